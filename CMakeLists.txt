@@ -1,0 +1,62 @@
+cmake_minimum_required(VERSION 3.20...4.0)
+project(halfspaces VERSION 0.1.0 LANGUAGES CXX)
+
+option(HALFSPACES_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+  message(FATAL_ERROR "halfspaces needs GCC or Clang: its kernels use their vector extensions")
+endif()
+if(NOT CMAKE_BUILD_TYPE AND CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_package(Threads REQUIRED)
+
+function(halfspaces_configure target)
+  target_compile_features(${target} PUBLIC cxx_std_17)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/csrc
+                                               ${PROJECT_SOURCE_DIR}/csrc/include)
+  # Without contraction, only an explicit fma() fuses, so every tiling of a loop rounds alike.
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
+                                           -Wno-psabi $<$<BOOL:${HALFSPACES_WERROR}>:-Werror>)
+  set_target_properties(
+    ${target}
+    PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+               # Link-time optimisation could move AVX code into functions that run anywhere.
+               INTERPROCEDURAL_OPTIMIZATION OFF)
+endfunction()
+
+file(GLOB core_sources CONFIGURE_DEPENDS csrc/core/*.cpp)
+add_library(halfspaces STATIC ${core_sources})
+add_library(halfspaces::halfspaces ALIAS halfspaces)
+halfspaces_configure(halfspaces)
+target_include_directories(halfspaces PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include>)
+target_link_libraries(halfspaces PUBLIC Threads::Threads)
+
+# Every file in csrc/kernels is compiled once per instruction set, into its own namespace.
+file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/kernels/*.cpp)
+function(halfspaces_add_kernels isa)
+  add_library(halfspaces_${isa} OBJECT ${kernel_sources})
+  halfspaces_configure(halfspaces_${isa})
+  target_compile_definitions(halfspaces_${isa} PRIVATE HALFSPACES_ISA=${isa})
+  target_compile_options(halfspaces_${isa} PRIVATE ${ARGN})
+  target_sources(halfspaces PRIVATE $<TARGET_OBJECTS:halfspaces_${isa}>)
+endfunction()
+
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("#ifndef __x86_64__\n#error\n#endif\nint main() {}" HALFSPACES_X86_64)
+halfspaces_add_kernels(baseline)
+if(HALFSPACES_X86_64)
+  halfspaces_add_kernels(avx2 -mavx2 -mfma)
+  halfspaces_add_kernels(avx512 -mavx2 -mfma -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+endif()
+
+if(SKBUILD)
+  set(PYBIND11_FINDPYTHON ON)
+  find_package(pybind11 CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+  pybind11_add_module(_core NO_EXTRAS ${binding_sources})
+  halfspaces_configure(_core)
+  target_link_libraries(_core PRIVATE halfspaces)
+  install(TARGETS _core DESTINATION halfspaces)
+endif()
