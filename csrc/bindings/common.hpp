@@ -1,0 +1,42 @@
+// Conversions and the GIL, shared by every area of the module.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+
+#include <vector>
+
+#include "halfspaces/error.hpp"
+#include "halfspaces/execution.hpp"
+#include "halfspaces/matrix.hpp"
+
+namespace halfspaces::bindings {
+
+namespace py = pybind11;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+void register_learner(py::module_& module);
+void register_rows(py::module_& module);
+void register_sampling(py::module_& module);
+void register_capi(py::module_& module);
+
+Dtype dtype_of(const py::dtype& dtype);
+
+// Views; the Python object must outlive them.
+Matrix matrix_of(const py::array& array);
+CsrMatrix csr_of(const py::handle& matrix);
+
+// The data of a contiguous 1-D array with exactly this dtype and length; null for None.
+const void* vector_of(const py::handle& array, Dtype dtype, Index length, const char* name);
+
+// A Poll for use without the GIL: it runs Python's signal handlers about ten times a second.
+Poll signal_poll();
+
+template <class T>
+py::array_t<T> to_array(const std::vector<T>& values) {
+  return py::array_t<T>(static_cast<py::ssize_t>(values.size()), values.data());
+}
+
+}  // namespace halfspaces::bindings

@@ -1,0 +1,47 @@
+#include <pybind11/stl.h>
+
+#include <string>
+
+#include "bindings/common.hpp"
+
+namespace halfspaces::bindings {
+namespace {
+
+void register_errors(py::module_& module) {
+  // Never released: the translator can run as long as the interpreter does.
+  static const py::handle unsorted =
+      py::exception<Error>(module, "UnsortedError", PyExc_ValueError).release();
+  py::register_local_exception_translator([](std::exception_ptr thrown) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      PyErr_SetString(error.code() == Errc::busy       ? PyExc_RuntimeError
+                      : error.code() == Errc::unsorted ? unsorted.ptr()
+                                                       : PyExc_ValueError,
+                      error.what());
+    }
+  });
+}
+
+void register_config(py::module_& module) {
+  module.attr("isa") = isa_name(active_isa());
+  std::vector<std::string> names;
+  for (Isa isa : available_isas()) names.emplace_back(isa_name(isa));
+  module.attr("available_isas") = names;
+#if defined(__clang__)
+  module.attr("compiler") = "Clang " __clang_version__;
+#else
+  module.attr("compiler") = "GCC " __VERSION__;
+#endif
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  register_errors(module);
+  register_config(module);
+  register_learner(module);
+  register_rows(module);
+}
+
+}  // namespace halfspaces::bindings

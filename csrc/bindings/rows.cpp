@@ -1,0 +1,66 @@
+#include "core/rows.hpp"
+
+#include "bindings/common.hpp"
+#include "halfspaces/score.hpp"
+
+namespace halfspaces::bindings {
+namespace {
+
+template <class T>
+py::array score_as(const Matrix& rows, const Array<T>& weights, py::handle bias, int threads) {
+  if (weights.ndim() != 2 || weights.shape(0) < 1 || weights.shape(1) != rows.cols) {
+    throw Error(Errc::invalid_argument, "the weights do not match the columns of X");
+  }
+  const Index count = weights.shape(0);
+  const LinearModels<T> models{
+      weights.data(), static_cast<const T*>(vector_of(bias, DtypeOf<T>::value, count, "bias")),
+      count};
+  py::array_t<T> scores({rows.rows, count});
+  T* out = scores.mutable_data();
+  {
+    const py::gil_scoped_release no_gil;
+    score(rows, models, out, {threads, signal_poll()});
+  }
+  return scores;
+}
+
+py::array standardise_rows(const py::array& x, const Array<double>& map, const Array<Index>& rows,
+                           const Array<Index>& places, py::array_t<float, py::array::c_style> out) {
+  const Matrix matrix = matrix_of(x);
+  if (map.size() != 3 * matrix.cols || places.size() != rows.size() ||
+      out.size() != rows.size() * matrix.cols) {
+    throw Error(Errc::invalid_argument, "the sizes of the arguments do not match");
+  }
+  const Gather gather{rows.data(), places.data(), rows.size(), out.mutable_data()};
+  {
+    const py::gil_scoped_release no_gil;
+    standardise(matrix, {map.data(), map.data() + matrix.cols, map.data() + 2 * matrix.cols},
+                gather);
+  }
+  return std::move(out);
+}
+
+}  // namespace
+
+void register_rows(py::module_& module) {
+  module.def("score",
+             [](const py::array& x, const py::array& weights, py::handle bias, int threads) {
+               return dtype_of(weights.dtype()) == Dtype::f32
+                          ? score_as<float>(matrix_of(x), weights, bias, threads)
+                          : score_as<double>(matrix_of(x), weights, bias, threads);
+             });
+  module.def("check_finite", [](const py::array& x, int threads) {
+    const Matrix matrix = matrix_of(x);
+    const py::gil_scoped_release no_gil;
+    check_finite(matrix, {threads, signal_poll()});
+  });
+  module.def("check_csr", [](py::handle x) {
+    const CsrMatrix matrix = csr_of(x);
+    const py::gil_scoped_release no_gil;
+    check_csr(matrix, signal_poll());
+  });
+  module.def("standardise", &standardise_rows, py::arg("X"), py::arg("column_map"), py::arg("rows"),
+             py::arg("places"), py::arg("out").noconvert());
+}
+
+}  // namespace halfspaces::bindings

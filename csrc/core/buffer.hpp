@@ -1,0 +1,57 @@
+// Zeroed memory aligned to a cache line.
+#pragma once
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <new>
+
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
+#include "halfspaces/matrix.hpp"
+
+namespace halfspaces {
+
+class Buffer {
+ public:
+  Buffer() = default;
+
+  explicit Buffer(Index bytes) : bytes_(bytes) {
+    // calloc leaves the pages of a large block untouched until they are used.
+    owner_.reset(std::calloc(static_cast<std::size_t>(bytes) + kLine, 1));
+    if (!owner_) throw std::bad_alloc();
+    data_ = align(static_cast<char*>(owner_.get()), kLine);
+#if defined(MADV_HUGEPAGE)
+    // Sparse rows read weights at random; small pages would add a TLB miss to each read.
+    if (bytes >= (4 << 20)) madvise(align(data_, 4096), bytes - 4096, MADV_HUGEPAGE);
+#endif
+  }
+
+  template <class T>
+  T* at(Index byte_offset = 0) const {
+    return reinterpret_cast<T*>(data_ + byte_offset);
+  }
+
+  void copy_from(const Buffer& other) {
+    if (bytes_ != other.bytes_) *this = Buffer(other.bytes_);
+    std::memcpy(data_, other.data_, static_cast<std::size_t>(bytes_));
+  }
+
+ private:
+  static constexpr std::size_t kLine = 64;
+
+  static char* align(char* pointer, std::size_t boundary) {
+    return pointer + (-reinterpret_cast<std::uintptr_t>(pointer) & (boundary - 1));
+  }
+
+  struct Free {
+    void operator()(void* memory) const { std::free(memory); }
+  };
+  std::unique_ptr<void, Free> owner_;
+  char* data_ = nullptr;
+  Index bytes_ = 0;
+};
+
+}  // namespace halfspaces

@@ -1,0 +1,80 @@
+// The losses, as functions of t = y * score / sigma. To add one, write a type with slope() and
+// list it in with_loss().
+#pragma once
+
+#include "halfspaces/loss.hpp"
+#include "kernels/exp.hpp"
+
+namespace halfspaces {
+namespace {
+
+// -loss'(t) = top / bottom. The step needs a division anyway, and absorbs this one.
+template <class V>
+struct Slope {
+  V top, bottom;
+};
+
+template <class V>
+HALFSPACES_INLINE V one_where(MaskOf<V> condition) {
+  return (V)(condition & (MaskOf<V>)splat<V>(1));
+}
+
+// Beyond this t, exp(-t) is below rounding, and the slope is taken as zero.
+template <class V>
+constexpr double kSaturation = sizeof(ElementOf<V>) == 4 ? 18 : 45;
+
+struct Sigmoid {
+  // 2 cosh(t / 2) in powers of t^2.
+  struct Series {
+    static constexpr double term(int i) { return 2 * inverse_factorial(2 * i) / (1LL << (2 * i)); }
+  };
+
+  // The slope is 1 / (2 cosh(t / 2))^2. Where the series falls short the slope is tiny: the error
+  // is under 4e-8 of the peak with 8 terms, 1e-15 with 16. It has half the latency of exp.
+  template <class V>
+  static HALFSPACES_INLINE Slope<V> slope(V t) {
+    const V limit = splat<V>(kSaturation<V> * kSaturation<V>);
+    const V root = polynomial<Series, 2 * sizeof(t[0])>(min(t * t, limit));
+    return {one_where<V>(t * t < limit), root * root};
+  }
+};
+
+struct Ramp {
+  template <class V>
+  static HALFSPACES_INLINE Slope<V> slope(V t) {
+    return {one_where<V>((t > 0) & (t < 1)), splat<V>(1)};
+  }
+};
+
+struct Logistic {
+  template <class V>
+  static HALFSPACES_INLINE Slope<V> slope(V t) {
+    const V limit = splat<V>(kSaturation<V>);
+    return {one_where<V>(t < limit), 1 + exp(min(t, limit))};
+  }
+};
+
+struct Hinge {
+  template <class V>
+  static HALFSPACES_INLINE Slope<V> slope(V t) {
+    return {one_where<V>(t < 1), splat<V>(1)};
+  }
+};
+
+template <class Function>
+HALFSPACES_INLINE auto with_loss(Loss loss, Function function) {
+  switch (loss) {
+    case Loss::ramp:
+      return function(Ramp{});
+    case Loss::logistic:
+      return function(Logistic{});
+    case Loss::hinge:
+      return function(Hinge{});
+    case Loss::sigmoid:
+      break;
+  }
+  return function(Sigmoid{});
+}
+
+}  // namespace
+}  // namespace halfspaces

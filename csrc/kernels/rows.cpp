@@ -1,0 +1,64 @@
+#include "kernels/rows.hpp"
+
+#include "kernels/tiles.hpp"
+
+namespace halfspaces {
+namespace {
+
+template <class T>
+void score(const ScoreTask<T>& task) {
+  // Few enough rows to stay in cache while every model visits them.
+  constexpr Index kRows = 16;
+  for (Index first = 0; first < task.count; first += kRows) {
+    const Index count = task.count - first < kRows ? task.count - first : kRows;
+    const Strided<T> out{task.out + first * task.models, task.models};
+    dots<T>({{task.rows + first * task.stride, task.stride}, count, task.features},
+            {task.weights, task.features}, task.models, out);
+    if (task.bias == nullptr) continue;
+    for (Index r = 0; r < count; ++r) {
+      for (Index k = 0; k < task.models; ++k) out[r][k] += task.bias[k];
+    }
+  }
+}
+
+template <class T>
+bool all_finite(const T* values, Index count) {
+  using V = Vec<T>;
+  MaskOf<V> finite = V{} == 0;
+  Index j = 0;
+  for (; j + kWidth<T> <= count; j += kWidth<T>) {
+    prefetch(values + j, 2048);
+    finite &= abs(load<V>(values + j)) <= kLargest<T>;
+  }
+  if (j < count) finite &= abs(load_features<false>(values + j, count - j)) <= kLargest<T>;
+  return all(finite);
+}
+
+// Works in double whatever T is, so that equal values give equal results in every dtype.
+template <class T>
+void standardise(const T* row, Index features, const ColumnMap& map, float* out) {
+  using V = Vec<double>;
+  constexpr int W = kWidth<double>;
+  Index j = 0;
+  for (; j + W <= features; j += W) {
+    prefetch(row + j, 2048);
+    V x;
+    for (int i = 0; i < W; ++i) x[i] = row[j + i];
+    const V z = (x - load<V>(map.centre + j)) * load<V>(map.factor + j);
+    const V limit = load<V>(map.limit + j);
+    store(out + j, __builtin_convertvector(min(max(z, -limit), limit), Pack<float, W>));
+  }
+  for (; j < features; ++j) {
+    const double z = (row[j] - map.centre[j]) * map.factor[j];
+    out[j] = static_cast<float>(min(max(z, -map.limit[j]), map.limit[j]));
+  }
+}
+
+template <class T>
+constexpr RowKernels<T> kTable{score<T>, all_finite<T>, standardise<T>};
+
+}  // namespace
+
+const BothPrecisions<RowKernels> HALFSPACES_ISA::row_kernels{kTable<float>, kTable<double>};
+
+}  // namespace halfspaces

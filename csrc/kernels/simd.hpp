@@ -1,0 +1,225 @@
+// Vectors of the width of the instruction set being compiled, on GCC/Clang vector extensions.
+// Intrinsics appear in this file alone, each with a portable fallback.
+#pragma once
+
+#if defined(__x86_64__)
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+#include "halfspaces/matrix.hpp"
+
+// Setting this by hand runs the logic of a wider instruction set on a CPU that lacks it.
+#ifndef HALFSPACES_VECTOR_BYTES
+#if defined(__AVX512F__)
+#define HALFSPACES_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define HALFSPACES_VECTOR_BYTES 32
+#else
+#define HALFSPACES_VECTOR_BYTES 16
+#endif
+#endif
+
+#define HALFSPACES_INLINE inline __attribute__((always_inline))
+
+namespace halfspaces {
+namespace {
+
+template <class T, int N>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(N * sizeof(T))));
+};
+template <class T, int N>
+using Pack = typename VectorOf<T, N>::type;
+
+template <class T>
+constexpr int kWidth = HALFSPACES_VECTOR_BYTES / sizeof(T);
+template <class T>
+using Vec = Pack<T, kWidth<T>>;
+
+template <class V>
+using ElementOf = decltype(+V{}[0]);
+template <class V>
+using MaskOf = decltype(V{} < V{});
+template <class V>
+constexpr int kLanes = sizeof(V) / sizeof(V{}[0]);
+
+template <class T>
+constexpr T kLargest = sizeof(T) == 4 ? T(__FLT_MAX__) : T(__DBL_MAX__);
+
+template <class To, class From>
+HALFSPACES_INLINE To bit_cast(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  __builtin_memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// x - 0 is x for every x, so the compiler emits a plain broadcast.
+template <class V, class S>
+HALFSPACES_INLINE V splat(S value) {
+  return static_cast<ElementOf<V>>(value) - V{};
+}
+
+// Loads and stores need only the element's alignment. Going through a typed vector, not memcpy,
+// tells the compiler that a store leaves pointers and sizes alone.
+template <class V, class T>
+HALFSPACES_INLINE V load(const T* from) {
+  typedef T Unaligned __attribute__((vector_size(sizeof(V)), aligned(sizeof(T))));
+  return *reinterpret_cast<const Unaligned*>(from);
+}
+
+template <class V, class T>
+HALFSPACES_INLINE void store(T* to, V value) {
+  typedef T Unaligned __attribute__((vector_size(sizeof(V)), aligned(sizeof(T))));
+  *reinterpret_cast<Unaligned*>(to) = value;
+}
+
+// Reads `count` < kWidth elements, and no memory past them; the other lanes are zero.
+template <class T>
+HALFSPACES_INLINE Vec<T> load_first(const T* from, int count) {
+#if defined(__AVX512F__) && HALFSPACES_VECTOR_BYTES == 64
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_maskz_loadu_ps(static_cast<__mmask16>((1u << count) - 1), from);
+  } else {
+    return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1u << count) - 1), from);
+  }
+#elif defined(__AVX2__) && HALFSPACES_VECTOR_BYTES == 32
+  if constexpr (sizeof(T) == 4) {
+    return _mm256_maskload_ps(from, (__m256i)(Pack<int, 8>{0, 1, 2, 3, 4, 5, 6, 7} < count));
+  } else {
+    return _mm256_maskload_pd(from, (__m256i)(Pack<int, 8>{0, 0, 1, 1, 2, 2, 3, 3} < count));
+  }
+#else
+  Vec<T> value{};
+  for (int i = 0; i < kWidth<T> - 1; ++i) value[i] = i < count ? from[i] : T(0);
+  return value;
+#endif
+}
+
+// a * b + c, with one rounding where the instruction set has it.
+template <class V>
+HALFSPACES_INLINE V fma(V a, V b, V c) {
+  [[maybe_unused]] constexpr bool single = sizeof(a[0]) == 4;
+#if defined(__AVX512F__)
+  if constexpr (sizeof(V) == 64 && single) return _mm512_fmadd_ps(a, b, c);
+  if constexpr (sizeof(V) == 64 && !single) return _mm512_fmadd_pd(a, b, c);
+#endif
+#if defined(__FMA__)
+  if constexpr (sizeof(V) == 32 && single) return _mm256_fmadd_ps(a, b, c);
+  if constexpr (sizeof(V) == 32 && !single) return _mm256_fmadd_pd(a, b, c);
+  if constexpr (sizeof(V) == 16 && single) return _mm_fmadd_ps(a, b, c);
+  if constexpr (sizeof(V) == 16 && !single) return _mm_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+  if constexpr (sizeof(V) == 16 && single) return vfmaq_f32(c, a, b);
+  if constexpr (sizeof(V) == 16 && !single) return vfmaq_f64(c, a, b);
+#endif
+  return a * b + c;
+}
+
+template <class V>
+HALFSPACES_INLINE V sqrt(V x) {
+  constexpr bool single = sizeof(x[0]) == 4;
+#if defined(__AVX512F__)
+  // The masked forms, because GCC 12 warns of an uninitialised value inside the plain ones.
+  if constexpr (sizeof(V) == 64 && single) return _mm512_maskz_sqrt_ps(0xffff, x);
+  if constexpr (sizeof(V) == 64 && !single) return _mm512_maskz_sqrt_pd(0xff, x);
+#endif
+#if defined(__AVX2__)
+  if constexpr (sizeof(V) == 32 && single) return _mm256_sqrt_ps(x);
+  if constexpr (sizeof(V) == 32 && !single) return _mm256_sqrt_pd(x);
+#endif
+#if defined(__x86_64__)
+  if constexpr (sizeof(V) == 16 && single) return _mm_sqrt_ps(x);
+  if constexpr (sizeof(V) == 16 && !single) return _mm_sqrt_pd(x);
+#endif
+  for (int i = 0; i < kLanes<V>; ++i) {
+    if constexpr (single) {
+      x[i] = __builtin_sqrtf(x[i]);
+    } else {
+      x[i] = __builtin_sqrt(x[i]);
+    }
+  }
+  return x;
+}
+
+// Whether every lane of a comparison's result is true.
+template <class M>
+HALFSPACES_INLINE bool all(M mask) {
+#if defined(__AVX2__)
+  if constexpr (sizeof(M) == 32) return _mm256_movemask_ps((__m256)mask) == 0xff;
+#endif
+#if defined(__x86_64__)
+  if constexpr (sizeof(M) == 16) return _mm_movemask_ps((__m128)mask) == 0xf;
+#endif
+  auto both = mask[0];
+  for (int i = 1; i < kLanes<M>; ++i) both &= mask[i];
+  return both != 0;
+}
+
+// Both return b where either is NaN.
+template <class V>
+HALFSPACES_INLINE V min(V a, V b) {
+  return a < b ? a : b;
+}
+template <class V>
+HALFSPACES_INLINE V max(V a, V b) {
+  return a > b ? a : b;
+}
+
+template <class V>
+HALFSPACES_INLINE V abs(V x) {
+  return (V)((MaskOf<V>)x & ~(MaskOf<V>)(-V{}));
+}
+
+// Adds the upper half of the lanes to the lower half until N are left.
+template <int N, class V>
+HALFSPACES_INLINE Pack<ElementOf<V>, N> fold_to(V x) {
+  if constexpr (kLanes<V> == N) {
+    return x;
+  } else if constexpr (kLanes<V> == 4) {
+    return fold_to<N>(__builtin_shufflevector(x, x, 0, 1) + __builtin_shufflevector(x, x, 2, 3));
+  } else if constexpr (kLanes<V> == 8) {
+    return fold_to<N>(__builtin_shufflevector(x, x, 0, 1, 2, 3) +
+                      __builtin_shufflevector(x, x, 4, 5, 6, 7));
+  } else {
+    return fold_to<N>(__builtin_shufflevector(x, x, 0, 1, 2, 3, 4, 5, 6, 7) +
+                      __builtin_shufflevector(x, x, 8, 9, 10, 11, 12, 13, 14, 15));
+  }
+}
+
+template <class V>
+HALFSPACES_INLINE ElementOf<V> sum(V x) {
+  if constexpr (kLanes<V> == 2) {
+    return x[0] + x[1];
+  } else {
+    const auto four = fold_to<4>(x);
+    return (four[0] + four[2]) + (four[1] + four[3]);
+  }
+}
+
+// {sum(a), sum(b), sum(c), sum(d)}, rounded exactly as sum() rounds.
+template <class V>
+HALFSPACES_INLINE Pack<ElementOf<V>, 4> sum4(V a, V b, V c, V d) {
+  if constexpr (kLanes<V> == 2) {
+    return Pack<ElementOf<V>, 4>{sum(a), sum(b), sum(c), sum(d)};
+  } else {
+    const auto p = fold_to<4>(a), q = fold_to<4>(b), r = fold_to<4>(c), s = fold_to<4>(d);
+    const auto pq =
+        __builtin_shufflevector(p, q, 0, 1, 4, 5) + __builtin_shufflevector(p, q, 2, 3, 6, 7);
+    const auto rs =
+        __builtin_shufflevector(r, s, 0, 1, 4, 5) + __builtin_shufflevector(r, s, 2, 3, 6, 7);
+    return __builtin_shufflevector(pq, rs, 0, 2, 4, 6) +
+           __builtin_shufflevector(pq, rs, 1, 3, 5, 7);
+  }
+}
+
+// Prefetching never faults, so the address may lie past the end of the data.
+HALFSPACES_INLINE void prefetch(const void* base, Index bytes_ahead = 0) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) +
+                                                   static_cast<std::uintptr_t>(bytes_ahead)));
+}
+
+}  // namespace
+}  // namespace halfspaces

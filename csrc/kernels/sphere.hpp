@@ -1,0 +1,186 @@
+// One step on the unit sphere, w <- normalise(w + c (x - <w, x> w)): once in O(1) for ordinary
+// steps, and once in O(features) for steps of any size.
+#pragma once
+
+#include "kernels/descent.hpp"
+#include "kernels/losses.hpp"
+#include "kernels/tiles.hpp"
+
+namespace halfspaces {
+namespace {
+
+template <class V>
+struct Step {
+  V along;         // direction += along * x
+  V scale;         // The new scale.
+  MaskOf<V> safe;  // Where false, ignore the above and use turn().
+};
+
+// Algorithm 1. With w = scale * direction, c = top / bottom, m = <w, x> and q = |x|^2, the next
+// iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
+template <class V>
+HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale) {
+  const V kept = fma(-c.top, m, c.bottom);
+  const V top2 = c.top * c.top, bottom2 = c.bottom * c.bottom;
+  const V norm = sqrt(fma(top2, fma(-m, m, q), bottom2));
+  // |c x| <= 1/2 rules out cancellation, overflow and NaN. The sum of iterates loses precision
+  // in proportion to the range that the scale covers.
+  const auto safe = (top2 * (4 * q) <= bottom2) & (scale > 0x1p-8f) & (scale < 0x1p8f);
+  return {c.top / scale / kept, scale * (kept / norm), safe};
+}
+
+HALFSPACES_INLINE double magnitude(double x) { return __builtin_fabs(x); }
+
+// Clamps to [-limit, limit]; NaN, which here can only be infinity minus infinity, becomes 0.
+HALFSPACES_INLINE double saturate(double x, double limit) {
+  return magnitude(x) <= limit ? x : x > 0 ? limit : x < 0 ? -limit : 0;
+}
+
+// Leaves room to add up biases and to subtract scores.
+template <class T>
+constexpr double kScoreLimit = kLargest<T> * 0x1p-32;
+
+// Calls function(head, feature, offset into direction) for every weight of a lane.
+template <class T, class Function>
+HALFSPACES_INLINE void for_weights(const Lanes<T>& s, Index lane, Function function) {
+  for (Index h = 0; h < s.heads; ++h) {
+    const Index first = (lane * s.heads + h) * s.column_stride;
+    for (Index j = 0; j < s.features; ++j) function(h, j, first + j * s.feature_stride);
+  }
+}
+
+// Moves the running sums into the totals, and makes the direction a unit vector of scale 1.
+template <class T>
+void settle(const Lanes<T>& s, Index lane) {
+  double* total = s.total + lane * s.heads * s.features;
+  const double scale_sum = s.scale_sum[lane];
+  double norm2 = 0;
+  for_weights(s, lane, [&](Index h, Index j, Index at) {
+    const double u = s.direction[at];
+    total[h * s.features + j] += scale_sum * u - s.lag[at];
+    s.lag[at] = 0;
+    norm2 += u * u;
+  });
+  const double inverse = 1 / __builtin_sqrt(norm2);
+  // Adding 0 turns -0 into +0, as a step of size zero would.
+  for_weights(s, lane, [&](Index, Index, Index at) {
+    s.direction[at] = T(s.direction[at] * inverse) + T(0);
+  });
+  s.scale[lane] = 1;
+  s.scale_sum[lane] = 0;
+  for (Index c = lane * s.heads; c < (lane + 1) * s.heads; ++c) {
+    s.bias_total[c] = saturate(s.bias_total[c] + s.bias_sum[c], kLargest<double>);
+    s.bias_sum[c] = 0;
+  }
+}
+
+// The step of a settled lane along c * x(head, feature), for |x| <= 1 and any c >= 0.
+template <class T, class X>
+void turn(const Lanes<T>& s, Index lane, double c, X x) {
+  double m = 0;
+  for_weights(s, lane, [&](Index h, Index j, Index at) { m += s.direction[at] * x(h, j); });
+  const double of_w = c > 1 ? 1 / c : 1, of_tangent = c > 1 ? 1 : c;
+  const auto next = [&](Index h, Index j, Index at) {
+    return of_w * s.direction[at] + of_tangent * (x(h, j) - m * s.direction[at]);
+  };
+  double norm2 = 0;
+  for_weights(s, lane,
+              [&](Index h, Index j, Index at) { norm2 += next(h, j, at) * next(h, j, at); });
+  if (norm2 > 1e-280) {  // Otherwise x lies along w, and there is nowhere to turn.
+    const double inverse = 1 / __builtin_sqrt(norm2);
+    for_weights(s, lane, [&](Index h, Index j, Index at) {
+      s.direction[at] = T(next(h, j, at) * inverse) + T(0);
+    });
+  }
+  s.scale_sum[lane] = 1;
+}
+
+// Steps the biases of a lane by weight * pull[head].
+template <class T>
+HALFSPACES_INLINE void step_bias(const Lanes<T>& s, Index lane, double weight, const T* pull) {
+  for (Index h = 0; h < s.heads; ++h) {
+    T& bias = s.bias[lane * s.heads + h];
+    bias = T(saturate(bias + saturate(weight * pull[h] * s.bias_gain[lane], kLargest<double>),
+                      kScoreLimit<T>));
+    s.bias_sum[lane * s.heads + h] += bias;
+  }
+}
+
+// pull[c] = -sigma * d loss / d score[c], for every column c. Scores are finite.
+template <class L, class T>
+HALFSPACES_INLINE void pulls(const Lanes<T>& s, Loss loss, const T* score, T label, T* pull) {
+  using V = Vec<T>;
+  if (s.heads == 1) {
+    for (Index k = 0; k < s.lanes; k += kWidth<T>) {
+      const Slope<V> slope = L::slope(label * load<V>(s.sharpness + k) * load<V>(score + k));
+      store(pull + k, label * slope.top / slope.bottom);
+    }
+    return;
+  }
+  for (Index k = 0, first = 0; k < s.lanes; ++k, first += s.heads) {
+    T best = score[first];
+    for (Index c = first; c < first + s.heads; ++c) best = score[c] > best ? score[c] : best;
+    for (Index c = first; c < first + s.heads; ++c) pull[c] = (score[c] - best) * s.sharpness[k];
+  }
+  for (Index c = 0; c < s.columns; c += kWidth<T>) {
+    const V t = load<V>(pull + c), limit = splat<V>(-kSaturation<V>);
+    store(pull + c, one_where<V>(t > limit) * exp(max(t, limit)));
+  }
+  for (T* p = pull; p < pull + s.columns; p += s.heads) {
+    T total = 0;
+    for (Index h = 0; h < s.heads; ++h) total += p[h];
+    const T inverse = 1 / total;
+    const T size = loss == Loss::sigmoid ? p[Index(label)] * inverse : 1;
+    for (Index h = 0; h < s.heads; ++h) p[h] *= -size * inverse;
+    p[Index(label)] += size;
+  }
+}
+
+// Scales wide_row to entries of at most 1, and returns the factor taken out: infinite or NaN if
+// the row is not finite.
+template <class T>
+double shrink_wide_row(const Lanes<T>& s) {
+  double largest = 1;
+  for (Index j = 0; j < s.features; ++j) {
+    const double size = magnitude(s.wide_row[j]);
+    if (!(size <= kLargest<double>)) return size;
+    if (size > largest) largest = size;
+  }
+  for (Index j = 0; j < s.features; ++j) s.wide_row[j] /= largest;
+  return largest;
+}
+
+// The scores of a lane on the row size * wide_row, without overflow.
+template <class T>
+void wide_scores(const Lanes<T>& s, Index lane, double size, T* score) {
+  for (Index c = lane * s.heads; c < (lane + 1) * s.heads; ++c) {
+    double total = 0;
+    for (Index j = 0; j < s.features; ++j) {
+      total += s.direction[c * s.column_stride + j * s.feature_stride] * s.wide_row[j];
+    }
+    score[c] = T(saturate(total * s.scale[lane] * size + s.bias[c], kScoreLimit<T>));
+  }
+}
+
+template <class T>
+struct WideRow {
+  double size;  // The row is size * wide_row.
+  T label, weight;
+};
+
+// The whole step of one lane on one row, however large. Uses the last two rows of the scratch.
+template <class L, class T>
+void step_on_wide_row(const Lanes<T>& s, Loss loss, Index lane, WideRow<T> row) {
+  T* score = s.scratch + (kScratchRows - 2) * s.padded_columns;
+  T* pull = score + s.padded_columns;
+  settle(s, lane);
+  wide_scores(s, lane, row.size, score);
+  pulls<L>(s, loss, score, row.label, pull);
+  pull += lane * s.heads;
+  turn(s, lane, double{s.gain[lane]} * row.weight * row.size,
+       [&](Index h, Index j) { return pull[h] * s.wide_row[j]; });
+  step_bias(s, lane, row.weight, pull);
+}
+
+}  // namespace
+}  // namespace halfspaces
