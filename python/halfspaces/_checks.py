@@ -1,0 +1,71 @@
+"""Checks of scalar arguments. Each returns the plain Python value, or raises naming the range."""
+
+import math
+import numbers
+import os
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+def check_real(
+    name: str, value: object, low: float = 0.0, high: float = math.inf, *, bounds: str = "()"
+) -> float:
+    """A number in an interval; `bounds` is "()", "[)", "(]" or "[]". By default: positive, finite."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number; got {value!r}")
+    number = float(value)
+    above = number >= low if bounds[0] == "[" else number > low
+    below = number <= high if bounds[1] == "]" else number < high
+    if not (above and below):
+        interval = f"in {bounds[0]}{low:g}, {high:g}{bounds[1]}"
+        wanted = "positive and finite" if interval == "in (0, inf)" else interval
+        raise ValueError(f"{name} must be {wanted}; got {number!r}")
+    return number
+
+
+def check_int(name: str, value: object, low: int = 1, high: int = 2**62) -> int:
+    """An integer in [low, high]. A whole float such as 1e6 counts as one."""
+    whole = isinstance(value, numbers.Integral) or (isinstance(value, float) and value.is_integer())
+    if isinstance(value, bool) or not whole:
+        raise TypeError(f"{name} must be an integer; got {value!r}")
+    number: int = int(value)  # type: ignore[call-overload]
+    if number < low:
+        raise ValueError(f"{name} must be at least {low}; got {number}")
+    if number > high:
+        raise ValueError(f"{name} must be at most {high}; got {number}")
+    return number
+
+
+def check_flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+    return value
+
+
+def check_precision(name: str, value: DTypeLike) -> np.dtype[Any]:
+    dtype = np.dtype(value)
+    if dtype not in (np.float32, np.float64):
+        raise ValueError(f"{name} must be float32 or float64; got {dtype}")
+    return dtype
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """scikit-learn's convention: None is 1, -1 is every CPU, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    count = check_int("n_jobs", n_jobs, -(2**31))
+    if count == 0:
+        raise ValueError("n_jobs must not be 0; use None or 1 for one thread, -1 for every CPU")
+    if count > 0:
+        return min(count, 256)
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cpus or 1) + 1 + count)

@@ -1,0 +1,59 @@
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+_Doubles = NDArray[np.float64]
+
+isa: str
+available_isas: list[str]
+compiler: str
+
+class UnsortedError(ValueError): ...
+
+class Loss:
+    __members__: ClassVar[dict[str, Loss]]
+
+class Learner:
+    def __init__(
+        self,
+        *,
+        n_features: int,
+        sigma: _Doubles,
+        step: _Doubles,
+        bias_step: _Doubles | None,
+        w0: _Doubles | None,
+        b0: _Doubles | None,
+        loss: Loss,
+        batch_size: int,
+        heads: int,
+        keep_every: int,
+        dtype: np.dtype[Any],
+    ) -> None: ...
+    def update_dense(
+        self, X: NDArray[Any], y: NDArray[Any], weights: NDArray[Any] | None, /
+    ) -> None: ...
+    def update_sparse(
+        self, X: csr_array[Any], y: NDArray[Any], weights: NDArray[Any] | None, /
+    ) -> None: ...
+    def restart_average(self) -> None: ...
+    def n_seen(self) -> int: ...
+    def current(self) -> tuple[_Doubles, _Doubles]: ...
+    def averaged(self) -> tuple[_Doubles, _Doubles]: ...
+    def kept(self) -> tuple[_Doubles, _Doubles]: ...
+    def state(self) -> dict[str, Any]: ...
+    def restore(self, fields: dict[str, Any], /) -> None: ...
+
+def score(
+    X: NDArray[Any], weights: NDArray[Any], bias: NDArray[Any] | None, threads: int, /
+) -> NDArray[Any]: ...
+def check_finite(X: NDArray[Any], threads: int, /) -> None: ...
+def check_csr(X: csr_array[Any], /) -> None: ...
+def standardise(
+    X: NDArray[Any],
+    column_map: _Doubles,
+    rows: NDArray[np.int64],
+    places: NDArray[np.int64],
+    out: NDArray[np.float32],
+) -> NDArray[np.float32]: ...

@@ -1,0 +1,174 @@
+"""Turns whatever the caller has into rows that the native code reads, without changing it."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import DTypeLike
+
+from halfspaces import _core
+from halfspaces._typing import Array, Csr, Matrix, MatrixLike
+
+_ENCODE = "encode it as numbers first, for instance with OneHotEncoder"
+
+
+def as_matrix(X: MatrixLike, *, check_finite: bool = True, threads: int = 1) -> Matrix:
+    """A 2-D numeric array of any strides, or a canonical float CSR array; a view where possible.
+
+    Pass `check_finite=False` where the native pass that follows checks dense rows itself.
+    """
+    matrix = X if type(X) is np.ndarray else _unwrap(X)
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must have two dimensions; got shape {matrix.shape}. Reshape your data with "
+            "X.reshape(-1, 1) if it has one feature, or X.reshape(1, -1) if it is one row."
+        )
+    if matrix.shape[0] == 0:
+        raise ValueError(f"X has no rows (0 samples, shape={matrix.shape}); give at least one")
+    if matrix.shape[1] == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
+        )
+    if matrix.dtype.kind == "c":
+        raise ValueError("Complex data not supported; pass real and imaginary parts as columns")
+    if not isinstance(matrix, np.ndarray):
+        return _canonical_csr(matrix)
+    dtype = matrix.dtype
+    if dtype.kind not in "fiub" or dtype.itemsize > 8 or not dtype.isnative:
+        matrix = _to_numbers(matrix)
+    if check_finite:
+        _core.check_finite(matrix, threads)
+    return matrix
+
+
+def with_precision(X: Csr, dtype: DTypeLike) -> Csr:
+    """The same sparse rows with values of another precision; overflow saturates."""
+    if X.dtype == dtype:
+        return X
+    largest = min(float(np.finfo(np.dtype(kind)).max) for kind in (dtype, X.dtype))
+    values = np.clip(X.data, -largest, largest).astype(dtype)
+    return sp.csr_array((values, X.indices, X.indptr), shape=X.shape)
+
+
+def linear_scores(X: Matrix, weights: Array, bias: Array | None = None, threads: int = 1) -> Array:
+    """X @ weights.T + bias, of shape (rows, models), in the precision of `weights` or better."""
+    if isinstance(X, np.ndarray):
+        if X.dtype.itemsize > 4 and weights.dtype.itemsize == 4:
+            weights = weights.astype(np.float64)
+        if bias is not None:
+            bias = np.ascontiguousarray(bias, dtype=weights.dtype)
+        return _core.score(X, weights, bias, threads)
+    scores: Array = X @ weights.T
+    if not np.isfinite(scores).all():
+        row = np.argwhere(~np.isfinite(scores))[0, 0]
+        raise ValueError(f"the score of row {row} overflows {scores.dtype}; rescale or drop it")
+    return scores if bias is None else scores + bias
+
+
+def _unwrap(X: MatrixLike) -> Any:
+    if sp.issparse(X):
+        return X
+    if hasattr(X, "columns") and hasattr(X, "dtypes"):
+        if hasattr(X, "iloc"):
+            return _from_pandas(X)
+        if hasattr(X, "to_numpy"):
+            return _from_polars(X)
+    if np.ma.is_masked(X):
+        place = np.argwhere(np.ma.getmaskarray(X))[0]
+        raise ValueError(f"X has a missing (masked) value at row {place[0]}; impute or drop it")
+    try:
+        return np.asarray(X)
+    except ValueError as error:
+        raise ValueError(f"X must have rows of equal length: {error}") from None
+
+
+def _from_pandas(frame: Any) -> Any:
+    if frame.shape[1] and hasattr(frame, "sparse"):
+        fills = [dtype.fill_value for dtype in frame.dtypes]
+        if all(fill == 0 for fill in fills):
+            return frame.sparse.to_coo()
+    dtypes = []
+    for position, (name, dtype) in enumerate(frame.dtypes.items()):
+        if dtype.kind not in "fiubc":
+            column = frame.iloc[:, position].dropna()
+            if dtype.kind != "O" or any(isinstance(value, str | bytes) for value in column):
+                kind = "text" if dtype.kind in "OUS" else dtype
+                raise ValueError(f"X has {kind} in column {name!r}; {_ENCODE}")
+            dtype = np.dtype(np.float64)
+        dtypes.append(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
+    if all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in frame.dtypes):
+        return frame.to_numpy(dtype=np.result_type(*set(dtypes) or [float]))
+    precision = np.result_type(np.float32, *set(dtypes))
+    matrix = np.empty(frame.shape, precision, order="F")
+    for position in range(frame.shape[1]):
+        matrix[:, position] = (
+            frame.iloc[:, position].astype("Float64").to_numpy(float, na_value=np.nan)
+        )
+    return matrix
+
+
+def _from_polars(frame: Any) -> Any:
+    for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
+        if not (dtype.is_numeric() or str(dtype) == "Boolean"):
+            kind = "text" if str(dtype).startswith(("String", "Categorical", "Enum")) else dtype
+            raise ValueError(f"X has {kind} in column {name!r}; {_ENCODE}")
+    return frame.to_numpy()
+
+
+def _to_numbers(matrix: Array) -> Array:
+    if matrix.dtype.kind in "fiu":
+        single = matrix.dtype.kind == "f" and matrix.dtype.itemsize <= 4
+        return matrix.astype(np.float32 if single else np.float64)
+    if matrix.dtype.kind not in "OUST":
+        raise ValueError(f"X has dtype {matrix.dtype}; {_ENCODE}")
+    cells = matrix.astype(object)
+    is_text = np.frompyfunc(lambda cell: isinstance(cell, str | bytes), 1, 1)(cells).astype(bool)
+    if is_text.any():
+        # NumPy turns every cell of a mixed list into text; blame one that is no number.
+        places = [tuple(place) for place in np.argwhere(is_text)[:10_000]]
+        row, column = next((at for at in places if not _is_numeral(cells[at])), places[0])
+        raise ValueError(
+            f"X has text (the string {cells[row, column]!r}) at row {row}, column {column}; {_ENCODE}"
+        )
+    is_na = np.frompyfunc(lambda cell: type(cell).__name__ == "NAType", 1, 1)(cells).astype(bool)
+    cells[is_na] = np.nan
+    return cells.astype(np.float64)
+
+
+def _is_numeral(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _canonical_csr(X: Any) -> Csr:
+    if X.format != "csr":
+        _check_indices(X)
+        X = X.tocsr()
+    index = np.promote_types(np.promote_types(X.indices.dtype, X.indptr.dtype), np.int32)
+    precision = np.float32 if X.dtype == np.float32 else np.float64
+    # Filled by assignment, because SciPy's constructor may copy, narrow or trim the arrays.
+    csr: Csr = sp.csr_array(X.shape)
+    csr.data = np.require(X.data, precision, "CA")
+    csr.indices = np.require(X.indices, index, "CA")
+    csr.indptr = np.require(X.indptr, index, "CA")
+    try:
+        _core.check_csr(csr)
+    except _core.UnsortedError:
+        csr = csr.copy()
+        csr.sum_duplicates()
+        _core.check_csr(csr)  # A sum of duplicates can overflow.
+    return csr
+
+
+def _check_indices(X: Any) -> None:
+    """SciPy's format conversions trust the indices, and crash on bad ones."""
+    try:
+        if X.format in ("csc", "bsr"):
+            type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
+        elif X.format == "coo":
+            sp.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+    except ValueError as error:
+        raise ValueError(f"X has sparse indices out of range or inconsistent: {error}") from None

@@ -1,0 +1,82 @@
+"""What every linear classifier here shares: reading input, failing cleanly, and predicting."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from halfspaces._features import as_matrix, linear_scores
+from halfspaces._targets import as_labels, check_two_or_more, encode, find_classes
+from halfspaces._typing import Array, Matrix, MatrixLike
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator):
+    """A subclass sets `coef_` and `intercept_`, shaped as in LogisticRegression."""
+
+    coef_: Array
+    intercept_: Array
+    classes_: Array
+    n_features_in_: int
+
+    def decision_function(self, X: MatrixLike) -> Array:
+        """Scores of shape (n,) for two classes, where >= 0 means `classes_[1]`; else (n, classes)."""
+        if "coef_" not in self.__dict__:
+            check_is_fitted(self, "coef_")
+        rows = self._read_features(X, reset=False, check_finite=False)
+        scores = linear_scores(rows, self.coef_, self.intercept_, self._threads())
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict(self, X: MatrixLike) -> Array:
+        """The class with the highest score for each row."""
+        scores = self.decision_function(X)
+        codes = (scores >= 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes_.take(codes)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "coef_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _threads(self) -> int:
+        return 1
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        """Puts every attribute back if the block raises, Ctrl-C included."""
+        before = dict(self.__dict__)
+        try:
+            yield
+        except BaseException:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            raise
+
+    def _read_features(self, X: MatrixLike, *, reset: bool, check_finite: bool = True) -> Matrix:
+        """Records (`reset`) or checks the number and names of the columns."""
+        if not reset and hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        rows = as_matrix(X, check_finite=check_finite, threads=self._threads())
+        if reset:
+            named = X if hasattr(X, "columns") else rows
+            validate_data(self, named, reset=True, skip_check_array=True)
+        elif not hasattr(X, "columns") and (
+            rows.shape[1] != self.n_features_in_ or "feature_names_in_" in self.__dict__
+        ):
+            # scikit-learn's check costs more than scoring a row, so it runs only to complain.
+            validate_data(self, rows, reset=False, skip_check_array=True)
+        return rows
+
+    def _read_training(self, X: MatrixLike, y: ArrayLike) -> tuple[Matrix, Array]:
+        """Starts a fit: sets `classes_`, and returns the rows and each one's class number."""
+        rows = self._read_features(X, reset=True)
+        labels = as_labels(y, rows.shape[0])
+        self.classes_ = find_classes(labels)
+        check_two_or_more(self.classes_)
+        return rows, encode(labels, self.classes_)

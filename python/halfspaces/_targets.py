@@ -1,0 +1,177 @@
+"""Checks and encodes labels and row weights."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from sklearn.exceptions import DataConversionWarning
+
+from halfspaces._typing import Array
+
+# Labels are handled this many at a time, so that encoding them takes about a byte a row.
+_BLOCK = 1 << 18
+
+
+def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array:
+    """One label per row, none missing. A single column is accepted, with scikit-learn's warning."""
+    if y is None:
+        raise ValueError("fitting requires y to be passed, but the target y is None")
+    if hasattr(y, "nnz"):
+        raise ValueError(f"{name} is a sparse matrix; pass one label per row as a dense array")
+    labels = np.asarray(y)
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected; using its one column.",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+        labels = labels[:, 0]
+    _check_length(name, labels, n_rows)
+    if labels.dtype.kind in "US" and isinstance(y, list | tuple):
+        # NumPy would have turned NaN among strings into the label "nan".
+        _check_present(name, np.asarray(y, dtype=object).ravel())
+    _check_present(name, np.ma.array(y).ravel() if np.ma.is_masked(y) else labels)
+    return labels
+
+
+def find_classes(labels: Array, name: str = "y") -> Array:
+    """The sorted distinct labels, which must name classes."""
+    try:
+        parts = [_distinct(labels[i : i + _BLOCK]) for i in range(0, len(labels), _BLOCK)]
+        classes = np.unique(np.concatenate(parts))
+    except TypeError:
+        kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
+        raise ValueError(f"{name} mixes labels of types {kinds}; use one type") from None
+    if classes.dtype.kind == "O" and not isinstance(classes[0], str | bytes):
+        classes = np.array(classes.tolist())
+        if classes.dtype.kind == "O" or classes.ndim != 1:
+            raise ValueError(f"Unknown label type in {name}; use numbers, strings or booleans")
+    if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and (classes % 1 != 0).any()):
+        example = classes[np.argmax(classes.real % 1 != 0)]
+        raise ValueError(
+            f"Unknown label type: continuous. {name} has values such as {example}; a classifier "
+            "needs class labels, so threshold or bin them first"
+        )
+    return classes
+
+
+def check_two_or_more(classes: Array) -> None:
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes.tolist()[0]!r}; a classifier needs at least two"
+        )
+
+
+def encode(labels: Array, classes: Array) -> Array:
+    """The position of each label in the sorted `classes`, in the smallest integer type."""
+    codes = np.empty(len(labels), np.min_scalar_type(len(classes)))
+    for start in range(0, len(labels), _BLOCK):
+        block = labels[start : start + _BLOCK]
+        if len(classes) == 2:
+            found = (block == classes[1]).view(np.uint8)
+            known = found.view(bool) | (block == classes[0])
+        else:
+            try:
+                found = np.minimum(np.searchsorted(classes, block), len(classes) - 1)
+            except TypeError:
+                found = np.zeros(len(block), int)
+            known = classes[found] == block
+        if not known.all():
+            row = int(np.argmin(known))
+            raise ValueError(
+                f"y has the unseen class {block[row : row + 1].tolist()[0]!r} at row {start + row}; "
+                f"the classes are {classes.tolist()}"
+            )
+        codes[start : start + _BLOCK] = found
+    return codes
+
+
+def as_numbers(name: str, values: ArrayLike, n_rows: int, dtype: DTypeLike) -> Array:
+    """One number per row, contiguous and in `dtype`."""
+    array = np.asarray(values)
+    if array.ndim != 1 or len(array) != n_rows:
+        if array.shape in ((n_rows, 1), ()) and array.size == n_rows:
+            array = array.reshape(-1)
+        _check_length(name, array, n_rows)
+    if array.dtype == dtype and array.flags.c_contiguous and array.flags.aligned:
+        return array
+    if array.dtype.kind == "O":
+        _check_present(name, array)
+        array = np.array(array.tolist())
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}")
+    if array.dtype.kind != "f":
+        return array.astype(dtype)
+    with np.errstate(over="ignore"):
+        return array.astype(dtype)
+
+
+def as_signs(y: ArrayLike, n_rows: int, dtype: DTypeLike = np.float64) -> Array:
+    """One label in {-1, +1} per row."""
+    signs = as_numbers("y", y, n_rows, dtype)
+    bad = np.abs(signs) != 1
+    if bad.any():
+        row = int(np.argmax(bad))
+        raise ValueError(f"y has {signs[row]:g} at row {row}; labels must be -1 or +1")
+    return signs
+
+
+def as_weights(weights: ArrayLike | None, n_rows: int, *, allow_zero: bool = False) -> Array | None:
+    """One finite weight >= 0 per row, or None; a single number applies to every row."""
+    if weights is None:
+        return None
+    if np.ndim(weights) == 0:
+        weights = np.full(n_rows, weights)
+    array = as_numbers("sample_weight", weights, n_rows, np.float64)
+    bad = ~((array >= 0) & (array < np.inf))
+    if bad.any():
+        row = int(np.argmax(bad))
+        raise ValueError(
+            f"sample_weight has {array[row]:g} at row {row}; weights must be finite and not negative"
+        )
+    if not allow_zero and not array.any():
+        raise ValueError("sample_weight is all zero; give at least one row a positive weight")
+    return array
+
+
+def _distinct(labels: Array) -> Array:
+    if labels.dtype.kind in "iubf":  # Two classes are the usual case, and need no sort.
+        low, high = labels.min(), labels.max()
+        if ((labels == low) | (labels == high)).all():
+            return np.array([low, high])
+    if labels.dtype.kind == "O":
+        return np.fromiter(set(labels), dtype=object)
+    return np.unique(labels)
+
+
+def _check_length(name: str, array: Array, n_rows: int | None) -> None:
+    if array.ndim != 1:
+        raise ValueError(f"{name} should be a 1d array, one value per row; got shape {array.shape}")
+    if n_rows is not None and len(array) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {name} has length {len(array)}: "
+            "inconsistent numbers of samples"
+        )
+    if len(array) == 0:
+        raise ValueError(f"{name} is empty")
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(np.any(value != value))
+
+
+def _check_present(name: str, values: Array) -> None:
+    if np.ma.is_masked(values):
+        missing = np.ma.getmaskarray(values)
+    elif values.dtype.kind in "fmM":
+        missing = ~np.isfinite(values)
+    elif values.dtype.kind == "O" and not all(type(value) is str for value in values):
+        missing = np.fromiter(map(_is_missing, values), bool, len(values))
+    else:
+        return
+    if missing.any():
+        row = int(np.argmax(missing))
+        infinite = isinstance(values[row], float | np.floating) and np.isinf(values[row])
+        what = "infinity" if infinite else "a missing value (NaN or None)"
+        raise ValueError(f"{name} has {what} at row {row}; drop that row first")
