@@ -1,5 +1,7 @@
 """The engine's arithmetic. test_isa.py runs this file again on every other instruction set."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -142,7 +144,7 @@ def test_cutting_the_stream_changes_no_bit(d, lanes, batch, step, loss, dtype, s
     )
     whole.update(X, y)
     edges = sorted({0, 1, 2, 4096, 4500} | cuts)
-    for start, end in zip(edges, edges[1:], strict=False):
+    for start, end in pairwise(edges):
         pieces.update(X[start:end], y[start:end])
         results(pieces)  # Looking must not disturb.
     for a, b in zip(results(whole), results(pieces), strict=True):

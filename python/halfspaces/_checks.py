@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 def check_real(
     name: str, value: object, low: float = 0.0, high: float = math.inf, *, bounds: str = "()"
 ) -> float:
-    """A number in an interval; `bounds` is "()", "[)", "(]" or "[]". By default: positive, finite."""
+    """A number in an interval, by default (0, inf); `bounds` is "()", "[)", "(]" or "[]"."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number; got {value!r}")
     number = float(value)

@@ -45,7 +45,7 @@ def with_precision(X: Csr, dtype: DTypeLike) -> Csr:
     """The same sparse rows with values of another precision; overflow saturates."""
     if X.dtype == dtype:
         return X
-    largest = min(float(np.finfo(np.dtype(kind)).max) for kind in (dtype, X.dtype))
+    largest = np.finfo(np.float32).max  # The precisions differ, so one of them is float32.
     values = np.clip(X.data, -largest, largest).astype(dtype)
     return sp.csr_array((values, X.indices, X.indptr), shape=X.shape)
 
@@ -128,7 +128,8 @@ def _to_numbers(matrix: Array) -> Array:
         places = [tuple(place) for place in np.argwhere(is_text)[:10_000]]
         row, column = next((at for at in places if not _is_numeral(cells[at])), places[0])
         raise ValueError(
-            f"X has text (the string {cells[row, column]!r}) at row {row}, column {column}; {_ENCODE}"
+            f"X has text (the string {cells[row, column]!r}) at row {row}, column {column}; "
+            + _ENCODE
         )
     is_na = np.frompyfunc(lambda cell: type(cell).__name__ == "NAType", 1, 1)(cells).astype(bool)
     cells[is_na] = np.nan
@@ -151,9 +152,9 @@ def _canonical_csr(X: Any) -> Csr:
     precision = np.float32 if X.dtype == np.float32 else np.float64
     # Filled by assignment, because SciPy's constructor may copy, narrow or trim the arrays.
     csr: Csr = sp.csr_array(X.shape)
-    csr.data = np.require(X.data, precision, "CA")
-    csr.indices = np.require(X.indices, index, "CA")
-    csr.indptr = np.require(X.indptr, index, "CA")
+    csr.data = np.require(X.data, precision, ["C", "A"])
+    csr.indices = np.require(X.indices, index, ["C", "A"])
+    csr.indptr = np.require(X.indptr, index, ["C", "A"])
     try:
         _core.check_csr(csr)
     except _core.UnsortedError:

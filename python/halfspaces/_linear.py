@@ -23,7 +23,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     n_features_in_: int
 
     def decision_function(self, X: MatrixLike) -> Array:
-        """Scores of shape (n,) for two classes, where >= 0 means `classes_[1]`; else (n, classes)."""
+        """Scores: (n,) for two classes, where >= 0 means `classes_[1]`; else (n, classes)."""
         if "coef_" not in self.__dict__:
             check_is_fitted(self, "coef_")
         rows = self._read_features(X, reset=False, check_finite=False)

@@ -1,6 +1,6 @@
 """Algorithm 1 as a stream."""
 
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,6 +10,9 @@ from halfspaces._checks import check_choice, check_flag, check_int, check_precis
 from halfspaces._features import as_matrix, with_precision
 from halfspaces._targets import as_numbers
 from halfspaces._typing import Array, MatrixLike
+
+if TYPE_CHECKING:
+    from halfspaces._problem import Problem
 
 
 class SphereSGD:
@@ -113,6 +116,17 @@ class SphereSGD:
             self._learner.update_sparse(with_precision(rows, self._dtype), labels, sample_weight)
         return self
 
+    def run(self, problem: "Problem", n_steps: int) -> Self:
+        """Draw, label and learn from `n_steps` rows of the problem's training stream.
+
+        It starts at row `n_seen` of the stream, so runs continue one another. Memory does not
+        grow with `n_steps`, and the result is that of `update` on the same rows.
+        """
+        if not hasattr(problem, "_train"):
+            raise TypeError(f"problem must be a Problem; got {type(problem).__name__}")
+        problem._train(self._learner, check_int("n_steps", n_steps))
+        return self
+
     def restart_average(self) -> None:
         """Forget the iterates averaged so far, for instance after a burn-in."""
         self._learner.restart_average()
@@ -120,32 +134,32 @@ class SphereSGD:
     @property
     def weights(self) -> Array:
         """The current iterates, (K, n_features), with unit rows."""
-        return self._shaped(self._learner.current()[0], self._n_features)[0]
+        return self._shaped(self._learner.current()[0], self._n_features)
 
     @property
     def bias(self) -> Array:
         """The current biases, (K,)."""
-        return self._shaped(self._learner.current()[1])[0]
+        return self._shaped(self._learner.current()[1])
 
     @property
     def averaged_weights(self) -> Array:
         """The mean of the iterates after each step, scaled to unit rows."""
-        return self._shaped(self._learner.averaged()[0], self._n_features)[0]
+        return self._shaped(self._learner.averaged()[0], self._n_features)
 
     @property
     def averaged_bias(self) -> Array:
-        """The mean bias, scaled as `averaged_weights` is, so that the pair is the mean halfspace."""
-        return self._shaped(self._learner.averaged()[1])[0]
+        """The mean bias, scaled as `averaged_weights` is, so the pair is the mean halfspace."""
+        return self._shaped(self._learner.averaged()[1])
 
     @property
     def iterates(self) -> Array:
         """The iterates kept under `keep_every`, (n_kept, K, n_features), oldest first."""
-        return self._shaped(self._learner.kept()[0], self._n_features)
+        return self._stacked(self._learner.kept()[0], self._n_features)
 
     @property
     def iterate_biases(self) -> Array:
         """The biases of `iterates`, (n_kept, K)."""
-        return self._shaped(self._learner.kept()[1])
+        return self._stacked(self._learner.kept()[1])
 
     @property
     def n_seen(self) -> int:
@@ -177,7 +191,10 @@ class SphereSGD:
             f"dtype={self._dtype.name!r})"
         )
 
-    def _shaped(self, values: Array, *row: int) -> Any:
+    def _shaped(self, values: Array, *row: int) -> Array:
+        return values.reshape(*self._bias_shape, *row).astype(self._dtype, copy=False)
+
+    def _stacked(self, values: Array, *row: int) -> Array:
         return values.reshape(-1, *self._bias_shape, *row).astype(self._dtype, copy=False)
 
 

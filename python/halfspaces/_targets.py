@@ -80,8 +80,8 @@ def encode(labels: Array, classes: Array) -> Array:
         if not known.all():
             row = int(np.argmin(known))
             raise ValueError(
-                f"y has the unseen class {block[row : row + 1].tolist()[0]!r} at row {start + row}; "
-                f"the classes are {classes.tolist()}"
+                f"y has the unseen class {block[row : row + 1].tolist()[0]!r} "
+                f"at row {start + row}; the classes are {classes.tolist()}"
             )
         codes[start : start + _BLOCK] = found
     return codes
@@ -128,7 +128,8 @@ def as_weights(weights: ArrayLike | None, n_rows: int, *, allow_zero: bool = Fal
     if bad.any():
         row = int(np.argmax(bad))
         raise ValueError(
-            f"sample_weight has {array[row]:g} at row {row}; weights must be finite and not negative"
+            f"sample_weight has {array[row]:g} at row {row}; "
+            "weights must be finite and not negative"
         )
     if not allow_zero and not array.any():
         raise ValueError("sample_weight is all zero; give at least one row a positive weight")
