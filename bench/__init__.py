@@ -1,0 +1,1 @@
+"""The speed and memory benchmarks. Run them with `python -m bench`."""
