@@ -1,0 +1,113 @@
+"""Values as a tree of JSON nodes with the arrays set aside by name; see docs/format.md."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from halfspaces._typing import Array
+
+Node = Any
+ARRAY_KINDS = "biufUSMm"
+
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+
+
+class Encoder:
+    """`encode_object` handles whatever is not a plain value, or raises TypeError."""
+
+    def __init__(self, encode_object: Callable[["Encoder", Any, str], Node]) -> None:
+        self.arrays: dict[str, Array] = {}
+        self._encode_object = encode_object
+
+    def encode(self, value: Any, path: str) -> Node:
+        kind = type(value)
+        if value is None or kind in (bool, int, str):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else {"float": repr(value)}
+        if kind is bytes:
+            return {"bytes": value.hex()}
+        if kind in (list, tuple):
+            return {kind.__name__: [self.encode(x, f"{path}.{i}") for i, x in enumerate(value)]}
+        if kind is dict:
+            pairs = [list(pair) for pair in value.items()]
+            return {"dict": [self.encode(x, f"{path}.{i}")["list"] for i, x in enumerate(pairs)]}
+        if kind in (np.ndarray, np.memmap) and value.dtype.kind in ARRAY_KINDS:
+            self.arrays[path] = value
+            return {"array": path}
+        if kind is np.ndarray and value.ndim == 1 and value.dtype.kind in "OT":
+            tag = "objects" if value.dtype.kind == "O" else "strings"
+            return {tag: self.encode(value.tolist(), path)["list"]}
+        if isinstance(value, np.generic) and value.dtype.kind in ARRAY_KINDS:
+            self.arrays[path] = np.asarray(value)
+            return {"scalar": path}
+        if isinstance(value, np.dtype) and value in (np.float32, np.float64):
+            return {"dtype": value.name}
+        if kind in (np.random.RandomState, np.random.Generator):
+            legacy = kind is np.random.RandomState
+            state = value.get_state(legacy=False) if legacy else value.bit_generator.state
+            if state["bit_generator"] in _BIT_GENERATORS:
+                return {kind.__name__: self.encode(state, path)}
+        return self._encode_object(self, value, path)
+
+
+class Decoder:
+    """Each array is handed out once, so that the result is no larger than its source."""
+
+    def __init__(
+        self, arrays: dict[str, Array], decode_object: Callable[["Decoder", Node], Any]
+    ) -> None:
+        self.unused = dict(arrays)
+        self._decode_object = decode_object
+
+    def decode(self, node: Node) -> Any:
+        match node:
+            case None | bool() | int() | float() | str():
+                return node
+            case {"float": "inf" | "-inf" | "nan" as text}:
+                return float(text)
+            case {"bytes": str(digits)}:
+                return bytes.fromhex(digits)
+            case {"list": list(items)}:
+                return [self.decode(item) for item in items]
+            case {"tuple": list(items)}:
+                return tuple(self.decode(item) for item in items)
+            case {"dict": list(pairs)}:
+                return {self.decode(key): self.decode(value) for key, value in pairs}
+            case {"array": str(name)}:
+                return self._take(name)
+            case {"scalar": str(name)}:
+                return self._take(name).reshape(())[()]
+            case {"objects": list(items)}:
+                return np.fromiter(map(self.decode, items), object, len(items))
+            case {"strings": list(items)}:
+                return np.array([str(item) for item in items], "T")
+            case {"dtype": "float32" | "float64" as name}:
+                return np.dtype(name)
+            case {"RandomState": inner}:
+                state = self.decode(inner)
+                legacy = np.random.RandomState(_bit_generator(state))
+                legacy.set_state(state)
+                return legacy
+            case {"Generator": inner}:
+                return np.random.Generator(_bit_generator(self.decode(inner)))
+        return self._decode_object(self, node)
+
+    def _take(self, name: str) -> Array:
+        if name not in self.unused:
+            raise ValueError(f"the array {name!r} is missing, or is used twice")
+        return self.unused.pop(name)
+
+
+def _bit_generator(state: dict[str, Any]) -> Any:
+    name = state["bit_generator"]
+    if name not in _BIT_GENERATORS:
+        raise ValueError(f"it names the unknown random generator {name!r}")
+    # NumPy would index its buffers with these positions unchecked.
+    if not (0 <= state["state"].get("pos", 0) <= 624 and 0 <= state.get("buffer_pos", 0) <= 4):
+        raise ValueError("the position of a random generator is out of range")
+    generator = getattr(np.random, name)(0)
+    generator.state = state
+    return generator

@@ -1,0 +1,164 @@
+"""The versioned state of a model, which saved files, pickles and copies all carry."""
+
+import functools
+import inspect
+from collections.abc import Container
+from typing import Any
+
+from halfspaces._manifest import Decoder, Encoder, Node
+from halfspaces._schema import (
+    LAYOUTS,
+    SPHERE_OPTIONS,
+    SPHERE_STATE,
+    VERSION,
+    registered_class,
+    registered_name,
+)
+from halfspaces._typing import Array
+
+
+def encode(model: object) -> tuple[Node, dict[str, Array]]:
+    """The state of a model of a registered class: a JSON tree, and the arrays that it names."""
+    encoder = Encoder(_encode_object)
+    return _encode_object(encoder, model, ""), encoder.arrays
+
+
+def decode(node: Node, arrays: dict[str, Array]) -> Any:
+    """The model that `encode` described, with every field checked."""
+    decoder = Decoder(arrays, _decode_object)
+    model = _decode_object(decoder, node)
+    if decoder.unused:
+        raise ValueError(f"the array {next(iter(decoder.unused))!r} belongs to no field")
+    return model
+
+
+def attributes_outside_state(model: Any) -> list[str]:
+    covered = _covered_attributes(model.__class__)
+    return [name for name in vars(model) if name not in covered]
+
+
+def check_version(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise ValueError(f"its format version is {version!r}, not a positive integer")
+    if version > VERSION:
+        raise ValueError(
+            f"it has format {version}, and this version of halfspaces reads formats up to "
+            f"{VERSION}; upgrade halfspaces"
+        )
+
+
+def reduce(model: object) -> tuple[Any, ...]:
+    """The result of `__reduce__`.
+
+    What the format does not cover, such as the attributes of a subclass, travels in pickle's
+    usual way, through `__getstate__` and `__setstate__`.
+    """
+    base = next((cls for cls in type(model).__mro__ if registered_name(cls)), None)
+    encoder, nodes, rest = Encoder(_encode_object), {}, model.__getstate__()
+    if base is None:
+        return rebuild, (type(model), VERSION, None, {}), rest
+    covered = set(_covered_attributes(base))
+    for name, value in _fields_of(model, base).items():
+        try:
+            nodes[name] = encoder.encode(value, name)
+        except TypeError:
+            covered.remove(name)
+    node = {"class": base.__name__, "fields": nodes}
+    return rebuild, (type(model), VERSION, node, encoder.arrays), _without(rest, covered)
+
+
+def rebuild(cls: Any, version: int, node: Node, arrays: dict[str, Array]) -> Any:
+    """Undoes `reduce`. Pickles name this function, so it keeps its name and module."""
+    try:
+        check_version(version)
+    except ValueError as error:
+        raise ValueError(f"cannot unpickle this {cls.__name__}: {error}") from None
+    model = cls.__new__(cls)
+    if node is not None:
+        decoder = Decoder(arrays, functools.partial(_decode_object, check=False))
+        fields = {name: decoder.decode(value) for name, value in node["fields"].items()}
+        _fill(model, registered_class(node["class"]), fields)
+    return model
+
+
+def _encode_object(encoder: Encoder, value: Any, path: str) -> Node:
+    name = registered_name(type(value))
+    if name is None:
+        raise TypeError(f"{path} is a {type(value).__name__}, which the format cannot hold")
+    fields = _fields_of(value, type(value))
+    prefix = f"{path}." if path else ""
+    return {"class": name, "fields": {k: encoder.encode(v, prefix + k) for k, v in fields.items()}}
+
+
+def _decode_object(decoder: Decoder, node: Node, *, check: bool = True) -> Any:
+    match node:
+        case {"class": str(name), "fields": dict(nodes)}:
+            cls = registered_class(name)
+        case _:
+            raise ValueError(f"it holds a value of unknown form, {str(node)[:60]}")
+    fields = {key: decoder.decode(value) for key, value in nodes.items()}
+    learnt = {key: value for key, value in fields.items() if key not in _parameters(cls)}
+    if check and (learnt or not _is_estimator(cls)):
+        LAYOUTS[name].check(learnt, name, {})
+    model = cls.__new__(cls)
+    _fill(model, cls, fields)
+    return model
+
+
+def _is_estimator(cls: type) -> bool:
+    return hasattr(cls, "get_params")
+
+
+def _is_learner(cls: type) -> bool:
+    return cls.__name__ == "SphereSGD"
+
+
+@functools.cache
+def _parameters(cls: type) -> tuple[str, ...]:
+    """An estimator's parameters may hold any plain value, because `fit` checks them."""
+    return tuple(inspect.signature(cls).parameters) if _is_estimator(cls) else ()
+
+
+@functools.cache
+def _covered_attributes(cls: Any) -> tuple[str, ...]:
+    if _is_learner(cls):
+        return ("_learner", "_bias_shape", *(f"_{name}" for name in SPHERE_OPTIONS))
+    return (*_parameters(cls), *LAYOUTS[cls.__name__].rules)
+
+
+def _fields_of(model: Any, cls: type) -> dict[str, Any]:
+    if not _is_learner(cls):
+        return {name: vars(model)[name] for name in _covered_attributes(cls) if name in vars(model)}
+    fields = {name: getattr(model, f"_{name}") for name in SPHERE_OPTIONS}
+    fields |= model._learner.state()
+    lanes, heads, features = len(model._sigma), model._n_classes or 1, model._n_features
+    for names, shape in (
+        (("direction", "lag", "total", "pending"), (-1, heads, features)),
+        (("bias", "bias_sum", "bias_total", "pending_bias"), (lanes, heads)),
+        (("kept_weights",), (-1, lanes, heads, features)),
+        (("kept_bias",), (-1, lanes, heads)),
+    ):
+        fields |= {name: fields[name].reshape(shape) for name in names}
+    return fields
+
+
+def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
+    """Runs the constructor of the registered class, so that newer arguments get their defaults."""
+    if _is_learner(cls):
+        options = {name: fields[name] for name in SPHERE_OPTIONS}
+        cls.__init__(model, **options, fit_intercept=options["bias_step"] is not None)
+        model._learner.restore({name: fields[name] for name in SPHERE_STATE})
+    elif _is_estimator(cls):
+        cls.__init__(model)
+        vars(model).update(fields)
+    else:
+        cls.__init__(model, **fields)
+
+
+def _without(state: Any, names: Container[str]) -> Any:
+    match state:
+        case dict():
+            return {name: value for name, value in state.items() if name not in names}
+        case (dict() as attributes, dict() as slots):
+            return _without(attributes, names), slots
+    return state

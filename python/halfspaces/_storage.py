@@ -1,0 +1,108 @@
+"""Saving and loading models."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import tokenize
+import warnings
+import zipfile
+from importlib.metadata import version
+from typing import IO, Any
+
+import numpy as np
+
+from halfspaces import _state
+from halfspaces._archive import ArrayReader, replacing, write_arrays
+from halfspaces._schema import VERSION, registered_name
+
+_File = str | os.PathLike[str] | IO[bytes]
+
+_MANIFEST = "manifest"
+# How zipfile, NumPy, json and the constructors report malformed input.
+_MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    EOFError,
+    LookupError,
+    NotImplementedError,
+    RecursionError,
+    SyntaxError,
+    TypeError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+)
+
+
+def save(obj: object, path: _File) -> None:
+    """Write an estimator, or a SphereSGD in mid-stream, as an .npz file with no pickle inside.
+
+    `path` is used as given, with no suffix added. The file there is replaced atomically: a save
+    that fails or is killed leaves it whole. A file object open for binary writing works too.
+    """
+    _check_file(path, "write")
+    if registered_name(type(obj)) is None or dataclasses.is_dataclass(obj):
+        raise TypeError(
+            f"hs.save takes a SphereSGD or an estimator of halfspaces; got {type(obj).__name__}. "
+            "Use pickle for subclasses, pipelines and other objects."
+        )
+    try:
+        node, arrays = _state.encode(obj)
+        _state.decode(node, arrays)  # A model edited by hand should fail now, not when loaded.
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"cannot save this {type(obj).__name__}: {error}") from None
+    if left_out := _state.attributes_outside_state(obj):
+        message = f"hs.save leaves out the attributes {', '.join(left_out)}; pickle keeps them"
+        warnings.warn(message, stacklevel=2)
+
+    manifest = {
+        "format": "halfspaces",
+        "version": VERSION,
+        "written_by": version("halfspaces"),
+        "model": node,
+    }
+    text = np.array(json.dumps(manifest, allow_nan=False).encode("ascii"))
+    with replacing(path) if isinstance(path, str | os.PathLike) else _borrowed(path) as file:
+        write_arrays(file, {_MANIFEST: text, **arrays})
+
+
+def load(path: _File) -> Any:
+    """Read what `save` wrote, from a path or a seekable binary file object.
+
+    No code from the file is run. A truncated, foreign, inconsistent or newer file raises
+    ValueError.
+    """
+    _check_file(path, "read")
+    named = isinstance(path, str | os.PathLike)
+    with open(path, "rb") if isinstance(path, str | os.PathLike) else _borrowed(path) as file:
+        try:
+            return _read(ArrayReader(file))
+        except ValueError as error:
+            reason = str(error)
+        except _MALFORMED as error:
+            reason = f"it is damaged ({type(error).__name__}: {error})"
+    raise ValueError(f"cannot load {path if named else 'the file'}: {reason}")
+
+
+def _read(reader: ArrayReader) -> Any:
+    text = reader.read(_MANIFEST).item() if _MANIFEST in reader.names else None
+    match json.loads(text) if isinstance(text, bytes) else None:
+        case {"format": "halfspaces", "version": number, **rest}:
+            _state.check_version(number)
+        case _:
+            raise ValueError("it has no halfspaces manifest, so hs.save did not write it")
+    arrays = {name: reader.read(name) for name in reader.names if name != _MANIFEST}
+    model = _state.decode(rest["model"], arrays)
+    if dataclasses.is_dataclass(model):
+        raise ValueError(f"it holds a {type(model).__name__}, which is only part of a model")
+    return model
+
+
+def _borrowed(file: IO[bytes]) -> contextlib.AbstractContextManager[IO[bytes]]:
+    return contextlib.nullcontext(file)
+
+
+def _check_file(path: object, method: str) -> None:
+    is_binary_file = hasattr(path, method) and not hasattr(path, "encoding")
+    if not (isinstance(path, str | os.PathLike) or is_binary_file):
+        raise TypeError(f"path must be a path or a binary file object; got {type(path).__name__}")
