@@ -1,0 +1,38 @@
+"""Errors, losses and margins of hyperplanes.
+
+`model` is one of:
+
+- weights of shape (d,), with an optional `intercept`; y is then -1 or +1;
+- weights of shape (K, d): the K candidates share one pass over the rows, in memory that does not
+  grow with rows times K, and the result has one value for each;
+- a fitted two-class linear classifier, scikit-learn's included; y then holds its `classes_`.
+  A Pipeline is measured in the space that its last step sees.
+
+X is dense or sparse. A score of exactly 0 predicts +1, or `classes_[1]`.
+"""
+
+from halfspaces.metrics._errors import (
+    ErrorRate,
+    angle,
+    binomial_interval,
+    disagreement,
+    zero_one_error,
+)
+from halfspaces.metrics._losses import gradient_norm, hinge_loss, ramp_loss, surrogate_loss
+from halfspaces.metrics._margins import canonical_scaling, geometric_margin, margin_error, margins
+
+__all__ = [
+    "ErrorRate",
+    "angle",
+    "binomial_interval",
+    "canonical_scaling",
+    "disagreement",
+    "geometric_margin",
+    "gradient_norm",
+    "hinge_loss",
+    "margin_error",
+    "margins",
+    "ramp_loss",
+    "surrogate_loss",
+    "zero_one_error",
+]

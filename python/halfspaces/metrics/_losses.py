@@ -1,0 +1,92 @@
+"""Surrogates of the zero-one loss, as functions of t = margin / sigma."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from halfspaces._checks import check_choice, check_flag, check_real
+from halfspaces._planes import Model, as_planes
+from halfspaces._typing import Array, MatrixLike
+from halfspaces.metrics._margins import mean_over_rows
+
+
+class _Loss(NamedTuple):
+    value: Callable[[Array], Array]
+    slope: Callable[[Array], Array]  # -loss'(t)
+
+
+_LOSSES = {
+    "sigmoid": _Loss(lambda t: expit(-t), lambda t: expit(t) * expit(-t)),
+    "ramp": _Loss(lambda t: np.clip(1 - t, 0, 1), lambda t: (t > 0) & (t < 1)),
+    "logistic": _Loss(lambda t: np.logaddexp(0, -t), lambda t: expit(-t)),
+    "hinge": _Loss(lambda t: np.maximum(1 - t, 0), lambda t: t < 1),
+    "squared_hinge": _Loss(lambda t: np.maximum(1 - t, 0) ** 2, lambda t: 2 * np.maximum(1 - t, 0)),
+}
+
+
+def surrogate_loss(
+    model: Model,
+    X: MatrixLike,
+    y: ArrayLike,
+    *,
+    loss: str = "sigmoid",
+    sigma: float = 1.0,
+    intercept: ArrayLike | None = None,
+    normalize: bool = True,
+) -> Any:
+    """The mean loss of t = y (<w, x> + b) / (|w| sigma); `normalize=False` leaves out |w|.
+
+    "sigmoid" is 1 / (1 + exp(t)), "ramp" is clip(1 - t, 0, 1), "logistic" is log(1 + exp(-t)),
+    "hinge" is max(0, 1 - t) and "squared_hinge" is its square.
+    """
+    value = _LOSSES[check_choice("loss", loss, _LOSSES)].value
+    sigma = check_real("sigma", sigma)
+    planes = as_planes(model, intercept)
+    planes = planes.unit() if check_flag("normalize", normalize) else planes
+    return mean_over_rows(lambda margin: value(margin / sigma), planes, X, y)
+
+
+def hinge_loss(
+    model: Model, X: MatrixLike, y: ArrayLike, *, intercept: ArrayLike | None = None
+) -> Any:
+    """The mean of max(0, 1 - y (<w, x> + b)), with w at its own scale: an SVM's mean slack."""
+    return surrogate_loss(model, X, y, loss="hinge", intercept=intercept, normalize=False)
+
+
+def ramp_loss(
+    model: Model, X: MatrixLike, y: ArrayLike, *, gamma: float, intercept: ArrayLike | None = None
+) -> Any:
+    """The mean of a loss that is 1 for margins up to 0, and falls linearly to 0 at `gamma`."""
+    gamma = check_real("gamma", gamma)
+    return surrogate_loss(model, X, y, loss="ramp", sigma=gamma, intercept=intercept)
+
+
+def gradient_norm(
+    model: Model,
+    X: MatrixLike,
+    y: ArrayLike,
+    *,
+    sigma: float,
+    loss: str = "sigmoid",
+    intercept: ArrayLike | None = None,
+) -> Any:
+    """The length of the gradient of `surrogate_loss` along the unit sphere, at w / |w|.
+
+    That gradient is the mean of y loss'(t) (x - <w, x> w) / sigma, with the intercept held fixed.
+    """
+    slope = _LOSSES[check_choice("loss", loss, _LOSSES)].slope
+    sigma = check_real("sigma", sigma)
+    planes = as_planes(model, intercept).unit()
+    rows = planes.rows(X)
+    signs = planes.signs(y, rows.shape[0])[:, None]
+    total = np.zeros_like(planes.weights)
+    # The product below converts its rows to float64, so a block is bounded by their size too.
+    for part, scores in planes.scores(rows, by_row_size=True):
+        with np.errstate(over="ignore"):
+            pull = signs[part] * slope(signs[part] * scores / sigma)
+        total += (rows[part].T @ pull.astype(np.float64)).T
+    total -= (total * planes.weights).sum(axis=1, keepdims=True) * planes.weights
+    return planes.result(np.hypot.reduce(total, axis=1, initial=0.0) / rows.shape[0] / sigma)
