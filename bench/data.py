@@ -1,0 +1,44 @@
+"""The synthetic data of the benchmarks."""
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+import halfspaces as hs
+from halfspaces._typing import Array, Csr, Matrix
+
+FLIP_RATE = 0.05
+
+
+def gaussian_rows(n: int, d: int, seed: int = 0) -> NDArray[np.float32]:
+    return hs.marginals.Gaussian(d).sample(n, seed=seed)
+
+
+def sparse_rows(n: int, d: int, per_row: int, seed: int = 0) -> Csr:
+    """Rows of about unit length, with one entry in each of `per_row` equal bands of columns."""
+    band = d // per_row
+    columns = np.random.default_rng(seed).integers(band, size=(n, per_row), dtype=np.int32)
+    columns += band * np.arange(per_row, dtype=np.int32)
+    values = gaussian_rows(n, per_row, seed) / np.float32(per_row**0.5)
+    starts = per_row * np.arange(n + 1, dtype=np.int32)
+    return sp.csr_array((values.ravel(), columns.ravel(), starts), shape=(n, d))
+
+
+def correlated_mixing(d: int) -> NDArray[np.float32]:
+    """A matrix with random singular vectors and singular values from 0.1 to 3, evenly in log."""
+    rng = np.random.default_rng(2)
+    left, right = (np.linalg.qr(rng.standard_normal((d, d)))[0] for _ in range(2))
+    return (left * np.geomspace(0.1, 3, d) @ right).astype(np.float32)
+
+
+def clean_labels(X: Matrix) -> Array:
+    """The side, -1 or +1, of one halfspace that depends on the number of columns alone."""
+    truth = np.random.default_rng(1).standard_normal(X.shape[1]).astype(X.dtype)
+    return np.where(X @ truth >= 0, X.dtype.type(1), X.dtype.type(-1))
+
+
+def noisy_labels(X: Matrix) -> Array:
+    """The clean labels, with a share FLIP_RATE flipped at random."""
+    labels = clean_labels(X)
+    labels[np.random.default_rng(3).random(len(labels)) < FLIP_RATE] *= -1
+    return labels

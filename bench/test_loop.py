@@ -1,0 +1,151 @@
+"""The per-sample loop against SGDClassifier, other compiled learners, and one pass over memory."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import halfspaces as hs
+from bench import data, peers
+from bench.loop import LADDER, SIGMA, descend
+from halfspaces import _core
+
+ONE, EIGHT, SKLEARN, MEMORY = "SphereSGD", "SphereSGD, 8 widths", "SGDClassifier", "X @ w"
+SPEED_UPS = {16: 2.5, 128: 5, 1024: 5}
+
+
+@pytest.fixture(scope="module")
+def stream(size):
+    """`stream(d)` is 256 MiB of rows with noisy labels, several times a last-level cache."""
+    pool = data.gaussian_rows(size(2**16, quick=2**7), 1024).ravel()
+
+    def rows(d):
+        X = pool.reshape(-1, d)[: 2**23]  # 64 MiB at d = 2, which keeps the slowest peer short
+        return X, data.noisy_labels(X)
+
+    return rows
+
+
+def contenders(X, y):
+    w = np.ones(X.shape[1], X.dtype)
+    return {
+        ONE: lambda: descend(X, y),
+        SKLEARN: lambda: peers.hinge_epochs(X, y),
+        MEMORY: lambda: X @ w,
+    }
+
+
+def per_row(best, n):
+    """Nanoseconds for one row of one pass."""
+    return {k: 1e9 * time / n / (peers.EPOCHS if k == SKLEARN else 1) for k, time in best.items()}
+
+
+def against_sklearn(record, label, best, n, at_least):
+    ns = per_row(best, n)
+    detail = f"{ns[ONE]:,.0f} against {ns[SKLEARN]:,.0f} ns a row"
+    label += ", speed against a hinge epoch of SGDClassifier"
+    record.target(label, ns[SKLEARN] / ns[ONE], at_least=at_least, detail=detail)
+
+
+def test_the_timed_loop_learns(stream):
+    X, y = stream(16)
+    X, y = X[:8192], y[:8192]
+    for weights in (descend(X, y).weights, descend(X, y, LADDER).weights[:2]):
+        assert (np.sign(weights @ X.T) == data.clean_labels(X)).mean(axis=1).min() > 0.9
+
+
+@pytest.mark.parametrize("d", [2**k for k in range(1, 15)])
+def test_against_d(d, stream, race, record):
+    X, y = stream(d)
+    field = contenders(X, y) | {EIGHT: lambda: descend(X, y, LADDER)}
+    best = race(field, rounds=7 if d in SPEED_UPS else 2)
+    ns = per_row(best, len(X))
+    record.row("features", {"d": d} | {name: ns[name] for name in (ONE, EIGHT, SKLEARN, MEMORY)})
+    if d not in SPEED_UPS:
+        return
+    against_sklearn(record, f"Loop, d = {d}", best, len(X), SPEED_UPS[d])
+    if d >= 128:
+        record.target(
+            f"Loop, d = {d}, time against one `X @ w`",
+            best[ONE] / best[MEMORY],
+            at_most=1.3,
+            detail=f"{ns[ONE]:,.0f} against {ns[MEMORY]:,.0f} ns a row",
+        )
+    record.target(
+        f"Eight widths in one pass, d = {d}, speed against eight epochs",
+        8 * ns[SKLEARN] / ns[EIGHT],
+        at_least=18,
+        detail=f"{ns[EIGHT]:,.0f} against 8 × {ns[SKLEARN]:,.0f} ns a row",
+    )
+
+
+def test_float64(stream, race, record):
+    X, y = (array.astype(np.float64) for array in stream(128))
+    against_sklearn(record, "Loop, float64, d = 128", race(contenders(X, y)), len(X), 3)
+
+
+def test_sparse(size, race, record):
+    X = data.sparse_rows(size(600_000, quick=2_000), 10**6, 50)
+    y = data.noisy_labels(X)
+    # The default step suits rows of length sqrt(d); these have length 1.
+    ours = {ONE: lambda: hs.SphereSGD(X.shape[1], sigma=SIGMA, step=SIGMA**2).update(X, y)}
+    best = race(ours | {SKLEARN: lambda: peers.hinge_epochs(X, y)})
+    against_sklearn(record, "Loop, sparse, d = 10⁶, 50 entries a row", best, len(y), 1.5)
+
+
+@pytest.mark.parametrize("power", range(4, 10))
+def test_against_steps(power, quick, race, record):
+    """Rows are drawn on the fly at every length, and also held in memory where they fit."""
+    steps, d = 2 ** (power + 5) if quick else 10**power, 16
+    problem = hs.Problem(hs.marginals.Gaussian(d), hs.noise.RandomFlips(data.FLIP_RATE), seed=0)
+
+    def run():
+        sgd = hs.SphereSGD(d, sigma=SIGMA)
+        sgd.run(problem, steps)
+        assert sgd.n_seen == steps
+        assert steps < 10**4 or problem.error(sgd.weights[0]) < 3 * data.FLIP_RATE
+
+    field = {"SphereSGD.run, with sampling": run}
+    if power <= 7:
+        X = data.gaussian_rows(steps, d)
+        field |= contenders(X, data.noisy_labels(X))
+    best = race(field, rounds={7: 2, 8: 1, 9: 1}.get(power, 7))
+    record.row("steps", {"T": steps} | per_row(best, steps))
+
+
+@pytest.mark.parametrize("d", SPEED_UPS)
+def test_compiled_peers(d, stream, size, peer, race, record, tmp_path):
+    X, y = stream(d)
+    field = contenders(X, y)
+    rows = dict.fromkeys(field, len(X)) | {SKLEARN: len(X) * peers.EPOCHS}
+    if module := peer("vowpalwabbit"):
+        # Its cache is built from text, which is slow; a smaller one can only help it.
+        n = rows["Vowpal Wabbit"] = size(2**22, quick=2**13) // d
+        wabbit = peers.VowpalWabbit(module, X[:n], y[:n], tmp_path)
+        field["Vowpal Wabbit"] = lambda: wabbit.learn("--sgd", "--loss_function=hinge")
+    if snapml := peer("snapml"):
+        svm = snapml.SupportVectorMachine(max_iter=peers.EPOCHS, tol=1e-12, n_jobs=1)
+        field["Snap ML"] = lambda: svm.fit(X, y)
+    best = race(field, rounds=2)
+    if snapml:
+        rows["Snap ML"] = len(X) * svm.n_iter_
+    record.row("peers", {"d": d} | {name: 1e9 * best[name] / rows[name] for name in field})
+
+
+@pytest.mark.parametrize("isa", _core.available_isas)
+def test_instruction_sets(isa, size, record):
+    """The set is chosen at import, so each runs in a process of its own."""
+    child = subprocess.run(
+        [sys.executable, "-m", "bench.loop", str(size(2**16, quick=2**4))],
+        env=os.environ | {"HALFSPACES_ISA": isa},
+        cwd=Path(__file__).parents[1],
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    row = json.loads(child.stdout)
+    assert row["instruction set"] == isa
+    record.row("instruction sets", row)

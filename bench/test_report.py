@@ -1,0 +1,71 @@
+"""The measuring and reporting tools themselves."""
+
+import mmap
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from bench import tables
+from bench.__main__ import merged
+from bench.measure import exponent, peak_heap
+from bench.results import Record, Run
+
+
+def run_of(speed_up, name="test_loop.py::test_a"):
+    record = Record(seconds={"ours": 1 / speed_up})
+    record.target("speed", speed_up, at_least=2)
+    record.row("steps", {"T": np.int64(10), "ours": np.float32(4)})
+    return Run({"processor": "any"}, False, {name: record})
+
+
+def test_a_run_survives_its_file(tmp_path):
+    run_of(3).save(tmp_path / "run.json")
+    assert Run.load(tmp_path / "run.json") == run_of(3)
+
+
+def test_a_miss_is_shown():
+    assert "| speed | 3.00× | ≥ 2× | yes |" in tables.sections(run_of(3))["targets"]
+    assert "| speed | 1.50× | ≥ 2× | **no** |" in tables.sections(run_of(1.5))["targets"]
+    comparison = tables.comparison(run_of(3), run_of(1.5))
+    assert "now missed" in comparison["targets"]
+    assert "| 0.333 | 0.667 | 2.00 |" in comparison["times"]
+
+
+def test_filling_a_page_replaces_the_marked_tables_only():
+    page = "a\n<!-- table: targets -->\n<!-- end -->\nb\n<!-- table: the rest -->\n<!-- end -->\n"
+    old, new = (tables.sections(run_of(speed_up)) for speed_up in (3, 5))
+    filled = tables.fill(tables.fill(page, old), new)
+    assert filled == tables.fill(page, new)
+    first, second = filled.split("\nb\n")
+    assert "5.00×" in first
+    assert "### Steps" in second and "5.00×" not in second
+
+
+def test_merging_keeps_what_was_not_run_again():
+    earlier = run_of(3)
+    earlier.records |= run_of(4, "test_fit.py::test_b").records
+    again = run_of(5, "test_loop.py::test_renamed")
+    assert [target.value for target in merged(earlier, again, ["loop"]).targets] == [5, 4]
+    assert [target.value for target in merged(earlier, again, []).targets] == [3, 5, 4]
+
+
+def test_exponent():
+    assert exponent([1, 10, 100], [3, 300, 30_000]) == pytest.approx(2)
+
+
+def test_peak_heap_sees_a_brief_array():
+    assert peak_heap(lambda: np.ones(10**6)) == pytest.approx(8e6, rel=0.3)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="native memory is seen on Linux only")
+def test_peak_heap_sees_native_memory_but_no_mapped_file(tmp_path):
+    def allocate():
+        np.frombuffer(pages := mmap.mmap(-1, 2**24, mmap.MAP_PRIVATE), np.uint8)[:] = 1
+        time.sleep(0.3)
+        pages.close()
+
+    assert peak_heap(allocate) == pytest.approx(2**24, rel=0.3)
+    np.save(tmp_path / "file.npy", np.ones(2**21))
+    assert peak_heap(np.load(tmp_path / "file.npy", mmap_mode="r").sum) < 2**22
