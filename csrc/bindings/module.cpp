@@ -42,6 +42,7 @@ PYBIND11_MODULE(_core, module) {
   register_config(module);
   register_learner(module);
   register_rows(module);
+  register_sampling(module);
 }
 
 }  // namespace halfspaces::bindings

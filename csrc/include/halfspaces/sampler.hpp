@@ -78,8 +78,10 @@ class Sampler {
   const Marginal& marginal() const { return marginal_; }
 
  private:
-  void make_block(Index block, T* rows, T* labels) const;
-  void remember(Index block);
+  void make_rows(Index block, T* rows) const;
+  void make_labels(Index block, const T* rows, T* labels) const;
+  // Puts the block of `row` in rows_ and labels_, and returns the row's place there.
+  Index remember(Index row);
 
   Marginal marginal_;
   Stream stream_;
