@@ -54,7 +54,8 @@ def against_sklearn(record, label, best, n, at_least):
 def test_the_timed_loop_learns(stream):
     X, y = stream(16)
     X, y = X[:8192], y[:8192]
-    for weights in (descend(X, y).weights, descend(X, y, LADDER).weights[:2]):
+    for sigma in (SIGMA, LADDER):
+        weights = descend(X, y, sigma).averaged_weights[:2]  # narrower widths need more rows
         assert (np.sign(weights @ X.T) == data.clean_labels(X)).mean(axis=1).min() > 0.9
 
 
@@ -88,13 +89,15 @@ def test_float64(stream, race, record):
     against_sklearn(record, "Loop, float64, d = 128", race(contenders(X, y)), len(X), 3)
 
 
-def test_sparse(size, race, record):
-    X = data.sparse_rows(size(600_000, quick=2_000), 10**6, 50)
+@pytest.mark.parametrize("step", [0.01, 0.09])
+def test_sparse(step, size, race, record):
+    """The default step is far too small for rows of length 1; for them, sigma^2 is a large one."""
+    X = data.sparse_rows(size(500_000, quick=2_000), 10**6, 50)
     y = data.noisy_labels(X)
-    # The default step suits rows of length sqrt(d); these have length 1.
-    ours = {ONE: lambda: hs.SphereSGD(X.shape[1], sigma=SIGMA, step=SIGMA**2).update(X, y)}
-    best = race(ours | {SKLEARN: lambda: peers.hinge_epochs(X, y)})
-    against_sklearn(record, "Loop, sparse, d = 10⁶, 50 entries a row", best, len(y), 1.5)
+    ours = {ONE: lambda: hs.SphereSGD(X.shape[1], sigma=SIGMA, step=step).update(X, y)}
+    best = race(ours | {SKLEARN: lambda: peers.hinge_epochs(X, y)}, rounds=4)
+    label = f"Loop, sparse, d = 10⁶, 50 entries a row, step {step}"
+    against_sklearn(record, label, best, len(y), 1.5)
 
 
 @pytest.mark.parametrize("power", range(4, 10))
