@@ -1,0 +1,1 @@
+"""Accuracy on real data whose training labels are corrupted."""
