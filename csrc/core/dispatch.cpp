@@ -27,14 +27,16 @@ const char* isa_name(Isa isa) {
 
 std::vector<Isa> available_isas() {
   std::vector<Isa> isas{Isa::baseline};
-#if defined(__x86_64__)
+#if defined(HALFSPACES_HAS_AVX2)
   __builtin_cpu_init();
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
     isas.push_back(Isa::avx2);
+#if defined(HALFSPACES_HAS_AVX512)
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
         __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) {
       isas.push_back(Isa::avx512);
     }
+#endif
   }
 #endif
   return isas;

@@ -6,11 +6,13 @@
 #include "halfspaces/execution.hpp"
 #include "kernels/table.hpp"
 
-#if defined(__x86_64__)
+#if defined(HALFSPACES_HAS_AVX512)
 #define HALFSPACES_KERNELS(name)              \
   (active_isa() == Isa::avx512 ? avx512::name \
    : active_isa() == Isa::avx2 ? avx2::name   \
                                : baseline::name)
+#elif defined(HALFSPACES_HAS_AVX2)
+#define HALFSPACES_KERNELS(name) (active_isa() == Isa::avx2 ? avx2::name : baseline::name)
 #else
 #define HALFSPACES_KERNELS(name) baseline::name
 #endif

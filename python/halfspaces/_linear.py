@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from halfspaces import _state
 from halfspaces._features import as_matrix, linear_scores
 from halfspaces._targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._typing import Array, Matrix, MatrixLike
@@ -35,6 +36,9 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         scores = self.decision_function(X)
         codes = (scores >= 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
         return self.classes_.take(codes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _state.reduce(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in self.__dict__

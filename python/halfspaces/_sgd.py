@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from halfspaces import _core
+from halfspaces import _core, _state
 from halfspaces._checks import check_choice, check_flag, check_int, check_precision
 from halfspaces._features import as_matrix, with_precision
 from halfspaces._targets import as_numbers
@@ -183,6 +183,9 @@ class SphereSGD:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._dtype
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _state.reduce(self)
 
     def __repr__(self) -> str:
         return (
