@@ -3,28 +3,22 @@
 #include <cstring>
 
 #include "bindings/common.hpp"
+#include "bindings/source.hpp"
 #include "core/dispatch.hpp"
 #include "core/streams.hpp"
 #include "halfspaces/learner.hpp"
-#include "halfspaces/sampler.hpp"
 
 namespace halfspaces::bindings {
 namespace {
 
-// Immutable, so that threads can share one: each call makes its own Sampler.
-struct Source {
-  Marginal marginal;
-  Stream stream;
-  Labelling labelling;
-
-  template <class Function>
-  void with_sampler(Dtype dtype, Function function) const {
-    const py::gil_scoped_release no_gil;
-    if (dtype == Dtype::f32) return function(Sampler<float>(marginal, stream, labelling), 0.0f);
-    if (dtype == Dtype::f64) return function(Sampler<double>(marginal, stream, labelling), 0.0);
-    throw Error(Errc::invalid_argument, "dtype must be float32 or float64");
-  }
-};
+// Calls function(sampler, T{}) without the GIL.
+template <class Function>
+void with_sampler(const Source& s, Dtype dtype, Function function) {
+  const py::gil_scoped_release no_gil;
+  if (dtype == Dtype::f32) return function(Sampler<float>(s.marginal, s.stream, s.labelling), 0.0f);
+  if (dtype == Dtype::f64) return function(Sampler<double>(s.marginal, s.stream, s.labelling), 0.0);
+  throw Error(Errc::invalid_argument, "dtype must be float32 or float64");
+}
 
 FlipRegion region_of(const py::handle& given) {
   const auto field = [&](const char* name) { return given.attr(name).cast<double>(); };
@@ -51,7 +45,7 @@ void draw(const Source& source, Index first, py::array x, const py::handle& y, i
   void* rows = x.mutable_data();
   void* labels =
       vector_of(y, shape.dtype, shape.rows, "y") ? y.cast<py::array>().mutable_data() : nullptr;
-  source.with_sampler(shape.dtype, [&](auto sampler, auto zero) {
+  with_sampler(source, shape.dtype, [&](auto sampler, auto zero) {
     using T = decltype(zero);
     sampler.draw(first, shape.rows, static_cast<T*>(rows), static_cast<T*>(labels),
                  {threads, signal_poll()});
@@ -59,8 +53,8 @@ void draw(const Source& source, Index first, py::array x, const py::handle& y, i
 }
 
 void train(const Source& source, Learner& learner, Index n_steps) {
-  source.with_sampler(learner.options().dtype,
-                      [&](auto sampler, auto) { sampler.train(learner, n_steps, signal_poll()); });
+  with_sampler(source, learner.options().dtype,
+               [&](auto sampler, auto) { sampler.train(learner, n_steps, signal_poll()); });
 }
 
 // The raw outputs from a (4, 8) state, for comparison with the generator's published vectors.

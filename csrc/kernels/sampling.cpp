@@ -55,16 +55,25 @@ HALFSPACES_INLINE T length(const T* row, Index features) {
   return static_cast<T>(__builtin_sqrt(total + 1e-60));
 }
 
-template <class T>
-void scale_rows(T* rows, Index count, Index features, const double* factors, bool normalise) {
+// Fixed, unless it is 0, is the number of features: loop overhead would dominate a narrow row.
+template <class T, int Fixed = 4>
+void scale_rows(T* rows, Index count, Index given, const double* factors, bool normalise) {
+  if constexpr (Fixed > 0) {
+    if (given != Fixed) return scale_rows<T, Fixed - 1>(rows, count, given, factors, normalise);
+  }
+  const Index features = Fixed > 0 ? Fixed : given;
   for (Index i = 0; i < count; ++i, rows += features) {
     T factor = static_cast<T>(factors[i]);
     if (normalise) factor /= length(rows, features);
-    Index j = 0;
-    for (; j + kWidth<T> <= features; j += kWidth<T>) {
-      store(rows + j, load<Vec<T>>(rows + j) * factor);
+    if (features < kWidth<T>) {
+      for (Index j = 0; j < features; ++j) rows[j] *= factor;
+      continue;
     }
-    for (int k = 0; k < kWidth<T> - 1 && j + k < features; ++k) rows[j + k] *= factor;
+    // The last vector may overlap the one before, so it is read before that is written.
+    const Index last = features - kWidth<T>;
+    const Vec<T> end = load<Vec<T>>(rows + last);
+    for (Index j = 0; j < last; j += kWidth<T>) store(rows + j, load<Vec<T>>(rows + j) * factor);
+    store(rows + last, end * factor);
   }
 }
 

@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from halfspaces import _core
 from halfspaces._checks import check_int, thread_count
 from halfspaces._core import sampling
-from halfspaces._features import linear_scores
 from halfspaces._marginal import Marginal, RadialMarginal, check_seed, rows_to_fill
 from halfspaces._regions import flipped_mass
 from halfspaces._typing import Array
 from halfspaces.marginals import Gaussian
+from halfspaces.metrics import zero_one_error
 from halfspaces.noise import BoundaryFlips, Noise, RandomFlips
 
 _EVALUATION_ROWS = 2**20
@@ -150,7 +150,7 @@ class Problem:
             models = np.vstack([self._plane[0], units]).astype(np.float32)
             wrong = np.zeros(len(models))
             for X, y in self._on_branch(Branch.EVALUATION)._chunks(_EVALUATION_ROWS):
-                wrong += ((linear_scores(X, models) >= 0) != (y > 0)[:, None]).sum(axis=0)
+                wrong += zero_one_error(models, X, y).mistakes
             errors = self._opt + (wrong[1:] - wrong[0]) / _EVALUATION_ROWS
         errors = np.clip(errors, 0, 1)
         return float(errors[0]) if np.ndim(w) == 1 else errors
@@ -183,8 +183,12 @@ class Problem:
         u = self._plane[1] if any(region.needs_u for region in self._regions) else ()
         return self._marginal._source(seed, self._branch, self._plane[0], u, self._regions)
 
+    @property
+    def _training_source(self) -> sampling.Source:
+        return self._source(self._seed)
+
     def _train(self, learner: _core.Learner, n_steps: int) -> None:
-        self._source(self._seed).train(learner, n_steps)
+        self._training_source.train(learner, n_steps)
 
     def _on_branch(self, branch: int, seed: int | None = None) -> Self:
         """The same target and noise, with rows independent of every other branch's."""
