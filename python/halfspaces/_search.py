@@ -124,17 +124,23 @@ def search_sigma(
         rows.hold_out_at_most(enough)
         n_holdout = int(rows.n_holdout)
 
-    with tqdm(total=n_steps, desc="train", unit="row", unit_scale=True, disable=not progress) as bar:
+    with tqdm(
+        total=n_steps, desc="train", unit="row", unit_scale=True, disable=not progress
+    ) as bar:
         kept = list(_descend(rows, ladder, bar.update))
         weights = np.stack([one.weights for one in kept])
 
         def test(branch: Branch, n: int) -> ErrorRate:
-            bar.total += n
+            bar.total = bar.n + n
             bar.set_description("choose")
+            # Where no row lies on a boundary, -w is wrong exactly where w is right.
+            every = 2 if isinstance(rows, StreamRows) else 1
             mistakes = np.zeros(len(kept), np.int64)
             for X, y in rows.held_out(branch, n):
-                mistakes += zero_one_error(weights, X, y, n_jobs=n_jobs).mistakes
+                mistakes[::every] += zero_one_error(weights[::every], X, y, n_jobs=n_jobs).mistakes
                 bar.update(len(y))
+            if every == 2:
+                mistakes[1::2] = n - mistakes[::2]
             return binomial_interval(mistakes, n, delta=delta / len(kept))
 
         n_pilot = 0
@@ -179,7 +185,9 @@ def _plan_ladder(rows: SearchRows, epsilon: float, n_steps: int) -> list[tuple[f
     shrink again where even the whole budget would be short.
     """
     settled = 1000 * rows.n_features / n_steps
-    narrowest = max(min(epsilon, 1000 * rows.n_features / min(n_steps, rows.n_training)), _NARROWEST)
+    narrowest = max(
+        min(epsilon, 1000 * rows.n_features / min(n_steps, rows.n_training)), _NARROWEST
+    )
     widths = 0.5 ** np.arange(math.ceil(-math.log2(narrowest)) + 1)
     if n_steps < 2 * len(widths):
         raise ValueError(
