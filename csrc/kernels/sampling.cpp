@@ -5,13 +5,13 @@ namespace {
 
 // Marsaglia and Tsang: with k = shape - 1/3, z normal and v = (1 + z / sqrt(9 k))^3, k v is
 // Gamma(shape) given that log U < z^2 / 2 + k (1 - v + log v). Over 95% of proposals pass.
-void chi(BitSource& source, double dof, double numerator, bool inverse, double* out, Index count) {
+void chi_square(BitSource& source, double dof, double numerator, double* out, Index count) {
   using V = Vec<double>;
   const double k = dof / 2 - 1.0 / 3, spread = 1 / (3 * __builtin_sqrt(k));
   const double factor = 2 * k / numerator;
   alignas(64) double value[kBatch], slack[kBatch];
   for (Index done = 0; done < count;) {
-    const Index batch = min<Index>((count - done + kGroup - 1) / kGroup * kGroup, kBatch);
+    const Index batch = batch_for(count - done);
     fill<Gaussian>(source, value, batch);
     fill<Uniform>(source, slack, batch);
     for (Index i = 0; i < batch; i += kLanes<V>) store(slack + i, log(load<V>(slack + i)));
@@ -26,6 +26,30 @@ void chi(BitSource& source, double dof, double numerator, bool inverse, double* 
       out[done] = value[i];
       done += slack[i] > 0;
     }
+  }
+}
+
+// The commonest case needs no rejection: chi2(3) = z^2 - 2 log U.
+void chi_square_3(BitSource& source, double numerator, double* out, Index count) {
+  using V = Vec<double>;
+  alignas(64) double uniform[kBatch];
+  fill<Gaussian>(source, out, count);
+  for (Index done = 0; done < count; done += kBatch) {
+    const Index batch = batch_for(count - done);
+    fill<Uniform>(source, uniform, batch);
+    for (Index i = 0; i < batch && done + i < count; i += kLanes<V>) {
+      const V z = load<V>(out + done + i);
+      store(out + done + i, (z * z - 2 * log(load<V>(uniform + i))) * (1 / numerator));
+    }
+  }
+}
+
+void chi(BitSource& source, double dof, double numerator, bool inverse, double* out, Index count) {
+  using V = Vec<double>;
+  if (dof == 3) {
+    chi_square_3(source, numerator, out, count);
+  } else {
+    chi_square(source, dof, numerator, out, count);
   }
   for (Index i = 0; i < count; i += kLanes<V>) {
     const V square = load<V>(out + i);

@@ -40,6 +40,10 @@ void fill_words(Generator& generator, std::int32_t* out, Index count) {
 constexpr int kGroup = 2 * Generator::kWords;
 constexpr int kBatch = 16 * kGroup;
 
+inline Index batch_for(Index left) {
+  return min<Index>((left + kGroup - 1) / kGroup * kGroup, kBatch);
+}
+
 template <class T>
 struct Words {
   using V = Vec<T>;
@@ -122,7 +126,7 @@ void fill(BitSource& source, T* out, Index count) {
   Words<T> words;
   for (Index done = 0; done < count; done += kBatch) {
     const Index wanted = min<Index>(count - done, kBatch);
-    const Index made = (wanted + kGroup - 1) / kGroup * kGroup;
+    const Index made = batch_for(wanted);
     words.draw(source, made);
     if (made == wanted) {
       Distribution::transform(words, out + done, made);
