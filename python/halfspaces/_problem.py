@@ -208,17 +208,16 @@ class Problem:
 
 def _draw_plane(d: int, seed: int, w_star: ArrayLike | None) -> Array:
     """Rows w_star and u."""
-    plane = np.empty((2, d))
-    Gaussian(d)._source(seed, Branch.TARGET).draw(0, plane, None, 1)
+    drawn = np.empty((3, d))
+    Gaussian(d)._source(seed, Branch.TARGET).draw(0, drawn, None, 1)
     if w_star is not None and np.ndim(w_star) != 1:
         raise ValueError(f"w_star has shape {np.shape(w_star)}; expected ({d},)")
-    plane[0] = _unit_rows("w_star", plane[0] if w_star is None else w_star, d)[0]
+    target = _unit_rows("w_star", drawn[0] if w_star is None else w_star, d)[0]
     if d == 1:
-        plane[1] = 0
-    else:
-        plane[1] -= np.sum(plane[1] * plane[0]) * plane[0]
-        plane[1] = _unit_rows("u", plane[1], d)[0]
-    return plane
+        return np.array([target, [0.0]])
+    # The longer of two, since what is left of one nearly parallel to the target is mostly rounding.
+    others = drawn[1:] - np.sum(drawn[1:] * target, axis=1, keepdims=True) * target
+    return np.array([target, _unit_rows("u", others[np.sum(others**2, axis=1).argmax()], d)[0]])
 
 
 def _unit_rows(name: str, vectors: ArrayLike, d: int) -> Array:

@@ -78,12 +78,13 @@ class ArrayRows:
 
 def _typical_size(rows: Matrix) -> float:
     """The root mean square entry of a median row, so that a few huge rows do not set it."""
-    squares = rows.astype(np.float64)
-    with np.errstate(over="ignore"):
-        lengths = np.asarray((squares * squares).sum(axis=1))
-    if not (lengths > 0).any():
+    sizes = abs(rows.astype(np.float64))
+    largest = float(sizes.max())
+    if largest == 0:
         return 1.0
-    size = math.sqrt(np.median(lengths[lengths > 0]) / rows.shape[1])
+    sizes = sizes / largest  # Squares could overflow.
+    lengths = np.asarray((sizes * sizes).sum(axis=1))
+    size = largest * math.sqrt(np.median(lengths[lengths > 0]) / rows.shape[1])
     if not 1e-12 <= size <= 1e12:
         raise ValueError(f"the entries of X must be of size 1e-12 to 1e12; got {size:.3g}. Rescale")
     # A median row of unit variance is somewhat short, hence the rounding upwards.
