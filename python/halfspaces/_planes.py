@@ -22,21 +22,31 @@ _BLOCK = 1 << 19
 
 @dataclass(frozen=True)
 class Planes:
-    """K hyperplanes. An estimator also brings its labels, column names and preprocessing."""
+    """K hyperplanes. An estimator also brings its labels, column names and preprocessing.
+
+    `homogeneous` says that the model's form has no intercept, and `searched` that a parameter
+    search chose that form.
+    """
 
     weights: Array
     bias: Array
     single: bool
+    homogeneous: bool
     estimator: Any = None
     steps: tuple[Any, ...] = ()
+    columns: tuple[str, ...] = ()
+    searched: bool = False
+
+    def transform(self, X: MatrixLike) -> MatrixLike:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
 
     def rows(self, X: MatrixLike) -> Matrix:
         """X as the hyperplanes see it. Dense rows are checked for NaN later, by `scores`."""
-        for step in self.steps:
-            X = step.transform(X)
-        fitted = list(getattr(self.estimator, "feature_names_in_", ()))
-        if fitted and hasattr(X, "columns") and list(X.columns) != fitted:
-            raise ValueError(f"X has columns {list(X.columns)}, but the model has {fitted}")
+        X = self.transform(X)
+        if self.columns and hasattr(X, "columns") and tuple(X.columns) != self.columns:
+            raise ValueError(f"X has columns {tuple(X.columns)}, but the model has {self.columns}")
         rows = as_matrix(X, check_finite=False)
         if rows.shape[1] != self.weights.shape[1]:
             raise ValueError(
@@ -67,9 +77,12 @@ class Planes:
                 raise
             yield part, scores
 
+    def double(self) -> "Planes":
+        return replace(self, weights=self.weights.astype(np.float64))
+
     def unit(self) -> "Planes":
         """The same hyperplanes in float64, scaled to |w| = 1, so that scores are distances."""
-        weights = self.weights.astype(np.float64)
+        weights = self.double().weights
         norms = np.hypot.reduce(weights, axis=1, initial=0.0)  # Squares could overflow.
         if not norms.all():
             raise ValueError("the weights are all zero, so they have no direction and no margin")
@@ -82,10 +95,10 @@ class Planes:
 
 def as_planes(model: Model, intercept: ArrayLike | None = None) -> Planes:
     if not hasattr(model, "fit"):
-        return _from_arrays(model, 0.0 if intercept is None else intercept)
+        return _from_arrays(model, intercept)
     if intercept is not None:
         raise ValueError("intercept goes with an array of weights; an estimator brings its own")
-    estimator, steps = _unwrap(model)
+    estimator, steps, searched = _unwrap(model)
     name = type(estimator).__name__
     if not hasattr(estimator, "coef_") and hasattr(estimator, "get_params"):
         check_is_fitted(estimator)
@@ -95,7 +108,15 @@ def as_planes(model: Model, intercept: ArrayLike | None = None) -> Planes:
         raise ValueError(f"model must have two classes; this {name} has {len(estimator.classes_)}")
     coef = estimator.coef_.toarray() if hasattr(estimator.coef_, "toarray") else estimator.coef_
     planes = _from_arrays(np.ravel(coef), getattr(estimator, "intercept_", 0.0))
-    return replace(planes, estimator=estimator, steps=steps)
+    no_intercept = not (getattr(estimator, "fit_intercept", True) or planes.bias.any())
+    return replace(
+        planes,
+        homogeneous=no_intercept and not searched,
+        estimator=estimator,
+        steps=steps,
+        columns=tuple(getattr(estimator, "feature_names_in_", ())),
+        searched=searched,
+    )
 
 
 def as_one_plane(model: Model, intercept: ArrayLike | None = None) -> Planes:
@@ -105,20 +126,20 @@ def as_one_plane(model: Model, intercept: ArrayLike | None = None) -> Planes:
     return replace(planes, single=True)
 
 
-def _unwrap(model: Any) -> tuple[Any, tuple[Any, ...]]:
-    """The estimator inside pipelines and parameter searches, and the transformers before it."""
-    steps = []
+def _unwrap(model: Any) -> tuple[Any, tuple[Any, ...], bool]:
+    """The innermost estimator, the transformers before it, and whether a search chose them."""
+    steps, searched = [], False
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         if isinstance(model, Pipeline):
             steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
             model = model.steps[-1][1]
         else:
-            model = model.best_estimator_
-    return model, tuple(steps)
+            model, searched = model.best_estimator_, True
+    return model, tuple(steps), searched
 
 
-def _from_arrays(model: ArrayLike, intercept: ArrayLike) -> Planes:
-    weights, bias = np.asarray(model), np.asarray(intercept)
+def _from_arrays(model: ArrayLike, intercept: ArrayLike | None) -> Planes:
+    weights, bias = np.asarray(model), np.asarray(0.0 if intercept is None else intercept)
     if weights.dtype.kind not in "fiub":
         raise TypeError(
             "model must be an array of real weights or a fitted linear classifier; "
@@ -132,4 +153,9 @@ def _from_arrays(model: ArrayLike, intercept: ArrayLike) -> Planes:
         raise ValueError(f"intercept must be one number, or {len(stack)}; got {intercept!r}")
     if not (np.isfinite(stack).all() and np.isfinite(bias).all()):
         raise ValueError("the weights or the intercept hold NaN or infinity")
-    return Planes(stack, np.full(len(stack), bias, np.float64), single=weights.ndim == 1)
+    return Planes(
+        stack,
+        np.full(len(stack), bias, np.float64),
+        single=weights.ndim == 1,
+        homogeneous=intercept is None,
+    )
