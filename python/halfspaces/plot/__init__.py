@@ -1,0 +1,24 @@
+"""Pictures of a search, of boundaries and of margins.
+
+Each function draws on the Axes `ax`, or on a new figure, and returns the Axes.
+"""
+
+try:
+    import matplotlib  # noqa: F401
+except ImportError as error:
+    raise ImportError(
+        "halfspaces.plot needs matplotlib; install it with: pip install 'halfspaces[plot]'",
+        name="matplotlib",
+    ) from error
+
+from halfspaces.plot._boundaries import boundaries
+from halfspaces.plot._margins import bound_vs_gamma, margin_distribution
+from halfspaces.plot._search import error_vs_sigma, learning_curve
+
+__all__ = [
+    "bound_vs_gamma",
+    "boundaries",
+    "error_vs_sigma",
+    "learning_curve",
+    "margin_distribution",
+]
