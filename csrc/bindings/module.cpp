@@ -43,6 +43,7 @@ PYBIND11_MODULE(_core, module) {
   register_learner(module);
   register_rows(module);
   register_sampling(module);
+  register_capi(module);
 }
 
 }  // namespace halfspaces::bindings
