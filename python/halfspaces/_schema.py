@@ -41,6 +41,11 @@ def _count(axis: str) -> Rule:
     return rule
 
 
+def _int64(value: Any, where: str, sizes: Sizes) -> None:
+    if type(value) is not int or not 0 <= value < 2**63:
+        raise ValueError(f"{where} must be an integer in [0, 2**63)")
+
+
 def _array(dtypes: str, *axes: str, finite: bool = True) -> Rule:
     """`dtypes` holds NumPy's type characters; empty allows any."""
 
@@ -100,13 +105,13 @@ SPHERE_OPTIONS: dict[str, Rule] = {
     "step": _PER_LANE,
     "bias_step": _or_none(_PER_LANE),
     "loss": _of(str),
-    "batch_size": _of(int),
-    "keep_every": _or_none(_of(int)),
+    "batch_size": _int64,
+    "keep_every": _or_none(_int64),
     "n_classes": lambda value, *place: _count("heads")(1 if value is None else value, *place),
     "dtype": _of(np.dtype),
 }
 SPHERE_STATE: dict[str, Rule] = {
-    "n_seen": _of(int),
+    "n_seen": _int64,
     "direction": _WEIGHTS,
     "lag": _WEIGHTS,
     "total": _WEIGHTS,
