@@ -1,0 +1,200 @@
+#include <numeric>
+
+#include "inputs.hpp"
+
+namespace halfspaces::tests {
+namespace {
+
+using Doubles = std::vector<double>;
+
+double dot(const Doubles& a, const Doubles& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+void divide(Doubles& values, double divisor) {
+  for (double& value : values) value /= divisor;
+}
+
+// The derivative of the loss by each head's score / sigma.
+Doubles slopes(Loss loss, Doubles scores, double y) {
+  if (scores.size() == 1) {
+    const double t = y * scores[0], p = 1 / (1 + std::exp(t));
+    return {-y * (loss == Loss::sigmoid    ? p * (1 - p)
+                  : loss == Loss::logistic ? p
+                                           : t < 1 && (loss == Loss::hinge || t > 0))};
+  }
+  for (double& score : scores) score = std::exp(score);
+  divide(scores, std::accumulate(scores.begin(), scores.end(), 0.0));
+  const double factor = loss == Loss::sigmoid ? scores[Index(y)] : 1;
+  scores[Index(y)] -= 1;
+  divide(scores, 1 / factor);
+  return scores;
+}
+
+// Algorithm 1 written out, for one lane; appends its last iterate to `last`.
+template <class T>
+void descend(const Task<T>& task, Index lane, Halfspaces& last) {
+  const LearnerOptions& o = task.options;
+  const Index d = task.d, length = o.heads * d;
+  Doubles w(o.w0.begin() + lane * length, o.w0.begin() + (lane + 1) * length);
+  Doubles b(o.b0.begin() + lane * o.heads, o.b0.begin() + (lane + 1) * o.heads);
+  divide(w, std::sqrt(dot(w, w)));
+  for (Index start = 0; start + o.batch_size <= task.n; start += o.batch_size) {
+    Doubles gradient(length), bias_gradient(o.heads);
+    for (Index i = start; i < start + o.batch_size; ++i) {
+      Doubles scores = b;
+      for (Index j = 0; j < length; ++j) scores[j / d] += w[j] * task.x[i * d + j % d];
+      divide(scores, o.sigma[lane]);
+      Doubles slope = slopes(o.loss, scores, task.y[i]);
+      divide(slope, o.sigma[lane] / (task.weights.empty() ? 1 : task.weights[i]));
+      for (Index j = 0; j < length; ++j) gradient[j] += slope[j / d] * task.x[i * d + j % d];
+      for (Index h = 0; h < o.heads; ++h) bias_gradient[h] += slope[h];
+    }
+    const double along = dot(gradient, w);
+    for (Index j = 0; j < length; ++j) w[j] -= o.step[lane] * (gradient[j] - along * w[j]);
+    divide(w, std::sqrt(dot(w, w)));
+    if (o.bias_step.empty()) continue;
+    for (Index h = 0; h < o.heads; ++h) b[h] -= o.bias_step[lane] * bias_gradient[h];
+  }
+  last.weights.insert(last.weights.end(), w.begin(), w.end());
+  last.bias.insert(last.bias.end(), b.begin(), b.end());
+}
+
+bool finite_and_unit(const Halfspaces& models, Index length) {
+  for (auto w = models.weights.begin(); w != models.weights.end(); w += length) {
+    if (!(std::fabs(std::inner_product(w, w + length, w, 0.0) - 1) < 1e-5)) return false;
+  }
+  return std::all_of(models.bias.begin(), models.bias.end(),
+                     [](double bias) { return std::isfinite(bias); });
+}
+
+Learner copy_of(const Learner& learner) {
+  Learner copy(learner.options());
+  copy.restore(learner.state());
+  return copy;
+}
+
+PROPERTY(learner_matches_the_literal_algorithm, 300) {
+  const Task<T> task(random);
+  Learner learner(task.options);
+  task.feed(random, learner, 0, task.n);
+  Halfspaces expected;
+  for (Index k = 0; k < Index(task.options.sigma.size()); ++k) descend(task, k, expected);
+  CHECK(learner.n_seen() == task.n);
+  CHECK(close(learner.current().weights, expected.weights, kTolerance<T>));
+  CHECK(close(learner.current().bias, expected.bias, kTolerance<T>));
+}
+
+PROPERTY(cuts_layouts_and_restores_change_no_bit, 300) {
+  // Some streams are long enough to pass the points where the engine renormalises.
+  Task<T> task = random.chance(0.04) ? Task<T>{random, random.pick({Rows::dense, Rows::sparse}),
+                                               random.integer(4000, 9000), random.integer(1, 9)}
+                                     : Task<T>(random);
+  for (double& sigma : task.options.sigma) sigma *= random.pick({1.0, 1.0, 0.02});
+  for (double& step : task.options.step) step *= random.pick({1, 1, 100});
+  Learner whole(task.options), cut(task.options);
+  task.feed(random, whole, 0, task.n);
+  for (Index first = 0, count; first < task.n; first += count) {
+    count = random.chance(0.3) ? 1 : random.integer(1, task.n - first);
+    task.feed(random, cut, first, count);
+    if (random.chance(0.3)) cut = copy_of(cut);
+  }
+  CHECK(identical(whole, cut));
+}
+
+PROPERTY(extreme_values_leave_finite_unit_weights, 400) {
+  Task<T> task(random);
+  const double share = random.pick({0.002, 0.05, 1.0}), limit = sizeof(T) == 4 ? 1e17 : 1e149;
+  for (T& value : task.x) value = random.chance(share) ? extreme_value<T>(random) : value;
+  for (T& w : task.weights) w = random.chance(share) ? std::fabs(extreme_value<T>(random)) : w;
+  for (Doubles* rates : {&task.options.sigma, &task.options.step, &task.options.bias_step}) {
+    for (double& rate : *rates) rate = random.pick({rate, rate, rate, 1e4, limit, 1 / limit});
+  }
+  Learner learner(task.options);
+  task.feed(random, learner, 0, task.n);
+  for (const Halfspaces& models : {learner.current(), learner.averaged(), learner.kept()}) {
+    CHECK(finite_and_unit(models, task.options.heads * task.d));
+  }
+  // Whatever state the engine can reach, it can resume from.
+  Learner resumed = copy_of(learner);
+  for (Learner* each : {&learner, &resumed}) task.feed(random, *each, 0, task.n);
+  CHECK(identical(learner, resumed));
+}
+
+PROPERTY(a_refused_update_names_the_row_and_changes_nothing, 300) {
+  const Task<T> task(random);
+  Learner learner(task.options), untouched(task.options);
+  for (Learner* each : {&learner, &untouched}) task.feed(random, *each, 0, task.n);
+
+  Task<T> bad = task;
+  const Index row = random.integer(0, task.n - 1);
+  Errc code = Errc::bad_label;
+  if (random.chance(0.6)) {
+    bad.x[row * task.d + random.integer(0, task.d - 1)] = not_finite_value<T>(random);
+    code = Errc::not_finite;
+  } else if (task.weights.empty()) {
+    bad.y[row] = random.pick({T(0.5), T(-2), T(1e30), not_finite_value<T>(random)});
+  } else {
+    bad.weights[row] = random.pick({T(-1), not_finite_value<T>(random)});
+  }
+  const auto update = [&] { bad.feed(random, learner, 0, task.n); };
+  CHECK(throws(code, update, "row " + std::to_string(row)));
+  for (Learner* each : {&learner, &untouched}) task.feed(random, *each, 0, task.n);
+  CHECK(identical(learner, untouched));
+}
+
+PROPERTY(a_cancelled_update_changes_nothing, 6) {
+  const Task<T> task(random, Rows::dense, 600, random.integer(250, 260));
+  Learner learner(task.options), untouched(task.options);
+  const Poll cancel = [] { throw Error(Errc::busy, "cancelled"); };
+  const Matrix rows = row_major(task.x.data(), task.n, task.d);
+  CHECK(throws(Errc::busy, [&] { learner.update(rows, task.targets(), cancel); }, "cancelled"));
+  for (Learner* each : {&learner, &untouched}) task.feed(random, *each, 0, 20);
+  CHECK(identical(learner, untouched));
+}
+
+PROPERTY(broken_sparse_indices_are_refused, 200) {
+  Task<T> task{random, Rows::sparse, random.integer(1, 30), random.width()};
+  task.x[0] = 1;
+  Sparse<T, std::int32_t> rows(task.x.data(), task.n, task.d);
+  const Index entries = rows.values.size();
+  const bool column = random.chance(0.5);
+  std::int32_t& index = column ? rows.indices[random.integer(0, entries - 1)]
+                               : rows.indptr[random.integer(0, task.n)];
+  index = random.pick({-1, INT32_MIN, INT32_MAX, std::int32_t(column ? task.d : entries + 1)});
+  Learner learner(task.options);
+  const auto update = [&] { learner.update(rows.matrix(), task.targets()); };
+  CHECK(throws(Errc::invalid_argument, update) || throws(Errc::unsorted, update));
+  CHECK(identical(learner, Learner(task.options)));
+}
+
+PROPERTY(a_damaged_state_is_refused_or_harmless, 400) {
+  const Task<T> task(random);
+  Learner learner(task.options);
+  task.feed(random, learner, 0, task.n);
+  const Learner before = copy_of(learner);
+  LearnerState s = learner.state();
+  Doubles& field =
+      *random.pick({&s.direction, &s.lag, &s.total, &s.scale, &s.scale_sum, &s.bias, &s.bias_sum,
+                    &s.bias_total, &s.pending, &s.pending_bias, &s.kept.weights, &s.kept.bias});
+  const bool resized = field.empty() || random.chance(0.2);
+  if (resized) {
+    field.resize(field.empty() || random.chance(0.5) ? field.size() + 1 : field.size() - 1);
+  } else {
+    const double value =
+        random.chance(0.3) ? not_finite_value<T>(random) : extreme_value<T>(random);
+    field[random.integer(0, field.size() - 1)] = value;
+  }
+  if (throws(Errc::invalid_argument, [&] { learner.restore(s); })) {
+    CHECK(identical(learner, before));
+  } else {
+    CHECK(!resized);
+    task.feed(random, learner, 0, task.n);
+    CHECK(finite_and_unit(learner.current(), task.options.heads * task.d));
+    // Weights only: a sum of biases near the largest double overflows when it is rescaled.
+    CHECK(finite_and_unit({learner.averaged().weights, {}}, task.options.heads * task.d));
+  }
+}
+
+}  // namespace
+}  // namespace halfspaces::tests
