@@ -55,7 +55,7 @@ struct Words {
   }
 
   static HALFSPACES_INLINE V convert(const std::int32_t* from) {
-    V value;
+    V value{};
     for (int i = 0; i < kWidth<T>; ++i) value[i] = static_cast<T>(from[i]);
     return value;
   }
