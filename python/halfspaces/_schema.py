@@ -17,6 +17,8 @@ VERSION = 1
 Sizes = dict[str, int]
 Rule = Callable[[Any, str, Sizes], None]
 
+_REAL = "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]
+
 
 def _agree(axis: str, length: int, where: str, sizes: Sizes) -> None:
     if sizes.setdefault(axis, length) != length:
@@ -67,6 +69,11 @@ def _or_none(inner: Rule) -> Rule:
     return lambda value, where, sizes: None if value is None else inner(value, where, sizes)
 
 
+def _support_values(value: Any, where: str, sizes: Sizes) -> None:
+    axes = ("entries",) if "entries" in sizes else ("support vectors", "features")
+    _array(_REAL, *axes)(value, where, sizes)
+
+
 def _classes(value: Any, where: str, sizes: Sizes) -> None:
     _array("", "classes")(value, where, sizes)
     if len(value) < 2 or not (value[:-1] < value[1:]).all():
@@ -85,10 +92,10 @@ class Layout:
         return {**self.required, **self.optional}
 
     def check(self, fields: Mapping[str, Any], where: str, sizes: Sizes) -> None:
-        if missing := [name for name in self.required if name not in fields]:
-            raise ValueError(f"{where} lacks {', '.join(missing)}")
         if unknown := [name for name in fields if name not in self.rules]:
             raise ValueError(f"{where} has the unknown field {unknown[0]!r}")
+        if missing := [name for name in self.required if name not in fields]:
+            raise ValueError(f"{where} lacks {', '.join(missing)}")
         for name, rule in self.rules.items():
             if name in fields:
                 rule(fields[name], f"{where}.{name}", sizes)
@@ -133,10 +140,24 @@ _LINEAR: dict[str, Rule] = {
     "intercept_": _array("fd", "models"),
 }
 _NAMED: dict[str, Rule] = {"feature_names_in_": _array("O", "features")}
+_SEPARATOR: dict[str, Rule] = {**_LINEAR, "n_iter_": _int64, "margin_": _of(float)}
+_SVM: dict[str, Rule] = {
+    **_SEPARATOR,
+    "objective_": _of(float),
+    "duality_gap_": _of(float),
+    "support_": _array("lq", "support vectors"),
+    "dual_coef_": _array("d", "models", "support vectors"),
+    "slacks_": _array("d", "rows"),
+    "_support_places": _or_none(_array("lq", "coordinates", "entries")),
+    "_support_values": _support_values,
+}
 
 LAYOUTS: dict[str, Layout] = {
     "SphereSGD": Layout("halfspaces._sgd", SPHERE_OPTIONS | SPHERE_STATE),
     "HalfspaceClassifier": Layout("halfspaces._classifier", _LINEAR, _NAMED),
+    "SeparatorLP": Layout("halfspaces.svm._estimators", _SEPARATOR, _NAMED),
+    "HardMarginSVM": Layout("halfspaces.svm._estimators", _SVM, _NAMED),
+    "SoftMarginSVM": Layout("halfspaces.svm._estimators", {**_SVM, "C_": _of(float)}, _NAMED),
 }
 
 

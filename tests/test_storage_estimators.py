@@ -1,0 +1,152 @@
+"""Every estimator through hs.save, pickle and deepcopy."""
+
+import dataclasses
+import io
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn.exceptions import NotFittedError
+
+import halfspaces as hs
+from reference import noisy_rows
+from test_storage import ROUTES, assert_same_learner, through_file
+from test_storage_bad_files import edited, parts, refused, saved
+
+# An attribute that the format lacks draws a warning.
+pytestmark = pytest.mark.filterwarnings("error:hs.save leaves out")
+
+ESTIMATORS = [hs.svm.SeparatorLP, hs.svm.HardMarginSVM, hs.svm.SoftMarginSVM]
+X, SIGNS = noisy_rows(60, 3, flips=0)
+CODES = (SIGNS > 0).astype(int)
+
+
+def assert_same(a, b):
+    assert type(a) is type(b)
+    if isinstance(a, hs.SphereSGD):
+        assert_same_learner(a, b)
+    elif isinstance(a, dict):
+        assert a.keys() == b.keys()
+        for key in a:
+            assert_same(a[key], b[key])
+    elif isinstance(a, list | tuple):
+        assert_same(dict(enumerate(a)), dict(enumerate(b)))
+    elif dataclasses.is_dataclass(a) or hasattr(a, "get_params"):
+        assert_same(vars(a), vars(b))
+    else:
+        np.testing.assert_array_equal(a, b, strict=True)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize(
+    "rows",
+    [X, X.astype(np.float32), sp.csr_array(X), pd.DataFrame(X, columns=["a", "b c", "é"])],
+    ids=["float64", "float32", "sparse", "frame"],
+)
+def test_a_fitted_estimator_comes_back_whole(estimator, rows):
+    model = estimator().fit(rows, np.array(["ham", "späm"])[CODES])
+    for route in ROUTES:
+        twin = route(model)
+        assert_same(twin, model)
+        assert_same(twin.decision_function(rows), model.decision_function(rows))
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("route", ROUTES)
+def test_an_unfitted_estimator_stays_unfitted(estimator, route):
+    twin = route(estimator(fit_intercept=False))
+    assert_same(twin, estimator(fit_intercept=False))
+    with pytest.raises(NotFittedError):
+        twin.predict(X)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        np.array([False, True]),
+        np.array([3, 2**63], np.uint64),
+        np.array([-1, 1], np.float32),
+        np.array([b"a", b"\xff"]),
+        np.array([b"a", b"\0b"], object),
+        np.array(["", "\0\N{SNOWMAN}"], object),
+        np.array(["2020-01-01", "2021-01-01"], "datetime64[D]"),
+        *([np.array(["no", "yes"], "T")] if hasattr(np.dtypes, "StringDType") else []),
+    ],
+    ids=lambda classes: str(classes.dtype),
+)
+def test_labels_keep_their_type(classes):
+    model = hs.svm.SeparatorLP().fit(X, classes[CODES])
+    assert_same(through_file(model).predict(X), classes[CODES])
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "value",
+    [{0: 1.5, "a": 2, np.int64(7): np.float32(3)}, (1, [None, 2**70]), -np.inf, np.arange(3)],
+)
+def test_parameters_keep_their_type(route, value):
+    assert_same(route(hs.svm.SoftMarginSVM(C=value)).C, value)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("bits", ["MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"])
+@pytest.mark.parametrize("kind", [np.random.RandomState, np.random.Generator])
+def test_random_generators_continue(route, bits, kind):
+    generator = kind(getattr(np.random, bits)(1))
+    generator.normal()  # RandomState now holds the second of a pair.
+    twin = route(hs.svm.SoftMarginSVM(C=generator)).C
+    assert_same(twin.normal(size=3), generator.normal(size=3))
+
+
+def test_a_generator_cannot_point_outside_its_state():
+    data = saved(hs.svm.SoftMarginSVM(C=np.random.RandomState(0)))
+    node = parts(data)[0]["model"]["fields"]["C"]
+    dict(node["RandomState"]["dict"])["state"]["dict"][1][:] = "pos", 10**6
+    refused(edited(data, fields={"C": node}), "position of a random generator")
+
+
+def test_other_parameters_pickle_but_do_not_save():
+    model = hs.svm.SoftMarginSVM(C={1: np.ones(2), 2: Fraction(1, 3)})
+    for route in ROUTES[1:]:
+        assert_same(route(model), model)
+    with pytest.raises(TypeError, match=r"cannot save this SoftMarginSVM: C.* is a Fraction"):
+        hs.save(model, io.BytesIO())
+
+
+class Scaled(hs.svm.SoftMarginSVM):
+    def __init__(self, factor):
+        super().__init__(C=factor * 2)
+        self.factor = factor
+
+
+@pytest.mark.parametrize("route", ROUTES[1:])
+def test_a_subclass_pickles(route):
+    model = Scaled(3).fit(X, SIGNS)
+    assert_same(route(model), model)
+
+
+def test_a_model_edited_into_nonsense_is_not_saved():
+    model = hs.svm.SeparatorLP().fit(X, SIGNS)
+    model.coef_ = np.ones((1, 4))
+    with pytest.raises(ValueError, match=r"cannot save.*coef_ has 4 features"):
+        hs.save(model, io.BytesIO())
+
+
+@pytest.mark.parametrize(
+    ("fields", "arrays", "message"),
+    [
+        ({"n_features_in_": 4}, {}, "features"),
+        ({"feature_names_in_": {"objects": ["a"]}}, {}, "features"),
+        ({"predict": 1}, {}, "unknown field 'predict'"),
+        ({"margin_": "wide"}, {}, "margin_ must be float"),
+        ({}, {"classes_": np.arange(3)}, "models"),
+        ({}, {"classes_": np.array([1, 1])}, "sorted and distinct"),
+        ({}, {"intercept_": np.array([np.inf])}, "infinity"),
+        ({}, {"support_": np.arange(99)}, "support vectors"),
+    ],
+)
+def test_inconsistent_estimators(fields, arrays, message):
+    data = saved(hs.svm.HardMarginSVM().fit(X, SIGNS))
+    refused(edited(data, fields=fields, arrays=arrays), message)
