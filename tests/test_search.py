@@ -76,6 +76,12 @@ def test_holdout_grows_with_precision_and_confidence():
     assert 8 * 0.104 < piloted.n_holdout * 0.004**2 / confidence < 2
 
 
+def test_a_large_budget_is_not_wasted_by_a_loose_epsilon():
+    for seed in range(5):
+        problem = hs.Problem(m.StudentT(5), TailFlips(0.01), seed=seed)
+        assert problem.error(hs.search_sigma(problem, 0.5, n_steps=10**6).weights) <= 0.011
+
+
 def test_the_interval_covers_the_chosen_error():
     # With labels that are nearly coin tosses, selection biases the least error the most.
     misses = 0
@@ -141,7 +147,7 @@ def test_arrays_never_train_on_held_out_rows():
 
 def test_arrays_hold_out_no_more_than_is_needed():
     result = hs.search_sigma(PROBLEM.sample(20_000), 0.1)
-    assert result.n_holdout < 2000
+    assert result.n_holdout < 3500
     assert result.tolerance == 0.1
 
 

@@ -90,7 +90,8 @@ def search_sigma(
         their overall scale multiplies the widths. For other data use `HalfspaceClassifier`.
     epsilon, delta
         Each in (0, 1). Enough rows are held out that, with probability 1 - delta, the choice is
-        within epsilon of the best candidate. Arrays give up at most a fifth of their rows.
+        within epsilon of the best candidate, plus one for every ten training rows.
+        Arrays give up at most a fifth of their rows.
     n_steps
         The training budget of the whole search. The default, 100 max(d, 20) / epsilon, comes from
         experiment, not from the paper's theorem. For arrays it is kept between 1 epoch and
@@ -119,9 +120,12 @@ def search_sigma(
         n_steps = math.ceil(wanted)
     ladder = _plan_ladder(rows, epsilon, n_steps)
     n_candidates = _CANDIDATES_PER_RUNG * len(ladder)
-    n_holdout = enough = _holdout_size(epsilon, delta, n_candidates)
+    enough = _holdout_size(epsilon, delta, n_candidates)
+    # A large budget makes candidates that differ by far less than epsilon; these rows rank them.
+    extra = int(min(n_steps, rows.n_training)) // 10
+    n_holdout = enough + extra
     if isinstance(rows, ArrayRows):
-        rows.hold_out_at_most(enough)
+        rows.hold_out_at_most(n_holdout)
         n_holdout = int(rows.n_holdout)
 
     with tqdm(
@@ -147,7 +151,8 @@ def search_sigma(
         if isinstance(rows, StreamRows) and _holdout_size(epsilon, delta, len(kept), 0) < enough:
             n_pilot = math.ceil(50 / epsilon)
             best_at_most = float(np.min(test(Branch.PILOT, n_pilot).high))
-            n_holdout = enough = _holdout_size(epsilon, delta, len(kept), best_at_most)
+            enough = _holdout_size(epsilon, delta, len(kept), best_at_most)
+            n_holdout = enough + extra
         rates = test(Branch.HOLDOUT, n_holdout)
 
     candidates = tuple(
@@ -161,7 +166,7 @@ def search_sigma(
         sigma=candidates[best].sigma,
         error=candidates[best].error,
         interval=(float(rates.low[best]), float(rates.high[best])),
-        tolerance=epsilon if n_holdout == enough else float(rates.high[best] - rates.low[best]),
+        tolerance=epsilon if n_holdout >= enough else float(rates.high[best] - rates.low[best]),
         n_steps=n_steps,
         n_holdout=n_holdout,
         n_pilot=n_pilot,
