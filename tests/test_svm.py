@@ -106,8 +106,10 @@ def test_units_and_origin_do_not_matter(factor, shift):
     assert np.allclose(soft.coef_ * factor, SoftMarginSVM().fit(X, y).coef_, atol=1e-6)
 
 
-def test_a_huge_cost_gives_the_hard_margin():
-    soft, hard = SoftMarginSVM(1e20).fit(X, CLEAN), HardMarginSVM().fit(X, CLEAN)
+@pytest.mark.parametrize("shift", [0, 1e3, 1e5])
+def test_a_huge_cost_gives_the_hard_margin(shift):
+    soft, hard = SoftMarginSVM(1e20).fit(X + shift, CLEAN), HardMarginSVM().fit(X, CLEAN)
+    assert objective(soft, X + shift, CLEAN, 1e20) == pytest.approx(hard.objective_)
     assert np.allclose(soft.coef_, hard.coef_)
     assert not soft.slacks_.any()
 

@@ -118,6 +118,12 @@ class _SupportVectorMachine(_TwoClass):
         slacks = 1 - self._margins(rows, signs)
         # Rows on the margin miss it by rounding alone, and are not margin errors.
         self.slacks_ = np.where((slacks > 1e-7) & (costs is not None), slacks, 0.0)
+        if not self.slacks_.any():
+            # A large C would magnify that rounding, so step just clear of it.
+            rounding = np.finfo(float).eps * (1 + np.abs(best.weights) @ np.abs(design.centre))
+            stretch = 1 + min(2 * max(slacks.max(), 0) + 16 * rounding, 1e-7)
+            self.coef_ *= stretch
+            self.intercept_ *= stretch
 
 
 class HardMarginSVM(_SupportVectorMachine):
@@ -166,7 +172,8 @@ class SoftMarginSVM(_SupportVectorMachine):
         1 / |w|: the distance from the hyperplane within which a row has slack.
     support_, support_vectors_, dual_coef_
         The positions of the rows with a multiplier above zero, those rows, and y times the
-        multipliers, so that `coef_` is `dual_coef_ @ support_vectors_`.
+        multipliers, so that `coef_` is `dual_coef_ @ support_vectors_`. On ill-conditioned rows
+        they may include some whose multiplier is negligible.
     slacks_
         max(0, 1 - y (<w, x> + b)) for each row: above 0 is a margin error, above 1 a mistake.
     objective_, C_
