@@ -50,7 +50,9 @@ def measure(suite: str, selection: Selection) -> Iterator[Record]:
             clean = split(data, seed)
             for kind, rate in SUITES[suite].conditions:
                 condition = f"{kind} {rate:.0%}" if rate else kind
-                todo = [m for m in selection.methods if (task, condition, seed, m) not in selection.done]
+                todo = [
+                    m for m in selection.methods if (task, condition, seed, m) not in selection.done
+                ]
                 if not todo:
                     continue
                 y = flip_labels(clean.X, clean.y, kind, rate, seed) if rate else clean.y
@@ -61,9 +63,13 @@ def measure(suite: str, selection: Selection) -> Iterator[Record]:
                     yield Record(
                         *(suite, task, condition, seed, method),
                         accuracy=float((outcome.predictions == clean.y_test).mean()),
-                        balanced_accuracy=balanced_accuracy_score(clean.y_test, outcome.predictions),
+                        balanced_accuracy=balanced_accuracy_score(
+                            clean.y_test, outcome.predictions
+                        ),
                         average_precision=(
-                            average_precision_score(y != clean.y, -outcome.quality) if rate else None
+                            average_precision_score(y != clean.y, -outcome.quality)
+                            if rate
+                            else None
                         ),
                         seconds=outcome.seconds,
                     )

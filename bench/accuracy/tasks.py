@@ -64,7 +64,9 @@ def fashion(classes: tuple[int, ...], n_rows: int) -> Data:
         raise MissingDataError("apt install dataset-fashion-mnist")
 
     def read(name: str, header: int) -> Any:
-        return np.frombuffer(gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header)
+        return np.frombuffer(
+            gzip.decompress((FASHION / name).read_bytes()), np.uint8, offset=header
+        )
 
     y = read("train-labels-idx1-ubyte.gz", 8)
     rows = np.flatnonzero(np.isin(y, classes))[:n_rows]
@@ -122,7 +124,8 @@ SUITES = {
             "fortunes 2": partial(fortunes, "computers", "people"),
             "fortunes 4": partial(fortunes, "computers", "politics", "science", "songs-poems"),
             "fortunes 8": partial(
-                fortunes, *"art definitions law linux men-women startrek work zippy".split()
+                fortunes,
+                *["art", "definitions", "law", "linux", "men-women", "startrek", "work", "zippy"],
             ),
         },
         _CLASS_NOISE,

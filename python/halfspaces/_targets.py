@@ -69,8 +69,8 @@ def encode(labels: Array, classes: Array) -> Array:
     for start in range(0, len(labels), _BLOCK):
         block = labels[start : start + _BLOCK]
         if len(classes) == 2:
-            found = (block == classes[1]).view(np.uint8)
-            known = found.view(bool) | (block == classes[0])
+            found = (block == classes[1:]).view(np.uint8)
+            known = found.view(bool) | (block == classes[:1])
         else:
             try:
                 found = np.minimum(np.searchsorted(classes, block), len(classes) - 1)
@@ -85,6 +85,15 @@ def encode(labels: Array, classes: Array) -> Array:
             )
         codes[start : start + _BLOCK] = found
     return codes
+
+
+def class_totals(codes: Array, n_classes: int, weights: Array | None = None) -> Array:
+    """The weight of each class."""
+    totals = np.zeros(n_classes)
+    for start in range(0, len(codes), _BLOCK):
+        part = slice(start, start + _BLOCK)
+        totals += np.bincount(codes[part], None if weights is None else weights[part], n_classes)
+    return totals
 
 
 def as_numbers(name: str, values: ArrayLike, n_rows: int, dtype: DTypeLike) -> Array:
@@ -121,7 +130,8 @@ def as_weights(weights: ArrayLike | None, n_rows: int, *, allow_zero: bool = Fal
     """One finite weight >= 0 per row, or None; a single number applies to every row."""
     if weights is None:
         return None
-    if np.ndim(weights) == 0:
+    weights = np.asarray(weights)
+    if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     array = as_numbers("sample_weight", weights, n_rows, np.float64)
     bad = ~((array >= 0) & (array < np.inf))

@@ -1,0 +1,199 @@
+"""The scikit-learn classifier."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import expit, log_expit, log_softmax, softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from halfspaces._checks import check_flag, check_int, check_real, thread_count
+from halfspaces._linear import LinearClassifier
+from halfspaces._recipe.ladder import Fit, Settings, WidthSearch, fit_recipe
+from halfspaces._recipe.local import Labelled, LocalRows
+from halfspaces._recipe.moments import FrameOptions
+from halfspaces._recipe.workers import Workers
+from halfspaces._targets import as_weights, class_totals
+from halfspaces._typing import Array, Matrix, MatrixLike
+
+# The score of a class that had no weight in training.
+_ABSENT = -1e4
+
+
+class HalfspaceClassifier(LinearClassifier):
+    """A linear classifier that stays accurate when training labels are wrong.
+
+    It minimises a sigmoid loss, which unlike a convex loss stops pulling on rows that lie far on
+    the wrong side, and searches for the loss's width. Features need no scaling.
+
+    Parameters
+    ----------
+    sigma : "auto" or float
+        The width of the loss, in standard deviations of the score. "auto" tries a ladder.
+    fit_intercept : bool
+        With False the boundary passes through the origin, and features are not centred.
+    whiten : "auto" or bool
+        Whether to decorrelate the features. "auto" does unless they are nearly uncorrelated.
+    class_weight : None, "balanced" or dict
+        Weights of the classes, as in LogisticRegression.
+    n_jobs : int or None
+        Threads for fitting and scoring; -1 is every CPU. The result does not depend on it.
+    random_state : int, RandomState, Generator or None
+        Seeds the order of the rows.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    coef_, intercept_
+        In the caller's feature units, shaped as in LogisticRegression, and scaled so that scores
+        are log-odds of the true class.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    sigma_ : float
+        The width with the largest share in the model.
+    search_
+        Every candidate's `sigma`, `loss`, `error` and `share`.
+    """
+
+    sigma_: float
+    search_: WidthSearch
+
+    def __init__(
+        self,
+        sigma: float | str = "auto",
+        fit_intercept: bool = True,
+        whiten: bool | str = "auto",
+        class_weight: Mapping[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.sigma = sigma
+        self.fit_intercept = fit_intercept
+        self.whiten = whiten
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to dense or sparse rows. X is read in blocks, so it may be a memory map."""
+        with self._all_or_nothing(), Workers(self._threads()) as workers:
+            settings, options = self._settings(), self._frame_options()
+            matrix, codes = self._read_training(X, y)
+            weights = as_weights(sample_weight, len(codes))
+            data, present = self._weigh(matrix, codes, weights)
+            rows = LocalRows.prepare(data, options, workers, self._generator())
+            self._adopt(fit_recipe(rows, settings), present, matrix.dtype)
+        return self
+
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """The probability of each true class: what a correct label would say, not a noisy one."""
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return np.column_stack([expit(-scores), expit(scores)])
+        with np.errstate(over="ignore"):
+            probabilities: Array = softmax(scores, axis=1)
+        return probabilities
+
+    def predict_log_proba(self, X: MatrixLike) -> Array:
+        """The logarithm of `predict_proba`."""
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return np.column_stack([log_expit(-scores), log_expit(scores)])
+        with np.errstate(over="ignore"):
+            logarithms: Array = log_softmax(scores, axis=1)
+        return logarithms
+
+    def _threads(self) -> int:
+        return thread_count(self.n_jobs)
+
+    def _settings(self) -> Settings:
+        if isinstance(self.sigma, str) and self.sigma != "auto":
+            raise ValueError(f"sigma must be 'auto' or a positive number; got {self.sigma!r}")
+        sigma = None if isinstance(self.sigma, str) else check_real("sigma", self.sigma)
+        if sigma is not None:
+            check_real("sigma", sigma, 1e-5, 1e5, bounds="[]")
+        return Settings(sigma, check_flag("fit_intercept", self.fit_intercept), bool(self.verbose))
+
+    def _frame_options(self) -> FrameOptions:
+        if isinstance(self.whiten, bool | np.bool_):
+            return FrameOptions(centred=bool(self.fit_intercept), whiten=bool(self.whiten))
+        if not isinstance(self.whiten, str) or self.whiten != "auto":
+            raise ValueError(f"whiten must be 'auto', True or False; got {self.whiten!r}")
+        return FrameOptions(centred=bool(self.fit_intercept), whiten=None)
+
+    def _generator(self) -> np.random.Generator:
+        state = self.random_state
+        if isinstance(state, np.random.Generator):
+            return np.random.default_rng(state.integers(2**62))
+        if state is None or isinstance(state, np.random.RandomState):
+            return np.random.default_rng(check_random_state(state).randint(2**31, size=2))
+        return np.random.default_rng(check_int("random_state", state, 0, 2**64 - 1))
+
+    def _class_weights(self, totals: Array) -> Array:
+        """One factor per class, given each class's total sample weight."""
+        given = self.class_weight
+        if given is None:
+            return np.ones(len(totals))
+        if isinstance(given, str) and given == "balanced":
+            factors: Array = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+            return factors
+        if not isinstance(given, Mapping):
+            raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {given!r}")
+        classes = self.classes_.tolist()
+        # A class can be missing from one fold of a cross-validation, so extra keys are allowed
+        # as long as they cannot be misspellings of a class that has no weight.
+        strangers = [key for key in given if key not in classes]
+        if strangers and not all(label in given for label in classes):
+            raise ValueError(f"class_weight names {strangers}, but the classes are {classes}")
+        return np.array(
+            [check_real(f"class_weight[{c!r}]", given.get(c, 1), bounds="[)") for c in classes]
+        )
+
+    def _weigh(self, X: Matrix, codes: Array, weights: Array | None) -> tuple[Labelled, Array]:
+        """The rows with their final weights, and the numbers of the classes that have any."""
+        n_classes = len(self.classes_)
+        if weights is None and self.class_weight is None:
+            return Labelled(X, codes, n_classes, None), np.arange(n_classes)
+        factors = self._class_weights(class_totals(codes, n_classes, weights))
+        data, present = Labelled.weighted(X, codes, weights, factors)
+        if len(present) < 2:
+            raise ValueError(
+                "sample_weight and class_weight leave fewer than two classes with positive weight"
+            )
+        return data, present
+
+    def _adopt(self, fit: Fit, present: Array, dtype: np.dtype[Any]) -> None:
+        """Sets the fitted attributes. The fit's classes are `classes_[present]`."""
+        coef, intercept = fit.frame.lift(fit.model.weights[0], fit.model.bias[0])
+        slope = fit.calibration.slope
+        self._set_model(slope * coef, slope * intercept, present, dtype)
+        self.search_, self.sigma_ = fit.search, fit.search.best_sigma
+        if fit.is_constant:
+            warnings.warn(
+                "The fit is a constant classifier: it predicts one class for all training rows. "
+                "If a class is rare, set class_weight='balanced' or threshold predict_proba. "
+                "Otherwise the features may carry no linear signal, or too many labels are wrong.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+
+    def _set_model(
+        self, coef: Array, intercept: Array, present: Array, dtype: np.dtype[Any]
+    ) -> None:
+        n_classes = len(self.classes_)
+        if len(present) < n_classes and n_classes > 2:
+            if len(present) == 2:
+                coef, intercept = np.vstack([-coef, coef]) / 2, np.r_[-intercept, intercept] / 2
+            every = np.zeros((n_classes, coef.shape[1]))
+            biases = np.full(n_classes, _ABSENT if self.fit_intercept else 0.0)
+            every[present], biases[present] = coef, intercept
+            coef, intercept = every, biases
+        single = dtype == np.float32 and np.abs(coef).max() < 1e37
+        self.coef_ = np.ascontiguousarray(coef, np.float32 if single else np.float64)
+        self.intercept_ = intercept.astype(self.coef_.dtype)

@@ -1,0 +1,66 @@
+"""Turns scores into probabilities of the true class, from labels that may be wrong.
+
+The model: the true class follows softmax(slope * scores), and the label is then replaced by
+another class with probability `noise`. Without the second step, wrong labels would flatten the
+probabilities. Both numbers come from a grid, so one pass over the scores is enough.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from halfspaces._recipe.statistics import margins, sigmoid
+from halfspaces._typing import Array
+
+ROWS = 4096  # Enough to fit two numbers.
+_SLOPES = 2.0 ** np.arange(-4, 7.1, 0.5)  # Per standard deviation of the score.
+# As shares of the noise at which labels say nothing.
+_NOISES = np.array([0, 0.004, 0.015, 0.04, 0.08, 0.13, 0.2, 0.28, 0.38, 0.48, 0.6, 0.75])
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slope: float
+    noise: float
+
+
+def label_probabilities(scores: Array, codes: Array) -> Array:
+    """(K, rows): the softmax probability of each row's label."""
+    if scores.shape[1] == 1:
+        return sigmoid(margins(scores, codes))
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -80))
+    probabilities: Array = odds[:, codes, np.arange(len(codes))] / odds.sum(axis=1)
+    return probabilities
+
+
+def log_likelihoods(spread: float, scores: Array, codes: Array, weights: Array) -> Array:
+    """The sums over rows for the first model, on the grid (slopes, noises)."""
+    chance = 1 / max(scores.shape[1], 2)
+    weights, noises = weights.astype(np.float32), _NOISES.astype(np.float32)[:, None]
+    table = np.empty((len(_SLOPES), len(_NOISES)))
+    for row, slope in zip(table, _SLOPES, strict=True):
+        (clean,) = label_probabilities(scores[:1] * np.float32(slope / spread), codes)
+        row[:] = np.log(clean * (1 - noises) + (noises * chance + np.float32(1e-7))) @ weights
+    return table
+
+
+def calibrate(table: Array, spread: float, n_classes: int) -> Calibration:
+    # The prior keeps the slope finite on separable rows, and asks for evidence of any noise.
+    posterior = table - 0.005 * _SLOPES[:, None] ** 2 - 2.0 * (_NOISES > 0)
+    peaks = [_peak(np.log2(_SLOPES), column) for column in posterior.T]
+    log_slopes, heights = np.array(peaks).T
+    noise = _peak(_NOISES, heights)[0]
+    slope = 2 ** np.interp(noise, _NOISES, log_slopes) / spread
+    return Calibration(float(slope), noise * (1 - 1 / n_classes))
+
+
+def _peak(x: Array, y: Array) -> tuple[float, float]:
+    """The top of the parabola through the highest point and its neighbours."""
+    top = int(y.argmax())
+    if top in (0, len(x) - 1):
+        return float(x[top]), float(y[top])
+    (x0, x1, x2), (y0, y1, y2) = x[top - 1 : top + 2], y[top - 1 : top + 2]
+    left, right = (y1 - y0) / (x1 - x0), (y2 - y1) / (x2 - x1)
+    curvature = (right - left) / (x2 - x0)  # Negative, since y0 < y1 >= y2.
+    best = (x0 + x1) / 2 - left / (2 * curvature)
+    return float(best), float(y0 + (best - x0) * (left + curvature * (best - x1)))

@@ -1,0 +1,81 @@
+"""Which losses and widths a fit tries, and for how long. Widths are in score deviations."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from halfspaces._recipe.frame import Frame
+from halfspaces._recipe.protocol import Models, Stage
+from halfspaces._typing import Array
+
+Lane = tuple[str, float]  # A loss and a width.
+
+_STAGE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    # Run in turn with the classes weighted equally, which keeps a small class from being given
+    # up while the loss is still wide. Each stage goes on from the first lane of the one before.
+    warm_up: tuple[tuple[Lane, ...], ...]
+    ladder: tuple[Lane, ...]
+    warm_up_rows: int
+    ladder_rows: int
+    pace: float  # A step is pace * sigma^2.
+    fit_intercept: bool
+    # Whether the rows are so few for the parameters that training scores would mislead.
+    cross_fit: bool
+    # Whether all candidates compete. Otherwise only the ladder's sigmoid lanes do.
+    open_contest: bool
+
+    @property
+    def candidates(self) -> tuple[Lane, ...]:
+        """The start, then every lane in the order run."""
+        warm = (lane for stage in self.warm_up for lane in stage)
+        return (("means", math.inf), *warm, *self.ladder)
+
+    def stage(
+        self, start: Models, lanes: tuple[Lane, ...], unit: float, n_rows: int, factors: Array
+    ) -> Stage:
+        losses = tuple(loss for loss, _ in lanes)
+        sigma = unit * np.array([width for _, width in lanes])
+        # The logistic loss is steeper than the sigmoid.
+        step = self.pace * sigma**2 / np.where(np.array(losses) == "logistic", 2, 1)
+        return Stage(start, losses, sigma, step, n_rows, factors, self.fit_intercept)
+
+
+def make_plan(
+    frame: Frame, n_rows: int, n_classes: int, sigma: float | None, *, fit_intercept: bool
+) -> Plan:
+    """`sigma` fixes the last stage's width; None searches."""
+    parameters = frame.energy * (n_classes - 1)
+    open_contest = n_classes > 2 or n_rows < 5 * parameters or not frame.is_dense
+    warm_up: tuple[tuple[Lane, ...], ...] = tuple((("sigmoid", s),) for s in (1.0, 0.5, 0.25))
+    if n_classes > 2:
+        # Under a wide sigmoid loss a class that falls behind gets no gradient, and never recovers.
+        warm_up = ((("logistic", 1.0), ("sigmoid", 1.0)), warm_up[2])
+
+    rungs = max(math.ceil(math.log2(2 * n_rows ** (1 / 3))), 4)
+    if sigma is not None:
+        warm_up = tuple(stage for stage in warm_up if stage[0][1] >= sigma)
+        ladder: tuple[Lane, ...] = (("sigmoid", sigma),)
+    elif open_contest:
+        sigmoids = (("sigmoid", 2.0**-k) for k in range(1, min(rungs, 6) + 1))
+        ladder = (*sigmoids, ("logistic", 0.25), ("logistic", 0.0625))
+    else:
+        ladder = (*(("sigmoid", 2.0**-k) for k in range(2, rungs + 1)), ("logistic", 0.35))
+
+    pace = 0.2 if not frame.is_dense else 1.0 if n_classes == 2 else 2.0
+    # Tiny sets need fewer visits; with many parameters the warm-up needs more.
+    least = min(_STAGE_ROWS, 200 * n_rows)
+    return Plan(
+        warm_up=warm_up,
+        ladder=ladder,
+        warm_up_rows=max(least, min(n_rows, int(10 * frame.energy))),
+        ladder_rows=max(least, n_rows),
+        pace=pace / frame.energy,
+        fit_intercept=fit_intercept,
+        cross_fit=n_rows < 50 * parameters and n_rows >= 12,
+        open_contest=open_contest and sigma is None,
+    )

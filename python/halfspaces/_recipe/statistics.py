@@ -1,0 +1,73 @@
+"""Sums over blocks of scores (K, heads, rows), and what the recipe reads from their totals."""
+
+import numpy as np
+
+from halfspaces._typing import Array
+
+
+def margins(scores: Array, codes: Array) -> Array:
+    """(K, rows): the label's score less the best other score; for one head, the signed score."""
+    if scores.shape[1] == 1:
+        signed: Array = scores[:, 0] * (2 * codes.astype(scores.dtype) - 1)
+        return signed
+    own = np.arange(scores.shape[1])[:, None] == codes
+    lead: Array = scores[:, codes, np.arange(len(codes))] - np.where(own, -np.inf, scores).max(1)
+    return lead
+
+
+def sigmoid(t: Array) -> Array:
+    """Through tanh, which NumPy vectorises and which cannot overflow. Overwrites t."""
+    t *= 0.5
+    np.tanh(t, out=t)
+    t *= 0.5
+    t += 0.5
+    return t
+
+
+def score_moments(scores: Array, codes: Array, weights: Array) -> Array:
+    wide, weights = scores.astype(np.float64), weights.astype(np.float64)
+    return np.stack([np.full(scores.shape[:2], weights.sum()), wide @ weights, wide**2 @ weights])
+
+
+def score_spread(moments: Array) -> Array:
+    """Per model, the standard deviation of its score, or of a difference between two heads."""
+    total, first, second = moments
+    variance = np.maximum(second / total - (first / total) ** 2, 0).mean(axis=1)
+    heads = total.shape[1]
+    spread: Array = np.sqrt(variance if heads == 1 else variance * 2 * heads / (heads - 1))
+    return np.where(spread > 1e-6, spread, 1.0)
+
+
+def loss_moments(widths: Array, scores: Array, codes: Array, weights: Array) -> Array:
+    """Sums of products among a column of ones, K smoothed errors and K plain errors.
+
+    The smoothed error of model k on a row is sigmoid(-margin / widths[k]).
+    """
+    lead = margins(scores, codes)
+    weights = weights.astype(np.float32)
+    errors = (lead <= 0).astype(np.float32) @ weights
+    losses = np.ones((len(lead) + 1, len(codes)), np.float32)
+    sigmoid(np.multiply(lead, (-1 / widths[:, None]).astype(np.float32), out=losses[1:]))
+    return np.vstack([(losses * weights) @ losses.T, np.r_[0, errors]]).astype(np.float64)
+
+
+def mean_losses(moments: Array) -> tuple[Array, Array]:
+    """Each model's smoothed error and plain error."""
+    return moments[0, 1:] / moments[0, 0], moments[-1, 1:] / moments[0, 0]
+
+
+def deficits(moments: Array, best: int) -> Array:
+    """By how many standard errors each model's smoothed error exceeds that of model `best`."""
+    total, products = moments[0, 0], moments[1:-1, 1:] / moments[0, 0]
+    gap = mean_losses(moments)[0] - mean_losses(moments)[0][best]
+    variance = np.diag(products) + products[best, best] - 2 * products[best] - gap**2
+    # The floor is the rounding of the float32 products.
+    excess: Array = gap / np.sqrt(np.maximum(variance, 1e-7) / total)
+    return excess
+
+
+def predicted_counts(scores: Array, codes: Array, weights: Array) -> Array:
+    """How many rows the first model puts in each class."""
+    heads = scores.shape[1]
+    predicted = scores[0].argmax(axis=0) if heads > 1 else scores[0, 0] >= 0
+    return np.bincount(predicted, minlength=max(heads, 2))
