@@ -1,0 +1,74 @@
+"""Fits give the same bits in several threads at once, and in a forked child."""
+
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import halfspaces as hs
+
+# Python 3.12 warns of every fork from a process with threads, which is the case under test.
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+
+PROBLEM = hs.Problem(hs.marginals.Gaussian(64), hs.noise.RandomFlips(0.1))
+
+
+def work(seed):
+    """Large enough that drawing, fitting and scoring each start native threads."""
+    X, y = PROBLEM.sample(36_000, seed=seed, n_jobs=2)
+    model = hs.HalfspaceClassifier(n_jobs=2, random_state=seed).fit(X, y)
+    sgd = hs.SphereSGD(64, sigma=[0.5, 0.25]).run(PROBLEM, 5000).update(X, y)
+    return np.concatenate([model.coef_[0], model.decision_function(X), sgd.weights.ravel()])
+
+
+@pytest.fixture(scope="module")
+def alone():
+    return [work(seed) for seed in range(3)]
+
+
+def in_a_forked_child(function, *arguments):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        return pool.apply_async(function, arguments).get(timeout=300)
+
+
+def test_fits_in_several_threads(alone):
+    together = threading.Barrier(3)
+
+    def start_together(seed):
+        together.wait()
+        return work(seed)
+
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_array_equal(list(pool.map(start_together, range(3))), alone)
+
+
+def test_threads_share_a_fitted_model():
+    X, y = PROBLEM.sample(2000)
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        parts = list(pool.map(model.predict, np.split(X, 200)))
+    np.testing.assert_array_equal(np.concatenate(parts), model.predict(X))
+
+
+def test_a_fit_after_fork(alone):
+    np.testing.assert_array_equal(in_a_forked_child(work, 1), alone[1])
+
+
+def test_a_fit_after_a_fork_that_caught_another_thread_in_native_code(alone):
+    stop, started = threading.Event(), threading.Event()
+
+    def keep_busy():
+        while not stop.is_set():
+            hs.SphereSGD(64).update(*PROBLEM.sample(36_000, n_jobs=2))
+            started.set()
+
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(keep_busy)
+        try:
+            assert started.wait(300)
+            np.testing.assert_array_equal(in_a_forked_child(work, 2), alone[2])
+        finally:
+            stop.set()
+        busy.result()
