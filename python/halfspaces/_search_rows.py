@@ -78,7 +78,7 @@ class ArrayRows:
 
 def _typical_size(rows: Matrix) -> float:
     """The root mean square entry of a median row, so that a few huge rows do not set it."""
-    sizes = abs(rows.astype(np.float64))
+    sizes: Any = abs(rows.astype(np.float64))
     largest = float(sizes.max())
     if largest == 0:
         return 1.0
