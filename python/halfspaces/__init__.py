@@ -1,29 +1,43 @@
 """A linear classifier that stays accurate when training labels are wrong."""
 
-from importlib import import_module as _import_module
-from importlib.metadata import version as _version
+import importlib as _importlib
+import importlib.metadata as _metadata
+import typing as _typing_module
 
+from halfspaces import marginals, metrics, noise
+from halfspaces._classifier import HalfspaceClassifier
 from halfspaces._config import show_config
+from halfspaces._include import get_include
+from halfspaces._label_errors import find_label_errors
+from halfspaces._problem import Problem
+from halfspaces._search import search_sigma
 from halfspaces._sgd import SphereSGD
+from halfspaces._storage import load, save
 
-__version__ = _version("halfspaces")
-__all__ = ["SphereSGD", "show_config"]
+__version__ = _metadata.version("halfspaces")
+__all__ = [
+    "HalfspaceClassifier",
+    "Problem",
+    "SphereSGD",
+    "find_label_errors",
+    "get_include",
+    "load",
+    "marginals",
+    "metrics",
+    "noise",
+    "save",
+    "search_sigma",
+    "show_config",
+]
 
-_LEAVES = ("bounds", "marginals", "metrics", "noise", "plot", "svm")
-_NAMES = {
-    "HalfspaceClassifier": "_classifier",
-    "Problem": "_problem",
-    "find_label_errors": "_label_errors",
-    "get_include": "_include",
-    "load": "_storage",
-    "save": "_storage",
-    "search_sigma": "_search",
-}
+# These load on first use, so that the main path never imports their dependencies.
+if _typing_module.TYPE_CHECKING:
+    from halfspaces import bounds as bounds
+    from halfspaces import plot as plot
+    from halfspaces import svm as svm
+else:
 
-
-def __getattr__(name: str) -> object:
-    if name in _LEAVES:
-        return _import_module(f"{__name__}.{name}")
-    if name in _NAMES:
-        return getattr(_import_module(f"{__name__}.{_NAMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name in ("bounds", "plot", "svm"):
+            return _importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

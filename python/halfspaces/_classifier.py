@@ -1,7 +1,8 @@
 """The scikit-learn classifier."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,11 +13,22 @@ from sklearn.utils import check_random_state
 
 from halfspaces._checks import check_flag, check_int, check_real, thread_count
 from halfspaces._linear import LinearClassifier
-from halfspaces._recipe.ladder import Fit, Settings, WidthSearch, fit_recipe
-from halfspaces._recipe.local import Labelled, LocalRows
+from halfspaces._recipe.labelled import Labelled
+from halfspaces._recipe.ladder import Fit, WidthSearch, fit_recipe
+from halfspaces._recipe.local import LocalRows
 from halfspaces._recipe.moments import FrameOptions
+from halfspaces._recipe.plan import Settings
+from halfspaces._recipe.protocol import Models
+from halfspaces._recipe.stream import Context, Stream, advance
 from halfspaces._recipe.workers import Workers
-from halfspaces._targets import as_weights, class_totals
+from halfspaces._targets import (
+    as_labels,
+    as_weights,
+    check_two_or_more,
+    class_totals,
+    encode,
+    find_classes,
+)
 from halfspaces._typing import Array, Matrix, MatrixLike
 
 # The score of a class that had no weight in training.
@@ -55,12 +67,16 @@ class HalfspaceClassifier(LinearClassifier):
         As in scikit-learn.
     sigma_ : float
         The width with the largest share in the model.
+    n_samples_seen_ : int
+        The number of rows of positive weight learnt from.
     search_
         Every candidate's `sigma`, `loss`, `error` and `share`.
     """
 
     sigma_: float
     search_: WidthSearch
+    n_samples_seen_: int
+    _stream: Stream
 
     def __init__(
         self,
@@ -83,12 +99,37 @@ class HalfspaceClassifier(LinearClassifier):
     def fit(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to dense or sparse rows. X is read in blocks, so it may be a memory map."""
         with self._all_or_nothing(), Workers(self._threads()) as workers:
-            settings, options = self._settings(), self._frame_options()
-            matrix, codes = self._read_training(X, y)
-            weights = as_weights(sample_weight, len(codes))
-            data, present = self._weigh(matrix, codes, weights)
-            rows = LocalRows.prepare(data, options, workers, self._generator())
-            self._adopt(fit_recipe(rows, settings), present, matrix.dtype)
+            settings = self._settings()
+            rows, present = self._prepare(X, y, sample_weight, workers)
+            self._adopt(fit_recipe(rows, settings), present, rows.data.X.dtype)
+            self.n_samples_seen_ = rows.n_rows
+            self.__dict__.pop("_stream", None)
+        return self
+
+    def partial_fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from one more batch. The first call needs `classes`: all labels that can occur.
+
+        Batches may have any size and mix of classes. The model keeps a random sample of up to
+        20,000 rows, from which it renews its scaling and its width. After `fit`, the stream's model
+        is averaged with the fitted one, each counting by its rows.
+        """
+        with self._all_or_nothing(), Workers(self._threads()) as workers:
+            context = Context(self._settings(), self._frame_options(), self._class_weights, workers)
+            first = not self.__sklearn_is_fitted__()
+            matrix = self._read_features(X, reset=first)
+            self._read_classes(classes, first=first)
+            codes = encode(as_labels(y, matrix.shape[0]), self.classes_)
+            weights = as_weights(sample_weight, len(codes), allow_zero=True)
+            weights = np.ones(len(codes)) if weights is None else weights
+            stream = self.__dict__.get("_stream") or self._open_stream()
+            self._stream = advance(stream, matrix, codes, weights, context)
+            self._adopt_stream(matrix.dtype if first else self.coef_.dtype)
         return self
 
     def predict_proba(self, X: MatrixLike) -> Array:
@@ -155,6 +196,14 @@ class HalfspaceClassifier(LinearClassifier):
             [check_real(f"class_weight[{c!r}]", given.get(c, 1), bounds="[)") for c in classes]
         )
 
+    def _prepare(
+        self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, workers: Workers
+    ) -> tuple[LocalRows, Array]:
+        options, rng = self._frame_options(), self._generator()
+        matrix, codes = self._read_training(X, y)
+        data, present = self._weigh(matrix, codes, as_weights(sample_weight, len(codes)))
+        return LocalRows.prepare(data, options, workers, rng), present
+
     def _weigh(self, X: Matrix, codes: Array, weights: Array | None) -> tuple[Labelled, Array]:
         """The rows with their final weights, and the numbers of the classes that have any."""
         n_classes = len(self.classes_)
@@ -182,6 +231,51 @@ class HalfspaceClassifier(LinearClassifier):
                 ConvergenceWarning,
                 stacklevel=3,
             )
+
+    def _read_classes(self, classes: ArrayLike | None, *, first: bool) -> None:
+        if classes is None:
+            if first:
+                raise ValueError("classes must be passed on the first call to partial_fit")
+            return
+        listed = list(classes) if isinstance(classes, Set) else classes
+        given = find_classes(as_labels(listed, None, "classes"), "classes")
+        if first:
+            check_two_or_more(given)
+            self.classes_ = given
+        elif not np.array_equal(given, self.classes_):
+            raise ValueError(
+                f"classes={given.tolist()} is not the same as on the first call, "
+                f"{self.classes_.tolist()}"
+            )
+
+    def _open_stream(self) -> Stream:
+        nothing = np.zeros(len(self.classes_))
+        stream = Stream(int(self._generator().integers(2**62)), nothing.astype(np.int64), nothing)
+        if not self.__sklearn_is_fitted__():
+            return stream
+        earlier = Models(self.coef_[None], self.intercept_[None])
+        return replace(stream, earlier=earlier, earlier_rows=self.n_samples_seen_)
+
+    def _adopt_stream(self, dtype: np.dtype[Any]) -> None:
+        stream, period = self._stream, self._stream.period
+        self.n_samples_seen_ = stream.earlier_rows + int(stream.counts.sum())
+        if stream.earlier is not None and (
+            period is None or len(period.present) < len(stream.counts)
+        ):
+            return  # The stream alone cannot yet speak for every class.
+        if period is None:  # Predict the one class seen, if any.
+            seen = np.where(stream.counts > 0, 1.0, -1.0) * self.fit_intercept
+            intercept = seen if len(seen) > 2 else np.diff(seen)
+            coef = np.zeros((len(intercept), self.n_features_in_))
+            self._set_model(coef, intercept, np.arange(len(seen)), dtype)
+            return
+        coef, intercept = period.lifted()
+        self._set_model(period.slope * coef, period.slope * intercept, period.present, dtype)
+        self.search_, self.sigma_ = period.search, period.search.best_sigma
+        if stream.earlier is not None:
+            share = stream.earlier_rows / self.n_samples_seen_
+            self.coef_ += share * (stream.earlier.weights[0] - self.coef_)
+            self.intercept_ += share * (stream.earlier.bias[0] - self.intercept_)
 
     def _set_model(
         self, coef: Array, intercept: Array, present: Array, dtype: np.dtype[Any]

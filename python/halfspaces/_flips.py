@@ -30,7 +30,7 @@ def flip_labels(
       classes, each is thus mistaken for one particular other.
     - "missed": rows of the smallest class get the largest. Here `rate` is a share of that class.
     """
-    choose = _KINDS[check_choice("kind", kind, _KINDS)]
+    choose = KINDS[check_choice("kind", kind, KINDS)]
     rate = check_real("rate", rate, 0, 1, bounds="[]")
     rng = np.random.default_rng(None if seed is None else check_int("seed", seed, 0, 2**64 - 1))
     rows = as_matrix(X)
@@ -108,7 +108,7 @@ def _far(data: _Labelled) -> _Choice:
 
 
 def _leverage(data: _Labelled) -> _Choice:
-    projection = data.scaled @ data.rng.standard_normal(data.X.shape[1])
+    projection = data.scaled @ data.rng.standard_normal(data.X.shape[1:])
     scores = data.scores - data.scores.mean(axis=0)
     projection -= scores @ np.linalg.lstsq(scores, projection, rcond=1e-10)[0]
     return np.argsort(-projection, kind="stable"), data.other_classes()
@@ -120,7 +120,7 @@ def _missed(data: _Labelled) -> _Choice:
     return data.rng.permutation(rows), np.full_like(data.codes, order[0])
 
 
-_KINDS: dict[str, Callable[[_Labelled], _Choice]] = {
+KINDS: dict[str, Callable[[_Labelled], _Choice]] = {
     "random": lambda data: (data.shuffled(), data.other_classes()),
     "far": _far,
     "boundary": _boundary,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halfspaces._recipe.statistics import margins, sigmoid
+from halfspaces._recipe.statistics import margins
 from halfspaces._typing import Array
 
 ROWS = 4096  # Enough to fit two numbers.
@@ -26,9 +26,11 @@ class Calibration:
 
 def label_probabilities(scores: Array, codes: Array) -> Array:
     """(K, rows): the softmax probability of each row's label."""
+    limit = 80 if scores.dtype == np.float32 else 700
     if scores.shape[1] == 1:
-        return sigmoid(margins(scores, codes))
-    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -80))
+        logistic: Array = 1 / (1 + np.exp(np.clip(-margins(scores, codes), -limit, limit)))
+        return logistic
+    odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -limit))
     probabilities: Array = odds[:, codes, np.arange(len(codes))] / odds.sum(axis=1)
     return probabilities
 

@@ -1,7 +1,7 @@
 """The steps of a fit, on rows that are already in a frame."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 from halfspaces._recipe import calibration, statistics
 from halfspaces._recipe.frame import Frame
-from halfspaces._recipe.plan import Lane, Plan, make_plan
+from halfspaces._recipe.plan import Lane, Plan, Settings, make_plan
 from halfspaces._recipe.protocol import Census, Models, Statistic, TrainingRows
 from halfspaces._typing import Array
 
@@ -22,7 +22,8 @@ _HELD_OUT_ROWS = 5000  # Folds are run until this many rows have been held out.
 class WidthSearch:
     """The candidates of a fit, one entry each, and their shares in the final model.
 
-    `loss` is "sigmoid", "logistic", or "means" for the start. `error` is against the given labels,
+    `loss` is "sigmoid", "logistic", "means" for the start, or "earlier" for a stream's
+    model so far. `error` is against the given labels,
     wrong ones included: on held-out rows if `held_out`, and otherwise on training rows.
     """
 
@@ -45,12 +46,8 @@ class WidthSearch:
         return float(self.sigma[tried[np.lexsort((self.error[tried], -self.share[tried]))[0]]])
 
 
-@dataclass(frozen=True)
-class Settings:
-    sigma: float | None = None  # None searches.
-    fit_intercept: bool = True
-    verbose: bool = False
-    all_folds: bool = False  # Where the fit holds rows out, hold every row out once.
+# Candidates, and the rows on which to judge them.
+Trial = tuple[Models, TrainingRows]
 
 
 @dataclass(frozen=True)
@@ -61,26 +58,20 @@ class Fit:
     calibration: calibration.Calibration
     search: WidthSearch
     is_constant: bool  # On the training rows.
-    fold_models: list[Models] = field(default_factory=list)  # Number i never saw fold i.
-
-
-# Candidates, and the rows on which to judge them.
-Trial = tuple[Models, TrainingRows]
+    trials: list[Trial]
 
 
 def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
     census = rows.census()
     n_classes = len(census.class_shares)
-    plan = make_plan(
-        rows.frame, census.n_rows, n_classes, settings.sigma, fit_intercept=settings.fit_intercept
-    )
+    plan = make_plan(rows.frame, census.n_rows, n_classes, settings)
     # In a whitened frame every unit vector has a spread of about 1. Sparse rows are not whitened.
     unit = np.sqrt(2 / (n_classes - 1)) if n_classes > 2 else 1.0
     if not rows.frame.is_dense:
         unit = spreads([(_start(census, plan), rows)])[0]
 
     n_folds = N_FOLDS if plan.cross_fit else 0
-    if not settings.all_folds:
+    if not settings.audit:
         n_folds = min(n_folds, -(-N_FOLDS * _HELD_OUT_ROWS // census.n_rows))
     share = 1 - 1 / N_FOLDS
     visits = (len(plan.warm_up) * plan.warm_up_rows + plan.ladder_rows) * (1 + n_folds * share)
@@ -96,7 +87,8 @@ def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
             )
     trials = trials or [(candidates, rows)]
 
-    shares, errors = _contest(trials, plan, census.n_rows)
+    moments = compare(trials, census.n_rows, plan.open_contest)
+    shares, errors = statistics.shares(moments, plan.eligible), statistics.mean_losses(moments)[1]
     if not plan.open_contest and settings.sigma is None:
         shares = _borrow_from_logistic(candidates, shares, rows, census.n_rows)
     model = candidates.mix(shares)
@@ -109,8 +101,8 @@ def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
         unit=float(unit),
         calibration=calibrate(blends, n_classes),
         search=WidthSearch(np.array(sigmas), np.array(losses), errors, shares, n_folds > 0),
-        is_constant=np.count_nonzero(counts) < 2,
-        fold_models=[models for models, _ in blends[:n_folds]],
+        is_constant=bool(np.count_nonzero(counts) < 2),
+        trials=trials,
     )
 
 
@@ -124,7 +116,7 @@ def calibrate(trials: list[Trial], n_classes: int) -> calibration.Calibration:
     return calibration.calibrate(table, spread, n_classes)
 
 
-def compare(trials: list[Trial], n_rows: int, *, open_contest: bool) -> Array:
+def compare(trials: list[Trial], n_rows: int, open_contest: bool) -> Array:
     """The `loss_moments` of the candidates.
 
     The plain error is too noisy to choose by, so it is smoothed, less so as rows grow. Among the
@@ -173,19 +165,6 @@ def _descend(
         run(lanes, plan.warm_up_rows, balanced)
     run(plan.ladder, plan.ladder_rows, np.ones(len(shares)))
     return Models.join(results)
-
-
-def _contest(trials: list[Trial], plan: Plan, n_rows: int) -> tuple[Array, Array]:
-    """Shares and errors. Candidates that the rows cannot tell from the best are averaged in."""
-    moments = compare(trials, n_rows, open_contest=plan.open_contest)
-    smoothed, errors = statistics.mean_losses(moments)
-    eligible = np.ones(len(errors), bool)
-    if not plan.open_contest:
-        eligible[: -len(plan.ladder)] = False
-        eligible[-len(plan.ladder) :] = [loss == "sigmoid" for loss, _ in plan.ladder]
-    best = int(np.where(eligible, smoothed, np.inf).argmin())
-    shares = eligible * np.exp(-(statistics.deficits(moments, best) ** 2) / 2)
-    return shares / shares.sum(), errors
 
 
 def _borrow_from_logistic(

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from halfspaces._recipe.frame import Frame
 from halfspaces._recipe.protocol import Models, Stage
 from halfspaces._recipe.workers import Workers
 from halfspaces._sgd import SphereSGD
@@ -15,7 +16,8 @@ DENSE_BATCH = 16
 class Lanes:
     """One SphereSGD per loss and thread. A lane's result does not depend on how they are split."""
 
-    def __init__(self, stage: Stage, batch_size: int, workers: Workers) -> None:
+    def __init__(self, stage: Stage, frame: Frame, workers: Workers) -> None:
+        self._batch_size = DENSE_BATCH if frame.is_dense else 1
         self._workers = workers
         count, (_, self._heads, d) = len(stage.sigma), stage.start.weights.shape
         start = stage.start[np.arange(count) % len(stage.start)]
@@ -33,7 +35,7 @@ class Lanes:
                 stage.sigma[lanes],
                 stage.step[lanes],
                 stage.losses[lanes[0]],
-                batch_size,
+                self._batch_size,
                 start.weights[lanes, head],
                 fit_intercept=stage.fit_intercept,
                 b0=start.bias[lanes, head],
@@ -45,6 +47,13 @@ class Lanes:
     def update(self, Z: Matrix, codes: Array, weights: Array) -> None:
         labels = engine_labels(codes, self._heads)
         self._workers.run(partial(sgd.update, Z, labels, weights) for sgd in self._learners)
+
+    def finish_batch(self) -> None:
+        """Takes the step of an unfinished batch, by filling it with rows of no weight."""
+        first = self._learners[0]
+        if missing := -first.n_seen % self._batch_size:
+            nothing = np.zeros((missing, first.n_features), np.float32)
+            self.update(nothing, nothing[:, 0], nothing[:, 0])
 
     def restart_average(self) -> None:
         for sgd in self._learners:

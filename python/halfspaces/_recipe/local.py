@@ -11,46 +11,15 @@ from numpy.typing import DTypeLike
 from halfspaces._features import linear_scores
 from halfspaces._recipe import order
 from halfspaces._recipe.frame import Frame, filled_columns
+from halfspaces._recipe.labelled import Block, Labelled
 from halfspaces._recipe.lanes import DENSE_BATCH, Lanes
-from halfspaces._recipe.moments import FrameOptions, Sample, estimate_frame, values_per_row
+from halfspaces._recipe.moments import FrameOptions, estimate_frame
 from halfspaces._recipe.protocol import Census, Models, Stage, Statistic
+from halfspaces._recipe.sample import MAX_ROWS, Sample, draw_sample, values_per_row
 from halfspaces._recipe.workers import Workers
-from halfspaces._targets import class_totals
 from halfspaces._typing import Array, Matrix
 
-_SAMPLE_ROWS = 20_000
-_ROWS_PER_CLASS = 64  # A sample is topped up to this many, where the class has them.
 _BLOCK_VALUES = 1 << 19
-
-Block = tuple[Matrix, Array, Array]  # Rows in the frame, class numbers, weights.
-
-
-@dataclass(frozen=True)
-class Labelled:
-    X: Matrix
-    codes: Array
-    n_classes: int
-    weights: Array | None  # float32, of mean 1 over the rows where it is positive.
-
-    @classmethod
-    def weighted(
-        cls, X: Matrix, codes: Array, weights: Array | None, class_factors: Array
-    ) -> tuple["Labelled", Array]:
-        """Renumbers the classes that have positive weight, and lists their old numbers."""
-        final = (class_factors / (class_factors.max() or 1)).astype(np.float32)[codes]
-        if weights is not None:
-            final *= weights / (weights.max() or 1)
-        final[final < 1e-12 * final.max()] = 0
-        totals = class_totals(codes, len(class_factors), final)
-        present = np.flatnonzero(totals)
-        if len(present):
-            final *= np.count_nonzero(final) / totals.sum()
-        if len(present) < len(totals):
-            codes = np.maximum(np.cumsum(totals > 0) - 1, 0).astype(codes.dtype)[codes]
-        return cls(X, codes, len(present), final), present
-
-    def weights_of(self, rows: Array) -> Array:
-        return np.ones(len(rows), np.float32) if self.weights is None else self.weights[rows]
 
 
 @dataclass(frozen=True)
@@ -68,13 +37,14 @@ class LocalRows:
 
     @classmethod
     def prepare(
-        cls, data: Labelled, options: FrameOptions, workers: Workers, rng: np.random.Generator
+        cls, data: Labelled, frame: Frame | FrameOptions, workers: Workers, rng: np.random.Generator
     ) -> "LocalRows":
         active = (
             None if data.weights is None or data.weights.all() else np.flatnonzero(data.weights)
         )
-        sample = _draw_sample(data, active, rng)
-        frame = estimate_frame(data.X, active, sample, options, rng)
+        sample = draw_sample(data, active, rng)
+        if isinstance(frame, FrameOptions):
+            frame = estimate_frame(data.X, active, sample, frame, rng)
         Z = frame.apply(data.X, sample.rows)
         return cls(data, active, frame, sample, Z, workers, rng, int(rng.integers(2**62)))
 
@@ -91,12 +61,12 @@ class LocalRows:
         class_means = members @ self.Z
         if not isinstance(class_means, np.ndarray):
             every = np.arange(self.frame.n_features)
-            class_means = filled_columns(class_means, every)
+            class_means = filled_columns(sp.csr_array(class_means), every)
         shares = np.bincount(codes, self.sample.weights, n_classes)
         return Census(self.n_rows, shares / shares.sum(), class_means)
 
     def descend(self, stage: Stage, tick: Callable[[int], object]) -> Models:
-        lanes = Lanes(stage, DENSE_BATCH if self.frame.is_dense else 1, self.workers)
+        lanes = Lanes(stage, self.frame, self.workers)
         factors = stage.class_factors.astype(np.float32)
         # A short stage would visit no more rows than the sample has anyway.
         cached = len(self.sample.rows) >= min(stage.n_rows, self.n_rows)
@@ -116,7 +86,7 @@ class LocalRows:
         return lanes.averaged()
 
     def total(self, models: Models, statistic: Statistic, enough: int) -> Array:
-        if enough <= _SAMPLE_ROWS or len(self.sample.rows) == self.n_rows:
+        if enough <= MAX_ROWS or len(self.sample.rows) == self.n_rows:
             jobs = self._sample_totals(models, statistic, enough)
         else:
             jobs = self._window_totals(models, statistic, enough)
@@ -124,7 +94,7 @@ class LocalRows:
         return total
 
     def split(self, fold: int, n_folds: int) -> tuple["LocalRows", "LocalRows"]:
-        rows = self._rows(np.arange(self.n_rows))
+        rows = self.row_numbers(np.arange(self.n_rows))
         # Dealing each class out in turn gives every fold its share of it. The sample's rows go
         # first, so that holds for them too.
         shuffled = np.random.default_rng(self.fold_seed).permutation(rows)
@@ -141,7 +111,7 @@ class LocalRows:
         )
         return replace(self, active=rows[chosen[rows]], sample=sample, Z=self.Z[kept])
 
-    def _rows(self, positions: Array) -> Array:
+    def row_numbers(self, positions: Array) -> Array:
         return positions if self.active is None else self.active[positions]
 
     @cached_property
@@ -166,21 +136,14 @@ class LocalRows:
         size = order.window_rows(self.n_rows, values_per_row(self.data.X))
         while True:
             for positions in order.windows(self.n_rows, size, self.rng):
-                yield self._rows(positions)
+                yield self.row_numbers(positions)
                 n_rows -= len(positions)
                 if n_rows <= 0:
                     return
 
     def _window_jobs(self, n_rows: int, factors: Array) -> Iterator[Callable[[], Block]]:
         def block(rows: Array, seed: int) -> Block:
-            rng = np.random.default_rng(seed)
-            weights = self.data.weights_of(rows) * factors[self.data.codes[rows]]
-            copies, weights = order.split_heavy(weights)
-            rows, places = rows[copies], rng.permutation(len(copies))
-            Z = self.frame.apply(self.data.X, rows, places)
-            codes, shares = np.empty(len(rows), self.data.codes.dtype), np.empty_like(weights)
-            codes[places], shares[places] = self.data.codes[rows], weights
-            return Z, codes, shares * self.frame.tame(Z)
+            return self.data.shuffled(self.frame, rows, factors, np.random.default_rng(seed))
 
         for rows in self._windows(n_rows):
             yield partial(block, rows, int(self.rng.integers(2**62)))
@@ -211,11 +174,11 @@ class LocalRows:
         starts = starts[:: max(1, min(self.n_rows // enough, len(starts) // 64))]
 
         def block(start: int) -> Array:
-            rows = self._rows(np.arange(start, min(start + step, self.n_rows)))
+            rows = self.row_numbers(np.arange(start, min(start + step, self.n_rows)))
             part = X[start : start + step] if self.active is None else X[rows]
             return statistic(score(part), self.data.codes[rows], self.data.weights_of(rows))
 
-        return (partial(block, start) for start in starts)
+        return (partial(block, start) for start in starts.tolist())
 
 
 def scorer(weights: Array, bias: Array, dtype: DTypeLike) -> Callable[[Matrix], Array]:
@@ -228,27 +191,3 @@ def scorer(weights: Array, bias: Array, dtype: DTypeLike) -> Callable[[Matrix], 
         return np.ascontiguousarray(scores, np.float32).reshape(*bias.shape, -1)
 
     return score
-
-
-def _draw_sample(data: Labelled, active: Array | None, rng: np.random.Generator) -> Sample:
-    """Up to 20,000 rows, and at most the larger of 32 MB and a 16th of the data."""
-    n_rows = len(data.codes if active is None else active)
-    size = int(np.clip((1 << 23) / values_per_row(data.X), n_rows / 16, np.inf))
-    size = min(max(size, 256), _SAMPLE_ROWS)
-    n_effective = n_rows if data.weights is None else n_rows**2 / (data.weights @ data.weights)
-    rows_per_head = float(n_effective) / (data.n_classes - 1)
-    if n_rows <= size:
-        rows = np.arange(n_rows) if active is None else active
-        return Sample(rows, data.weights_of(rows), rows_per_head)
-
-    rows = order.spread_rows(n_rows, size, rng)
-    rows = rows if active is None else active[rows]
-    counts = np.bincount(data.codes[rows], minlength=data.n_classes)
-    for code in np.flatnonzero(counts < _ROWS_PER_CLASS):
-        members = np.flatnonzero(data.codes == code)
-        members = members[data.weights_of(members) > 0]
-        rows = np.union1d(rows, rng.choice(members, min(len(members), _ROWS_PER_CLASS), False))
-    codes, weights = data.codes[rows], data.weights_of(rows).astype(np.float64)
-    totals = class_totals(data.codes, data.n_classes, data.weights)
-    weights *= (totals / np.bincount(codes, weights))[codes]
-    return Sample(rows, (weights / weights.mean()).astype(np.float32), rows_per_head)

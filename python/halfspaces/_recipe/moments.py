@@ -8,6 +8,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from halfspaces._recipe import whitening
 from halfspaces._recipe.frame import Frame, filled_columns
+from halfspaces._recipe.sample import Sample, values_per_row
 from halfspaces._typing import Array, Csr, Matrix
 
 _BLOCK_VALUES = 1 << 20
@@ -18,23 +19,6 @@ _PILOT_ROWS = 1024
 class FrameOptions:
     centred: bool
     whiten: bool | None  # None decides from the data.
-
-
-@dataclass(frozen=True)
-class Sample:
-    rows: Array  # Sorted.
-    weights: Array  # Under which these rows stand for all; of mean 1.
-    # How many rows of equal weight the whole set is worth, for each class but one.
-    rows_per_head: float
-
-
-def values_per_row(X: Matrix) -> float:
-    """How many values a row holds once it is in its frame."""
-    if isinstance(X, np.ndarray):
-        return X.shape[1]
-    entries = max(int(X.indptr[-1]) / X.shape[0], 1)
-    # Writing out the zeros of such short rows costs at most a constant factor, and SIMD repays it.
-    return X.shape[1] if X.shape[1] <= max(32, 8 * entries) else entries
 
 
 def estimate_frame(

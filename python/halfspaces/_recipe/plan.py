@@ -14,6 +14,19 @@ Lane = tuple[str, float]  # A loss and a width.
 _STAGE_ROWS = 20_000
 
 
+# It fits too loosely to be the best classifier, but is slow to accept wrong labels as right.
+SCEPTIC: Lane = ("sigmoid", 0.5)
+
+
+@dataclass(frozen=True)
+class Settings:
+    sigma: float | None = None  # Fixes the last stage's width; None searches.
+    fit_intercept: bool = True
+    verbose: bool = False
+    # For judging labels: the ladder includes SCEPTIC, and if any row is held out, all are.
+    audit: bool = False
+
+
 @dataclass(frozen=True)
 class Plan:
     # Run in turn with the classes weighted equally, which keeps a small class from being given
@@ -35,6 +48,16 @@ class Plan:
         warm = (lane for stage in self.warm_up for lane in stage)
         return (("means", math.inf), *warm, *self.ladder)
 
+    @property
+    def eligible(self) -> Array:
+        """Which candidates compete."""
+        losses = np.array([loss for loss, _ in self.candidates])
+        on_ladder = np.arange(len(losses)) >= len(losses) - len(self.ladder)
+        if len(self.ladder) > 1 and self.ladder[0] == SCEPTIC:
+            on_ladder[-len(self.ladder)] = False
+        mask: Array = self.open_contest | (on_ladder & (losses == "sigmoid"))
+        return mask
+
     def stage(
         self, start: Models, lanes: tuple[Lane, ...], unit: float, n_rows: int, factors: Array
     ) -> Stage:
@@ -45,10 +68,8 @@ class Plan:
         return Stage(start, losses, sigma, step, n_rows, factors, self.fit_intercept)
 
 
-def make_plan(
-    frame: Frame, n_rows: int, n_classes: int, sigma: float | None, *, fit_intercept: bool
-) -> Plan:
-    """`sigma` fixes the last stage's width; None searches."""
+def make_plan(frame: Frame, n_rows: int, n_classes: int, settings: Settings) -> Plan:
+    sigma = settings.sigma
     parameters = frame.energy * (n_classes - 1)
     open_contest = n_classes > 2 or n_rows < 5 * parameters or not frame.is_dense
     warm_up: tuple[tuple[Lane, ...], ...] = tuple((("sigmoid", s),) for s in (1.0, 0.5, 0.25))
@@ -65,6 +86,7 @@ def make_plan(
         ladder = (*sigmoids, ("logistic", 0.25), ("logistic", 0.0625))
     else:
         ladder = (*(("sigmoid", 2.0**-k) for k in range(2, rungs + 1)), ("logistic", 0.35))
+        ladder = (SCEPTIC, *ladder) if settings.audit else ladder
 
     pace = 0.2 if not frame.is_dense else 1.0 if n_classes == 2 else 2.0
     # Tiny sets need fewer visits; with many parameters the warm-up needs more.
@@ -75,7 +97,7 @@ def make_plan(
         warm_up_rows=max(least, min(n_rows, int(10 * frame.energy))),
         ladder_rows=max(least, n_rows),
         pace=pace / frame.energy,
-        fit_intercept=fit_intercept,
+        fit_intercept=settings.fit_intercept,
         cross_fit=n_rows < 50 * parameters and n_rows >= 12,
         open_contest=open_contest and sigma is None,
     )

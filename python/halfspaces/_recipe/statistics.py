@@ -56,14 +56,19 @@ def mean_losses(moments: Array) -> tuple[Array, Array]:
     return moments[0, 1:] / moments[0, 0], moments[-1, 1:] / moments[0, 0]
 
 
-def deficits(moments: Array, best: int) -> Array:
-    """By how many standard errors each model's smoothed error exceeds that of model `best`."""
-    total, products = moments[0, 0], moments[1:-1, 1:] / moments[0, 0]
-    gap = mean_losses(moments)[0] - mean_losses(moments)[0][best]
+def shares(moments: Array, eligible: Array) -> Array:
+    """Weights of sum 1 that fall off with a model's distance from the best, in standard errors.
+
+    Models that the rows cannot tell apart are thus averaged, which is steadier than picking one.
+    """
+    total, smoothed = moments[0, 0], mean_losses(moments)[0]
+    best = np.where(eligible, smoothed, np.inf).argmin()
+    gap, products = smoothed - smoothed[best], moments[1:-1, 1:] / total
     variance = np.diag(products) + products[best, best] - 2 * products[best] - gap**2
     # The floor is the rounding of the float32 products.
-    excess: Array = gap / np.sqrt(np.maximum(variance, 1e-7) / total)
-    return excess
+    weights: Array = eligible * np.exp(-total * gap**2 / np.maximum(variance, 1e-7) / 2)
+    weights /= weights.sum()
+    return weights
 
 
 def predicted_counts(scores: Array, codes: Array, weights: Array) -> Array:

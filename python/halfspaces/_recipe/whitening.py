@@ -119,9 +119,10 @@ def sparse_columns(counts: Array, log_sizes: Array, n_rows: int) -> tuple[Array,
     used = counts > 0
     log_size = log_sizes / np.maximum(counts, 1)
     typical = np.median(log_size[used]) if used.any() else 0.0
+    log_size[~used] = typical  # Later rows of a stream may fill these.
     # Within a factor of 3 the caller's scaling is taken as meant, as TF-IDF's is; beyond, as units.
     ordinary = np.exp(np.clip(typical - log_size, -np.log(3), np.log(3)))
     density = counts / n_rows
-    entry = used / np.sqrt(density + (0.002 + 20 / n_rows) * ordinary**2)
+    entry = 1 / np.sqrt(density + (0.002 + 20 / n_rows) * ordinary**2)
     factor = entry * np.exp(-np.maximum(log_size, -660))
     return np.stack([np.zeros_like(factor), factor, FENCE * entry]), density * entry**2
