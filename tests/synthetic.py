@@ -1,0 +1,29 @@
+"""Small data sets with known answers, for the classifier's tests."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import TfidfTransformer
+
+
+def halfspace(n, d, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, d))
+    return X, (X @ rng.standard_normal(d) > 0.3).astype(int)
+
+
+def blobs(n, d, n_classes, seed=0):
+    """Class k is centred at 3.5 times the k-th axis."""
+    y = np.arange(n) % n_classes
+    return np.random.default_rng(seed).standard_normal((n, d)) + 3.5 * np.eye(d)[y], y
+
+
+def documents(n=1200, n_classes=3, seed=0):
+    """TF-IDF rows of 30 words from a Zipf law that each class tilts in its own way."""
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % n_classes
+    topics = np.exp(0.6 * rng.standard_normal((n_classes, 4000))) / np.arange(5, 4005)
+    words = np.empty((n, 30), int)
+    for k, topic in enumerate(topics):
+        words[y == k] = rng.choice(4000, ((y == k).sum(), 30), p=topic / topic.sum())
+    counts = sp.csr_array((np.ones(words.size), (np.repeat(np.arange(n), 30), words.ravel())))
+    return sp.csr_array(TfidfTransformer().fit_transform(counts)), y
