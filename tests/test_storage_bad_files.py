@@ -111,7 +111,7 @@ def test_pickled_arrays_are_not_read(good):
     [
         ({"n_features": 10**11}, {}, "3 features, where other fields have 100000000000"),
         ({"n_classes": 10**9}, {}, "heads"),
-        ({"n_features": "3"}, {}, "positive integer"),
+        ({"n_features": "3"}, {}, "must be an integer"),
         ({"n_seen": 10**15}, {}, "kept weights"),
         ({"n_seen": 10**30}, {}, "n_seen"),
         ({"n_seen": -1}, {}, "n_seen"),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -13,12 +14,17 @@ from sklearn.exceptions import NotFittedError
 import halfspaces as hs
 from reference import noisy_rows
 from test_storage import ROUTES, assert_same_learner, through_file
-from test_storage_bad_files import edited, parts, refused, saved
+from test_storage_bad_files import edited, packed, parts, refused, saved
 
 # An attribute that the format lacks draws a warning.
 pytestmark = pytest.mark.filterwarnings("error:hs.save leaves out")
 
-ESTIMATORS = [hs.svm.SeparatorLP, hs.svm.HardMarginSVM, hs.svm.SoftMarginSVM]
+ESTIMATORS = [
+    hs.HalfspaceClassifier,
+    hs.svm.SeparatorLP,
+    hs.svm.HardMarginSVM,
+    hs.svm.SoftMarginSVM,
+]
 X, SIGNS = noisy_rows(60, 3, flips=0)
 CODES = (SIGNS > 0).astype(int)
 
@@ -33,7 +39,12 @@ def assert_same(a, b):
             assert_same(a[key], b[key])
     elif isinstance(a, list | tuple):
         assert_same(dict(enumerate(a)), dict(enumerate(b)))
-    elif dataclasses.is_dataclass(a) or hasattr(a, "get_params"):
+    elif dataclasses.is_dataclass(a):
+        for field in dataclasses.fields(a):
+            assert_same(getattr(a, field.name), getattr(b, field.name))
+    elif sp.issparse(a):
+        assert_same(a.toarray(), b.toarray())
+    elif hasattr(a, "get_params"):
         assert_same(vars(a), vars(b))
     else:
         np.testing.assert_array_equal(a, b, strict=True)
@@ -60,6 +71,54 @@ def test_an_unfitted_estimator_stays_unfitted(estimator, route):
     assert_same(twin, estimator(fit_intercept=False))
     with pytest.raises(NotFittedError):
         twin.predict(X)
+
+
+def batches(n_classes, kind):
+    """The first batch has one class, and the second lacks the last."""
+    rows = noisy_rows(900, 12)[0] @ np.triu(np.ones((12, 12)))
+    labels = rows[:, :n_classes].argmax(axis=1)
+    labels[:30], labels[30:100] = 0, labels[30:100] % 2
+    if kind == "sparse":
+        rows = sp.csr_array(rows * (rows > np.r_[-9, np.full(11, 2.5)]))
+    if kind == "float32":
+        rows = np.asfortranarray(rows, np.float32)
+    edges = [0, 30, 100, 700, 750, 820, 900]
+    return [(rows[a:b], labels[a:b]) for a, b in itertools.pairwise(edges)]
+
+
+@pytest.mark.parametrize("route", ROUTES[:2])
+@pytest.mark.parametrize(
+    ("n_classes", "kind", "fit_first"),
+    [(2, "float32", False), (2, "sparse", False), (3, "float64", False), (3, "sparse", True)],
+)
+def test_a_stream_resumes_bit_for_bit(route, n_classes, kind, fit_first):
+    whole, stopped = (hs.HalfspaceClassifier(random_state=0, whiten=True) for _ in range(2))
+    stream = batches(n_classes, kind)
+    for model in (whole, stopped) if fit_first else ():
+        model.fit(*stream[2])
+    for batch in stream:
+        whole.partial_fit(*batch, classes=range(n_classes))
+        stopped = route(stopped.partial_fit(*batch, classes=range(n_classes)))
+        assert_same(stopped, whole)
+
+
+def test_inconsistent_streams():
+    data = saved(hs.HalfspaceClassifier().partial_fit(*batches(2, "sparse")[2], classes=[0, 1]))
+    arrays = parts(data)[1]
+    for name, change, message in [
+        ("_stream.sample.X.1", lambda indices: indices + 12, "column"),
+        ("_stream.sample.codes", lambda codes: codes.astype(int) + 2**40, "must lie in"),
+        ("_stream.sample.keys", lambda keys: keys[1:], "rows"),
+        ("_stream.period.frame.head", lambda head: head - 99, "must lie in"),
+        ("_stream.period.frame.column_map", lambda columns: columns[:2], "expected 3"),
+        ("_stream.period.mean.weights", lambda weights: weights[..., 1:], "features"),
+        ("_stream.period.step", lambda step: np.r_[step, 1], "lanes"),
+    ]:
+        refused(edited(data, arrays={name: change(arrays[name])}), message)
+    manifest, arrays = parts(data)
+    manifest["model"] = manifest["model"]["fields"]["search_"]
+    own = {name: array for name, array in arrays.items() if name.startswith("search_")}
+    refused(packed(manifest, own), "only part of a model")
 
 
 @pytest.mark.parametrize(
@@ -144,7 +203,8 @@ def test_a_model_edited_into_nonsense_is_not_saved():
         ({}, {"classes_": np.arange(3)}, "models"),
         ({}, {"classes_": np.array([1, 1])}, "sorted and distinct"),
         ({}, {"intercept_": np.array([np.inf])}, "infinity"),
-        ({}, {"support_": np.arange(99)}, "support vectors"),
+        ({}, {"support_": np.arange(50)}, "support vectors"),
+        ({}, {"support_": np.array([60])}, r"must lie in \[0, 60\)"),
     ],
 )
 def test_inconsistent_estimators(fields, arrays, message):

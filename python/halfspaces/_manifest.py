@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from halfspaces._features import as_matrix
 from halfspaces._typing import Array
 
 Node = Any
@@ -40,6 +42,9 @@ class Encoder:
         if kind is np.ndarray and value.ndim == 1 and value.dtype.kind in "OT":
             tag = "objects" if value.dtype.kind == "O" else "strings"
             return {tag: self.encode(value.tolist(), path)["list"]}
+        if kind is sp.csr_array:
+            parts = [value.data, value.indices, value.indptr, int(value.shape[1])]
+            return {"csr": self.encode(parts, path)["list"]}
         if isinstance(value, np.generic) and value.dtype.kind in ARRAY_KINDS:
             self.arrays[path] = np.asarray(value)
             return {"scalar": path}
@@ -84,6 +89,10 @@ class Decoder:
                 return np.fromiter(map(self.decode, items), object, len(items))
             case {"strings": list(items)}:
                 return np.array([str(item) for item in items], "T")
+            case {"csr": [{"array": values}, {"array": indices}, {"array": indptr}, int(columns)]}:
+                parts = self._take(values), self._take(indices), self._take(indptr)
+                # as_matrix checks the indices, which SciPy would trust.
+                return as_matrix(sp.csr_array(parts, shape=(len(parts[2]) - 1, columns)))
             case {"dtype": "float32" | "float64" as name}:
                 return np.dtype(name)
             case {"RandomState": inner}:

@@ -1,124 +1,66 @@
 """The classes that a saved model may name, and the type and shape of each field they hold.
 
-This table is the saved format, which docs/format.md describes. Old files must keep loading, so
-fields are only ever added, as optional ones; any other change needs a new format version.
+These tables are the saved format, which docs/format.md describes. Old files must keep loading, so
+a field can only be added, as an optional one; any other change needs a new format version.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Sized
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from halfspaces._rules import (
+    Layout,
+    Rule,
+    Sizes,
+    array,
+    matrix,
+    natural,
+    number,
+    of,
+    or_none,
+    positions,
+    record,
+    setting,
+)
+
 VERSION = 1
 
-# The length of each named axis. The first field to use a name sets it, and the rest must agree.
-Sizes = dict[str, int]
-Rule = Callable[[Any, str, Sizes], None]
 
-_REAL = "?" + np.typecodes["AllInteger"] + np.typecodes["Float"]
+def _model_count(classes: Sized) -> int:
+    return 1 if len(classes) == 2 else len(classes)
 
 
-def _agree(axis: str, length: int, where: str, sizes: Sizes) -> None:
-    if sizes.setdefault(axis, length) != length:
-        raise ValueError(f"{where} has {length} {axis}, where other fields have {sizes[axis]}")
-
-
-def _of(*types: type) -> Rule:
-    def rule(value: Any, where: str, sizes: Sizes) -> None:
-        if not isinstance(value, types):
-            wanted = " or ".join(kind.__name__ for kind in types)
-            raise ValueError(f"{where} must be {wanted}; got {type(value).__name__}")
-
-    return rule
-
-
-def _count(axis: str) -> Rule:
-    def rule(value: Any, where: str, sizes: Sizes) -> None:
-        if type(value) is bool or not isinstance(value, int | np.integer) or value < 1:
-            raise ValueError(f"{where} must be a positive integer")
-        _agree(axis, int(value), where, sizes)
-
-    return rule
-
-
-def _int64(value: Any, where: str, sizes: Sizes) -> None:
-    if type(value) is not int or not 0 <= value < 2**63:
-        raise ValueError(f"{where} must be an integer in [0, 2**63)")
-
-
-def _array(dtypes: str, *axes: str, finite: bool = True) -> Rule:
-    """`dtypes` holds NumPy's type characters; empty allows any."""
-
-    def rule(value: Any, where: str, sizes: Sizes) -> None:
-        _of(np.ndarray)(value, where, sizes)
-        if dtypes and value.dtype.char not in dtypes:
-            raise ValueError(f"{where} must not have dtype {value.dtype}")
-        if value.ndim != len(axes):
-            raise ValueError(f"{where} has shape {value.shape}; expected ({', '.join(axes)})")
-        for axis, length in zip(axes, value.shape, strict=True):
-            _agree(axis, length, where, sizes)
-        if finite and value.dtype.kind == "f" and not np.isfinite(value).all():
-            raise ValueError(f"{where} holds NaN or infinity")
-
-    return rule
-
-
-def _or_none(inner: Rule) -> Rule:
-    return lambda value, where, sizes: None if value is None else inner(value, where, sizes)
+def _classes(value: Any, where: str, sizes: Sizes) -> None:
+    array("", "classes")(value, where, sizes)
+    if len(value) < 2 or not (value[:-1] < value[1:]).all():
+        raise ValueError(f"{where} must hold two or more labels, sorted and distinct")
 
 
 def _support_values(value: Any, where: str, sizes: Sizes) -> None:
     axes = ("entries",) if "entries" in sizes else ("support vectors", "features")
-    _array(_REAL, *axes)(value, where, sizes)
+    array("b i u f", *axes)(value, where, sizes)
 
 
-def _classes(value: Any, where: str, sizes: Sizes) -> None:
-    _array("", "classes")(value, where, sizes)
-    if len(value) < 2 or not (value[:-1] < value[1:]).all():
-        raise ValueError(f"{where} must hold two or more labels, sorted and distinct")
-    _agree("models", 1 if len(value) == 2 else len(value), where, sizes)
-
-
-@dataclass(frozen=True)
-class Layout:
-    module: str
-    required: Mapping[str, Rule]
-    optional: Mapping[str, Rule] = field(default_factory=dict)
-
-    @property
-    def rules(self) -> dict[str, Rule]:
-        return {**self.required, **self.optional}
-
-    def check(self, fields: Mapping[str, Any], where: str, sizes: Sizes) -> None:
-        if unknown := [name for name in fields if name not in self.rules]:
-            raise ValueError(f"{where} has the unknown field {unknown[0]!r}")
-        if missing := [name for name in self.required if name not in fields]:
-            raise ValueError(f"{where} lacks {', '.join(missing)}")
-        for name, rule in self.rules.items():
-            if name in fields:
-                rule(fields[name], f"{where}.{name}", sizes)
-
-
-_WEIGHTS = _array("d", "lanes", "heads", "features")
-_PER_HEAD = _array("d", "lanes", "heads")
-_PER_LANE = _array("d", "lanes")
+_WEIGHTS = array("float64", "lanes", "heads", "features")
+_PER_HEAD = array("float64", "lanes", "heads")
+_PER_LANE = array("float64", "lanes")
 
 # The engine checks the values; these rules tie every size to an array that the file really holds.
 SPHERE_OPTIONS: dict[str, Rule] = {
-    "n_features": _count("features"),
+    "n_features": setting("features", int, natural),
     "sigma": _PER_LANE,
     "step": _PER_LANE,
-    "bias_step": _or_none(_PER_LANE),
-    "loss": _of(str),
-    "batch_size": _int64,
-    "keep_every": _or_none(_int64),
-    "n_classes": lambda value, *place: _count("heads")(1 if value is None else value, *place),
-    "dtype": _of(np.dtype),
+    "bias_step": or_none(_PER_LANE),
+    "loss": of(str),
+    "batch_size": natural,
+    "keep_every": or_none(natural),
+    "n_classes": setting("heads", lambda count: count or 1, or_none(natural)),
+    "dtype": of(np.dtype),
 }
 SPHERE_STATE: dict[str, Rule] = {
-    "n_seen": _int64,
+    "n_seen": natural,
     "direction": _WEIGHTS,
     "lag": _WEIGHTS,
     "total": _WEIGHTS,
@@ -127,44 +69,131 @@ SPHERE_STATE: dict[str, Rule] = {
     "bias": _PER_HEAD,
     "bias_sum": _PER_HEAD,
     "bias_total": _PER_HEAD,
-    "pending": _array("d", "pending lanes", "heads", "features", finite=False),
-    "pending_bias": _array("d", "lanes", "heads", finite=False),
-    "kept_weights": _array("d", "kept iterates", "lanes", "heads", "features"),
-    "kept_bias": _array("d", "kept iterates", "lanes", "heads"),
+    "pending": array("float64", "pending lanes", "heads", "features", finite=False),
+    "pending_bias": array("float64", "lanes", "heads", finite=False),
+    "kept_weights": array("float64", "kept iterates", "lanes", "heads", "features"),
+    "kept_bias": array("float64", "kept iterates", "lanes", "heads"),
 }
 
 _LINEAR: dict[str, Rule] = {
-    "classes_": _classes,
-    "n_features_in_": _count("features"),
-    "coef_": _array("fd", "models", "features"),
-    "intercept_": _array("fd", "models"),
+    "classes_": setting("models", _model_count, _classes),
+    "n_features_in_": setting("features", int, natural),
+    "coef_": array("float32 float64", "models", "features"),
+    "intercept_": array("float32 float64", "models"),
 }
-_NAMED: dict[str, Rule] = {"feature_names_in_": _array("O", "features")}
-_SEPARATOR: dict[str, Rule] = {**_LINEAR, "n_iter_": _int64, "margin_": _of(float)}
+_NAMED: dict[str, Rule] = {"feature_names_in_": array("O", "features")}
+
+_SEPARATOR: dict[str, Rule] = {**_LINEAR, "n_iter_": natural, "margin_": of(float)}
 _SVM: dict[str, Rule] = {
     **_SEPARATOR,
-    "objective_": _of(float),
-    "duality_gap_": _of(float),
-    "support_": _array("lq", "support vectors"),
-    "dual_coef_": _array("d", "models", "support vectors"),
-    "slacks_": _array("d", "rows"),
-    "_support_places": _or_none(_array("lq", "coordinates", "entries")),
+    "objective_": number,
+    "duality_gap_": number,
+    "slacks_": array("float64", "rows"),
+    "support_": positions("support vectors", among="rows"),
+    "dual_coef_": array("float64", "models", "support vectors"),
+    "_support_places": or_none(array("i", "2", "entries")),
     "_support_values": _support_values,
 }
 
-LAYOUTS: dict[str, Layout] = {
-    "SphereSGD": Layout("halfspaces._sgd", SPHERE_OPTIONS | SPHERE_STATE),
-    "HalfspaceClassifier": Layout("halfspaces._classifier", _LINEAR, _NAMED),
-    "SeparatorLP": Layout("halfspaces.svm._estimators", _SEPARATOR, _NAMED),
-    "HardMarginSVM": Layout("halfspaces.svm._estimators", _SVM, _NAMED),
-    "SoftMarginSVM": Layout("halfspaces.svm._estimators", {**_SVM, "C_": _of(float)}, _NAMED),
+_SEARCH = Layout(
+    "halfspaces._recipe.ladder",
+    "WidthSearch",
+    {
+        "sigma": array("f", "candidates", finite=False),
+        "loss": array("U", "candidates"),
+        "error": array("f", "candidates", finite=False),
+        "share": array("f", "candidates"),
+        "held_out": of(bool, np.bool_),
+    },
+)
+_MODELS = Layout(
+    "halfspaces._recipe.protocol",
+    "Models",
+    {"weights": array("f", "members", "heads", "features"), "bias": array("f", "members", "heads")},
+)
+_FRAME = Layout(
+    "halfspaces._recipe.frame",
+    "Frame",
+    {
+        "column_map": array("float64", "3", "features", finite=False),
+        "head": positions("head columns", among="features"),
+        "basis": array("f", "head columns", "directions"),
+        "gains": array("f", "directions"),
+        "energy": number,
+    },
+)
+_RESERVOIR = Layout(
+    "halfspaces._recipe.reservoir",
+    "Reservoir",
+    {
+        "X": matrix("rows", "features"),
+        "codes": positions("rows", among="classes"),
+        "weights": array("f", "rows"),
+        "keys": array("f", "rows"),
+    },
+)
+_PERIOD = Layout(
+    "halfspaces._recipe.stream",
+    "Period",
+    {
+        "counts": array("i", "classes"),
+        "present": setting("heads", _model_count, positions("present classes", among="classes")),
+        "frame": record(_FRAME),
+        "start": record(_MODELS, members="1"),
+        "step": setting("candidates", lambda step: len(step) + 1, array("f", "lanes")),
+        "unit": number,
+        "current": record(_MODELS, members="lanes"),
+        "mean": record(_MODELS, members="lanes"),
+        "n_rows": natural,
+        "search": record(_SEARCH),
+        "judged_at": natural,
+        "sharpness": number,
+        "slope": number,
+    },
+)
+_STREAM = Layout(
+    "halfspaces._recipe.stream",
+    "Stream",
+    {
+        "seed": natural,
+        "counts": array("i", "classes"),
+        "totals": array("f", "classes"),
+        "sample": or_none(record(_RESERVOIR)),
+        "period": or_none(record(_PERIOD)),
+        "earlier": or_none(record(_MODELS, members="1", heads="models")),
+        "earlier_rows": natural,
+    },
+)
+_CLASSIFIER: dict[str, Rule] = {**_LINEAR, "n_samples_seen_": natural}
+# A stream has no width until it has seen two classes.
+_CLASSIFIER_EXTRAS: dict[str, Rule] = {
+    **_NAMED,
+    "sigma_": number,
+    "search_": record(_SEARCH),
+    "_stream": record(_STREAM),
 }
 
+# What `hs.save` takes.
+MODELS = (
+    Layout("halfspaces._sgd", "SphereSGD", SPHERE_OPTIONS | SPHERE_STATE),
+    Layout("halfspaces._classifier", "HalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS),
+    Layout(
+        "halfspaces.dask._classifier", "DaskHalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS
+    ),
+    Layout("halfspaces.svm._estimators", "SeparatorLP", _SEPARATOR, _NAMED),
+    Layout("halfspaces.svm._estimators", "HardMarginSVM", _SVM, _NAMED),
+    Layout("halfspaces.svm._estimators", "SoftMarginSVM", {**_SVM, "C_": number}, _NAMED),
+)
+_RECORDS = (_SEARCH, _MODELS, _FRAME, _RESERVOIR, _PERIOD, _STREAM)
+LAYOUTS = {layout.name: layout for layout in (*MODELS, *_RECORDS)}
 
-def registered_name(cls: type) -> str | None:
-    """The name under which exactly this class is saved."""
-    layout = LAYOUTS.get(cls.__qualname__)
-    return cls.__qualname__ if layout and layout.module == cls.__module__ else None
+
+def is_registered(cls: type) -> bool:
+    return any(layout.describes(cls) for layout in LAYOUTS.values())
+
+
+def is_model(cls: type) -> bool:
+    return any(layout.describes(cls) for layout in MODELS)
 
 
 def registered_class(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The versioned state of a model, which saved files, pickles and copies all carry."""
 
+import dataclasses
 import functools
 import inspect
 from collections.abc import Container
@@ -11,8 +12,9 @@ from halfspaces._schema import (
     SPHERE_OPTIONS,
     SPHERE_STATE,
     VERSION,
+    is_model,
+    is_registered,
     registered_class,
-    registered_name,
 )
 from halfspaces._typing import Array
 
@@ -53,7 +55,7 @@ def reduce(model: object) -> tuple[Any, ...]:
     What the format does not cover, such as the attributes of a subclass, travels in pickle's
     usual way, through `__getstate__` and `__setstate__`.
     """
-    base = next((cls for cls in type(model).__mro__ if registered_name(cls)), None)
+    base = next((cls for cls in type(model).__mro__ if is_model(cls)), None)
     encoder, nodes, rest = Encoder(_encode_object), {}, model.__getstate__()
     if base is None:
         return rebuild, (type(model), VERSION, None, {}), rest
@@ -82,9 +84,9 @@ def rebuild(cls: Any, version: int, node: Node, arrays: dict[str, Array]) -> Any
 
 
 def _encode_object(encoder: Encoder, value: Any, path: str) -> Node:
-    name = registered_name(type(value))
-    if name is None:
-        raise TypeError(f"{path} is a {type(value).__name__}, which the format cannot hold")
+    name = type(value).__name__
+    if not is_registered(type(value)):
+        raise TypeError(f"{path} is a {name}, which the format cannot hold")
     fields = _fields_of(value, type(value))
     prefix = f"{path}." if path else ""
     return {"class": name, "fields": {k: encoder.encode(v, prefix + k) for k, v in fields.items()}}
@@ -98,7 +100,8 @@ def _decode_object(decoder: Decoder, node: Node, *, check: bool = True) -> Any:
             raise ValueError(f"it holds a value of unknown form, {str(node)[:60]}")
     fields = {key: decoder.decode(value) for key, value in nodes.items()}
     learnt = {key: value for key, value in fields.items() if key not in _parameters(cls)}
-    if check and (learnt or not _is_estimator(cls)):
+    # A record is checked with the model that holds it. An unfitted estimator has learnt nothing.
+    if check and is_model(cls) and (learnt or _is_learner(cls)):
         LAYOUTS[name].check(learnt, name, {})
     model = cls.__new__(cls)
     _fill(model, cls, fields)
@@ -123,6 +126,8 @@ def _parameters(cls: type) -> tuple[str, ...]:
 def _covered_attributes(cls: Any) -> tuple[str, ...]:
     if _is_learner(cls):
         return ("_learner", "_bias_shape", *(f"_{name}" for name in SPHERE_OPTIONS))
+    if dataclasses.is_dataclass(cls):
+        return tuple(field.name for field in dataclasses.fields(cls))
     return (*_parameters(cls), *LAYOUTS[cls.__name__].rules)
 
 

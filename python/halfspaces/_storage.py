@@ -1,12 +1,11 @@
 """Saving and loading models."""
 
-import contextlib
-import dataclasses
 import json
 import os
 import tokenize
 import warnings
 import zipfile
+from contextlib import nullcontext
 from importlib.metadata import version
 from typing import IO, Any
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from halfspaces import _state
 from halfspaces._archive import ArrayReader, replacing, write_arrays
-from halfspaces._schema import VERSION, registered_name
+from halfspaces._schema import VERSION, is_model
 
 _File = str | os.PathLike[str] | IO[bytes]
 
@@ -41,7 +40,7 @@ def save(obj: object, path: _File) -> None:
     that fails or is killed leaves it whole. A file object open for binary writing works too.
     """
     _check_file(path, "write")
-    if registered_name(type(obj)) is None or dataclasses.is_dataclass(obj):
+    if not is_model(type(obj)):
         raise TypeError(
             f"hs.save takes a SphereSGD or an estimator of halfspaces; got {type(obj).__name__}. "
             "Use pickle for subclasses, pipelines and other objects."
@@ -62,7 +61,7 @@ def save(obj: object, path: _File) -> None:
         "model": node,
     }
     text = np.array(json.dumps(manifest, allow_nan=False).encode("ascii"))
-    with replacing(path) if isinstance(path, str | os.PathLike) else _borrowed(path) as file:
+    with replacing(path) if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
         write_arrays(file, {_MANIFEST: text, **arrays})
 
 
@@ -74,7 +73,7 @@ def load(path: _File) -> Any:
     """
     _check_file(path, "read")
     named = isinstance(path, str | os.PathLike)
-    with open(path, "rb") if isinstance(path, str | os.PathLike) else _borrowed(path) as file:
+    with open(path, "rb") if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
         try:
             return _read(ArrayReader(file))
         except ValueError as error:
@@ -93,13 +92,9 @@ def _read(reader: ArrayReader) -> Any:
             raise ValueError("it has no halfspaces manifest, so hs.save did not write it")
     arrays = {name: reader.read(name) for name in reader.names if name != _MANIFEST}
     model = _state.decode(rest["model"], arrays)
-    if dataclasses.is_dataclass(model):
+    if not is_model(type(model)):
         raise ValueError(f"it holds a {type(model).__name__}, which is only part of a model")
     return model
-
-
-def _borrowed(file: IO[bytes]) -> contextlib.AbstractContextManager[IO[bytes]]:
-    return contextlib.nullcontext(file)
 
 
 def _check_file(path: object, method: str) -> None:
