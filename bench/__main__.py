@@ -18,7 +18,7 @@ FIRST = ("loop", "samplers", "fit", "memory")
 FOUND = sorted(path.stem.removeprefix("test_") for path in HERE.glob("test_*.py"))
 PARTS = [part for part in dict.fromkeys([*FIRST, *FOUND]) if part in FOUND]
 # Studies with a command of their own, which a quick run of everything checks too.
-STUDIES = [name for name in ("accuracy", "table1") if any(HERE.glob(f"{name}*"))]
+STUDIES = ("accuracy", "table1")
 
 
 def parse() -> argparse.Namespace:
@@ -60,7 +60,7 @@ def measure(options: argparse.Namespace) -> tuple[Run, bool]:
     command += ["--disable-warnings", "--continue-on-collection-errors"]
     command += ["--quick"] if options.quick else ["--durations=10"]
     command += ["-k", options.k] if options.k else []
-    studies = STUDIES if options.quick and not (options.parts or options.k) else []
+    studies = STUDIES if options.quick and not (options.parts or options.k) else ()
     with ThreadPoolExecutor(1) as pool:  # A quick run times nothing, so these can overlap.
         checks = pool.map(check_study, studies)
         passed = subprocess.run(command, cwd=HERE.parent).returncode == 0

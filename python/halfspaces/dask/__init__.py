@@ -1,0 +1,10 @@
+"""The classifier on Dask arrays and data frames. Needs `pip install "halfspaces[dask]"`."""
+
+try:
+    from halfspaces.dask._classifier import DaskHalfspaceClassifier
+except ModuleNotFoundError as error:
+    if (error.name or "").partition(".")[0] != "dask":
+        raise
+    raise ImportError('halfspaces.dask needs Dask: pip install "halfspaces[dask]"') from error
+
+__all__ = ["DaskHalfspaceClassifier"]

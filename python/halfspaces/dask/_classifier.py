@@ -1,0 +1,144 @@
+"""The scikit-learn classifier, on Dask collections."""
+
+from functools import partial
+from typing import Any, Self
+
+import dask.array as da
+import numpy as np
+import scipy.sparse as sp
+from dask.base import compute, is_dask_collection
+
+from halfspaces._classifier import HalfspaceClassifier
+from halfspaces._features import as_matrix
+from halfspaces._recipe.ladder import fit_recipe
+from halfspaces._targets import as_weights
+from halfspaces._typing import Array
+from halfspaces.dask._labels import Labels, checked_targets
+from halfspaces.dask._partitions import SPARSE, Partitions, check_features, cut, located
+from halfspaces.dask._rounds import combine, task
+from halfspaces.dask._rows import DaskRows
+
+
+class DaskHalfspaceClassifier(HalfspaceClassifier):
+    """`HalfspaceClassifier` for Dask arrays and data frames, with the same parameters.
+
+    Rows stay in their partitions; summaries, weights and gradients travel, in a bounded number of
+    rounds. For a given `random_state` and partitioning, the model is the same on every scheduler.
+    Predictions on a collection are lazy Dask arrays.
+
+    Data that is already in memory is handled as `HalfspaceClassifier` handles it. `n_jobs` applies
+    to that alone: on a collection, the scheduler decides what runs at once.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to dense rows. y and the weights match X by position, however they are cut."""
+        if not is_dask_collection(X):
+            return super().fit(X, *_in_memory(y, sample_weight))
+        with self._all_or_nothing():
+            settings, options, rng = self._settings(), self._frame_options(), self._generator()
+            self._read_features(_blank_row(X), reset=True)
+            if sp.issparse(X._meta):
+                raise ValueError(SPARSE)
+            partitions = Partitions.of(X)
+            labels = Labels.read(partitions, y, sample_weight)
+            self.classes_ = labels.classes
+            factors = self._class_factors(labels.totals.sum(axis=0))
+            rows = DaskRows.prepare(partitions, labels, factors, options, rng)
+            self._adopt(fit_recipe(rows, settings), np.flatnonzero(factors), rows.dtype)
+            self.n_samples_seen_ = int(rows.class_counts.sum())
+            self.__dict__.pop("_stream", None)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """As `HalfspaceClassifier.partial_fit`. A collection is brought into this process first."""
+        return super().partial_fit(*_in_memory(X, y, classes, sample_weight))
+
+    def decision_function(self, X: Any) -> Any:
+        """As `HalfspaceClassifier.decision_function`; lazy for a collection."""
+        return self._apply("decision_function", X)
+
+    def predict(self, X: Any) -> Any:
+        """As `HalfspaceClassifier.predict`; lazy for a collection."""
+        return self._apply("predict", X)
+
+    def predict_proba(self, X: Any) -> Any:
+        """As `HalfspaceClassifier.predict_proba`; lazy for a collection."""
+        return self._apply("predict_proba", X)
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """As `HalfspaceClassifier.predict_log_proba`; lazy for a collection."""
+        return self._apply("predict_log_proba", X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, computed at once and where the partitions are."""
+        if not is_dask_collection(X):
+            return float(super().score(X, *_in_memory(y, sample_weight)))
+        predicted = Partitions.of(self.predict(X))
+        labels = checked_targets(predicted, y, sample_weight)
+        parts = [task(_hits, *pair) for pair in zip(predicted.parts, labels, strict=True)]
+        hits, total = combine(np.asarray, parts)
+        as_weights(total, 1)
+        return float(hits / total)
+
+    def _class_factors(self, totals: Array) -> Array:
+        """At most 1, and 0 for a class that has no weight."""
+        factors = self._class_weights(totals) * (totals > 0)
+        factors[factors < 1e-12 * factors.max()] = 0
+        if np.count_nonzero(factors) < 2:
+            raise ValueError(
+                "sample_weight and class_weight leave fewer than two classes with positive weight"
+            )
+        scaled: Array = factors / factors.max()
+        return scaled
+
+    def _apply(self, method: str, X: Any) -> Any:
+        local = getattr(super(), method)
+        if not is_dask_collection(X):
+            return local(X)
+        # One row checks the columns now, and shows what type and shape the results will have.
+        meta = local(_blank_row(X))[:0]
+        # A copy, so that fitting again does not change results that are yet to be computed.
+        model = HalfspaceClassifier()
+        for name in ("coef_", "intercept_", "classes_"):
+            setattr(model, name, getattr(self, name).copy())
+        model.n_features_in_ = self.n_features_in_
+        blocks = [
+            da.from_delayed(
+                task(partial(_predict, getattr(model, method), meta, number), part),
+                (length, *meta.shape[1:]),
+                meta=meta,
+            )
+            for number, (part, length) in enumerate(zip(*cut(X), strict=True))
+        ]
+        return da.concatenate(blocks)
+
+
+def _blank_row(X: Any) -> Any:
+    """One row of zeros with the columns of X."""
+    check_features(X)
+    if isinstance(X, da.Array):
+        return np.zeros((1, X.shape[1]), X.dtype if X.dtype.kind in "fiubc" else float)
+    single = all(dtype == np.float32 for dtype in X.dtypes)
+    zeros = np.zeros((1, len(X.columns)), np.float32 if single else np.float64)
+    return type(X._meta)(zeros, columns=X.columns)
+
+
+def _in_memory(*values: Any) -> tuple[Any, ...]:
+    return tuple(compute(*values, traverse=False))
+
+
+def _predict(method: Any, meta: Array, number: int, part: Any) -> Array:
+    if part.shape[0] == 0:
+        return meta
+    with located(f"partition {number}"):
+        result: Array = method(as_matrix(part, check_finite=False))
+    return result.astype(meta.dtype, copy=False)
+
+
+def _hits(predicted: Array, targets: tuple[Array, Array]) -> Array:
+    labels, weights = targets
+    if isinstance(labels[0], str) != isinstance(predicted[0], str):
+        raise ValueError(
+            f"y has labels such as {labels[:1].tolist()[0]!r}, but the classes are of another type"
+        )
+    return np.array([weights[predicted == labels].sum(dtype=float), weights.sum(dtype=float)])
