@@ -50,7 +50,7 @@ def test_default_fit(columns, task, peer, race, record):
         X, X_test = X @ mixing, X_test @ mixing
         speed_ups = {LOGISTIC: 2}
     models = {name: models[name] for name in (OURS, *speed_ups) if name in models}
-    best = race(fits(models, X, y), once={"cleanlab"})
+    best = race(fits(models, X, y), rounds=5 if columns == "independent" else 3, once={"cleanlab"})
     scores = accuracies(models, X_test, y_test)
     label = f"Default fit, {len(X):,} × 128, {columns} columns"
     for name in list(models)[1:]:
