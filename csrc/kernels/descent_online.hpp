@@ -122,12 +122,15 @@ Index descend_online(const Lanes<T>& lanes, Loss loss, const DenseRows<T>& rows)
         safe &= step_group<L, group.value>(s, k, row, out);
       });
     }
-    accumulate<kTileRows, T>({{x[first], x.stride}, i - first, s.features},
-                             {scratch[0], scratch.stride}, {s.lag, s.column_stride}, s.lanes);
+    if (i - first == 1) {
+      add_row<T>(row.x, s.features, scratch[0], {s.lag, s.column_stride}, s.lanes);
+    } else {
+      accumulate<kTileRows, T>({{x[first], x.stride}, i - first, s.features},
+                               {scratch[0], scratch.stride}, {s.lag, s.column_stride}, s.lanes);
+    }
     if (safe && i < rows.count) continue;
 
-    accumulate<kTileRows, T>({{row.x, 0}, 1, s.features}, {along, 0},
-                             {s.direction, s.column_stride}, s.lanes);
+    add_row<T>(row.x, s.features, along, {s.direction, s.column_stride}, s.lanes);
     if (safe) break;
     for (Index j = 0; j < s.features; ++j) s.wide_row[j] = row.x[j];
     const double size = shrink_wide_row(lanes);
