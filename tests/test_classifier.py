@@ -19,10 +19,10 @@ from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from synthetic import blobs, documents, halfspace
 
 import halfspaces as hs
 from halfspaces.noise import flip_labels
+from synthetic import blobs, documents, halfspace
 
 
 def fit(X, y, sample_weight=None, **options):
@@ -58,7 +58,7 @@ def test_against_scaled_logistic_regression(load, classes, kind, rate, lead):
     X, y = load(return_X_y=True)
     y = y > y.max() / 2 if classes == 2 else y
     gaps = []
-    for seed in range(10, 13):
+    for seed in range(10, 20 if load is load_breast_cancer else 13):
         train, test, clean, truth = train_test_split(X, y, stratify=y, random_state=seed)
         noisy = flip_labels(train, clean, kind, rate, seed)
         peer = logistic().fit(train, noisy)
@@ -126,10 +126,10 @@ def test_without_an_intercept(form, n_classes):
 def test_whitening_finds_a_weak_direction():
     rng = np.random.default_rng(0)
     common, signal = rng.standard_normal((2, 20_000))
-    X, y = np.c_[common, common + 0.2 * signal], signal > 0
+    X, y = np.c_[common, common + 0.05 * signal], signal + common / 2 > 0
     assert fit(X, y).score(X, y) > 0.99
     assert fit(X, y, whiten=True).score(X, y) > 0.99
-    assert not np.allclose(fit(X, y, whiten=False).coef_, fit(X, y).coef_, rtol=0.01)
+    assert fit(X, y, whiten=False).score(X, y) < 0.9
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Ordinary input gives the result of its clean form; bad input gets an error and changes nothing."""
+"""Ordinary input gives the result of its clean form; bad input is named and changes nothing."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from synthetic import blobs, documents, halfspace
 
 import halfspaces as hs
+from synthetic import blobs, documents, halfspace
 
 NAMES = list("abcd")
 # Small whole numbers, which every dtype holds exactly; the last column is 0 or 1.

@@ -4,10 +4,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
-from synthetic import blobs, documents, halfspace
 
 import halfspaces as hs
 from halfspaces.noise import flip_labels
+from synthetic import blobs, documents, halfspace
 
 
 @pytest.mark.parametrize(

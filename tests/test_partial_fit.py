@@ -6,10 +6,10 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss, recall_score
-from synthetic import blobs, documents, halfspace
 
 import halfspaces as hs
 from halfspaces.noise import flip_labels
+from synthetic import blobs, documents, halfspace
 
 
 def stream(X, y, size, model=None, **options):

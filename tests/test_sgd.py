@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from reference import noisy_rows
 
 import halfspaces as hs
+from reference import noisy_rows
 
 
 def test_defaults_and_shapes():

@@ -4,12 +4,14 @@ import sys
 import warnings
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
-from sklearn.metrics import average_precision_score, balanced_accuracy_score
+import numpy as np
+from sklearn.metrics import average_precision_score, balanced_accuracy_score, log_loss
 
-from bench.accuracy.methods import METHODS
-from bench.accuracy.tasks import SUITES, MissingDataError, split
-from halfspaces._flips import flip_labels
+from bench.accuracy.methods import METHODS, Outcome
+from bench.accuracy.tasks import SUITES, MissingDataError, Split, condition_name, split
+from halfspaces.noise import flip_labels
 
 Key = tuple[str, str, int, str]
 
@@ -23,8 +25,10 @@ class Record:
     method: str
     accuracy: float
     balanced_accuracy: float
-    average_precision: float | None  # Of the ranking of wrong labels; None without any.
     seconds: float
+    average_precision: float | None = None  # Of the ranking of wrong labels.
+    log_loss: float | None = None
+    calibration_error: float | None = None  # Of the top class, over ten bins of confidence.
 
     @property
     def key(self) -> Key:
@@ -49,27 +53,28 @@ def measure(suite: str, selection: Selection) -> Iterator[Record]:
         for seed in range(selection.seeds):
             clean = split(data, seed)
             for kind, rate in SUITES[suite].conditions:
-                condition = f"{kind} {rate:.0%}" if rate else kind
-                todo = [
-                    m for m in selection.methods if (task, condition, seed, m) not in selection.done
-                ]
-                if not todo:
-                    continue
-                y = flip_labels(clean.X, clean.y, kind, rate, seed) if rate else clean.y
+                key = task, condition_name(kind, rate), seed
+                todo = [m for m in selection.methods if (*key, m) not in selection.done]
+                y = flip_labels(clean.X, clean.y, kind, rate, seed) if rate and todo else clean.y
                 for method in todo:
                     with warnings.catch_warnings():
                         warnings.simplefilter("ignore")
                         outcome = METHODS[method](replace(clean, y=y), seed)
-                    yield Record(
-                        *(suite, task, condition, seed, method),
-                        accuracy=float((outcome.predictions == clean.y_test).mean()),
-                        balanced_accuracy=balanced_accuracy_score(
-                            clean.y_test, outcome.predictions
-                        ),
-                        average_precision=(
-                            average_precision_score(y != clean.y, -outcome.quality)
-                            if rate
-                            else None
-                        ),
-                        seconds=outcome.seconds,
-                    )
+                    yield Record(suite, *key, method, **_grade(outcome, clean, y != clean.y))
+
+
+def _grade(outcome: Outcome, clean: Split, wrong: Any) -> dict[str, Any]:
+    probabilities, right = outcome.probabilities, outcome.predictions == clean.y_test
+    grades = {
+        "accuracy": float(right.mean()),
+        "balanced_accuracy": balanced_accuracy_score(clean.y_test, outcome.predictions),
+        "seconds": outcome.seconds,
+    }
+    if wrong.any():
+        grades["average_precision"] = average_precision_score(wrong, -outcome.quality)
+    if probabilities is not None:
+        confidence = probabilities.max(axis=1)
+        gaps = np.bincount(np.minimum(10 * confidence, 9).astype(int), right - confidence)
+        grades["log_loss"] = log_loss(clean.y_test, probabilities)
+        grades["calibration_error"] = float(np.abs(gaps).sum() / len(right))
+    return grades

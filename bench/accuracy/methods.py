@@ -21,30 +21,32 @@ OURS = "halfspaces"
 class Outcome:
     predictions: Any
     quality: Any  # Per training row; lower is more suspect.
-    seconds: float  # Of the fit, scaling included.
+    probabilities: Any  # Of the test rows; None for a method without them.
+    seconds: float  # CPU time of the fit, scaling included.
 
 
 def ours(data: Split, seed: int) -> Outcome:
-    start = time.perf_counter()
+    start = time.process_time()
     model = hs.HalfspaceClassifier(random_state=seed).fit(data.X, data.y)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     quality = hs.find_label_errors(data.X, data.y, random_state=seed).quality
-    return Outcome(model.predict(data.X_test), quality, seconds)
+    return Outcome(model.predict(data.X_test), quality, model.predict_proba(data.X_test), seconds)
 
 
 def peer(make: Callable[[int], Any], data: Split, seed: int) -> Outcome:
     model, X, X_test = make(seed), data.X, data.X_test
-    start = time.perf_counter()
+    start = time.process_time()
     if isinstance(X, np.ndarray):
         scaler = StandardScaler().fit(X)
         X, X_test = scaler.transform(X), scaler.transform(X_test)
     model.fit(X, data.y)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     if hasattr(model, "get_label_issues"):
         quality = model.get_label_issues()["label_quality"].to_numpy()
     else:
         quality = _margins(model.decision_function(X), np.searchsorted(model.classes_, data.y))
-    return Outcome(model.predict(X_test), quality, seconds)
+    probabilities = model.predict_proba(X_test) if hasattr(model, "predict_proba") else None
+    return Outcome(model.predict(X_test), quality, probabilities, seconds)
 
 
 def _margins(scores: Any, codes: Any) -> Any:
@@ -63,6 +65,7 @@ class _Recoded:
             LogisticRegression(max_iter=1000), seed=seed, find_label_issues_kwargs={"n_jobs": 1}
         )
         self.get_label_issues = self._model.get_label_issues
+        self.predict_proba = self._model.predict_proba
 
     def fit(self, X: Any, y: Any) -> None:
         self._classes, codes = np.unique(y, return_inverse=True)

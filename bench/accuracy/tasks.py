@@ -37,6 +37,10 @@ class Suite:
     conditions: tuple[tuple[str, float], ...]
 
 
+def condition_name(kind: str, rate: float) -> str:
+    return f"{kind} {rate:.0%}" if rate else kind
+
+
 def digits_halves() -> Data:
     X, y = datasets.load_digits(return_X_y=True)
     return X, (y >= 5).astype(int)

@@ -12,6 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from halfspaces._checks import check_flag, check_int, check_real, thread_count
+from halfspaces._features import coefficient_dtype, without_empty_columns
 from halfspaces._linear import LinearClassifier
 from halfspaces._recipe.labelled import Labelled
 from halfspaces._recipe.ladder import Fit, WidthSearch, fit_recipe
@@ -100,8 +101,11 @@ class HalfspaceClassifier(LinearClassifier):
         """Fit to dense or sparse rows. X is read in blocks, so it may be a memory map."""
         with self._all_or_nothing(), Workers(self._threads()) as workers:
             settings = self._settings()
-            rows, present = self._prepare(X, y, sample_weight, workers)
+            rows, present, columns = self._prepare(X, y, sample_weight, workers)
             self._adopt(fit_recipe(rows, settings), present, rows.data.X.dtype)
+            coef = np.zeros((len(self.coef_), self.n_features_in_), self.coef_.dtype)
+            coef[:, columns] = self.coef_
+            self.coef_ = coef
             self.n_samples_seen_ = rows.n_rows
             self.__dict__.pop("_stream", None)
         return self
@@ -198,11 +202,13 @@ class HalfspaceClassifier(LinearClassifier):
 
     def _prepare(
         self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None, workers: Workers
-    ) -> tuple[LocalRows, Array]:
+    ) -> tuple[LocalRows, Array, Array]:
+        """The rows for the recipe, and which classes and columns they hold."""
         options, rng = self._frame_options(), self._generator()
         matrix, codes = self._read_training(X, y)
+        matrix, columns = without_empty_columns(matrix)
         data, present = self._weigh(matrix, codes, as_weights(sample_weight, len(codes)))
-        return LocalRows.prepare(data, options, workers, rng), present
+        return LocalRows.prepare(data, options, workers, rng), present, columns
 
     def _weigh(self, X: Matrix, codes: Array, weights: Array | None) -> tuple[Labelled, Array]:
         """The rows with their final weights, and the numbers of the classes that have any."""
@@ -288,6 +294,5 @@ class HalfspaceClassifier(LinearClassifier):
             biases = np.full(n_classes, _ABSENT if self.fit_intercept else 0.0)
             every[present], biases[present] = coef, intercept
             coef, intercept = every, biases
-        single = dtype == np.float32 and np.abs(coef).max() < 1e37
-        self.coef_ = np.ascontiguousarray(coef, np.float32 if single else np.float64)
+        self.coef_ = np.ascontiguousarray(coef, coefficient_dtype(coef, dtype))
         self.intercept_ = intercept.astype(self.coef_.dtype)

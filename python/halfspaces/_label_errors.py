@@ -13,6 +13,7 @@ from halfspaces._recipe.local import LocalRows, scorer
 from halfspaces._recipe.plan import SCEPTIC, Settings
 from halfspaces._recipe.protocol import Models
 from halfspaces._recipe.sample import values_per_row
+from halfspaces._recipe.statistics import predictions
 from halfspaces._recipe.workers import Workers
 from halfspaces._typing import Array, MatrixLike
 
@@ -81,7 +82,7 @@ def find_label_errors(
     """
     model = HalfspaceClassifier(n_jobs=n_jobs, random_state=random_state)
     with Workers(model._threads()) as workers:
-        rows, _ = model._prepare(X, y, None, workers)
+        rows = model._prepare(X, y, None, workers)[0]
         fit = fit_recipe(rows, Settings(verbose=bool(verbose), audit=True))
     codes, n_classes = rows.data.codes, rows.data.n_classes
     quality, trust, predicted = _judge_rows(fit, rows)
@@ -119,5 +120,5 @@ def _judge_rows(fit: Fit, rows: LocalRows) -> tuple[Array, Array, Array]:
             part = judged.row_numbers(np.arange(start, min(start + step, judged.n_rows)))
             scores = score(X[part]).astype(np.float64) * fit.calibration.slope
             quality[part], trust[part] = label_probabilities(scores, codes[part])
-            predicted[part] = scores[1].argmax(axis=0) if len(scores[1]) > 1 else scores[1, 0] >= 0
+            predicted[part] = predictions(scores[1])
     return quality, trust, predicted

@@ -6,13 +6,15 @@ probabilities. Both numbers come from a grid, so one pass over the scores is eno
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.optimize import minimize
 
-from halfspaces._recipe.statistics import margins
+from halfspaces._recipe import contest
+from halfspaces._recipe.statistics import margins, score_moments
 from halfspaces._typing import Array
 
-ROWS = 4096  # Enough to fit two numbers.
 _SLOPES = 2.0 ** np.arange(-4, 7.1, 0.5)  # Per standard deviation of the score.
 # As shares of the noise at which labels say nothing.
 _NOISES = np.array([0, 0.004, 0.015, 0.04, 0.08, 0.13, 0.2, 0.28, 0.38, 0.48, 0.6, 0.75])
@@ -35,7 +37,7 @@ def label_probabilities(scores: Array, codes: Array) -> Array:
     return probabilities
 
 
-def log_likelihoods(spread: float, scores: Array, codes: Array, weights: Array) -> Array:
+def _log_likelihoods(spread: float, scores: Array, codes: Array, weights: Array) -> Array:
     """The sums over rows for the first model, on the grid (slopes, noises)."""
     chance = 1 / max(scores.shape[1], 2)
     weights, noises = weights.astype(np.float32), _NOISES.astype(np.float32)[:, None]
@@ -46,7 +48,9 @@ def log_likelihoods(spread: float, scores: Array, codes: Array, weights: Array) 
     return table
 
 
-def calibrate(table: Array, spread: float, n_classes: int) -> Calibration:
+def calibrate(trials: list[contest.Trial], n_classes: int) -> Calibration:
+    spread = float(contest.spreads(trials)[0])
+    table = contest.total(trials, partial(_log_likelihoods, spread))
     # The prior keeps the slope finite on separable rows, and asks for evidence of any noise.
     posterior = table - 0.005 * _SLOPES[:, None] ** 2 - 2.0 * (_NOISES > 0)
     peaks = [_peak(np.log2(_SLOPES), column) for column in posterior.T]
@@ -54,6 +58,27 @@ def calibrate(table: Array, spread: float, n_classes: int) -> Calibration:
     noise = _peak(_NOISES, heights)[0]
     slope = 2 ** np.interp(noise, _NOISES, log_slopes) / spread
     return Calibration(float(slope), noise * (1 - 1 / n_classes))
+
+
+def fit_offset(trials: list[contest.Trial]) -> float:
+    """What to add to the score of a two-class model so that 0 means even odds."""
+    total, first, _ = contest.total(trials, score_moments)[:, 0, 0]
+    mean, spread = first / total, float(contest.spreads(trials)[0])
+    bins = np.linspace(-8, 8, 257)
+
+    def histogram(scores: Array, codes: Array, weights: Array) -> Array:
+        places = np.clip(np.rint(16 * (scores[0, 0] - mean) / spread) + 128, 0, 256).astype(int)
+        return np.bincount(2 * places + codes, weights, 2 * len(bins)).reshape(-1, 2)
+
+    counts = contest.total(trials, histogram, contest.FULL_ROWS)
+
+    def loss(line: Array) -> float:
+        logits = line[0] * bins + line[1]
+        return float(np.sum(counts * np.logaddexp(0, np.c_[logits, -logits])) / counts.sum())
+
+    bounds = [(_SLOPES[0], _SLOPES[-1]), (-50, 50)]
+    slope, intercept = minimize(loss, [1.0, 0.0], method="L-BFGS-B", bounds=bounds).x
+    return float(spread * intercept / slope - mean)
 
 
 def _peak(x: Array, y: Array) -> tuple[float, float]:

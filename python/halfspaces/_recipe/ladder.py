@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from tqdm.auto import tqdm
 
-from halfspaces._recipe import calibration, statistics
+from halfspaces._recipe import calibration, contest, statistics
+from halfspaces._recipe.contest import Trial
 from halfspaces._recipe.frame import Frame
 from halfspaces._recipe.plan import Lane, Plan, Settings, make_plan
-from halfspaces._recipe.protocol import Census, Models, Statistic, TrainingRows
+from halfspaces._recipe.protocol import Census, Models, TrainingRows
 from halfspaces._typing import Array
 
 N_FOLDS = 3
-_CONTEST_ROWS = 100_000  # More would change the choice only among equally good candidates.
 _HELD_OUT_ROWS = 5000  # Folds are run until this many rows have been held out.
 
 
@@ -46,10 +45,6 @@ class WidthSearch:
         return float(self.sigma[tried[np.lexsort((self.error[tried], -self.share[tried]))[0]]])
 
 
-# Candidates, and the rows on which to judge them.
-Trial = tuple[Models, TrainingRows]
-
-
 @dataclass(frozen=True)
 class Fit:
     frame: Frame
@@ -63,73 +58,70 @@ class Fit:
 
 def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
     census = rows.census()
-    n_classes = len(census.class_shares)
-    plan = make_plan(rows.frame, census.n_rows, n_classes, settings)
+    n_rows, n_classes = census.n_rows, len(census.class_shares)
+    plan = make_plan(rows.frame, n_rows, n_classes, settings)
     # In a whitened frame every unit vector has a spread of about 1. Sparse rows are not whitened.
-    unit = np.sqrt(2 / (n_classes - 1)) if n_classes > 2 else 1.0
+    unit = float(np.sqrt(2 / (n_classes - 1))) if n_classes > 2 else 1.0
     if not rows.frame.is_dense:
-        unit = spreads([(_start(census, plan), rows)])[0]
+        unit = float(contest.spreads([(_start(census, plan), rows)])[0])
 
+    candidates, held_out = _run_plan(rows, census, plan, unit, settings)
+    trials = held_out or [(candidates, rows)]
+    verdict = contest.judge(trials, plan.eligible, n_rows, open_contest=plan.open_contest)
+    shares = verdict.shares
+    losses, sigmas = (np.array(column) for column in zip(*plan.candidates, strict=True))
+    if not plan.open_contest and settings.sigma is None:
+        shares = contest.borrow_from_logistic((candidates, rows), verdict, sigmas, n_rows)
+
+    offset = 0.0
+    if n_classes == 2 and plan.fit_intercept and _gives_up_a_class(candidates.mix(shares), rows):
+        # The sigmoid loss then says nothing on how the rows rank, nor on where the odds are even.
+        if "logistic" in losses:
+            shares = np.eye(len(losses))[np.argmax(losses == "logistic")]
+        offset = calibration.fit_offset(_blends(trials, shares))
+    model = candidates.mix(shares).shifted(offset)
+    return Fit(
+        frame=rows.frame,
+        model=model,
+        unit=unit,
+        calibration=calibration.calibrate(_blends(trials, shares, offset), n_classes),
+        search=WidthSearch(sigmas, losses, verdict.errors, shares, bool(held_out)),
+        is_constant=bool(np.count_nonzero(_class_counts(model, rows)[0]) < 2),
+        trials=[(models.shifted(offset), judges) for models, judges in trials],
+    )
+
+
+def _blends(trials: list[Trial], shares: Array, offset: float = 0.0) -> list[Trial]:
+    return [(models.mix(shares).shifted(offset), rows) for models, rows in trials]
+
+
+def _class_counts(model: Models, rows: TrainingRows) -> Array:
+    return contest.total([(model, rows)], statistics.class_counts)
+
+
+def _gives_up_a_class(model: Models, rows: TrainingRows) -> bool:
+    predicted, labelled = _class_counts(model, rows)
+    return bool((predicted < 0.05 * labelled).any())
+
+
+def _run_plan(
+    rows: TrainingRows, census: Census, plan: Plan, unit: float, settings: Settings
+) -> tuple[Models, list[Trial]]:
+    """The candidates from all rows, and those from outside each fold that is held out."""
     n_folds = N_FOLDS if plan.cross_fit else 0
     if not settings.audit:
         n_folds = min(n_folds, -(-N_FOLDS * _HELD_OUT_ROWS // census.n_rows))
     share = 1 - 1 / N_FOLDS
     visits = (len(plan.warm_up) * plan.warm_up_rows + plan.ladder_rows) * (1 + n_folds * share)
-    with tqdm(
-        total=round(visits), unit="row", unit_scale=True, disable=not settings.verbose
-    ) as bar:
+    bar = tqdm(total=round(visits), unit="row", unit_scale=True, disable=not settings.verbose)
+    with bar:
         candidates = _descend(rows, census, plan, unit, 1.0, bar.update)
         trials: list[Trial] = []
         for fold in range(n_folds):
             outside, inside = rows.split(fold, N_FOLDS)
-            trials.append(
-                (_descend(outside, outside.census(), plan, unit, share, bar.update), inside)
-            )
-    trials = trials or [(candidates, rows)]
-
-    moments = compare(trials, census.n_rows, plan.open_contest)
-    shares, errors = statistics.shares(moments, plan.eligible), statistics.mean_losses(moments)[1]
-    if not plan.open_contest and settings.sigma is None:
-        shares = _borrow_from_logistic(candidates, shares, rows, census.n_rows)
-    model = candidates.mix(shares)
-    blends = [(models.mix(shares), judges) for models, judges in trials]
-    losses, sigmas = zip(*plan.candidates, strict=True)
-    counts = rows.total(model, statistics.predicted_counts, calibration.ROWS)
-    return Fit(
-        frame=rows.frame,
-        model=model,
-        unit=float(unit),
-        calibration=calibrate(blends, n_classes),
-        search=WidthSearch(np.array(sigmas), np.array(losses), errors, shares, n_folds > 0),
-        is_constant=bool(np.count_nonzero(counts) < 2),
-        trials=trials,
-    )
-
-
-def spreads(trials: list[Trial]) -> Array:
-    return statistics.score_spread(_total(trials, statistics.score_moments, calibration.ROWS))
-
-
-def calibrate(trials: list[Trial], n_classes: int) -> calibration.Calibration:
-    spread = float(spreads(trials)[0])
-    table = _total(trials, partial(calibration.log_likelihoods, spread), calibration.ROWS)
-    return calibration.calibrate(table, spread, n_classes)
-
-
-def compare(trials: list[Trial], n_rows: int, open_contest: bool) -> Array:
-    """The `loss_moments` of the candidates.
-
-    The plain error is too noisy to choose by, so it is smoothed, less so as rows grow. Among the
-    similar lanes of a closed contest more smoothing pays: it prefers the wider margin.
-    """
-    widths = (1 if open_contest else 4) * n_rows ** (-1 / 3) * spreads(trials)
-    return _total(trials, partial(statistics.loss_moments, widths), _CONTEST_ROWS)
-
-
-def _total(trials: list[Trial], statistic: Statistic, enough: int) -> Array:
-    sums = [rows.total(models, statistic, enough // len(trials)) for models, rows in trials]
-    total: Array = np.sum(sums, axis=0)
-    return total
+            models = _descend(outside, outside.census(), plan, unit, share, bar.update)
+            trials.append((models, inside))
+    return candidates, trials
 
 
 def _start(census: Census, plan: Plan) -> Models:
@@ -165,21 +157,3 @@ def _descend(
         run(lanes, plan.warm_up_rows, balanced)
     run(plan.ladder, plan.ladder_rows, np.ones(len(shares)))
     return Models.join(results)
-
-
-def _borrow_from_logistic(
-    candidates: Models, shares: Array, rows: TrainingRows, n_rows: int
-) -> Array:
-    """Moves up to half way to the last candidate, the logistic lane.
-
-    On clean rows that lane is the less noisy estimate; under attack it is biased. As in Stein's
-    estimator, the move is about as long as the sampling error, so it fades as rows grow and where
-    the two disagree.
-    """
-    logistic = np.eye(len(shares))[-1]
-    pair = Models.join([candidates.mix(shares), candidates.mix(shares - logistic)])
-    moments = rows.total(pair, statistics.score_moments, calibration.ROWS)
-    gap = moments[2, 1, 0] / moments[0, 1, 0] / statistics.score_spread(moments)[0] ** 2
-    move = min(0.5, 3 * rows.frame.energy / n_rows / max(gap, 1e-12))
-    blend: Array = (1 - move) * shares + move * logistic
-    return blend

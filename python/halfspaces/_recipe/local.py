@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from halfspaces._features import linear_scores
+from halfspaces._features import coefficient_dtype, linear_scores
 from halfspaces._recipe import order
 from halfspaces._recipe.frame import Frame, filled_columns
 from halfspaces._recipe.labelled import Block, Labelled
@@ -151,7 +151,9 @@ class LocalRows:
     def _sample_totals(
         self, models: Models, statistic: Statistic, enough: int
     ) -> Iterator[Callable[[], Array]]:
-        picks = np.arange(0, len(self.sample.rows), max(1, len(self.sample.rows) // enough))
+        picks = np.arange(len(self.sample.rows))
+        if len(picks) > enough:
+            picks = np.sort(np.random.default_rng(self.fold_seed).choice(picks, enough, False))
         weights = self.sample.weights * self._tame**2
         step = max(256, _BLOCK_VALUES // max(models.bias.size, int(values_per_row(self.data.X))))
         score = scorer(models.weights, models.bias, np.float32)
@@ -183,8 +185,7 @@ class LocalRows:
 
 def scorer(weights: Array, bias: Array, dtype: DTypeLike) -> Callable[[Matrix], Array]:
     """A function from rows to their float32 scores (K, heads, rows) under (K, heads, d) weights."""
-    precision = np.float32 if dtype == np.float32 else np.float64
-    flat = weights.reshape(bias.size, -1).astype(precision)
+    flat = weights.reshape(bias.size, -1).astype(coefficient_dtype(weights, dtype))
 
     def score(X: Matrix) -> Array:
         scores = np.clip(linear_scores(X, flat, bias.ravel()).T, -1e12, 1e12)

@@ -19,6 +19,7 @@ _PILOT_ROWS = 1024
 class FrameOptions:
     centred: bool
     whiten: bool | None  # None decides from the data.
+    stands_for: float = 1.0  # How many training rows there are for each row at hand.
 
 
 def estimate_frame(
@@ -116,5 +117,8 @@ def _dense_frame(
         )
         spectrum = whitening.Spectrum(singular.astype(np.float64) ** 2, vectors.T, trace)
     return whitening.whitened_frame(
-        column_map, spectrum, sample.rows_per_head, force=options.whiten is True
+        column_map,
+        spectrum,
+        sample.rows_per_head * options.stands_for,
+        force=options.whiten is True,
     )

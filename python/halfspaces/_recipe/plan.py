@@ -72,12 +72,17 @@ def make_plan(frame: Frame, n_rows: int, n_classes: int, settings: Settings) -> 
     sigma = settings.sigma
     parameters = frame.energy * (n_classes - 1)
     open_contest = n_classes > 2 or n_rows < 5 * parameters or not frame.is_dense
-    warm_up: tuple[tuple[Lane, ...], ...] = tuple((("sigmoid", s),) for s in (1.0, 0.5, 0.25))
+    warm_up: tuple[tuple[Lane, ...], ...] = tuple((("sigmoid", s),) for s in (1.0, 0.5))
     if n_classes > 2:
         # Under a wide sigmoid loss a class that falls behind gets no gradient, and never recovers.
-        warm_up = ((("logistic", 1.0), ("sigmoid", 1.0)), warm_up[2])
+        warm_up = ((("logistic", 1.0), ("sigmoid", 1.0)), (("sigmoid", 0.25),))
 
-    rungs = max(math.ceil(math.log2(2 * n_rows ** (1 / 3))), 4)
+    # Tiny sets need fewer visits; with many parameters the warm-up needs more.
+    least = min(_STAGE_ROWS, 200 * n_rows)
+    # Below n^(-1/3) too few rows lie within a width of the boundary. And a lane travels about
+    # rows * sigma^2 / energy, so a much narrower one would stay where it started.
+    narrowest = max(n_rows ** (-1 / 3) / 2, 1.5 * math.sqrt(frame.energy / max(least, n_rows)))
+    rungs = max(math.ceil(-math.log2(narrowest)), 5 if open_contest else 4)
     if sigma is not None:
         warm_up = tuple(stage for stage in warm_up if stage[0][1] >= sigma)
         ladder: tuple[Lane, ...] = (("sigmoid", sigma),)
@@ -85,12 +90,10 @@ def make_plan(frame: Frame, n_rows: int, n_classes: int, settings: Settings) -> 
         sigmoids = (("sigmoid", 2.0**-k) for k in range(1, min(rungs, 6) + 1))
         ladder = (*sigmoids, ("logistic", 0.25), ("logistic", 0.0625))
     else:
-        ladder = (*(("sigmoid", 2.0**-k) for k in range(2, rungs + 1)), ("logistic", 0.35))
+        ladder = (*(("sigmoid", 2.0**-k) for k in range(2, rungs + 1)), ("logistic", 0.5))
         ladder = (SCEPTIC, *ladder) if settings.audit else ladder
 
     pace = 0.2 if not frame.is_dense else 1.0 if n_classes == 2 else 2.0
-    # Tiny sets need fewer visits; with many parameters the warm-up needs more.
-    least = min(_STAGE_ROWS, 200 * n_rows)
     return Plan(
         warm_up=warm_up,
         ladder=ladder,

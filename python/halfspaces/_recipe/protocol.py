@@ -27,6 +27,9 @@ class Models:
         """The single model sum(shares[k] * model k)."""
         return Models(np.tensordot(shares, self.weights, 1)[None], (shares @ self.bias)[None])
 
+    def shifted(self, offset: float) -> "Models":
+        return Models(self.weights, self.bias + offset)
+
     @staticmethod
     def join(parts: list["Models"]) -> "Models":
         return Models(

@@ -71,8 +71,19 @@ def shares(moments: Array, eligible: Array) -> Array:
     return weights
 
 
-def predicted_counts(scores: Array, codes: Array, weights: Array) -> Array:
-    """How many rows the first model puts in each class."""
-    heads = scores.shape[1]
-    predicted = scores[0].argmax(axis=0) if heads > 1 else scores[0, 0] >= 0
-    return np.bincount(predicted, minlength=max(heads, 2))
+def error_counts(scores: Array, codes: Array, weights: Array) -> Array:
+    """The weight of all rows, then that of each model's errors."""
+    counts: Array = np.r_[weights.sum(), (margins(scores, codes) <= 0) @ weights]
+    return counts.astype(np.float64)
+
+
+def predictions(scores: Array) -> Array:
+    """Class numbers from one model's scores (heads, rows)."""
+    codes: Array = scores.argmax(axis=0) if len(scores) > 1 else scores[0] >= 0
+    return codes
+
+
+def class_counts(scores: Array, codes: Array, weights: Array) -> Array:
+    """The weight of each class, as the first model predicts it and as it is labelled."""
+    n_classes = max(scores.shape[1], 2)
+    return np.array([np.bincount(c, weights, n_classes) for c in (predictions(scores[0]), codes)])

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from halfspaces._recipe import ladder, order, reservoir, statistics
+from halfspaces._recipe import contest, ladder, order, reservoir
 from halfspaces._recipe.frame import Frame
 from halfspaces._recipe.labelled import Labelled
 from halfspaces._recipe.lanes import Lanes
@@ -120,7 +120,8 @@ def _next_period(
         held = class_totals(sample.codes, len(factors), sample.weights)
         raised = factors * np.divide(stream.totals, held, out=np.zeros(len(held)), where=held > 0)
         data = Labelled.weighted(sample.X, sample.codes, sample.weights, raised)[0]
-        return LocalRows.prepare(data, frame or context.frame_options, context.workers, rng)
+        options = replace(context.frame_options, stands_for=n_rows / len(data.codes))
+        return LocalRows.prepare(data, frame or options, context.workers, rng)
 
     if period is not None and not np.array_equal(period.present, present):
         period = None
@@ -142,12 +143,12 @@ def _renew(
     """A period that starts from a fit to the sample, or from the old model if that is as good."""
     fit = ladder.fit_recipe(rows, replace(context.settings, verbose=False))
     start, sigma = fit.model, fit.search.best_sigma
-    sharpness = fit.calibration.slope * float(ladder.spreads([(start, rows)])[0])
+    sharpness = fit.calibration.slope * float(contest.spreads([(start, rows)])[0])
     if old is not None:
         weights, bias = rows.frame.lower(*old.lifted())
         norm = np.linalg.norm(weights)
         carried = Models(weights[None] / (norm or 1), bias[None] / (norm or 1))
-        error = statistics.mean_losses(ladder.compare([(carried, rows)], rows.n_rows, True))[1][0]
+        error = contest.error_rates([(carried, rows)], contest.FULL_ROWS)[0]
         # The old model has seen more rows, and the fresh one is flattered by its own sample.
         if norm > 0 and error < fit.search.error @ fit.search.share + 0.01:
             start, sigma = carried, old.search.best_sigma
@@ -201,9 +202,8 @@ def _learn(period: Period, batch: Labelled, context: Context, rng: np.random.Gen
 
 def _judge(period: Period, rows: LocalRows, n_rows: int) -> Period:
     candidates = period.candidates
-    open_contest = "logistic" in period.search.loss
-    moments = ladder.compare([(candidates, rows)], rows.n_rows, open_contest)
-    shares = statistics.shares(moments, np.ones(len(candidates), bool))
-    search = replace(period.search, error=statistics.mean_losses(moments)[1], share=shares)
-    spread = float(ladder.spreads([(candidates.mix(shares), rows)])[0])
+    everyone, open_contest = np.ones(len(candidates), bool), "logistic" in period.search.loss
+    verdict = contest.judge([(candidates, rows)], everyone, n_rows, open_contest=open_contest)
+    search = replace(period.search, error=verdict.errors, share=verdict.shares)
+    spread = float(contest.spreads([(candidates.mix(verdict.shares), rows)])[0])
     return replace(period, search=search, judged_at=n_rows, slope=period.sharpness / spread)

@@ -83,7 +83,8 @@ def whitened_frame(
     only regulariser. Unless `force`d, rows are not rotated where that would change little.
     """
     d, values, vectors = column_map.shape[1], spectrum.values, spectrum.vectors
-    shrinkage = 0.03 + 6 * d / rows_per_head
+    scarcity = 6 * d / rows_per_head + min(60 / rows_per_head, 0.03)
+    shrinkage = max(scarcity * min(1, scarcity / 0.03), 1e-4)
     if len(values) < d and not force:
         strong = values > max(2, shrinkage / 2)
         values, vectors = values[strong], vectors[:, strong]
