@@ -5,6 +5,7 @@ import io
 import itertools
 from fractions import Fraction
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ import scipy.sparse as sp
 from sklearn.exceptions import NotFittedError
 
 import halfspaces as hs
+from halfspaces.dask import DaskHalfspaceClassifier
 from reference import noisy_rows
 from test_storage import ROUTES, assert_same_learner, through_file
 from test_storage_bad_files import edited, packed, parts, refused, saved
@@ -42,6 +44,8 @@ def assert_same(a, b):
     elif dataclasses.is_dataclass(a):
         for field in dataclasses.fields(a):
             assert_same(getattr(a, field.name), getattr(b, field.name))
+    elif isinstance(a, np.random.RandomState):
+        assert_same(a.get_state(), b.get_state())
     elif sp.issparse(a):
         assert_same(a.toarray(), b.toarray())
     elif hasattr(a, "get_params"):
@@ -71,6 +75,12 @@ def test_an_unfitted_estimator_stays_unfitted(estimator, route):
     assert_same(twin, estimator(fit_intercept=False))
     with pytest.raises(NotFittedError):
         twin.predict(X)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_fit_on_partitions_comes_back_whole(route):
+    model = DaskHalfspaceClassifier().fit(da.from_array(X, chunks=(30, 3)), SIGNS)
+    assert_same(route(model), model)
 
 
 def batches(n_classes, kind):

@@ -53,7 +53,7 @@ class ArrayReader:
     """Members are stored uncompressed, so together they cannot be larger than the file."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._unclaimed = file.seek(0, os.SEEK_END)
+        self._size = self._unclaimed = file.seek(0, os.SEEK_END)
         try:
             self._archive = zipfile.ZipFile(file)
         except zipfile.BadZipFile:
@@ -68,7 +68,7 @@ class ArrayReader:
         if info.compress_type != zipfile.ZIP_STORED or info.flag_bits & 1:
             raise ValueError(f"{name!r} is compressed or encrypted, which the format forbids")
         self._unclaimed -= max(info.file_size, info.compress_size)
-        if self._unclaimed < 0 or info.header_offset < 0:
+        if self._unclaimed < 0 or not 0 <= info.header_offset < self._size:
             raise ValueError(f"{name!r} claims {info.file_size} bytes, more than the file holds")
         with self._archive.open(info) as member:
             # Reading to the end verifies the checksum before anything is parsed.
