@@ -114,15 +114,16 @@ class TypedEngine final : public Learner::Engine {
   }
 
   Halfspaces averaged() const override {
-    Halfspaces sums{store_.flatten(s().direction), std::vector<double>(s().columns)};
+    Halfspaces sums{{s().total, s().total + s().columns * s().features}, {}};
+    std::vector<double> scale_sums;
     for (Index c = 0; c < s().columns; ++c) {
-      const double scale_sum = s().scale_sum[c / s().heads];
-      for (Index j = 0, at = c * s().features; j < s().features; ++j, ++at) {
-        sums.weights[at] =
-            s().total[at] + (scale_sum * sums.weights[at] - s().lag[store_.offset(c, j)]);
-      }
-      sums.bias[c] = s().bias_total[c] + s().bias_sum[c];
+      scale_sums.push_back(s().scale_sum[c / s().heads]);
+      sums.bias.push_back(s().bias_total[c] + s().bias_sum[c]);
     }
+    store_.for_weights([&](Index c, Index j) {
+      const Index at = store_.offset(c, j);
+      sums.weights[c * s().features + j] += scale_sums[c] * s().direction[at] - s().lag[at];
+    });
     return normalise(sums, lane_length(), s().heads) ? sums : current();
   }
 
@@ -223,22 +224,23 @@ class TypedEngine final : public Learner::Engine {
                      void (*kernel)(const Lanes<T>&, Loss, const SparseRows<T, I>&)) {
     const I* indptr = static_cast<const I*>(matrix.indptr);
     // A row with a very large step costs as much as a dense one, so slices allow for that.
-    const Index slice = rows_holding(1 << 25, s().features * s().columns);
+    const Index slice = rows_holding(1 << 26, s().features * s().columns);
     const auto descend = [&](const Poll& check) {
       // Settling costs O(features), so it comes rarely enough to add O(1) to a step.
-      in_runs(matrix.rows, std::max(kSettleRows, s().features / 8), [&](Index done, Index count) {
-        for (Index i = done, end = done + count; i < end; i += slice) {
-          if (i > 0 && check) check();
-          kernel(
-              s(), options.loss,
-              {advance(matrix.values, 0), static_cast<const I*>(matrix.indices), indptr + i,
-               std::min(slice, end - i), advance(targets.labels, i), advance(targets.weights, i)});
-        }
-      });
+      in_runs(matrix.rows, std::max(4 * kSettleRows, s().features / 8),
+              [&](Index done, Index count) {
+                for (Index i = done, end = done + count; i < end; i += slice) {
+                  if (i > 0 && check) check();
+                  kernel(s(), options.loss,
+                         {advance(matrix.values, 0), static_cast<const I*>(matrix.indices),
+                          indptr + i, std::min(slice, end - i), advance(targets.labels, i),
+                          advance(targets.weights, i)});
+                }
+              });
     };
     // A backup costs O(features) too. A short update, already checked, cannot fail and needs none.
     const Index entries = Index{indptr[matrix.rows]} - indptr[0] + matrix.rows;
-    if (options.keep_every == 0 && matrix.rows <= 32 * slice && entries < s().features) {
+    if (options.keep_every == 0 && matrix.rows <= 4 * slice && entries < s().features) {
       descend({});
     } else {
       all_or_nothing([&] { descend(poll); });

@@ -53,12 +53,10 @@ class LaneStore {
     Buffer memory = allocate(layout, next);
     // The arrays before `direction` are the same in both layouts.
     std::copy(state_.at<char>(), reinterpret_cast<char*>(s_.direction), memory.at<char>());
-    for (Index j = 0; j < s_.features; ++j) {
-      for (Index c = 0; c < s_.columns; ++c) {
-        next.direction[offset(next, c, j)] = s_.direction[offset(c, j)];
-        next.lag[offset(next, c, j)] = s_.lag[offset(c, j)];
-      }
-    }
+    for_weights([&](Index c, Index j) {
+      next.direction[offset(next, c, j)] = s_.direction[offset(c, j)];
+      next.lag[offset(next, c, j)] = s_.lag[offset(c, j)];
+    });
     state_ = std::move(memory), s_ = next, layout_ = layout;
   }
 
@@ -102,16 +100,23 @@ class LaneStore {
   // Row-major (columns, features), from and to the current layout.
   std::vector<double> flatten(const T* from) const {
     std::vector<double> values(weight_count());
-    for (Index c = 0; c < s_.columns; ++c) {
-      for (Index j = 0; j < s_.features; ++j) values[c * s_.features + j] = from[offset(c, j)];
-    }
+    for_weights([&](Index c, Index j) { values[c * s_.features + j] = from[offset(c, j)]; });
     return values;
   }
 
   void spread(const std::vector<double>& values, T* to) const {
-    for (Index c = 0; c < s_.columns; ++c) {
-      for (Index j = 0; j < s_.features; ++j) {
-        to[offset(c, j)] = static_cast<T>(values[c * s_.features + j]) + T(0);  // No -0.
+    for_weights([&](Index c, Index j) {
+      to[offset(c, j)] = static_cast<T>(values[c * s_.features + j]) + T(0);  // No -0.
+    });
+  }
+
+  // Calls function(column, feature) in an order that suits both layouts' cache lines.
+  template <class Function>
+  void for_weights(Function function) const {
+    for (Index block = 0; block < s_.features; block += 128) {
+      const Index end = std::min(block + 128, s_.features);
+      for (Index c = 0; c < s_.columns; ++c) {
+        for (Index j = block; j < end; ++j) function(c, j);
       }
     }
   }

@@ -89,13 +89,13 @@ void check_state(const LearnerOptions& o, const LearnerState& state) {
   const Index length = o.heads * o.n_features, weights = lanes * length;
   const double limit = largest(o.dtype), wide_limit = largest(Dtype::f64);
   if (state.n_seen < 0 || state.n_seen > (Index{1} << 62)) refuse("n_seen is out of range");
-  check_values("direction", state.direction, weights, 0x1p12);
+  check_values("direction", state.direction, weights, 0x1p16);
   check_values("lag", state.lag, weights, 0x1p80);
   check_values("total", state.total, weights, 0x1p80);
-  check_values("scale", state.scale, lanes, 0x1p12);
+  check_values("scale", state.scale, lanes, 0x1p16);
   check_values("scale_sum", state.scale_sum, lanes, 0x1p60);
   check_values("bias", state.bias, columns, limit * 0x1p-32);
-  check_values("bias_sum", state.bias_sum, columns, limit);
+  check_values("bias_sum", state.bias_sum, columns, limit / 2);
   check_values("bias_total", state.bias_total, columns, wide_limit);
   // An unfinished batch of huge rows may have overflowed; its step copes with that.
   check_size("pending", state.pending, o.batch_size > 1 || o.heads > 1 ? weights : 0);

@@ -49,7 +49,7 @@ void finish_batch(const Lanes<T>& s) {
   for (Index c = 0; c < s.columns; ++c) s.pending_bias[c] = 0;
 }
 
-template <class L, class T>
+template <class T>
 Index descend_batched(const Lanes<T>& s, Loss loss, const DenseRows<T>& rows, Batch batch) {
   using V = Vec<T>;
   const Strided<T> score{s.scratch, s.padded_columns}, pull{score[kTileRows], s.padded_columns};
@@ -72,12 +72,11 @@ Index descend_batched(const Lanes<T>& s, Loss loss, const DenseRows<T>& rows, Ba
         ordinary &= all(abs(value) <= T(kScoreLimit<T>));
       }
       if (__builtin_expect(!ordinary, 0)) {
-        for (Index j = 0; j < s.features; ++j) s.wide_row[j] = tile.rows[r][j];
-        const double size = shrink_wide_row(s);
+        const double size = widen(s, tile.rows[r]);
         if (!(size <= kLargest<double>)) return first + r;
         for (Index k = 0; k < s.lanes; ++k) wide_scores(s, k, size, score[r]);
       }
-      pulls<L>(s, loss, score[r], rows.labels[first + r], pull[r]);
+      pulls(s, loss, score[r], rows.labels[first + r], pull[r]);
       const T weight = rows.weights ? rows.weights[first + r] : 1;
       for (Index c = 0; c < s.columns; c += kWidth<T>) {
         const V value = weight * load<V>(pull[r] + c) * one_where<V>(load<V>(column_scale + c) > 0);

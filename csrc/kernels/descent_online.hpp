@@ -1,8 +1,8 @@
-// One step per dense row.
+// One step per dense row, for up to one vector of lanes at a time.
 //
-// Each step waits for the one before, so lanes go in groups of four whose steps overlap, and one
-// sweep over a group's directions both applies the last row's step and scores the next row.
-// The lags, which nothing waits for, are brought up to date once per tile.
+// Each step waits for the one before, so the loop is laid out around that wait. One sweep over the
+// directions both applies the last row's step and scores the next row; the lanes' steps are then
+// worked out side by side.
 #pragma once
 
 #include "kernels/sphere.hpp"
@@ -10,135 +10,175 @@
 namespace halfspaces {
 namespace {
 
-// directions[g] += along[g] * last if `Move`; returns <directions[g], x>.
-template <int G, bool Move, class T>
-HALFSPACES_INLINE Quad<T> sweep(Strided<T> directions, Index features, Quad<T> along, const T* last,
-                                const T* x) {
+// A lane's direction and lag move by multiples of the last row.
+template <class T>
+struct Sweep {
+  Strided<T> direction, lag;
+  const T *last, *next;
+  Index features;
+};
+
+enum class Move { nothing, directions, directions_and_lags };
+
+// Moves lanes [First, First + G), and returns each <direction, next>.
+template <int First, int G, Move What, class T, class Steps>
+HALFSPACES_INLINE Quad<T> sweep(const Sweep<T>& at, Steps along, Steps lag_along) {
   using V = Vec<T>;
   constexpr int W = kWidth<T>;
-  V factor[G], even[G] = {}, odd[G] = {};
-  for (int g = 0; g < G; ++g) factor[g] = splat<V>(along[g]);
+  V even[G] = {}, odd[G] = {};
   const auto visit = [&](auto whole, Index j, V(&part)[G]) __attribute__((always_inline)) {
-    const V old_x = load_features<whole.value != 0>(last + j, features - j);
-    const V new_x = load_features<whole.value != 0>(x + j, features - j);
-    for (int g = 0; g < G; ++g) {
-      V u = load<V>(directions[g] + j);
-      if constexpr (Move) store(directions[g] + j, u = fma(factor[g], old_x, u));
-      part[g] = fma(u, new_x, part[g]);
+    const V last = load_features<whole.value != 0>(at.last + j, at.features - j);
+    const V next = load_features<whole.value != 0>(at.next + j, at.features - j);
+    for (int g = 0, k = First; g < G; ++g, ++k) {
+      V u = load<V>(at.direction[k] + j);
+      if constexpr (What != Move::nothing) {
+        store(at.direction[k] + j, u = fma(splat<V>(along[k]), last, u));
+      }
+      part[g] = fma(u, next, part[g]);
+      if constexpr (What == Move::directions_and_lags) {
+        store(at.lag[k] + j, fma(splat<V>(lag_along[k]), last, load<V>(at.lag[k] + j)));
+      }
     }
   };
-  const Index ahead = 2048 + features * Index{sizeof(T)};
   Index j = 0;
-  for (; j + 2 * W <= features; j += 2 * W) {
-    for (int line = 0; line < 2 * int{sizeof(V)}; line += 64) prefetch(x + j, ahead + line);
+  for (; j + 2 * W <= at.features; j += 2 * W) {
+    for (int i = 0; First == 0 && i < 2 * W; i += 64 / sizeof(T)) prefetch_streams(at.next + j + i);
     visit(Count<1>{}, j, even);
     visit(Count<1>{}, j + W, odd);
   }
-  if (j < features) {
-    prefetch(x + j, ahead);
-    if (j + W <= features) visit(Count<1>{}, j, even), j += W;
-    if (j < features) visit(Count<0>{}, j, odd);
+  if (j < at.features) {
+    if (First == 0) prefetch_streams(at.next + j);
+    if (j + W <= at.features) visit(Count<1>{}, j, even), j += W;
+    if (j < at.features) visit(Count<0>{}, j, odd);
   }
   for (int g = 0; g < G; ++g) even[g] += odd[g];
   return sums(even);
 }
 
-template <class T>
-struct OnlineRow {
-  const T *last, *x;
-  T norm2, label, weight;
-};
-
-// Per lane, where step_group() leaves its results.
-template <class T>
-struct OnlineScratch {
-  T* along;     // The step yet to be applied to the direction.
-  T* lag;       // What this row adds to the lag.
-  T* deferred;  // 1 where the step was unsafe and is left to step_on_wide_row().
-};
-
-// Steps lanes [k, k + G). Returns false if any was deferred.
-template <class L, int G, class T>
-HALFSPACES_INLINE bool step_group(const Lanes<T>& s, Index k, const OnlineRow<T>& row,
-                                  const OnlineScratch<T>& out) {
-  using Q = Quad<T>;
-  const Strided<T> directions{s.direction + k * s.column_stride, s.column_stride};
-  const Q along = load<Q>(out.along + k);
-  // On short rows a mispredicted branch costs more than the stores that it saves.
-  const Q product = s.features >= 32 * kWidth<T> && all(along == 0)
-                        ? sweep<G, false>(directions, s.features, along, row.last, row.x)
-                        : sweep<G, true>(directions, s.features, along, row.last, row.x);
-
-  const Q scale = load<Q>(s.scale + k), bias = load<Q>(s.bias + k);
-  const Q sharpness = row.label * load<Q>(s.sharpness + k);
-  const Slope<Q> slope = L::slope(fma(product, scale * sharpness, bias * sharpness));
-  const Q top = slope.top * (row.label * row.weight);
-  Step<Q> step = step_on_sphere<Q>({top * load<Q>(s.gain + k), slope.bottom}, product * scale,
-                                   splat<Q>(row.norm2), scale);
-  Q next_bias = bias;
-  if (s.free_bias) {
-    next_bias += top * load<Q>(s.bias_gain + k) / slope.bottom;
-    step.safe &= abs(next_bias) <= T(kScoreLimit<T>);
+// Skips the stores where no lane of the group moves, as with a small sigma on most rows.
+template <int First, int G, Move What, class T, class Steps>
+HALFSPACES_INLINE Quad<T> sweep_if_moved(const Sweep<T>& at, Steps along, Steps lag_along) {
+  // On short rows a mispredicted branch costs more than it saves.
+  if (at.features >= 32 * kWidth<T> &&
+      all(__builtin_shufflevector(along, along, First, First + 1, First + 2, First + 3) == 0)) {
+    return sweep<First, G, Move::nothing>(at, along, lag_along);
   }
-
-  const Q scale_sum = load<Q>(s.scale_sum + k);
-  Q counted_scale = step.scale, counted_bias = next_bias;
-  const bool safe = all(step.safe);
-  if (__builtin_expect(!safe, 0)) {
-    store(out.deferred + k, one_where<Q>(~step.safe));
-    step.along = step.safe ? step.along : Q{};
-    step.scale = step.safe ? step.scale : scale;
-    next_bias = step.safe ? next_bias : bias;
-    counted_scale = step.safe ? counted_scale : Q{};
-    counted_bias = step.safe ? counted_bias : Q{};
-  }
-  store(out.along + k, step.along);
-  store(out.lag + k, step.along * scale_sum);
-  store(s.scale + k, step.scale);
-  store(s.scale_sum + k, scale_sum + counted_scale);
-  store(s.bias + k, next_bias);
-  store(s.bias_sum + k, load<Q>(s.bias_sum + k) + counted_bias);
-  return safe;
+  return sweep<First, G, What>(at, along, lag_along);
 }
 
-template <class L, class T>
-Index descend_online(const Lanes<T>& lanes, Loss loss, const DenseRows<T>& rows) {
-  const Lanes<T> s = lanes;  // A local copy stays in registers.
-  const Strided<const T> x{rows.values, rows.stride};
-  const Strided<T> scratch{s.scratch, s.padded_columns};
-  T *along = scratch[kTileRows], *deferred = scratch[kTileRows + 1];
-  for (Index k = 0; k < s.lanes; k += 4)
-    store(along + k, Quad<T>{}), store(deferred + k, Quad<T>{});
+// Steps lanes [k, k + N) through the rows, up to and including the first row on which a step is
+// unsafe. Returns the number of rows done, and marks the lanes that left that step out.
+template <int N, class T>
+Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>& rows,
+                      T* left_out) {
+  using V = Pack<T, (N <= 4 ? 4 : 8)>;
+  // With more lanes stores are the limit, so their lags take in a tile of rows at a time.
+  constexpr bool kLate = N > 2;
+  constexpr Move kMove = kLate ? Move::directions : Move::directions_and_lags;
+  // Lanes past N belong to padding, so they may be read and written.
+  const V sharpness = load<V>(s.sharpness + k), gain = load<V>(s.gain + k);
+  const V bias_gain = load<V>(s.bias_gain + k);
+  V scale = load<V>(s.scale + k), scale_sum = load<V>(s.scale_sum + k);
+  V bias = load<V>(s.bias + k), bias_sum = load<V>(s.bias_sum + k);
 
-  OnlineRow<T> row{x[0], x[0], 0, 0, 1};
-  for (Index i = 0; i < rows.count;) {
-    const Index first = i, end = i + kTileRows < rows.count ? i + kTileRows : rows.count;
-    bool safe = true;
-    for (; i < end && safe; ++i) {
-      row = {row.x, x[i], dot(x[i], x[i], s.features), rows.labels[i],
-             rows.weights ? rows.weights[i] : 1};
-      const OnlineScratch<T> out{along, scratch[i - first], deferred};
-      in_fours(s.lanes, [&](auto group, Index k) __attribute__((always_inline)) {
-        safe &= step_group<L, group.value>(s, k, row, out);
-      });
-    }
-    if (i - first == 1) {
-      add_row<T>(row.x, s.features, scratch[0], {s.lag, s.column_stride}, s.lanes);
+  V along{}, lag_along{};
+  Sweep<T> x{{s.direction + k * s.column_stride, s.column_stride},
+             {s.lag + k * s.column_stride, s.column_stride},
+             rows.values,
+             rows.values,
+             s.features};
+  T late[kTileRows][kLanes<V>];
+  const auto catch_up = [&](Index end, Index count) {
+    const Tile<T> tile{{rows.values + (end - count) * rows.stride, rows.stride}, count, s.features};
+    accumulate<kTileRows, T>(tile, {late[0], kLanes<V>},
+                             {s.lag + k * s.column_stride, s.column_stride}, N);
+  };
+
+  Index i = 0;
+  for (bool safe = true; safe && i < rows.count; ++i) {
+    x.next = rows.values + i * rows.stride;
+    V product;
+    if constexpr (N <= 4) {
+      product = sweep_if_moved<0, N, kMove>(x, along, lag_along);
     } else {
-      accumulate<kTileRows, T>({{x[first], x.stride}, i - first, s.features},
-                               {scratch[0], scratch.stride}, {s.lag, s.column_stride}, s.lanes);
+      const Quad<T> low = sweep_if_moved<0, 4, kMove>(x, along, lag_along);
+      const Quad<T> high = sweep_if_moved<4, N - 4, kMove>(x, along, lag_along);
+      product = __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
     }
-    if (safe && i < rows.count) continue;
 
-    add_row<T>(row.x, s.features, along, {s.direction, s.column_stride}, s.lanes);
-    if (safe) break;
-    for (Index j = 0; j < s.features; ++j) s.wide_row[j] = row.x[j];
-    const double size = shrink_wide_row(lanes);
-    if (!(size <= kLargest<double>)) return i - 1;
-    for (Index k = 0; k < s.lanes; ++k) {
-      if (deferred[k] != 0) step_on_wide_row<L, T>(lanes, loss, k, {size, row.label, row.weight});
-      along[k] = deferred[k] = 0;
+    const T label = rows.labels[i], weight = rows.weights ? label * rows.weights[i] : label;
+    const V t = fma(product, scale * (label * sharpness), bias * (label * sharpness));
+    const Slope<V> slope = slope_of(loss, t);
+    Step<V> step = step_on_sphere<V>({slope.top * (weight * gain), slope.bottom}, product * scale,
+                                     splat<V>(dot(x.next, x.next, x.features)), scale);
+    V next_bias = bias;
+    if (s.free_bias) {
+      next_bias += slope.top * (weight * bias_gain) / slope.bottom;
+      step.safe &= abs(next_bias) <= T(kScoreLimit<T>);
     }
+
+    V counted = splat<V>(1);
+    if (__builtin_expect(!all(step.safe), 0)) {
+      safe = false;
+      counted = one_where<V>(step.safe);
+      store(left_out, 1 - counted);
+      step.along = step.safe ? step.along : V{};
+      step.scale = step.safe ? step.scale : scale;
+      next_bias = step.safe ? next_bias : bias;
+    }
+    along = step.along, lag_along = along * scale_sum;
+    scale = step.scale, scale_sum = fma(counted, scale, scale_sum);
+    bias = next_bias, bias_sum = fma(counted, bias, bias_sum);
+    x.last = x.next;
+    if constexpr (kLate) {
+      store(late[i % kTileRows], lag_along);
+      if ((i + 1) % kTileRows == 0) catch_up(i + 1, kTileRows);
+    }
+  }
+
+  if constexpr (kLate) catch_up(i, i % kTileRows);
+  for (int g = 0; g < N; ++g) {
+    add_scaled<T>(x.direction[g], along[g], x.last, x.features);
+    if constexpr (!kLate) add_scaled<T>(x.lag[g], lag_along[g], x.last, x.features);
+  }
+  store(s.scale + k, scale), store(s.scale_sum + k, scale_sum);
+  store(s.bias + k, bias), store(s.bias_sum + k, bias_sum);
+  return i;
+}
+
+template <class T>
+HALFSPACES_INLINE DenseRows<T> rows_from(const DenseRows<T>& rows, Index first) {
+  return {rows.values + first * rows.stride, rows.stride, rows.count - first, rows.labels + first,
+          rows.weights ? rows.weights + first : nullptr};
+}
+
+template <int N, class T>
+Index step_lanes(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>& rows) {
+  if constexpr (N > 1) {
+    if (s.lanes - k < N) return step_lanes<N - 1>(s, loss, k, rows);
+  }
+  for (Index i = 0; i < rows.count;) {
+    T left_out[8] = {};
+    i += step_while_safe<N>(s, loss, k, rows_from(rows, i), left_out);
+    const DenseRows<T> last = rows_from(rows, i - 1);
+    double size = 0;
+    for (int g = 0; g < N; ++g) {
+      if (left_out[g] == 0) continue;
+      if (size == 0) size = widen(s, last.values);
+      if (!(size <= kLargest<double>)) return i - 1;
+      step_on_wide_row<T>(s, loss, k + g, {size, *last.labels, last.weights ? *last.weights : 1});
+    }
+  }
+  return rows.count;
+}
+
+template <class T>
+Index descend_online(const Lanes<T>& s, Loss loss, const DenseRows<T>& rows) {
+  constexpr int kAtOnce = kWidth<T> >= 8 ? 8 : 4;
+  // The core keeps `rows` short enough to stay in cache for the later lanes.
+  for (Index k = 0; k < s.lanes; k += kAtOnce) {
+    const Index done = step_lanes<kAtOnce>(s, loss, k, rows);
+    if (done < rows.count) return done;
   }
   return rows.count;
 }

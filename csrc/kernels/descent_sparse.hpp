@@ -19,28 +19,37 @@ constexpr int kSparseWidth =
     kWidth<T> < int{kSparseBytes / sizeof(T)} ? kWidth<T> : kSparseBytes / sizeof(T);
 
 // Weights are read at random, so each is fetched this many entries before it is needed.
-constexpr Index kEntriesAhead = 48;
+constexpr Index kEntriesAhead = 64;
+
+// Settling touches every weight, so sparse rows give up some precision of the average to put it
+// off.
+constexpr float kSparseScaleRange = 0x1p13f;
 
 // product[c] = <direction of column c, row>
 template <class T, class I>
 HALFSPACES_INLINE void sparse_dots(const Lanes<T>& s, const SparseRow<T, I>& row, T* product) {
   using V = Pack<T, kSparseWidth<T>>;
-  const auto weights = [&](Index e, Index c) __attribute__((always_inline)) {
-    if (e + kEntriesAhead < row.readable) {
-      prefetch(s.direction + row.indices[e + kEntriesAhead] * s.feature_stride + c);
+  const I* ahead = row.indices + (row.count + kEntriesAhead <= row.readable ? kEntriesAhead : 0);
+  const auto weights = [&](Index e, Index stride, Index c) __attribute__((always_inline)) {
+    prefetch(s.direction + ahead[e] * stride + c);
+    return s.direction + row.indices[e] * stride + c;
+  };
+  // Four partial sums, so that no addition waits for the one before.
+  const auto add_up = [&](auto weight_of) __attribute__((always_inline)) {
+    decltype(weight_of(0)) part[4] = {};
+    Index e = 0;
+    for (; e + 4 <= row.count; e += 4) {
+      for (int i = 0; i < 4; ++i) part[i] += weight_of(e + i) * row.values[e + i];
     }
-    return s.direction + row.indices[e] * s.feature_stride + c;
+    for (; e < row.count; ++e) part[0] += weight_of(e) * row.values[e];
+    return (part[0] + part[1]) + (part[2] + part[3]);
   };
   if (s.columns == 1) {
-    T total = 0;
-    for (Index e = 0; e < row.count; ++e) total += *weights(e, 0) * row.values[e];
-    product[0] = total;
+    product[0] = add_up([&](Index e) { return *weights(e, 2, 0); });
     return;
   }
   for (Index c = 0; c < s.columns; c += kSparseWidth<T>) {
-    V total{};
-    for (Index e = 0; e < row.count; ++e) total += load<V>(weights(e, c)) * row.values[e];
-    store(product + c, total);
+    store(product + c, add_up([&](Index e) { return load<V>(weights(e, s.feature_stride, c)); }));
   }
 }
 
@@ -69,7 +78,7 @@ HALFSPACES_INLINE void sparse_move(const Lanes<T>& s, const SparseRow<T, I>& row
   }
 }
 
-template <class L, class T, class I>
+template <class T, class I>
 void descend_sparse(const Lanes<T>& s, Loss loss, const SparseRows<T, I>& rows) {
   using Q = Quad<T>;
   const Strided<T> scratch{s.scratch, s.padded_columns};
@@ -81,6 +90,9 @@ void descend_sparse(const Lanes<T>& s, Loss loss, const SparseRows<T, I>& rows) 
     const Index start = rows.indptr[i];
     const SparseRow<T, I> row{rows.values + start, rows.indices + start, rows.indptr[i + 1] - start,
                               rows.indptr[rows.count] - start};
+    for (Index k = 0; k < s.lanes; ++k) {
+      if (!(s.scale[k] > 1 / kSparseScaleRange && s.scale[k] < kSparseScaleRange)) settle(s, k);
+    }
     const T label = rows.labels[i], weight = rows.weights ? rows.weights[i] : 1;
     const T norm2 = dot(row.values, row.values, row.count);
     sparse_dots(s, row, product);
@@ -89,7 +101,7 @@ void descend_sparse(const Lanes<T>& s, Loss loss, const SparseRows<T, I>& rows) 
         score[c] = T(saturate(s.scale[k] * product[c] + s.bias[c], kScoreLimit<T>));
       }
     }
-    pulls<L>(s, loss, score, label, pull);
+    pulls(s, loss, score, label, pull);
 
     double size = 0;
     for (Index k = 0, first = 0; k < s.lanes; ++k, first += s.heads) {
@@ -101,7 +113,7 @@ void descend_sparse(const Lanes<T>& s, Loss loss, const SparseRows<T, I>& rows) 
       }
       const Step<Q> step =
           step_on_sphere<Q>({splat<Q>(s.gain[k] * weight), splat<Q>(1)}, splat<Q>(s.scale[k] * m),
-                            splat<Q>(pull2 * norm2), splat<Q>(s.scale[k]));
+                            splat<Q>(pull2 * norm2), splat<Q>(s.scale[k]), kSparseScaleRange);
       for (Index c = first; c < first + s.heads; ++c) {
         along[c] = step.safe[0] ? step.along[0] * pull[c] : 0;
         lag_along[c] = along[c] * s.scale_sum[k];
@@ -116,7 +128,7 @@ void descend_sparse(const Lanes<T>& s, Loss loss, const SparseRows<T, I>& rows) 
         for (Index e = 0; e < row.count; ++e) s.wide_row[row.indices[e]] = row.values[e];
         size = shrink_wide_row(s);
       }
-      step_on_wide_row<L, T>(s, loss, k, {size, label, weight});
+      step_on_wide_row<T>(s, loss, k, {size, label, weight});
     }
     sparse_move(s, row, along, lag_along);
   }

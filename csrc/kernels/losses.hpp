@@ -1,5 +1,5 @@
 // The losses, as functions of t = y * score / sigma. To add one, write a type with slope() and
-// list it in with_loss().
+// list it in slope_of().
 #pragma once
 
 #include "halfspaces/loss.hpp"
@@ -61,19 +61,13 @@ struct Hinge {
   }
 };
 
-template <class Function>
-HALFSPACES_INLINE auto with_loss(Loss loss, Function function) {
-  switch (loss) {
-    case Loss::ramp:
-      return function(Ramp{});
-    case Loss::logistic:
-      return function(Logistic{});
-    case Loss::hinge:
-      return function(Hinge{});
-    case Loss::sigmoid:
-      break;
-  }
-  return function(Sigmoid{});
+// A branch that always goes the same way costs next to nothing, and saves compiling every kernel
+// once per loss.
+template <class V>
+HALFSPACES_INLINE Slope<V> slope_of(Loss loss, V t) {
+  if (__builtin_expect(loss == Loss::sigmoid, 1)) return Sigmoid::slope(t);
+  if (loss == Loss::logistic) return Logistic::slope(t);
+  return loss == Loss::ramp ? Ramp::slope(t) : Hinge::slope(t);
 }
 
 }  // namespace

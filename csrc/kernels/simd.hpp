@@ -161,6 +161,11 @@ HALFSPACES_INLINE bool all(M mask) {
 // Both return b where either is NaN.
 template <class V>
 HALFSPACES_INLINE V min(V a, V b) {
+#if defined(__AVX2__)
+  // GCC would compare and blend, which lengthens every step of the descent.
+  if constexpr (__is_same(V, Pack<float, 4>)) return _mm_min_ps(a, b);
+  if constexpr (__is_same(V, Pack<float, 8>)) return _mm256_min_ps(a, b);
+#endif
   return a < b ? a : b;
 }
 template <class V>
@@ -219,6 +224,16 @@ HALFSPACES_INLINE Pack<ElementOf<V>, 4> sum4(V a, V b, V c, V d) {
 HALFSPACES_INLINE void prefetch(const void* base, Index bytes_ahead = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) +
                                                    static_cast<std::uintptr_t>(bytes_ahead)));
+}
+
+// For a pass that calls this once per cache line: fetches the following block of memory as several
+// streams at once. The hardware runs ahead on each, which is faster than one stream can be.
+HALFSPACES_INLINE void prefetch_streams(const void* reading) {
+  constexpr std::uintptr_t kStreams = 4, kBlock = 32 << 10, kLine = 64;
+  const auto address = reinterpret_cast<std::uintptr_t>(reading);
+  const auto line = address % kBlock / kLine, next_block = address / kBlock * kBlock + kBlock;
+  __builtin_prefetch(reinterpret_cast<const void*>(
+      next_block + line % kStreams * (kBlock / kStreams) + line / kStreams * kLine));
 }
 
 }  // namespace

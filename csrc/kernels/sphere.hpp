@@ -19,13 +19,13 @@ struct Step {
 // Algorithm 1. With w = scale * direction, c = top / bottom, m = <w, x> and q = |x|^2, the next
 // iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
 template <class V>
-HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale) {
+HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, float range = 0x1p8f) {
   const V kept = fma(-c.top, m, c.bottom);
   const V top2 = c.top * c.top, bottom2 = c.bottom * c.bottom;
   const V norm = sqrt(fma(top2, fma(-m, m, q), bottom2));
   // |c x| <= 1/2 rules out cancellation, overflow and NaN. The sum of iterates loses precision
   // in proportion to the range that the scale covers.
-  const auto safe = (top2 * (4 * q) <= bottom2) & (scale > 0x1p-8f) & (scale < 0x1p8f);
+  const auto safe = (top2 * (4 * q) <= bottom2) & (scale > 1 / range) & (scale < range);
   return {c.top / scale / kept, scale * (kept / norm), safe};
 }
 
@@ -49,24 +49,41 @@ HALFSPACES_INLINE void for_weights(const Lanes<T>& s, Index lane, Function funct
   }
 }
 
-// Moves the running sums into the totals, and makes the direction a unit vector of scale 1.
+// Moves the running sums into the totals and the scale into the direction, and sets the scale,
+// now 1 up to rounding, from the direction's true length.
 template <class T>
 void settle(const Lanes<T>& s, Index lane) {
-  double* total = s.total + lane * s.heads * s.features;
-  const double scale_sum = s.scale_sum[lane];
-  double norm2 = 0;
-  for_weights(s, lane, [&](Index h, Index j, Index at) {
-    const double u = s.direction[at];
-    total[h * s.features + j] += scale_sum * u - s.lag[at];
-    s.lag[at] = 0;
-    norm2 += u * u;
-  });
-  const double inverse = 1 / __builtin_sqrt(norm2);
-  // Adding 0 turns -0 into +0, as a step of size zero would.
-  for_weights(s, lane, [&](Index, Index, Index at) {
-    s.direction[at] = T(s.direction[at] * inverse) + T(0);
-  });
-  s.scale[lane] = 1;
+  using Wide = Quad<double>;
+  const double scale = s.scale[lane], scale_sum = s.scale_sum[lane];
+  const Index stride = s.feature_stride;
+  Wide norm2{};
+  const auto visit = [&](auto count, Index column, Index j) __attribute__((always_inline)) {
+    const Index at = column * s.column_stride + j * stride;
+    double* total = s.total + column * s.features + j;
+    Wide u{}, lag{};
+    for (int i = 0; i < count.value; ++i) {
+      u[i] = s.direction[at + i * stride], lag[i] = s.lag[at + i * stride];
+    }
+    const Wide added = scale_sum * u - lag, w = scale * u;
+    norm2 += w * w;
+    // Weights that have decayed this far would soon be denormal, and slow. This also clears -0.
+    const Quad<T> kept = __builtin_convertvector(w, Quad<T>);
+    const Quad<T> flushed = abs(kept) > 1024 / kLargest<T> ? kept : Quad<T>{};
+    for (int i = 0; i < count.value; ++i) {
+      total[i] += added[i];
+      s.direction[at + i * stride] = flushed[i], s.lag[at + i * stride] = 0;
+    }
+  };
+  // In the sparse layout the heads share cache lines, so they take each block of features in turn.
+  for (Index block = 0; block < s.features; block += 256) {
+    const Index end = block + 256 < s.features ? block + 256 : s.features;
+    for (Index column = lane * s.heads; column < (lane + 1) * s.heads; ++column) {
+      Index j = block;
+      for (; j + 4 <= end; j += 4) visit(Count<4>{}, column, j);
+      for (; j < end; ++j) visit(Count<1>{}, column, j);
+    }
+  }
+  s.scale[lane] = T(1 / __builtin_sqrt(sum(norm2)));
   s.scale_sum[lane] = 0;
   for (Index c = lane * s.heads; c < (lane + 1) * s.heads; ++c) {
     s.bias_total[c] = saturate(s.bias_total[c] + s.bias_sum[c], kLargest<double>);
@@ -91,8 +108,9 @@ void turn(const Lanes<T>& s, Index lane, double c, X x) {
     for_weights(s, lane, [&](Index h, Index j, Index at) {
       s.direction[at] = T(next(h, j, at) * inverse) + T(0);
     });
+    s.scale[lane] = 1;
   }
-  s.scale_sum[lane] = 1;
+  s.scale_sum[lane] = s.scale[lane];
 }
 
 // Steps the biases of a lane by weight * pull[head].
@@ -107,12 +125,12 @@ HALFSPACES_INLINE void step_bias(const Lanes<T>& s, Index lane, double weight, c
 }
 
 // pull[c] = -sigma * d loss / d score[c], for every column c. Scores are finite.
-template <class L, class T>
+template <class T>
 HALFSPACES_INLINE void pulls(const Lanes<T>& s, Loss loss, const T* score, T label, T* pull) {
   using V = Vec<T>;
   if (s.heads == 1) {
     for (Index k = 0; k < s.lanes; k += kWidth<T>) {
-      const Slope<V> slope = L::slope(label * load<V>(s.sharpness + k) * load<V>(score + k));
+      const Slope<V> slope = slope_of(loss, label * load<V>(s.sharpness + k) * load<V>(score + k));
       store(pull + k, label * slope.top / slope.bottom);
     }
     return;
@@ -150,6 +168,12 @@ double shrink_wide_row(const Lanes<T>& s) {
   return largest;
 }
 
+template <class T>
+double widen(const Lanes<T>& s, const T* row) {
+  for (Index j = 0; j < s.features; ++j) s.wide_row[j] = row[j];
+  return shrink_wide_row(s);
+}
+
 // The scores of a lane on the row size * wide_row, without overflow.
 template <class T>
 void wide_scores(const Lanes<T>& s, Index lane, double size, T* score) {
@@ -169,13 +193,13 @@ struct WideRow {
 };
 
 // The whole step of one lane on one row, however large. Uses the last two rows of the scratch.
-template <class L, class T>
+template <class T>
 void step_on_wide_row(const Lanes<T>& s, Loss loss, Index lane, WideRow<T> row) {
   T* score = s.scratch + (kScratchRows - 2) * s.padded_columns;
   T* pull = score + s.padded_columns;
   settle(s, lane);
   wide_scores(s, lane, row.size, score);
-  pulls<L>(s, loss, score, row.label, pull);
+  pulls(s, loss, score, row.label, pull);
   pull += lane * s.heads;
   turn(s, lane, double{s.gain[lane]} * row.weight * row.size,
        [&](Index h, Index j) { return pull[h] * s.wide_row[j]; });

@@ -120,23 +120,17 @@ void dots(const Tile<T>& tile, Strided<const T> columns, Index count, Strided<T>
   });
 }
 
-// accumulate() for one row, without the set-up that would dominate a one-row update.
+// column += factor * row; the column is padded to whole vectors.
 template <class T>
-HALFSPACES_INLINE void add_row(const T* row, Index features, const T* factors, Strided<T> columns,
-                               Index count) {
+HALFSPACES_INLINE void add_scaled(T* column, T factor, const T* row, Index features) {
   using V = Vec<T>;
-  for (Index c = 0; c < count; ++c) {
-    if (factors[c] == 0) continue;
-    const V factor = splat<V>(factors[c]);
-    T* column = columns[c];
-    Index j = 0;
-    for (; j + kWidth<T> <= features; j += kWidth<T>) {
-      store(column + j, fma(factor, load<V>(row + j), load<V>(column + j)));
-    }
-    if (j == features) continue;
-    const V rest = load_features<false>(row + j, features - j);
-    store(column + j, fma(factor, rest, load<V>(column + j)));
+  Index j = 0;
+  for (; j + kWidth<T> <= features; j += kWidth<T>) {
+    store(column + j, fma(splat<V>(factor), load<V>(row + j), load<V>(column + j)));
   }
+  if (j == features) return;
+  const V rest = load_features<false>(row + j, features - j);
+  store(column + j, fma(splat<V>(factor), rest, load<V>(column + j)));
 }
 
 // columns[c] += sum over r, in order, of factors[r][c] * tile.rows[r], for c < count. The columns

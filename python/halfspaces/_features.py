@@ -12,10 +12,13 @@ from halfspaces._typing import Array, Csr, Matrix, MatrixLike
 _ENCODE = "encode it as numbers first, for instance with OneHotEncoder"
 
 
-def as_matrix(X: MatrixLike, *, check_finite: bool = True, threads: int = 1) -> Matrix:
+def as_matrix(
+    X: MatrixLike, *, check_finite: bool = True, check_sparse: bool = True, threads: int = 1
+) -> Matrix:
     """A 2-D numeric array of any strides, or a canonical float CSR array; a view where possible.
 
-    Pass `check_finite=False` where the native pass that follows checks dense rows itself.
+    Pass `check_finite=False` where the native pass that follows checks dense rows itself, and
+    `check_sparse=False` where it checks sparse ones, which then need not be canonical.
     """
     matrix = X if type(X) is np.ndarray else _unwrap(X)
     if matrix.ndim != 2:
@@ -32,7 +35,8 @@ def as_matrix(X: MatrixLike, *, check_finite: bool = True, threads: int = 1) -> 
     if matrix.dtype.kind == "c":
         raise ValueError("Complex data not supported; pass real and imaginary parts as columns")
     if not isinstance(matrix, np.ndarray):
-        return _canonical_csr(matrix)
+        csr = _as_csr(matrix)
+        return canonical(csr) if check_sparse else csr
     dtype = matrix.dtype
     if dtype.kind not in "fiub" or dtype.itemsize > 8 or not dtype.isnative:
         matrix = _to_numbers(matrix)
@@ -45,6 +49,7 @@ def with_precision(X: Csr, dtype: DTypeLike) -> Csr:
     """The same sparse rows with values of another precision; overflow saturates."""
     if X.dtype == dtype:
         return X
+    X = canonical(X)  # Clipping would hide an infinity.
     largest = np.finfo(np.float32).max  # The precisions differ, so one of them is float32.
     values = np.clip(X.data, -largest, largest).astype(dtype)
     return sp.csr_array((values, X.indices, X.indptr), shape=X.shape)
@@ -164,7 +169,7 @@ def _is_numeral(text: str) -> bool:
     return True
 
 
-def _canonical_csr(X: Any) -> Csr:
+def _as_csr(X: Any) -> Csr:
     if X.format != "csr":
         _check_indices(X)
         X = X.tocsr()
@@ -175,6 +180,11 @@ def _canonical_csr(X: Any) -> Csr:
     csr.data = np.require(X.data, precision, ["C", "A"])
     csr.indices = np.require(X.indices, index, ["C", "A"])
     csr.indptr = np.require(X.indptr, index, ["C", "A"])
+    return csr
+
+
+def canonical(csr: Csr) -> Csr:
+    """Checked rows with sorted, distinct indices; a copy only if they were not."""
     try:
         _core.check_csr(csr)
     except _core.UnsortedError:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from halfspaces import _core, _state
 from halfspaces._checks import check_choice, check_flag, check_int, check_precision
-from halfspaces._features import as_matrix, with_precision
+from halfspaces._features import as_matrix, canonical, with_precision
 from halfspaces._targets import as_numbers
 from halfspaces._typing import Array, MatrixLike
 
@@ -106,14 +106,18 @@ class SphereSGD:
 
         A row's weight multiplies its gradient. A dense array is never copied whole.
         """
-        rows = as_matrix(X, check_finite=False)
+        rows = as_matrix(X, check_finite=False, check_sparse=False)
         labels = as_numbers("y", y, rows.shape[0], self._dtype)
         if sample_weight is not None:
             sample_weight = as_numbers("sample_weight", sample_weight, len(labels), self._dtype)
         if isinstance(rows, np.ndarray):
             self._learner.update_dense(rows, labels, sample_weight)
-        else:
-            self._learner.update_sparse(with_precision(rows, self._dtype), labels, sample_weight)
+            return self
+        rows = with_precision(rows, self._dtype)
+        try:
+            self._learner.update_sparse(rows, labels, sample_weight)
+        except _core.UnsortedError:
+            self._learner.update_sparse(canonical(rows), labels, sample_weight)
         return self
 
     def run(self, problem: "Problem", n_steps: int) -> Self:
