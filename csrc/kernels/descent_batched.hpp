@@ -28,9 +28,9 @@ void finish_batch(const Lanes<T>& s) {
   const Index length = s.heads * s.column_stride;
   for (Index k = 0; k < s.lanes; ++k) {
     T *u = s.direction + k * length, *lag = s.lag + k * length, *x = s.pending + k * length;
-    const Step<Q> step = step_on_sphere<Q>({splat<Q>(s.gain[k]), splat<Q>(1)},
-                                           splat<Q>(s.scale[k] * dot<T>(u, x, length)),
-                                           splat<Q>(dot<T>(x, x, length)), splat<Q>(s.scale[k]));
+    const Step<Q> step = step_on_sphere<Q>(
+        {splat<Q>(s.gain[k]), splat<Q>(1)}, splat<Q>(s.scale[k] * dot<T>(u, x, length)),
+        splat<Q>(dot<T>(x, x, length)), splat<Q>(s.scale[k]), kScaleRange);
     if (step.safe[0]) {
       const V along = splat<V>(step.along[0]), lag_along = along * s.scale_sum[k];
       for (Index j = 0; j < length; j += kWidth<T>) {

@@ -5,7 +5,7 @@
 // worked out side by side.
 #pragma once
 
-#include "kernels/sphere.hpp"
+#include "kernels/lane_steps.hpp"
 
 namespace halfspaces {
 namespace {
@@ -75,13 +75,7 @@ Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>&
   // With more lanes stores are the limit, so their lags take in a tile of rows at a time.
   constexpr bool kLate = N > 2;
   constexpr Move kMove = kLate ? Move::directions : Move::directions_and_lags;
-  // Lanes past N belong to padding, so they may be read and written.
-  const V sharpness = load<V>(s.sharpness + k), gain = load<V>(s.gain + k);
-  const V bias_gain = load<V>(s.bias_gain + k);
-  V scale = load<V>(s.scale + k), scale_sum = load<V>(s.scale_sum + k);
-  V bias = load<V>(s.bias + k), bias_sum = load<V>(s.bias_sum + k);
-
-  V along{}, lag_along{};
+  LaneSteps<V> steps(s, k);
   Sweep<T> x{{s.direction + k * s.column_stride, s.column_stride},
              {s.lag + k * s.column_stride, s.column_stride},
              rows.values,
@@ -99,50 +93,29 @@ Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>&
     x.next = rows.values + i * rows.stride;
     V product;
     if constexpr (N <= 4) {
-      product = sweep_if_moved<0, N, kMove>(x, along, lag_along);
+      product = sweep_if_moved<0, N, kMove>(x, steps.along, steps.lag_along);
     } else {
-      const Quad<T> low = sweep_if_moved<0, 4, kMove>(x, along, lag_along);
-      const Quad<T> high = sweep_if_moved<4, N - 4, kMove>(x, along, lag_along);
+      const Quad<T> low = sweep_if_moved<0, 4, kMove>(x, steps.along, steps.lag_along);
+      const Quad<T> high = sweep_if_moved<4, N - 4, kMove>(x, steps.along, steps.lag_along);
       product = __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
     }
 
-    const T label = rows.labels[i], weight = rows.weights ? label * rows.weights[i] : label;
-    const V t = fma(product, scale * (label * sharpness), bias * (label * sharpness));
-    const Slope<V> slope = slope_of(loss, t);
-    Step<V> step = step_on_sphere<V>({slope.top * (weight * gain), slope.bottom}, product * scale,
-                                     splat<V>(dot(x.next, x.next, x.features)), scale);
-    V next_bias = bias;
-    if (s.free_bias) {
-      next_bias += slope.top * (weight * bias_gain) / slope.bottom;
-      step.safe &= abs(next_bias) <= T(kScoreLimit<T>);
-    }
-
-    V counted = splat<V>(1);
-    if (__builtin_expect(!all(step.safe), 0)) {
-      safe = false;
-      counted = one_where<V>(step.safe);
-      store(left_out, 1 - counted);
-      step.along = step.safe ? step.along : V{};
-      step.scale = step.safe ? step.scale : scale;
-      next_bias = step.safe ? next_bias : bias;
-    }
-    along = step.along, lag_along = along * scale_sum;
-    scale = step.scale, scale_sum = fma(counted, scale, scale_sum);
-    bias = next_bias, bias_sum = fma(counted, bias, bias_sum);
+    const T weight = rows.weights ? rows.weights[i] : 1;
+    const RowFacts<T> row{dot(x.next, x.next, x.features), rows.labels[i], weight};
+    safe = steps.step(loss, product, row, kScaleRange, left_out);
     x.last = x.next;
     if constexpr (kLate) {
-      store(late[i % kTileRows], lag_along);
+      store(late[i % kTileRows], steps.lag_along);
       if ((i + 1) % kTileRows == 0) catch_up(i + 1, kTileRows);
     }
   }
 
   if constexpr (kLate) catch_up(i, i % kTileRows);
   for (int g = 0; g < N; ++g) {
-    add_scaled<T>(x.direction[g], along[g], x.last, x.features);
-    if constexpr (!kLate) add_scaled<T>(x.lag[g], lag_along[g], x.last, x.features);
+    add_scaled<T>(x.direction[g], steps.along[g], x.last, x.features);
+    if constexpr (!kLate) add_scaled<T>(x.lag[g], steps.lag_along[g], x.last, x.features);
   }
-  store(s.scale + k, scale), store(s.scale_sum + k, scale_sum);
-  store(s.bias + k, bias), store(s.bias_sum + k, bias_sum);
+  steps.save(s, k);
   return i;
 }
 

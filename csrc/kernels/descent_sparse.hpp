@@ -1,7 +1,7 @@
 // One step per sparse row, in time proportional to its entries.
 #pragma once
 
-#include "kernels/sphere.hpp"
+#include "kernels/lane_steps.hpp"
 
 namespace halfspaces {
 namespace {
@@ -12,6 +12,7 @@ struct SparseRow {
   const I* indices;
   Index count;
   Index readable;  // Entries from `indices` to the end of all the rows.
+  RowFacts<T> facts;
 };
 
 template <class T>
@@ -25,112 +26,151 @@ constexpr Index kEntriesAhead = 64;
 // off.
 constexpr float kSparseScaleRange = 0x1p13f;
 
-// product[c] = <direction of column c, row>
-template <class T, class I>
-HALFSPACES_INLINE void sparse_dots(const Lanes<T>& s, const SparseRow<T, I>& row, T* product) {
-  using V = Pack<T, kSparseWidth<T>>;
+// The products of the row with a vector of columns, or with one if V is T.
+template <class V, class T, class I>
+HALFSPACES_INLINE V sparse_dot(const T* direction, Index stride, const SparseRow<T, I>& row) {
   const I* ahead = row.indices + (row.count + kEntriesAhead <= row.readable ? kEntriesAhead : 0);
-  const auto weights = [&](Index e, Index stride, Index c) __attribute__((always_inline)) {
-    prefetch(s.direction + ahead[e] * stride + c);
-    return s.direction + row.indices[e] * stride + c;
-  };
-  // Four partial sums, so that no addition waits for the one before.
-  const auto add_up = [&](auto weight_of) __attribute__((always_inline)) {
-    decltype(weight_of(0)) part[4] = {};
-    Index e = 0;
-    for (; e + 4 <= row.count; e += 4) {
-      for (int i = 0; i < 4; ++i) part[i] += weight_of(e + i) * row.values[e + i];
+  const auto term = [&](Index e) __attribute__((always_inline)) {
+    prefetch(direction + ahead[e] * stride);
+    if constexpr (sizeof(V) == sizeof(T)) {
+      return direction[row.indices[e] * stride] * row.values[e];
+    } else {
+      return load<V>(direction + row.indices[e] * stride) * row.values[e];
     }
-    for (; e < row.count; ++e) part[0] += weight_of(e) * row.values[e];
-    return (part[0] + part[1]) + (part[2] + part[3]);
   };
-  if (s.columns == 1) {
-    product[0] = add_up([&](Index e) { return *weights(e, 2, 0); });
-    return;
-  }
-  for (Index c = 0; c < s.columns; c += kSparseWidth<T>) {
-    store(product + c, add_up([&](Index e) { return load<V>(weights(e, s.feature_stride, c)); }));
+  V even{}, odd{};
+  Index e = 0;
+  for (; e + 4 <= row.count; e += 4)
+    even += term(e) + term(e + 1), odd += term(e + 2) + term(e + 3);
+  for (; e < row.count; ++e) even += term(e);
+  return even + odd;
+}
+
+// The vector at `first` of each feature in the row gains along * value.
+template <class V, class T, class I>
+HALFSPACES_INLINE void sparse_add(T* first, Index stride, V along, const SparseRow<T, I>& row) {
+  if (all(along == 0)) return;
+#pragma GCC unroll 4
+  for (Index e = 0; e < row.count; ++e) {
+    T* at = first + row.indices[e] * stride;
+    store(at, load<V>(at) + along * row.values[e]);
   }
 }
 
-// direction of column c += along[c] * row, and likewise the lag.
+// Row i, with the memory that later rows will need on its way.
 template <class T, class I>
-HALFSPACES_INLINE void sparse_move(const Lanes<T>& s, const SparseRow<T, I>& row, const T* along,
-                                   const T* lag_along) {
-  using V = Pack<T, kSparseWidth<T>>;
-  if (s.columns == 1) {
-    const Pack<T, 2> both{along[0], lag_along[0]};
-    if (along[0] == 0) return;
-    for (Index e = 0; e < row.count; ++e) {
-      T* pair = s.direction + 2 * Index{row.indices[e]};
-      store(pair, load<Pack<T, 2>>(pair) + both * row.values[e]);
-    }
-    return;
+HALFSPACES_INLINE SparseRow<T, I> sparse_row(const SparseRows<T, I>& rows, Index i) {
+  const Index start = rows.indptr[i], count = rows.indptr[i + 1] - start;
+  for (Index e = start; e < start + count; e += 8) {
+    prefetch(rows.values + e, 2048), prefetch(rows.indices + e, 2048);
   }
-  for (Index c = 0; c < s.columns; c += kSparseWidth<T>) {
-    const V of_u = load<V>(along + c), of_lag = load<V>(lag_along + c);
-    if (all(of_u == 0)) continue;
-    for (Index e = 0; e < row.count; ++e) {
-      const Index at = row.indices[e] * s.feature_stride + c;
-      store(s.direction + at, load<V>(s.direction + at) + of_u * row.values[e]);
-      store(s.lag + at, load<V>(s.lag + at) + of_lag * row.values[e]);
+  const T* values = rows.values + start;
+  const RowFacts<T> facts{dot(values, values, count), rows.labels[i],
+                          rows.weights ? rows.weights[i] : 1};
+  return {values, rows.indices + start, count, rows.indptr[rows.count] - start, facts};
+}
+
+// For a step too large to take lazily. It costs as much as a dense one.
+template <class T, class I>
+void step_left_out(const Lanes<T>& s, Loss loss, Index lane, const SparseRow<T, I>& row) {
+  for (Index j = 0; j < s.features; ++j) s.wide_row[j] = 0;
+  for (Index e = 0; e < row.count; ++e) s.wide_row[row.indices[e]] = row.values[e];
+  step_on_wide_row<T>(s, loss, lane, {shrink_wide_row(s), row.facts.label, row.facts.weight});
+}
+
+template <class T>
+HALFSPACES_INLINE void keep_scales_in_range(const Lanes<T>& s) {
+  for (Index k = 0; k < s.lanes; ++k) {
+    if (!(s.scale[k] > 1 / kSparseScaleRange && s.scale[k] < kSparseScaleRange)) settle(s, k);
+  }
+}
+
+template <class T, class I>
+HALFSPACES_INLINE void step_one_column(const Lanes<T>& s, Loss loss, const SparseRow<T, I>& row) {
+  T left_out[4];
+  LaneSteps<Quad<T>> steps(s, 0);
+  const Quad<T> product = splat<Quad<T>>(sparse_dot<T>(s.direction, 2, row));
+  const bool safe = steps.step(loss, product, row.facts, kSparseScaleRange, left_out);
+  steps.save(s, 0);
+  // The weight and its lag are neighbours.
+  sparse_add(s.direction, 2, Pack<T, 2>{steps.along[0], steps.lag_along[0]}, row);
+  if (!safe && left_out[0] != 0) step_left_out(s, loss, 0, row);
+}
+
+template <class T, class I>
+HALFSPACES_INLINE void step_single_heads(const Lanes<T>& s, Loss loss, const SparseRow<T, I>& row) {
+  using V = Pack<T, kSparseWidth<T>>;
+  for (Index k = 0; k < s.lanes; k += kLanes<V>) {
+    T left_out[kLanes<V>];
+    LaneSteps<V> steps(s, k);
+    const V product = sparse_dot<V>(s.direction + k, s.feature_stride, row);
+    const bool safe = steps.step(loss, product, row.facts, kSparseScaleRange, left_out);
+    steps.save(s, k);
+    sparse_add(s.direction + k, s.feature_stride, steps.along, row);
+    sparse_add(s.lag + k, s.feature_stride, steps.lag_along, row);
+    for (Index g = 0; !safe && g < kLanes<V> && k + g < s.lanes; ++g) {
+      if (left_out[g] != 0) step_left_out(s, loss, k + g, row);
     }
+  }
+}
+
+// A lane with several heads steps along the row (pull[0] x, pull[1] x, ...).
+template <class T, class I>
+void step_many_heads(const Lanes<T>& s, Loss loss, const SparseRow<T, I>& row) {
+  using Q = Quad<T>;
+  using V = Pack<T, kSparseWidth<T>>;
+  const Strided<T> scratch{s.scratch, s.padded_columns};
+  T *product = scratch[0], *score = scratch[1], *pull = scratch[2];
+  T *along = scratch[3], *lag_along = scratch[4];
+  for (Index c = 0; c < s.columns; c += kLanes<V>) {
+    store(product + c, sparse_dot<V>(s.direction + c, s.feature_stride, row));
+    store(along + c, V{}), store(lag_along + c, V{});
+  }
+  for (Index k = 0, c = 0; k < s.lanes; ++k) {
+    for (Index h = 0; h < s.heads; ++h, ++c) {
+      score[c] = T(saturate(s.scale[k] * product[c] + s.bias[c], kScoreLimit<T>));
+    }
+  }
+  pulls(s, loss, score, row.facts.label, pull);
+
+  for (Index k = 0, first = 0; k < s.lanes; ++k, first += s.heads) {
+    T m = 0, pull2 = 0;
+    for (Index c = first; c < first + s.heads; ++c) {
+      m += pull[c] * product[c];
+      pull2 += pull[c] * pull[c];
+    }
+    const Step<Q> step = step_on_sphere<Q>(
+        {splat<Q>(s.gain[k] * row.facts.weight), splat<Q>(1)}, splat<Q>(s.scale[k] * m),
+        splat<Q>(pull2 * row.facts.norm2), splat<Q>(s.scale[k]), kSparseScaleRange);
+    if (!step.safe[0]) {
+      step_left_out(s, loss, k, row);
+      continue;
+    }
+    for (Index c = first; c < first + s.heads; ++c) {
+      along[c] = step.along[0] * pull[c];
+      lag_along[c] = along[c] * s.scale_sum[k];
+    }
+    s.scale_sum[k] += s.scale[k] = step.scale[0];
+    step_bias(s, k, row.facts.weight, pull + first);
+  }
+  for (Index c = 0; c < s.columns; c += kLanes<V>) {
+    sparse_add(s.direction + c, s.feature_stride, load<V>(along + c), row);
+    sparse_add(s.lag + c, s.feature_stride, load<V>(lag_along + c), row);
   }
 }
 
 template <class T, class I>
 void descend_sparse(const Lanes<T>& s, Loss loss, const SparseRows<T, I>& rows) {
-  using Q = Quad<T>;
-  const Strided<T> scratch{s.scratch, s.padded_columns};
-  T *product = scratch[0], *score = scratch[1], *pull = scratch[2];
-  T *along = scratch[3], *lag_along = scratch[4];
-  for (Index c = s.columns; c < s.padded_columns; ++c) along[c] = lag_along[c] = 0;
-
   for (Index i = 0; i < rows.count; ++i) {
-    const Index start = rows.indptr[i];
-    const SparseRow<T, I> row{rows.values + start, rows.indices + start, rows.indptr[i + 1] - start,
-                              rows.indptr[rows.count] - start};
-    for (Index k = 0; k < s.lanes; ++k) {
-      if (!(s.scale[k] > 1 / kSparseScaleRange && s.scale[k] < kSparseScaleRange)) settle(s, k);
+    keep_scales_in_range(s);
+    const SparseRow<T, I> row = sparse_row(rows, i);
+    if (s.columns == 1) {
+      step_one_column(s, loss, row);
+    } else if (s.heads == 1) {
+      step_single_heads(s, loss, row);
+    } else {
+      step_many_heads(s, loss, row);
     }
-    const T label = rows.labels[i], weight = rows.weights ? rows.weights[i] : 1;
-    const T norm2 = dot(row.values, row.values, row.count);
-    sparse_dots(s, row, product);
-    for (Index k = 0, c = 0; k < s.lanes; ++k) {
-      for (Index h = 0; h < s.heads; ++h, ++c) {
-        score[c] = T(saturate(s.scale[k] * product[c] + s.bias[c], kScoreLimit<T>));
-      }
-    }
-    pulls(s, loss, score, label, pull);
-
-    double size = 0;
-    for (Index k = 0, first = 0; k < s.lanes; ++k, first += s.heads) {
-      // The lane steps along the row (pull[0] x, pull[1] x, ...).
-      T m = 0, pull2 = 0;
-      for (Index c = first; c < first + s.heads; ++c) {
-        m += pull[c] * product[c];
-        pull2 += pull[c] * pull[c];
-      }
-      const Step<Q> step =
-          step_on_sphere<Q>({splat<Q>(s.gain[k] * weight), splat<Q>(1)}, splat<Q>(s.scale[k] * m),
-                            splat<Q>(pull2 * norm2), splat<Q>(s.scale[k]), kSparseScaleRange);
-      for (Index c = first; c < first + s.heads; ++c) {
-        along[c] = step.safe[0] ? step.along[0] * pull[c] : 0;
-        lag_along[c] = along[c] * s.scale_sum[k];
-      }
-      if (step.safe[0]) {
-        s.scale_sum[k] += s.scale[k] = step.scale[0];
-        step_bias(s, k, weight, pull + first);
-        continue;
-      }
-      if (size == 0) {
-        for (Index j = 0; j < s.features; ++j) s.wide_row[j] = 0;
-        for (Index e = 0; e < row.count; ++e) s.wide_row[row.indices[e]] = row.values[e];
-        size = shrink_wide_row(s);
-      }
-      step_on_wide_row<T>(s, loss, k, {size, label, weight});
-    }
-    sparse_move(s, row, along, lag_along);
   }
 }
 

@@ -9,6 +9,10 @@
 namespace halfspaces {
 namespace {
 
+// The sum of iterates loses precision in proportion to the range that the scale covers between
+// two calls of settle(), so the scale is kept within this factor of 1.
+constexpr float kScaleRange = 0x1p8f;
+
 template <class V>
 struct Step {
   V along;         // direction += along * x
@@ -19,12 +23,11 @@ struct Step {
 // Algorithm 1. With w = scale * direction, c = top / bottom, m = <w, x> and q = |x|^2, the next
 // iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
 template <class V>
-HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, float range = 0x1p8f) {
+HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, float range) {
   const V kept = fma(-c.top, m, c.bottom);
   const V top2 = c.top * c.top, bottom2 = c.bottom * c.bottom;
   const V norm = sqrt(fma(top2, fma(-m, m, q), bottom2));
-  // |c x| <= 1/2 rules out cancellation, overflow and NaN. The sum of iterates loses precision
-  // in proportion to the range that the scale covers.
+  // |c x| <= 1/2 rules out cancellation, overflow and NaN.
   const auto safe = (top2 * (4 * q) <= bottom2) & (scale > 1 / range) & (scale < range);
   return {c.top / scale / kept, scale * (kept / norm), safe};
 }

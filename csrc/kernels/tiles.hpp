@@ -57,6 +57,7 @@ HALFSPACES_INLINE T dot(const T* a, const T* b, Index features) {
   V part[4] = {};
   Index j = 0;
   for (; j + 4 * W <= features; j += 4 * W) {
+#pragma GCC unroll 4
     for (int i = 0; i < 4; ++i) {
       part[i] = fma(load<V>(a + j + i * W), load<V>(b + j + i * W), part[i]);
     }
