@@ -186,7 +186,9 @@ class HalfspaceClassifier(LinearClassifier):
         if given is None:
             return np.ones(len(totals))
         if isinstance(given, str) and given == "balanced":
-            factors: Array = np.divide(1, totals, out=np.zeros(len(totals)), where=totals > 0)
+            factors: Array = np.divide(
+                totals.max(), totals, out=np.zeros(len(totals)), where=totals > 0
+            )
             return factors
         if not isinstance(given, Mapping):
             raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {given!r}")
@@ -291,7 +293,7 @@ class HalfspaceClassifier(LinearClassifier):
             if len(present) == 2:
                 coef, intercept = np.vstack([-coef, coef]) / 2, np.r_[-intercept, intercept] / 2
             every = np.zeros((n_classes, coef.shape[1]))
-            biases = np.full(n_classes, _ABSENT if self.fit_intercept else 0.0)
+            biases = np.full(n_classes, _ABSENT)
             every[present], biases[present] = coef, intercept
             coef, intercept = every, biases
         self.coef_ = np.ascontiguousarray(coef, coefficient_dtype(coef, dtype))

@@ -45,6 +45,14 @@ def as_matrix(
     return matrix
 
 
+def as_sparse(X: Matrix) -> Csr:
+    if not isinstance(X, np.ndarray):
+        return X
+    rows: Any = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
+    sparse: Csr = sp.csr_array(rows)
+    return sparse
+
+
 def with_precision(X: Csr, dtype: DTypeLike) -> Csr:
     """The same sparse rows with values of another precision; overflow saturates."""
     if X.dtype == dtype:

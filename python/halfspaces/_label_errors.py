@@ -94,7 +94,8 @@ def find_label_errors(
     suspects = suspects[np.argsort(quality[suspects], kind="stable")]
     suggested = codes.copy()
     suggested[suspects] = predicted[suspects]
-    indexes = [given.index for given in (X, y) if hasattr(given, "iloc")]
+    inputs: list[Any] = [X, y]
+    indexes = [given.index for given in inputs if hasattr(given, "iloc")]
     return LabelReport(
         quality=quality,
         suspects=suspects,

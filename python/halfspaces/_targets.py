@@ -46,7 +46,10 @@ def find_classes(labels: Array, name: str = "y") -> Array:
     if classes.dtype.kind == "O" and not isinstance(classes[0], str | bytes):
         classes = np.array(classes.tolist())
         if classes.dtype.kind == "O" or classes.ndim != 1:
-            raise ValueError(f"Unknown label type in {name}; use numbers, strings or booleans")
+            raise ValueError(
+                f"Unknown label type in {name}; use numbers, strings or booleans, such as a "
+                "categorical's codes or its labels as text"
+            )
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and (classes % 1 != 0).any()):
         example = classes[np.argmax(classes.real % 1 != 0)]
         raise ValueError(

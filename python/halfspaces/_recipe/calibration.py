@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from halfspaces._recipe import contest
 from halfspaces._recipe.statistics import margins, score_moments
@@ -18,12 +18,14 @@ from halfspaces._typing import Array
 _SLOPES = 2.0 ** np.arange(-4, 7.1, 0.5)  # Per standard deviation of the score.
 # As shares of the noise at which labels say nothing.
 _NOISES = np.array([0, 0.004, 0.015, 0.04, 0.08, 0.13, 0.2, 0.28, 0.38, 0.48, 0.6, 0.75])
+_NEWTON_STEPS = 8
 
 
 @dataclass(frozen=True)
 class Calibration:
     slope: float
     noise: float
+    log_likelihood: float  # Per row.
 
 
 def label_probabilities(scores: Array, codes: Array) -> Array:
@@ -38,47 +40,72 @@ def label_probabilities(scores: Array, codes: Array) -> Array:
 
 
 def _log_likelihoods(spread: float, scores: Array, codes: Array, weights: Array) -> Array:
-    """The sums over rows for the first model, on the grid (slopes, noises)."""
+    """The sums over rows for the first model, on the grid (slopes, noises); then the weight."""
     chance = 1 / max(scores.shape[1], 2)
     weights, noises = weights.astype(np.float32), _NOISES.astype(np.float32)[:, None]
     table = np.empty((len(_SLOPES), len(_NOISES)))
     for row, slope in zip(table, _SLOPES, strict=True):
         (clean,) = label_probabilities(scores[:1] * np.float32(slope / spread), codes)
         row[:] = np.log(clean * (1 - noises) + (noises * chance + np.float32(1e-7))) @ weights
-    return table
+    return np.vstack([table, np.full(len(_NOISES), weights.sum())])
 
 
-def calibrate(trials: list[contest.Trial], n_classes: int) -> Calibration:
+def calibrate(trials: list[contest.Trial], n_classes: int, memorised: float) -> Calibration:
+    """`memorised` counts the parameters that were fitted to the very rows of the trials."""
     spread = float(contest.spreads(trials)[0])
-    table = contest.total(trials, partial(_log_likelihoods, spread))
-    # The prior keeps the slope finite on separable rows, and asks for evidence of any noise.
-    posterior = table - 0.005 * _SLOPES[:, None] ** 2 - 2.0 * (_NOISES > 0)
-    peaks = [_peak(np.log2(_SLOPES), column) for column in posterior.T]
-    log_slopes, heights = np.array(peaks).T
-    noise = _peak(_NOISES, heights)[0]
+    sums = contest.total(trials, partial(_log_likelihoods, spread))
+    table, rows = sums[:-1], sums[-1, 0]
+    # Where the signal is weak, a steep slope with much noise fits as well as a gentle one with
+    # none, and better on rows that the fit has sharpened its boundary to. So noise must earn its
+    # place. The prior on the slope keeps it finite on separable rows.
+    doubt = (_NOISES > 0) * (2 + 10 * _NOISES + min(memorised, rows / 50) / 2)
+    posterior = table - 0.005 * _SLOPES[:, None] ** 2
+    log_slopes, heights = np.array([_peak(np.log2(_SLOPES), column) for column in posterior.T]).T
+    noise, height = 0.0, heights[0]
+    if (heights - doubt).argmax() > 0:
+        noise, height = _peak(_NOISES, heights)
     slope = 2 ** np.interp(noise, _NOISES, log_slopes) / spread
-    return Calibration(float(slope), noise * (1 - 1 / n_classes))
+    return Calibration(float(slope), noise * (1 - 1 / n_classes), float(height / rows))
 
 
-def fit_offset(trials: list[contest.Trial]) -> float:
-    """What to add to the score of a two-class model so that 0 means even odds."""
-    total, first, _ = contest.total(trials, score_moments)[:, 0, 0]
-    mean, spread = first / total, float(contest.spreads(trials)[0])
-    bins = np.linspace(-8, 8, 257)
+def fit_offsets(trials: list[contest.Trial], heads: int) -> tuple[Array, Calibration]:
+    """What to add to each head's score, and the slope, if all labels are taken as right.
 
-    def histogram(scores: Array, codes: Array, weights: Array) -> Array:
-        places = np.clip(np.rint(16 * (scores[0, 0] - mean) / spread) + 128, 0, 256).astype(int)
-        return np.bincount(2 * places + codes, weights, 2 * len(bins)).reshape(-1, 2)
+    This is Newton's method on a logistic regression of the labels on the scores.
+    """
+    total, first, _ = contest.total(trials, score_moments)[:, 0]
+    centre, spread = first / total, float(contest.spreads(trials)[0])
+    line = np.zeros(1 + heads)  # The slope, then the offsets, for standardised scores.
+    for _ in range(_NEWTON_STEPS):
+        statistic = partial(_newton_sums, line, centre, spread)
+        sums = contest.total(trials, statistic, contest.FULL_ROWS)
+        (likelihood, weight), gradient, hessian = sums[0, :2], sums[1], sums[2:]
+        step = np.linalg.solve(hessian + 0.01 * np.eye(len(line)), gradient - 0.01 * line)
+        line += step / max(1, np.abs(step).max() / 2)
+    slope = max(line[0], _SLOPES[0]) / spread
+    return line[1:] / slope - centre, Calibration(float(slope), 0.0, float(likelihood / weight))
 
-    counts = contest.total(trials, histogram, contest.FULL_ROWS)
 
-    def loss(line: Array) -> float:
-        logits = line[0] * bins + line[1]
-        return float(np.sum(counts * np.logaddexp(0, np.c_[logits, -logits])) / counts.sum())
-
-    bounds = [(_SLOPES[0], _SLOPES[-1]), (-50, 50)]
-    slope, intercept = minimize(loss, [1.0, 0.0], method="L-BFGS-B", bounds=bounds).x
-    return float(spread * intercept / slope - mean)
+def _newton_sums(
+    line: Array, centre: Array, spread: float, scores: Array, codes: Array, weights: Array
+) -> Array:
+    """Rows: the log-likelihood and the weight; its gradient in `line`; minus its Hessian."""
+    heads = scores.shape[1]
+    z = np.clip((scores[0] - centre[:, None]) / spread, -30, 30)
+    logits = line[0] * z + line[1:, None]
+    if heads == 1:  # The other class has score 0, and no offset.
+        z, logits = (np.vstack([np.zeros(len(codes)), values]) for values in (z, logits))
+    logs = log_softmax(logits, axis=0)
+    p, own = np.exp(logs), np.arange(len(z))[:, None] == codes
+    z = z - np.sum(p * z, axis=0)
+    weighted = (p * weights)[-heads:]
+    sums = np.zeros((3 + heads, 1 + heads))
+    sums[0, :2] = np.sum(logs * own, axis=0) @ weights, weights.sum()
+    sums[1] = np.r_[np.sum(z * own, axis=0) @ weights, (own - p)[-heads:] @ weights]
+    sums[2, 0] = np.sum(p * z**2, axis=0) @ weights
+    sums[2, 1:] = sums[3:, 0] = np.sum(weighted * z[-heads:], axis=1)
+    sums[3:, 1:] = np.diag(weighted.sum(axis=1)) - weighted @ p[-heads:].T
+    return sums
 
 
 def _peak(x: Array, y: Array) -> tuple[float, float]:

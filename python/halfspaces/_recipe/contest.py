@@ -32,20 +32,29 @@ def spreads(trials: list[Trial]) -> Array:
     return statistics.score_spread(total(trials, statistics.score_moments))
 
 
-def error_rates(trials: list[Trial], enough: int = GLANCE_ROWS) -> Array:
-    counts = total(trials, statistics.error_counts, enough)
-    rates: Array = counts[1:] / counts[0]
+def error_rates(trials: list[Trial]) -> Array:
+    sums = total(trials, statistics.margin_sums, FULL_ROWS)
+    rates: Array = sums[1] / sums[0]
     return rates
 
 
 def judge(trials: list[Trial], eligible: Array, n_rows: int, *, open_contest: bool) -> Verdict:
     """The plain error is too noisy to choose by, so it is smoothed, less so as rows grow."""
-    width = n_rows ** (-1 / 3)
+    sums = total(trials, statistics.margin_sums)
+    errors, width = sums[1] / sums[0], n_rows ** (-1 / 3)
+    least, grain = errors[eligible].min(), 1 / min(n_rows, GLANCE_ROWS)
+    standard_error = np.sqrt((least + grain) * grain)
+    # Smoothing may not excuse a candidate that errs far more often than another.
+    eligible = eligible & (errors <= (1 if open_contest else 2) * least + 3 * standard_error)
     if not open_contest:
         # Among the similar lanes of a ladder more smoothing pays, as it prefers the wider margin,
         # but not so much that it drowns the few errors of nearly separable rows.
-        width = np.clip(15 * error_rates(trials)[eligible].min(), width / 2, 4 * width)
-    moments = total(trials, partial(statistics.loss_moments, width * spreads(trials)), FULL_ROWS)
+        width = np.clip(15 * least, width / 2, 4 * width)
+        outsiders = errors < 0.8 * least - 2 * standard_error
+        eligible = outsiders if outsiders.any() else eligible
+    # Heavy tails inflate a deviation, but not a geometric mean, which for |N(0, 1)| is 0.53.
+    scales = np.minimum(spreads(trials), np.exp(sums[2] / sums[0]) / 0.53)
+    moments = total(trials, partial(statistics.loss_moments, width * scales), FULL_ROWS)
     return Verdict(statistics.shares(moments, eligible), statistics.mean_losses(moments)[1])
 
 

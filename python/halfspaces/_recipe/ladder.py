@@ -1,6 +1,5 @@
 """The steps of a fit, on rows that are already in a frame."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +8,14 @@ from tqdm.auto import tqdm
 from halfspaces._recipe import calibration, contest, statistics
 from halfspaces._recipe.contest import Trial
 from halfspaces._recipe.frame import Frame
-from halfspaces._recipe.plan import Lane, Plan, Settings, make_plan
-from halfspaces._recipe.protocol import Census, Models, TrainingRows
+from halfspaces._recipe.plan import Plan, Settings, make_plan
+from halfspaces._recipe.protocol import Models, TrainingRows
+from halfspaces._recipe.run import Run, class_means_model
 from halfspaces._typing import Array
 
 N_FOLDS = 3
+_KEPT = 1 - 1 / N_FOLDS
+_MAX_DEEPENINGS = 2
 _HELD_OUT_ROWS = 5000  # Folds are run until this many rows have been held out.
 
 
@@ -63,36 +65,85 @@ def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
     # In a whitened frame every unit vector has a spread of about 1. Sparse rows are not whitened.
     unit = float(np.sqrt(2 / (n_classes - 1))) if n_classes > 2 else 1.0
     if not rows.frame.is_dense:
-        unit = float(contest.spreads([(_start(census, plan), rows)])[0])
+        unit = float(contest.spreads([(class_means_model(census, plan), rows)])[0])
 
-    candidates, held_out = _run_plan(rows, census, plan, unit, settings)
-    trials = held_out or [(candidates, rows)]
-    verdict = contest.judge(trials, plan.eligible, n_rows, open_contest=plan.open_contest)
-    shares = verdict.shares
+    folds = range(_n_folds(plan, n_rows, settings))
+    runs = [Run(rows, rows, census, 1.0)]
+    for outside, inside in (rows.split(fold, N_FOLDS) for fold in folds):
+        runs.append(Run(outside, inside, outside.census(), _KEPT))
+    length = sum(run.length for run in runs)
+
+    def judge(plan: Plan) -> contest.Verdict:
+        return contest.judge(_trials(runs), plan.eligible, n_rows, open_contest=plan.open_contest)
+
+    visits = length * (len(plan.warm_up) * plan.warm_up_rows + plan.ladder_rows)
+    with tqdm(
+        total=round(visits), unit="row", unit_scale=True, disable=not settings.verbose
+    ) as bar:
+        for run in runs:
+            run.begin(plan, unit, bar.update)
+        verdict = judge(plan)
+        # If the narrowest lane wins outright, the ladder was too short.
+        for _ in range(_MAX_DEEPENINGS if settings.sigma is None else 0):
+            winner = int(verdict.shares.argmax())
+            if verdict.shares[winner] < 0.6 or not plan.is_narrowest(winner):
+                break
+            plan = plan.deepened(winner)
+            bar.total += round(length * plan.ladder_rows)
+            for run in runs:
+                run.deepen(plan, unit, winner, bar.update)
+            verdict = judge(plan)
+    return _finish(runs, plan, unit, verdict)
+
+
+def _finish(runs: list[Run], plan: Plan, unit: float, verdict: contest.Verdict) -> Fit:
+    """Blends the candidates and calibrates the blend."""
+    candidates, rows, census, trials = runs[0].models, runs[0].rows, runs[0].census, _trials(runs)
     losses, sigmas = (np.array(column) for column in zip(*plan.candidates, strict=True))
-    if not plan.open_contest and settings.sigma is None:
-        shares = contest.borrow_from_logistic((candidates, rows), verdict, sigmas, n_rows)
+    shares, n_classes, heads = verdict.shares, len(census.class_shares), candidates.bias.shape[1]
+    if not plan.open_contest and losses[-1] == "logistic" and not plan.deeper:
+        shares = contest.borrow_from_logistic((candidates, rows), verdict, sigmas, census.n_rows)
+    memorised = 0 if len(runs) > 1 else heads * rows.frame.energy
+    offsets, scaling = (
+        np.zeros(heads),
+        calibration.calibrate(_blends(trials, shares), n_classes, memorised),
+    )
 
-    offset = 0.0
-    if n_classes == 2 and plan.fit_intercept and _gives_up_a_class(candidates.mix(shares), rows):
-        # The sigmoid loss then says nothing on how the rows rank, nor on where the odds are even.
-        if "logistic" in losses:
-            shares = np.eye(len(losses))[np.argmax(losses == "logistic")]
-        offset = calibration.fit_offset(_blends(trials, shares))
-    model = candidates.mix(shares).shifted(offset)
+    if plan.fit_intercept and _gives_up_a_class(candidates.mix(shares), rows):
+        # The sigmoid loss then says nothing on how that class's rows rank, nor on its odds. A
+        # logistic lane with refitted biases does, and takes over if it explains the labels better.
+        lanes = np.flatnonzero(losses == "logistic")
+        convex = (
+            np.eye(len(losses))[lanes[verdict.errors[lanes].argmin()]] if len(lanes) else shares
+        )
+        refit, rescaling = calibration.fit_offsets(_blends(trials, convex), heads)
+        if rescaling.log_likelihood > scaling.log_likelihood - 0.005:
+            shares, offsets, scaling = convex, refit, rescaling
+
+    model = candidates.mix(shares).shifted(offsets)
     return Fit(
         frame=rows.frame,
         model=model,
         unit=unit,
-        calibration=calibration.calibrate(_blends(trials, shares, offset), n_classes),
-        search=WidthSearch(sigmas, losses, verdict.errors, shares, bool(held_out)),
+        calibration=scaling,
+        search=WidthSearch(sigmas, losses, verdict.errors, shares, len(runs) > 1),
         is_constant=bool(np.count_nonzero(_class_counts(model, rows)[0]) < 2),
-        trials=[(models.shifted(offset), judges) for models, judges in trials],
+        trials=[(models.shifted(offsets), judges) for models, judges in trials],
     )
 
 
-def _blends(trials: list[Trial], shares: Array, offset: float = 0.0) -> list[Trial]:
-    return [(models.mix(shares).shifted(offset), rows) for models, rows in trials]
+def _n_folds(plan: Plan, n_rows: int, settings: Settings) -> int:
+    enough = N_FOLDS if settings.audit else -(-N_FOLDS * _HELD_OUT_ROWS // n_rows)
+    return min(N_FOLDS, enough) if plan.cross_fit else 0
+
+
+def _trials(runs: list[Run]) -> list[Trial]:
+    """The folds' candidates if there are folds, and otherwise those from all rows."""
+    return [(run.models, run.judges) for run in runs[1:] or runs]
+
+
+def _blends(trials: list[Trial], shares: Array) -> list[Trial]:
+    return [(models.mix(shares), rows) for models, rows in trials]
 
 
 def _class_counts(model: Models, rows: TrainingRows) -> Array:
@@ -102,58 +153,3 @@ def _class_counts(model: Models, rows: TrainingRows) -> Array:
 def _gives_up_a_class(model: Models, rows: TrainingRows) -> bool:
     predicted, labelled = _class_counts(model, rows)
     return bool((predicted < 0.05 * labelled).any())
-
-
-def _run_plan(
-    rows: TrainingRows, census: Census, plan: Plan, unit: float, settings: Settings
-) -> tuple[Models, list[Trial]]:
-    """The candidates from all rows, and those from outside each fold that is held out."""
-    n_folds = N_FOLDS if plan.cross_fit else 0
-    if not settings.audit:
-        n_folds = min(n_folds, -(-N_FOLDS * _HELD_OUT_ROWS // census.n_rows))
-    share = 1 - 1 / N_FOLDS
-    visits = (len(plan.warm_up) * plan.warm_up_rows + plan.ladder_rows) * (1 + n_folds * share)
-    bar = tqdm(total=round(visits), unit="row", unit_scale=True, disable=not settings.verbose)
-    with bar:
-        candidates = _descend(rows, census, plan, unit, 1.0, bar.update)
-        trials: list[Trial] = []
-        for fold in range(n_folds):
-            outside, inside = rows.split(fold, N_FOLDS)
-            models = _descend(outside, outside.census(), plan, unit, share, bar.update)
-            trials.append((models, inside))
-    return candidates, trials
-
-
-def _start(census: Census, plan: Plan) -> Models:
-    """Each class's mean against the others, with the boundary midway."""
-    means = census.class_means.astype(np.float64)
-    middle = means.mean(axis=0)
-    weights = means[1:] - middle if len(means) == 2 else means - middle
-    if np.linalg.norm(weights) < 1e-12:
-        weights[0, 0] = 1
-    weights /= np.linalg.norm(weights)
-    bias = -weights @ middle if plan.fit_intercept else np.zeros(len(weights))
-    return Models(weights[None], bias[None])
-
-
-def _descend(
-    rows: TrainingRows,
-    census: Census,
-    plan: Plan,
-    unit: float,
-    length: float,
-    tick: Callable[[int], object],
-) -> Models:
-    """The plan's candidates, with every stage cut to the share `length` of its rows."""
-    results = [_start(census, plan)]
-
-    def run(lanes: tuple[Lane, ...], n_rows: int, factors: Array) -> None:
-        stage = plan.stage(results[-1][:1], lanes, unit, round(length * n_rows), factors)
-        results.append(rows.descend(stage, tick))
-
-    shares = census.class_shares
-    balanced = np.divide(1 / len(shares), shares, out=np.zeros(len(shares)), where=shares > 0)
-    for lanes in plan.warm_up:
-        run(lanes, plan.warm_up_rows, balanced)
-    run(plan.ladder, plan.ladder_rows, np.ones(len(shares)))
-    return Models.join(results)

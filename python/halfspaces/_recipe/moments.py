@@ -91,18 +91,14 @@ def _dense_frame(
         Z = whitening.unrotated_frame(fenced).apply(head, np.arange(len(head)))
     assert isinstance(Z, np.ndarray)
 
-    weights = sample.weights.astype(np.float32)
-    if max(Z.max(), -Z.min()) >= whitening.FENCE:
-        wild = np.maximum(Z.max(axis=1), -Z.min(axis=1)) >= whitening.FENCE
-        if weights[wild].sum() < weights.sum() / 4:  # Any more, and heavy tails are the norm.
-            weights[wild] = 0
+    weights = sample.weights.astype(np.float32) * whitening.calm(Z)
     weights /= weights.sum()
     mean = weights @ Z if options.centred else np.zeros(len(columns), np.float32)
     Z -= mean
     Z *= np.sqrt(weights)[:, None]
     variance = np.einsum("ij,ij->j", Z, Z).astype(np.float64)
     column_map = whitening.standardised_columns(fenced, mean, variance)
-    scale = whitening.FENCE**-1 * column_map[2]
+    scale = column_map[2] / whitening.FENCE
     trace = float(variance @ scale**2)
     if options.whiten is False or trace == 0:
         return whitening.unrotated_frame(column_map, max(trace, 1.0))

@@ -1,7 +1,8 @@
 """Which losses and widths a fit tries, and for how long. Widths are in score deviations."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -41,22 +42,41 @@ class Plan:
     cross_fit: bool
     # Whether all candidates compete. Otherwise only the ladder's sigmoid lanes do.
     open_contest: bool
+    deeper: tuple[tuple[Lane, ...], ...] = ()  # Further ladders, each from the winner so far.
 
     @property
     def candidates(self) -> tuple[Lane, ...]:
         """The start, then every lane in the order run."""
-        warm = (lane for stage in self.warm_up for lane in stage)
-        return (("means", math.inf), *warm, *self.ladder)
+        return (("means", math.inf), *chain(*self.warm_up), *self.ladder, *chain(*self.deeper))
 
     @property
     def eligible(self) -> Array:
         """Which candidates compete."""
-        losses = np.array([loss for loss, _ in self.candidates])
-        on_ladder = np.arange(len(losses)) >= len(losses) - len(self.ladder)
-        if len(self.ladder) > 1 and self.ladder[0] == SCEPTIC:
-            on_ladder[-len(self.ladder)] = False
-        mask: Array = self.open_contest | (on_ladder & (losses == "sigmoid"))
-        return mask
+        first = 1 + sum(map(len, self.warm_up))
+        return np.array(
+            [
+                self.open_contest
+                or (
+                    k >= first
+                    and lane[0] == "sigmoid"
+                    and (lane != SCEPTIC or len(self.ladder) == 1)
+                )
+                or k >= first + len(self.ladder)
+                for k, lane in enumerate(self.candidates)
+            ]
+        )
+
+    def is_narrowest(self, candidate: int) -> bool:
+        """Whether it is one of the two narrowest of its loss; the very narrowest may lag."""
+        loss, width = self.candidates[candidate]
+        least = min(other for kind, other in self.candidates if kind == loss)
+        return loss != "means" and width <= 2 * least and width < 0.2
+
+    def deepened(self, candidate: int) -> "Plan":
+        loss, width = self.candidates[candidate]
+        return replace(
+            self, deeper=(*self.deeper, tuple((loss, width / 2**k) for k in range(1, 5)))
+        )
 
     def stage(
         self, start: Models, lanes: tuple[Lane, ...], unit: float, n_rows: int, factors: Array
@@ -65,6 +85,12 @@ class Plan:
         sigma = unit * np.array([width for _, width in lanes])
         # The logistic loss is steeper than the sigmoid.
         step = self.pace * sigma**2 / np.where(np.array(losses) == "logistic", 2, 1)
+        # A lane travels about n_rows * step radians, which a narrow one finds too short. Where
+        # the rows are few for the parameters, stopping short is a useful regulariser.
+        if self.deeper:
+            step *= 4
+        elif not self.cross_fit:
+            step = np.clip(4 / n_rows, step, 8 * step)
         return Stage(start, losses, sigma, step, n_rows, factors, self.fit_intercept)
 
 

@@ -27,7 +27,7 @@ class Models:
         """The single model sum(shares[k] * model k)."""
         return Models(np.tensordot(shares, self.weights, 1)[None], (shares @ self.bias)[None])
 
-    def shifted(self, offset: float) -> "Models":
+    def shifted(self, offset: Array) -> "Models":
         return Models(self.weights, self.bias + offset)
 
     @staticmethod

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from halfspaces._features import as_sparse
 from halfspaces._recipe.sample import MAX_ROWS, ROWS_PER_CLASS, values_per_row
 from halfspaces._typing import Array, Matrix
 
@@ -50,5 +51,5 @@ def merge(kept: Reservoir | None, batch: Reservoir) -> Reservoir:
     if isinstance(old.X, np.ndarray) and isinstance(new.X, np.ndarray):
         X: Matrix = np.concatenate([old.X, new.X])
     else:
-        X = sp.vstack([sp.csr_array(old.X), sp.csr_array(new.X)], format="csr")
+        X = sp.vstack([as_sparse(old.X), as_sparse(new.X)], format="csr")
     return Reservoir(X, codes[stay], np.concatenate([old.weights, new.weights]), keys[stay])

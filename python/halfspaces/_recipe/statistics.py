@@ -71,10 +71,12 @@ def shares(moments: Array, eligible: Array) -> Array:
     return weights
 
 
-def error_counts(scores: Array, codes: Array, weights: Array) -> Array:
-    """The weight of all rows, then that of each model's errors."""
-    counts: Array = np.r_[weights.sum(), (margins(scores, codes) <= 0) @ weights]
-    return counts.astype(np.float64)
+def margin_sums(scores: Array, codes: Array, weights: Array) -> Array:
+    """Per model: the weight of all rows, that of its errors, and its sum of log |margin|."""
+    lead = margins(scores, codes)
+    terms = np.stack([np.ones_like(lead), lead <= 0, np.log(np.abs(lead) + 1e-6)])
+    sums: Array = terms @ weights.astype(np.float64)
+    return sums
 
 
 def predictions(scores: Array) -> Array:

@@ -12,8 +12,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
+from halfspaces._features import as_sparse
 from halfspaces._recipe import contest, ladder, order, reservoir
 from halfspaces._recipe.frame import Frame
 from halfspaces._recipe.labelled import Labelled
@@ -105,11 +105,12 @@ def _next_period(
 ) -> Period | None:
     factors, n_rows = context.class_factors(stream.totals), int(stream.counts.sum())
     period = stream.period
-    present = np.flatnonzero(factors * stream.totals)
+    present = np.flatnonzero((factors > 0) & (stream.totals > 0))
     if len(present) < 2:
         return period
     # Scaled so that the stream's rows have mean weight 1.
-    weights = weights * (factors * (n_rows / (factors @ stream.totals)))[codes]
+    largest = stream.totals.max()
+    weights = weights / largest * (n_rows * factors / (factors @ (stream.totals / largest)))[codes]
     numbers = np.searchsorted(present, codes).clip(max=len(present) - 1)
     batch = Labelled(X, numbers, len(present), weights.astype(np.float32))
 
@@ -148,9 +149,10 @@ def _renew(
         weights, bias = rows.frame.lower(*old.lifted())
         norm = np.linalg.norm(weights)
         carried = Models(weights[None] / (norm or 1), bias[None] / (norm or 1))
-        error = contest.error_rates([(carried, rows)], contest.FULL_ROWS)[0]
+        error = contest.error_rates([(carried, rows)])[0]
         # The old model has seen more rows, and the fresh one is flattered by its own sample.
-        if norm > 0 and error < fit.search.error @ fit.search.share + 0.01:
+        flattery = min(0.01, 2 * rows.frame.energy / rows.n_rows)
+        if norm > 0 and error < fit.search.error @ fit.search.share + flattery:
             start, sigma = carried, old.search.best_sigma
 
     n_rows, settings = int(counts.sum()), context.settings
@@ -160,7 +162,7 @@ def _renew(
     copies = start[[0] * len(lanes)]
     share = np.eye(len(losses))[0]
     search = ladder.WidthSearch(np.array(widths), np.array(losses), share, share, held_out=False)
-    step = plan.stage(start, lanes, fit.unit, n_rows, np.ones(len(present))).step
+    step = plan.stage(start, lanes, fit.unit, n_rows // 3, np.ones(len(present))).step
     period = Period(
         counts,
         present,
@@ -182,7 +184,7 @@ def _renew(
 def _learn(period: Period, batch: Labelled, context: Context, rng: np.random.Generator) -> Period:
     frame, n_rows = period.frame, len(batch.codes)
     if not frame.is_dense:
-        batch = replace(batch, X=sp.csr_array(batch.X, dtype=np.promote_types(batch.X.dtype, "f4")))
+        batch = replace(batch, X=as_sparse(batch.X))
     losses, sigma = tuple(period.search.loss[1:].tolist()), period.unit * period.search.sigma[1:]
     same = np.ones(batch.n_classes, np.float32)
     stage = Stage(

@@ -7,8 +7,7 @@ import numpy as np
 from halfspaces._recipe.frame import Frame
 from halfspaces._typing import Array
 
-# An entry this many spreads from its column's centre is wild: it is clipped to that distance, and
-# its row is left out of the moments.
+# In training, an entry is clipped to this many spreads from its column's centre.
 FENCE = 50.0
 # Above this many columns no d x d matrix is formed, and only the strongest directions are whitened.
 FULL_RANK_COLUMNS = 1024
@@ -58,6 +57,17 @@ def fenced_columns(centre: Array, spread: Array) -> Array:
     """The column map that measures in spreads and clips at the fence."""
     factor = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-290)
     return np.stack([centre, factor, np.full_like(centre, FENCE)])
+
+
+def calm(Z: Array) -> Array:
+    """Row weights for the moments of fenced rows: 1, unless an entry is over 4 spreads out.
+
+    The scaling then suits the bulk of the rows, whether the rest are sentinels or a heavy tail.
+    """
+    if max(Z.max(initial=0), -Z.min(initial=0)) <= 4:
+        return np.ones(len(Z), np.float32)
+    weights: Array = (4 / np.maximum(np.maximum(Z.max(axis=1), -Z.min(axis=1)), 4)) ** 4
+    return weights
 
 
 def standardised_columns(fenced: Array, mean: Array, variance: Array) -> Array:

@@ -28,11 +28,9 @@ def estimate_frame(
     fenced = whitening.fenced_columns(*_locate(shards, sample, centred=options.centred))
     d = fenced.shape[1]
     frame = whitening.unrotated_frame(fenced)
-    ordinary, wild = combine(partial(_first_moments, frame), sample)
-    keep_wild = wild[0] >= (ordinary[0] + wild[0]) / 4  # Heavy tails are then the norm.
-    sums = ordinary + wild * keep_wild
+    sums = combine(partial(_first_moments, frame), sample)
     mean = sums[1:] / sums[0] if options.centred else np.zeros(d)
-    centred = _Centred(frame, mean, sums[0], keep_wild)
+    centred = _Centred(frame, mean, sums[0])
 
     variance = combine(centred.variance, sample)
     column_map = whitening.standardised_columns(fenced, mean, variance)
@@ -87,17 +85,12 @@ def _larger(a: Array, b: Array) -> Array:
     return np.maximum(a, b)
 
 
-def _is_wild(Z: Array) -> Array:
-    wild: Array = np.abs(Z).max(axis=1) >= whitening.FENCE
-    return wild
-
-
 def _first_moments(frame: Frame, shard: Shard) -> Array:
-    """The weight and the weighted sum of the ordinary rows, and of the wild ones."""
-    sums = np.zeros((2, 1 + frame.n_features))
+    """The weight of the rows, then their weighted sum."""
+    sums = np.zeros(1 + frame.n_features)
     for Z, notes in shard.blocks(frame):
-        weights = (_is_wild(Z) == [[False], [True]]) * notes.weights.astype(np.float64)
-        sums += np.column_stack([weights.sum(axis=1), weights @ Z])
+        weights = whitening.calm(Z) * notes.weights.astype(np.float64)
+        sums += np.r_[weights.sum(), weights @ Z]
     return sums
 
 
@@ -108,7 +101,6 @@ class _Centred:
     frame: Frame
     mean: Array
     total_weight: float
-    keep_wild: bool
 
     def variance(self, shard: Shard) -> Array:
         squares = (np.einsum("ij,ij->j", Z, Z) for Z in self._blocks(shard))
@@ -124,5 +116,5 @@ class _Centred:
 
     def _blocks(self, shard: Shard) -> Iterator[Array]:
         for Z, notes in shard.blocks(self.frame):
-            weights = notes.weights * (self.keep_wild | ~_is_wild(Z)) / self.total_weight
+            weights = notes.weights * whitening.calm(Z) / self.total_weight
             yield (Z - self.mean) * np.sqrt(weights)[:, None]
