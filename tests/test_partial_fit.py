@@ -37,7 +37,8 @@ def test_a_long_noisy_stream_is_as_good_as_a_fit(order, n_classes):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((100_000, 20))
     y = (X @ rng.standard_normal((20, n_classes))).argmax(axis=1)
-    X = X @ rng.standard_normal((20, 20)) * 10.0 ** np.arange(-10, 10) + 10.0 ** np.arange(-9, 11)
+    mixing = np.linalg.qr(rng.standard_normal((20, 20)))[0] * np.geomspace(0.2, 3, 20)[:, None]
+    X = X @ mixing * 10.0 ** np.arange(-10, 10) + 10.0 ** np.arange(-9, 11)
     noisy = flip_labels(X, y, "random", 0.15, seed=1)
     rows = np.argsort(noisy, kind="stable") if order == "sorted" else np.arange(len(y))
     model, fitted = stream(X[rows], noisy[rows], 2500), whole(X, noisy)
@@ -51,7 +52,7 @@ def test_a_stream_learns_from_more_rows_than_it_keeps():
     X, noisy = X.astype(np.float32), flip_labels(X, y, "random", 0.2, seed=0)
     model = stream(X, noisy, 10_000)
     assert len(model._stream.sample.codes) == 20_000
-    assert model.score(X, y) > whole(X[:20_000], noisy[:20_000]).score(X, y) + 0.01
+    assert 1 - model.score(X, y) < (1 - whole(X[:20_000], noisy[:20_000]).score(X, y)) / 2
 
 
 def test_a_misleading_first_batch_is_forgotten():

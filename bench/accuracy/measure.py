@@ -15,6 +15,9 @@ from halfspaces.noise import flip_labels
 
 Key = tuple[str, str, int, str]
 
+# One fit takes minutes, and the nine of them longer than all the rest of the benchmark.
+TOO_SLOW = {("fashion", "LinearSVC")}
+
 
 @dataclass(frozen=True)
 class Record:
@@ -55,6 +58,7 @@ def measure(suite: str, selection: Selection) -> Iterator[Record]:
             for kind, rate in SUITES[suite].conditions:
                 key = task, condition_name(kind, rate), seed
                 todo = [m for m in selection.methods if (*key, m) not in selection.done]
+                todo = [m for m in todo if (task, m) not in TOO_SLOW]
                 y = flip_labels(clean.X, clean.y, kind, rate, seed) if rate and todo else clean.y
                 for method in todo:
                     with warnings.catch_warnings():

@@ -53,7 +53,10 @@ def _means(records: pd.DataFrame, field: str, by: list[str] | None = None) -> pd
         *(task for suite in SUITES.values() for task in suite.tasks),
         *(condition_name(*c) for suite in SUITES.values() for c in suite.conditions),
     ]
-    table = records.astype({field: float}).pivot_table(field, by, "method")
+    groups = records.astype({field: float}).dropna(subset=field).groupby([*by, "method"])[field]
+    counts = groups.count().unstack()
+    # A mean over fewer fits than its neighbours' would not compare with them.
+    table = groups.mean().unstack().where(counts.eq(counts.max(axis=1), axis=0))
     table = table.sort_index(key=lambda level: level.map(names.index))
     table.index = [", ".join(key) if isinstance(key, tuple) else key for key in table.index]
     return table[[method for method in METHODS if method in table]]

@@ -45,15 +45,17 @@ def judge(trials: list[Trial], eligible: Array, n_rows: int, *, open_contest: bo
     least, grain = errors[eligible].min(), 1 / min(n_rows, GLANCE_ROWS)
     standard_error = np.sqrt((least + grain) * grain)
     # Smoothing may not excuse a candidate that errs far more often than another.
-    eligible = eligible & (errors <= (1 if open_contest else 2) * least + 3 * standard_error)
+    eligible = eligible & (errors <= (1 if open_contest else 4) * least + 3 * standard_error)
     if not open_contest:
         # Among the similar lanes of a ladder more smoothing pays, as it prefers the wider margin,
         # but not so much that it drowns the few errors of nearly separable rows.
         width = np.clip(15 * least, width / 2, 4 * width)
         outsiders = errors < 0.8 * least - 2 * standard_error
         eligible = outsiders if outsiders.any() else eligible
-    # Heavy tails inflate a deviation, but not a geometric mean, which for |N(0, 1)| is 0.53.
-    scales = np.minimum(spreads(trials), np.exp(sums[2] / sums[0]) / 0.53)
+    # Under heavy tails the rows crowd near the boundary, well within a deviation of it. That shows
+    # in the geometric mean of the margins, which for a normal score is 0.53 deviations or more.
+    scales = spreads(trials)
+    scales *= np.minimum(np.exp(sums[2] / sums[0]) / scales / 0.42, 1) ** 2
     moments = total(trials, partial(statistics.loss_moments, width * scales), FULL_ROWS)
     return Verdict(statistics.shares(moments, eligible), statistics.mean_losses(moments)[1])
 
