@@ -136,7 +136,8 @@ void standardise_as(const Matrix& matrix, const ColumnMap& map, const Gather& ga
     const RowSpan<T> span = read_rows(matrix, gather.rows[i], run, buffer);
     for (Index r = 0; r < run; ++r, ++i) {
       kernel(span.values + r * span.stride, matrix.cols, map,
-             gather.out + gather.places[i] * matrix.cols);
+             gather.out + gather.places[i] * matrix.cols,
+             gather.out + gather.places[std::min(i + 2, gather.count - 1)] * matrix.cols);
     }
   }
 }

@@ -27,7 +27,9 @@ template <class T>
 struct RowKernels {
   void (*score)(const ScoreTask<T>&);
   bool (*all_finite)(const T* values, Index count);
-  void (*standardise)(const T* row, Index features, const ColumnMap&, float* out);
+  // `later_out` is only fetched into the cache.
+  void (*standardise)(const T* row, Index features, const ColumnMap&, float* out,
+                      const float* later_out);
 };
 
 HALFSPACES_DECLARE_KERNELS(BothPrecisions<RowKernels>, row_kernels)

@@ -98,6 +98,14 @@ HALFSPACES_INLINE Vec<T> load_first(const T* from, int count) {
 #endif
 }
 
+template <class T>
+HALFSPACES_INLINE Vec<double> load_as_doubles(const T* values) {
+#if defined(__AVX2__) && HALFSPACES_VECTOR_BYTES == 32
+  if constexpr (sizeof(T) == 4) return _mm256_cvtps_pd(_mm_loadu_ps(values));  // GCC takes two.
+#endif
+  return __builtin_convertvector(load<Pack<T, kWidth<double>>>(values), Vec<double>);
+}
+
 // a * b + c, with one rounding where the instruction set has it.
 template <class V>
 HALFSPACES_INLINE V fma(V a, V b, V c) {
@@ -165,11 +173,15 @@ HALFSPACES_INLINE V min(V a, V b) {
   // GCC would compare and blend, which lengthens every step of the descent.
   if constexpr (__is_same(V, Pack<float, 4>)) return _mm_min_ps(a, b);
   if constexpr (__is_same(V, Pack<float, 8>)) return _mm256_min_ps(a, b);
+  if constexpr (__is_same(V, Pack<double, 4>)) return _mm256_min_pd(a, b);
 #endif
   return a < b ? a : b;
 }
 template <class V>
 HALFSPACES_INLINE V max(V a, V b) {
+#if defined(__AVX2__)
+  if constexpr (__is_same(V, Pack<double, 4>)) return _mm256_max_pd(a, b);
+#endif
   return a > b ? a : b;
 }
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from halfspaces._recipe import contest
-from halfspaces._recipe.statistics import margins, score_moments
+from halfspaces._recipe.statistics import margins, score_moments, sigmoid
 from halfspaces._typing import Array
 
 _SLOPES = 2.0 ** np.arange(-4, 7.1, 0.5)  # Per standard deviation of the score.
@@ -30,10 +30,9 @@ class Calibration:
 
 def label_probabilities(scores: Array, codes: Array) -> Array:
     """(K, rows): the softmax probability of each row's label."""
-    limit = 80 if scores.dtype == np.float32 else 700
     if scores.shape[1] == 1:
-        logistic: Array = 1 / (1 + np.exp(np.clip(-margins(scores, codes), -limit, limit)))
-        return logistic
+        return sigmoid(margins(scores, codes))
+    limit = 80 if scores.dtype == np.float32 else 700
     odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -limit))
     probabilities: Array = odds[:, codes, np.arange(len(codes))] / odds.sum(axis=1)
     return probabilities

@@ -89,7 +89,7 @@ def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
             if verdict.shares[winner] < 0.6 or not plan.is_narrowest(winner):
                 break
             plan = plan.deepened(winner)
-            bar.total += round(length * plan.ladder_rows)
+            bar.total = (bar.total or 0) + round(length * plan.ladder_rows)
             for run in runs:
                 run.deepen(plan, unit, winner, bar.update)
             verdict = judge(plan)

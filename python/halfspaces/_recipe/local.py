@@ -171,9 +171,11 @@ class LocalRows:
         X = self.data.X
         score = scorer(*self.frame.lift(models.weights, models.bias), X.dtype)
         step = max(256, 2 * _BLOCK_VALUES // max(8 * models.bias.size, int(values_per_row(X))))
+        if self.n_rows > 2 * enough:
+            step = min(step, enough // 64)
         starts = np.arange(0, self.n_rows, step)
         # Evenly spaced blocks are a fair sample even of sorted rows, if there are many.
-        starts = starts[:: max(1, min(self.n_rows // enough, len(starts) // 64))]
+        starts = starts[:: max(1, self.n_rows // enough)]
 
         def block(start: int) -> Array:
             rows = self.row_numbers(np.arange(start, min(start + step, self.n_rows)))

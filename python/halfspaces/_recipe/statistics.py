@@ -16,12 +16,10 @@ def margins(scores: Array, codes: Array) -> Array:
 
 
 def sigmoid(t: Array) -> Array:
-    """Through tanh, which NumPy vectorises and which cannot overflow. Overwrites t."""
-    t *= 0.5
-    np.tanh(t, out=t)
-    t *= 0.5
-    t += 0.5
-    return t
+    """NumPy's exp is vectorised, which makes this several times faster than SciPy's expit."""
+    limit = 40 if t.dtype == np.float32 else 700  # Denormal results, or squares, would be slow.
+    odds: Array = np.exp(-np.clip(t, -limit, limit))
+    return 1 / (1 + odds)
 
 
 def score_moments(scores: Array, codes: Array, weights: Array) -> Array:
@@ -47,7 +45,7 @@ def loss_moments(widths: Array, scores: Array, codes: Array, weights: Array) -> 
     weights = weights.astype(np.float32)
     errors = (lead <= 0).astype(np.float32) @ weights
     losses = np.ones((len(lead) + 1, len(codes)), np.float32)
-    sigmoid(np.multiply(lead, (-1 / widths[:, None]).astype(np.float32), out=losses[1:]))
+    losses[1:] = sigmoid(lead * (-1 / widths[:, None]).astype(np.float32))
     return np.vstack([(losses * weights) @ losses.T, np.r_[0, errors]]).astype(np.float64)
 
 
