@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from bench import tables as markdown
 from bench.accuracy.measure import Record, Selection, measure
-from bench.accuracy.methods import METHODS
+from bench.accuracy.methods import METHODS, SCHEMES
 from bench.accuracy.report import tables
 from bench.accuracy.tasks import SUITES
 
@@ -24,7 +24,7 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__)
     add = parser.add_argument
     add("--suites", nargs="+", choices=list(SUITES), default=list(SUITES))
-    add("--methods", nargs="+", choices=list(METHODS), default=list(METHODS))
+    add("--methods", nargs="+", choices=[*METHODS, *SCHEMES], default=[*METHODS, *SCHEMES])
     add("--seeds", type=int, default=3)
     add("--out", type=Path, default=ROOT / "bench/out/accuracy.jsonl", help="the records")
     add(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import average_precision_score, balanced_accuracy_score, log_loss
 
-from bench.accuracy.methods import METHODS, Outcome
+from bench.accuracy.methods import METHODS, SCHEMES, Outcome
 from bench.accuracy.tasks import SUITES, MissingDataError, Split, condition_name, split
 from halfspaces.noise import flip_labels
 
@@ -53,17 +53,19 @@ def measure(suite: str, selection: Selection) -> Iterator[Record]:
         except MissingDataError as error:
             print(f"skipping {task}: {error}", file=sys.stderr)
             continue
+        many = len(np.unique(data[1])) > 2
+        methods = [m for m in selection.methods if (task, m) not in TOO_SLOW]
+        methods = [m for m in methods if many or m not in SCHEMES]
         for seed in range(selection.seeds):
             clean = split(data, seed)
             for kind, rate in SUITES[suite].conditions:
                 key = task, condition_name(kind, rate), seed
-                todo = [m for m in selection.methods if (*key, m) not in selection.done]
-                todo = [m for m in todo if (task, m) not in TOO_SLOW]
+                todo = [m for m in methods if (*key, m) not in selection.done]
                 y = flip_labels(clean.X, clean.y, kind, rate, seed) if rate and todo else clean.y
                 for method in todo:
                     with warnings.catch_warnings():
                         warnings.simplefilter("ignore")
-                        outcome = METHODS[method](replace(clean, y=y), seed)
+                        outcome = (METHODS | SCHEMES)[method](replace(clean, y=y), seed)
                     yield Record(suite, *key, method, **_grade(outcome, clean, y != clean.y))
 
 
@@ -74,7 +76,7 @@ def _grade(outcome: Outcome, clean: Split, wrong: Any) -> dict[str, Any]:
         "balanced_accuracy": balanced_accuracy_score(clean.y_test, outcome.predictions),
         "seconds": outcome.seconds,
     }
-    if wrong.any():
+    if wrong.any() and outcome.quality is not None:
         grades["average_precision"] = average_precision_score(wrong, -outcome.quality)
     if probabilities is not None:
         confidence = probabilities.max(axis=1)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
@@ -20,7 +21,7 @@ OURS = "halfspaces"
 @dataclass(frozen=True)
 class Outcome:
     predictions: Any
-    quality: Any  # Per training row; lower is more suspect.
+    quality: Any  # Per training row; lower is more suspect. None without a ranking.
     probabilities: Any  # Of the test rows; None for a method without them.
     seconds: float  # CPU time of the fit, scaling included.
 
@@ -31,6 +32,13 @@ def ours(data: Split, seed: int) -> Outcome:
     seconds = time.process_time() - start
     quality = hs.find_label_errors(data.X, data.y, random_state=seed).quality
     return Outcome(model.predict(data.X_test), quality, model.predict_proba(data.X_test), seconds)
+
+
+def combined(scheme: Callable[[Any], Any], data: Split, seed: int) -> Outcome:
+    start = time.process_time()
+    model = scheme(hs.HalfspaceClassifier(random_state=seed)).fit(data.X, data.y)
+    seconds = time.process_time() - start
+    return Outcome(model.predict(data.X_test), None, None, seconds)
 
 
 def peer(make: Callable[[int], Any], data: Split, seed: int) -> Outcome:
@@ -82,4 +90,10 @@ METHODS: dict[str, Callable[[Split, int], Outcome]] = {
     "LinearSVC": partial(peer, lambda seed: LinearSVC(random_state=seed)),
     "SGDClassifier": partial(peer, lambda seed: SGDClassifier(random_state=seed)),
     "cleanlab": partial(peer, _Recoded),
+}
+
+# Only for tasks with more than two classes.
+SCHEMES: dict[str, Callable[[Split, int], Outcome]] = {
+    "one-vs-rest": partial(combined, OneVsRestClassifier),
+    "one-vs-one": partial(combined, OneVsOneClassifier),
 }

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from bench.accuracy.methods import METHODS, OURS
+from bench.accuracy.methods import METHODS, OURS, SCHEMES
 from bench.accuracy.tasks import SUITES, condition_name
 
 _SHORT = {
@@ -14,6 +14,9 @@ _SHORT = {
 
 def tables(records: pd.DataFrame) -> dict[str, str]:
     """By the name of each table's marker in docs/accuracy.md."""
+    ours = records[records.method.isin([OURS, *SCHEMES])]
+    schemes = _means(ours, "accuracy", ["task", "condition"]).dropna()
+    records = records[~records.method.isin(SCHEMES)]
     two = records[records.suite == "two-class"]
     rest = records[records.suite != "two-class"]
     clean = records[records.condition == "none"]
@@ -28,6 +31,7 @@ def tables(records: pd.DataFrame) -> dict[str, str]:
             100 * _means(clean[clean.suite == "two-class"], "accuracy", ["task"]), "task", "{:.1f}"
         ),
         "other": _markdown(100 * _means(rest, "accuracy", ["task", "condition"]), "task", "{:.1f}"),
+        "schemes": _markdown(100 * schemes.rename(columns={OURS: "joint"}), "task", "{:.1f}"),
         "precision": _markdown(
             _means(records, "average_precision", ["suite", "condition"]), "noise", "{:.3f}"
         ),
@@ -59,7 +63,7 @@ def _means(records: pd.DataFrame, field: str, by: list[str] | None = None) -> pd
     table = groups.mean().unstack().where(counts.eq(counts.max(axis=1), axis=0))
     table = table.sort_index(key=lambda level: level.map(names.index))
     table.index = [", ".join(key) if isinstance(key, tuple) else key for key in table.index]
-    return table[[method for method in METHODS if method in table]]
+    return table[[method for method in METHODS | SCHEMES if method in table]]
 
 
 def _with_mean(table: pd.DataFrame) -> pd.DataFrame:
