@@ -6,9 +6,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from synthetic import blobs
 
 import halfspaces as hs
+from synthetic import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
 
