@@ -112,7 +112,7 @@ def test_the_number_of_rounds_is_bounded_whatever_the_rows_and_partitions():
         with Traffic() as traffic:
             fit(cut(rows, n // parts), cut(labels, n // parts))
         counts.append(len(traffic.sizes))
-    # Four stages of at most 16 rounds, and 20 to read, standardise, choose and calibrate.
+    # Unless the ladder is extended twice: four stages of at most 16 rounds, and 20 for the rest.
     assert 10 < min(counts) <= max(counts) <= 84
 
 

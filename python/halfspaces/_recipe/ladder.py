@@ -77,9 +77,8 @@ def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
         return contest.judge(_trials(runs), plan.eligible, n_rows, open_contest=plan.open_contest)
 
     visits = length * (len(plan.warm_up) * plan.warm_up_rows + plan.ladder_rows)
-    with tqdm(
-        total=round(visits), unit="row", unit_scale=True, disable=not settings.verbose
-    ) as bar:
+    bar = tqdm(total=round(visits), unit="row", unit_scale=True, disable=not settings.verbose)
+    with bar:
         for run in runs:
             run.begin(plan, unit, bar.update)
         verdict = judge(plan)
@@ -104,10 +103,8 @@ def _finish(runs: list[Run], plan: Plan, unit: float, verdict: contest.Verdict) 
     if not plan.open_contest and losses[-1] == "logistic" and not plan.deeper:
         shares = contest.borrow_from_logistic((candidates, rows), verdict, sigmas, census.n_rows)
     memorised = 0 if len(runs) > 1 else heads * rows.frame.energy
-    offsets, scaling = (
-        np.zeros(heads),
-        calibration.calibrate(_blends(trials, shares), n_classes, memorised),
-    )
+    scaling = calibration.calibrate(_blends(trials, shares), n_classes, memorised)
+    offsets = np.zeros(heads)
 
     if plan.fit_intercept and _gives_up_a_class(candidates.mix(shares), rows):
         # The sigmoid loss then says nothing on how that class's rows rank, nor on its odds. A

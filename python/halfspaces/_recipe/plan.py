@@ -52,19 +52,12 @@ class Plan:
     @property
     def eligible(self) -> Array:
         """Which candidates compete."""
-        first = 1 + sum(map(len, self.warm_up))
-        return np.array(
-            [
-                self.open_contest
-                or (
-                    k >= first
-                    and lane[0] == "sigmoid"
-                    and (lane != SCEPTIC or len(self.ladder) == 1)
-                )
-                or k >= first + len(self.ladder)
-                for k, lane in enumerate(self.candidates)
-            ]
-        )
+        early = [False] * (1 + sum(map(len, self.warm_up)))
+        rungs = [lane[0] == "sigmoid" and lane != SCEPTIC for lane in self.ladder]
+        later = [True] * sum(map(len, self.deeper))
+        # A fixed sigma is a ladder of one.
+        closed = np.array(early + (rungs if len(rungs) > 1 else [True]) + later)
+        return closed | self.open_contest
 
     def is_narrowest(self, candidate: int) -> bool:
         """Whether it is one of the two narrowest of its loss; the very narrowest may lag."""
