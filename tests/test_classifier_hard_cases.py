@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
@@ -62,6 +63,17 @@ def test_a_signal_in_the_difference_of_two_columns():
     X, y = np.c_[common, common + 0.03 * signal, rng.standard_normal((5500, 5))], signal > 0
     ours, peer = (log_loss(y[500:], m.predict_proba(X[500:])) for m in both(X, y, 500))
     assert ours < peer + 0.03
+
+
+def test_many_sparse_rows_of_rare_columns():
+    # The fit's sample holds each column only a few times.
+    rng = np.random.default_rng(0)
+    columns = rng.integers(2000, size=(170_000, 10)) + 2000 * np.arange(10)
+    X = sp.csr_array((rng.standard_normal(columns.size), columns.ravel(), 10 * np.arange(170_001)))
+    y = X @ rng.standard_normal(X.shape[1]) > 0
+    ours = hs.HalfspaceClassifier(random_state=0).fit(X[:150_000], y[:150_000])
+    peer = LogisticRegression().fit(X[:150_000], y[:150_000])
+    assert ours.score(X[150_000:], y[150_000:]) > peer.score(X[150_000:], y[150_000:]) - 0.02
 
 
 def test_a_wide_fixed_sigma_does_not_lose_a_class():

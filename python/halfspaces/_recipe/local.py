@@ -54,16 +54,18 @@ class LocalRows:
 
     def census(self) -> Census:
         codes, n_classes = self.data.codes[self.sample.rows], self.data.n_classes
-        weights = self.sample.weights * self._tame**2
-        totals = np.bincount(codes, weights, n_classes)
-        means = (weights / totals[codes]).astype(np.float32)
-        members = sp.csr_array((means, (codes, np.arange(len(codes)))), (n_classes, len(codes)))
-        class_means = members @ self.Z
-        if not isinstance(class_means, np.ndarray):
-            every = np.arange(self.frame.n_features)
-            class_means = filled_columns(sp.csr_array(class_means), every)
+        sums, totals = _class_sums((self.Z, codes, self.sample.weights * self._tame**2), n_classes)
+        # With many parameters the sample's means are mostly noise, and the descent is slow to
+        # leave a bad start.
+        wanted = min(self.n_rows, int(50 * self.frame.energy))
+        if wanted > 2 * len(codes):
+            jobs = self._window_jobs(wanted, np.ones(n_classes, np.float32))
+            for block in self.workers.stream(jobs):
+                more_sums, more_totals = _class_sums(block, n_classes)
+                sums, totals = sums + more_sums, totals + more_totals
         shares = np.bincount(codes, self.sample.weights, n_classes)
-        return Census(self.n_rows, shares / shares.sum(), class_means)
+        means = sums / np.where(totals > 0, totals, 1)[:, None]
+        return Census(self.n_rows, shares / shares.sum(), means)
 
     def descend(self, stage: Stage, tick: Callable[[int], object]) -> Models:
         lanes = Lanes(stage, self.frame, self.workers)
@@ -194,3 +196,13 @@ def scorer(weights: Array, bias: Array, dtype: DTypeLike) -> Callable[[Matrix], 
         return np.ascontiguousarray(scores, np.float32).reshape(*bias.shape, -1)
 
     return score
+
+
+def _class_sums(block: Block, n_classes: int) -> tuple[Array, Array]:
+    """Each class's weighted sum of rows, and its weight."""
+    Z, codes, weights = block
+    entries = weights.astype(np.float32), (codes, np.arange(len(codes)))
+    sums = sp.csr_array(entries, (n_classes, len(codes))) @ Z
+    if not isinstance(sums, np.ndarray):
+        sums = filled_columns(sp.csr_array(sums), np.arange(Z.shape[1]))
+    return sums, np.bincount(codes, weights, n_classes)

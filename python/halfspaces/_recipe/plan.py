@@ -112,7 +112,9 @@ def make_plan(frame: Frame, n_rows: int, n_classes: int, settings: Settings) -> 
         ladder = (*(("sigmoid", 2.0**-k) for k in range(2, rungs + 1)), ("logistic", 0.5))
         ladder = (SCEPTIC, *ladder) if settings.audit else ladder
 
-    pace = 0.2 if not frame.is_dense else 1.0 if n_classes == 2 else 2.0
+    pace = 1.0 if n_classes == 2 else 2.0
+    if not frame.is_dense:  # Small steps put off memorising, which matters where rows are few.
+        pace = min(max(n_rows / parameters / 25, 0.2), 1.0)
     return Plan(
         warm_up=warm_up,
         ladder=ladder,
