@@ -57,7 +57,7 @@ class Plan:
         later = [True] * sum(map(len, self.deeper))
         # A fixed sigma is a ladder of one.
         closed = np.array(early + (rungs if len(rungs) > 1 else [True]) + later)
-        return closed | self.open_contest
+        return np.ones_like(closed) if self.open_contest else closed
 
     def is_narrowest(self, candidate: int) -> bool:
         """Whether it is one of the two narrowest of its loss; the very narrowest may lag."""

@@ -18,8 +18,8 @@ def margins(scores: Array, codes: Array) -> Array:
 def sigmoid(t: Array) -> Array:
     """NumPy's exp is vectorised, which makes this several times faster than SciPy's expit."""
     limit = 40 if t.dtype == np.float32 else 700  # Denormal results, or squares, would be slow.
-    odds: Array = np.exp(-np.clip(t, -limit, limit))
-    return 1 / (1 + odds)
+    result: Array = 1 / (1 + np.exp(-np.clip(t, -limit, limit)))
+    return result
 
 
 def score_moments(scores: Array, codes: Array, weights: Array) -> Array:
