@@ -26,6 +26,7 @@ from halfspaces._targets import (
     as_labels,
     as_weights,
     check_two_or_more,
+    check_two_or_more_weighted,
     class_totals,
     encode,
     find_classes,
@@ -102,12 +103,10 @@ class HalfspaceClassifier(LinearClassifier):
         with self._all_or_nothing(), Workers(self._threads()) as workers:
             settings = self._settings()
             rows, present, columns = self._prepare(X, y, sample_weight, workers)
-            self._adopt(fit_recipe(rows, settings), present, rows.data.X.dtype)
+            self._adopt(fit_recipe(rows, settings), present, rows.data.X.dtype, rows.n_rows)
             coef = np.zeros((len(self.coef_), self.n_features_in_), self.coef_.dtype)
             coef[:, columns] = self.coef_
             self.coef_ = coef
-            self.n_samples_seen_ = rows.n_rows
-            self.__dict__.pop("_stream", None)
         return self
 
     def partial_fit(
@@ -219,18 +218,17 @@ class HalfspaceClassifier(LinearClassifier):
             return Labelled(X, codes, n_classes, None), np.arange(n_classes)
         factors = self._class_weights(class_totals(codes, n_classes, weights))
         data, present = Labelled.weighted(X, codes, weights, factors)
-        if len(present) < 2:
-            raise ValueError(
-                "sample_weight and class_weight leave fewer than two classes with positive weight"
-            )
+        check_two_or_more_weighted(len(present))
         return data, present
 
-    def _adopt(self, fit: Fit, present: Array, dtype: np.dtype[Any]) -> None:
-        """Sets the fitted attributes. The fit's classes are `classes_[present]`."""
+    def _adopt(self, fit: Fit, present: Array, dtype: np.dtype[Any], n_rows: int) -> None:
+        """Sets the fitted attributes, ending any stream. Its classes are `classes_[present]`."""
         coef, intercept = fit.frame.lift(fit.model.weights[0], fit.model.bias[0])
         slope = fit.calibration.slope
         self._set_model(slope * coef, slope * intercept, present, dtype)
         self.search_, self.sigma_ = fit.search, fit.search.best_sigma
+        self.n_samples_seen_ = n_rows
+        self.__dict__.pop("_stream", None)
         if fit.is_constant:
             warnings.warn(
                 "The fit is a constant classifier: it predicts one class for all training rows. "

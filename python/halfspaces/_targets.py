@@ -66,6 +66,13 @@ def check_two_or_more(classes: Array) -> None:
         )
 
 
+def check_two_or_more_weighted(n_classes: int) -> None:
+    if n_classes < 2:
+        raise ValueError(
+            "sample_weight and class_weight leave fewer than two classes with positive weight"
+        )
+
+
 def encode(labels: Array, classes: Array) -> Array:
     """The position of each label in the sorted `classes`, in the smallest integer type."""
     codes = np.empty(len(labels), np.min_scalar_type(len(classes)))

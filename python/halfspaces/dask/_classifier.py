@@ -11,7 +11,7 @@ from dask.base import compute, is_dask_collection
 from halfspaces._classifier import HalfspaceClassifier
 from halfspaces._features import as_matrix
 from halfspaces._recipe.ladder import fit_recipe
-from halfspaces._targets import as_weights
+from halfspaces._targets import as_weights, check_two_or_more_weighted
 from halfspaces._typing import Array
 from halfspaces.dask._labels import Labels, checked_targets
 from halfspaces.dask._partitions import SPARSE, Partitions, check_features, cut, located
@@ -44,9 +44,8 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
             self.classes_ = labels.classes
             factors = self._class_factors(labels.totals.sum(axis=0))
             rows = DaskRows.prepare(partitions, labels, factors, options, rng)
-            self._adopt(fit_recipe(rows, settings), np.flatnonzero(factors), rows.dtype)
-            self.n_samples_seen_ = int(rows.class_counts.sum())
-            self.__dict__.pop("_stream", None)
+            present, n_rows = np.flatnonzero(factors), int(rows.class_counts.sum())
+            self._adopt(fit_recipe(rows, settings), present, rows.dtype, n_rows)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -84,10 +83,7 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
         """At most 1, and 0 for a class that has no weight."""
         factors = self._class_weights(totals) * (totals > 0)
         factors[factors < 1e-12 * factors.max()] = 0
-        if np.count_nonzero(factors) < 2:
-            raise ValueError(
-                "sample_weight and class_weight leave fewer than two classes with positive weight"
-            )
+        check_two_or_more_weighted(int(np.count_nonzero(factors)))
         scaled: Array = factors / factors.max()
         return scaled
 
