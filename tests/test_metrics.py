@@ -30,7 +30,7 @@ LOSSES = {
 
 @pytest.fixture(params=[np.asarray, np.asfortranarray, sp.csr_array, sp.coo_matrix])
 def rows(request, monkeypatch):
-    monkeypatch.setattr("halfspaces._planes._BLOCK", 500)
+    monkeypatch.setattr("halfspaces.metrics._planes._BLOCK", 500)
     return request.param(X)
 
 
@@ -127,7 +127,7 @@ def test_memory_does_not_grow_with_rows_times_candidates():
 
 
 def test_a_bad_row_is_named_by_its_place_in_x(monkeypatch):
-    monkeypatch.setattr("halfspaces._planes._BLOCK", 100)
+    monkeypatch.setattr("halfspaces.metrics._planes._BLOCK", 100)
     data = X.copy()
     data[250, 3] = np.nan
     with pytest.raises(ValueError, match="row 250, column 3"):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from halfspaces import _core
-from halfspaces._features import as_matrix, linear_scores
+from halfspaces._input.features import as_matrix, linear_scores
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -14,7 +14,7 @@ import pytest
 import scipy.sparse as sp
 
 import halfspaces as hs
-from halfspaces import _archive, _state
+from halfspaces._io import archive, state
 from reference import noisy_rows
 
 
@@ -123,9 +123,9 @@ def test_subclasses_keep_their_own_state(route):
 
 
 def test_a_pickle_from_a_newer_version_is_refused():
-    function, (cls, version, *state), _ = _state.reduce(hs.SphereSGD(2))
+    function, (cls, version, *fields), _ = state.reduce(hs.SphereSGD(2))
     with pytest.raises(ValueError, match=r"format 2.*upgrade"):
-        function(cls, version + 1, *state)
+        function(cls, version + 1, *fields)
 
 
 @pytest.mark.parametrize("thing", [Annotated("x"), np.ones(3), "model.npz", None])
@@ -183,7 +183,7 @@ def test_a_failed_save_leaves_the_earlier_file(error, tmp_path, monkeypatch):
     def fail(*arguments, **options):
         raise error
 
-    monkeypatch.setattr(_archive.npy, "write_array", fail)
+    monkeypatch.setattr(archive.npy, "write_array", fail)
     with pytest.raises(error):
         hs.save(hs.SphereSGD(3), path)
     assert hs.load(path).n_features == 2

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import halfspaces as hs
-from halfspaces import _schema
+from halfspaces._io import schema
 from reference import descend
 from test_storage import through_file
 from test_storage_estimators import assert_same
@@ -25,7 +25,7 @@ def load(name):
 
 def test_every_class_has_a_file():
     classes = {type(load(name)).__name__ for name in ["sgd", *ESTIMATORS]}
-    assert classes == {layout.name for layout in _schema.MODELS}
+    assert classes == {layout.name for layout in schema.MODELS}
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

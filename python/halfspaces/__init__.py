@@ -5,14 +5,16 @@ import importlib.metadata as _metadata
 import typing as _typing_module
 
 from halfspaces import marginals, metrics, noise
+from halfspaces._audit.report import find_label_errors
 from halfspaces._classifier import HalfspaceClassifier
-from halfspaces._config import show_config
-from halfspaces._include import get_include
-from halfspaces._label_errors import find_label_errors
-from halfspaces._problem import Problem
+from halfspaces._config import get_include, show_config
+from halfspaces._io import moved as _moved
+from halfspaces._io.storage import load, save
 from halfspaces._search import search_sigma
 from halfspaces._sgd import SphereSGD
-from halfspaces._storage import load, save
+from halfspaces._synthetic.problem import Problem
+
+_moved.register()
 
 __version__ = _metadata.version("halfspaces")
 __all__ = [

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from halfspaces import HalfspaceClassifier
-from halfspaces._flips import KINDS, flip_labels
+from halfspaces._synthetic.flips import KINDS, flip_labels
 from halfspaces._typing import Array
 
 _MODELS: dict[str, Callable[[int], Any]] = {

@@ -11,18 +11,17 @@ from scipy.special import expit, log_expit, log_softmax, softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from halfspaces._checks import check_flag, check_int, check_real, thread_count
-from halfspaces._features import coefficient_dtype, without_empty_columns
-from halfspaces._linear import LinearClassifier
-from halfspaces._recipe.labelled import Labelled
-from halfspaces._recipe.ladder import Fit, WidthSearch, fit_recipe
-from halfspaces._recipe.local import LocalRows
-from halfspaces._recipe.moments import FrameOptions
-from halfspaces._recipe.plan import Settings
-from halfspaces._recipe.protocol import Models
-from halfspaces._recipe.stream import Context, Stream, advance
-from halfspaces._recipe.workers import Workers
-from halfspaces._targets import (
+from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.ladder import Fit, WidthSearch, fit_recipe
+from halfspaces._fit.local import LocalRows
+from halfspaces._fit.moments import FrameOptions
+from halfspaces._fit.plan import Settings
+from halfspaces._fit.protocol import Models
+from halfspaces._fit.stream import Context, Stream, advance
+from halfspaces._fit.workers import Workers
+from halfspaces._input.checks import check_flag, check_int, check_real, thread_count
+from halfspaces._input.features import coefficient_dtype, without_empty_columns
+from halfspaces._input.targets import (
     as_labels,
     as_weights,
     check_two_or_more,
@@ -31,6 +30,7 @@ from halfspaces._targets import (
     encode,
     find_classes,
 )
+from halfspaces._linear import LinearClassifier
 from halfspaces._typing import Array, Matrix, MatrixLike
 
 # The score of a class that had no weight in training.

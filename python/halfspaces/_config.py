@@ -1,7 +1,8 @@
-"""Reports how the package was built and what it runs on."""
+"""How the package was built, what it runs on, and where its C header is."""
 
 import platform
 from importlib.metadata import version
+from pathlib import Path
 
 from halfspaces import _core
 
@@ -19,3 +20,8 @@ def show_config() -> None:
     }
     for name, value in facts.items():
         print(f"{name + ':':<17}{value}")
+
+
+def get_include() -> str:
+    """The directory for `include_dirs` of an extension that cimports `halfspaces.capi`."""
+    return str(Path(__file__).resolve().with_name("include"))

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from halfspaces import _state
-from halfspaces._features import as_matrix, linear_scores
-from halfspaces._targets import as_labels, check_two_or_more, encode, find_classes
+from halfspaces._input.features import as_matrix, linear_scores
+from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
+from halfspaces._io import state
 from halfspaces._typing import Array, Matrix, MatrixLike
 
 
@@ -38,7 +38,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_.take(codes)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _state.reduce(self)
+        return state.reduce(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in self.__dict__

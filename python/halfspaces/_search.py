@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 
-from halfspaces._checks import check_flag, check_int, check_real, thread_count
-from halfspaces._marginal import check_seed
-from halfspaces._problem import Branch, Problem
+from halfspaces._input.checks import check_flag, check_int, check_real, thread_count
 from halfspaces._search_rows import ArrayRows, SearchRows, StreamRows
 from halfspaces._sgd import SphereSGD
+from halfspaces._synthetic.marginal import check_seed
+from halfspaces._synthetic.problem import Branch, Problem
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.metrics import ErrorRate, binomial_interval, zero_one_error
 

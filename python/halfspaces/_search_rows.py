@@ -6,10 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from halfspaces._features import as_matrix
-from halfspaces._problem import Branch, Problem
+from halfspaces._input.features import as_matrix
+from halfspaces._input.targets import as_signs
 from halfspaces._sgd import SphereSGD
-from halfspaces._targets import as_signs
+from halfspaces._synthetic.problem import Branch, Problem
 from halfspaces._typing import Array, Matrix
 
 Chunks = Iterator[tuple[Matrix, Array]]

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from halfspaces import _core, _state
-from halfspaces._checks import check_choice, check_flag, check_int, check_precision
-from halfspaces._features import as_matrix, canonical, with_precision
-from halfspaces._targets import as_numbers
+from halfspaces import _core
+from halfspaces._input.checks import check_choice, check_flag, check_int, check_precision
+from halfspaces._input.features import as_matrix, canonical, with_precision
+from halfspaces._input.targets import as_numbers
+from halfspaces._io import state
 from halfspaces._typing import Array, MatrixLike
 
 if TYPE_CHECKING:
-    from halfspaces._problem import Problem
+    from halfspaces._synthetic.problem import Problem
 
 
 class SphereSGD:
@@ -189,7 +190,7 @@ class SphereSGD:
         return self._dtype
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _state.reduce(self)
+        return state.reduce(self)
 
     def __repr__(self) -> str:
         return (

@@ -15,9 +15,9 @@ from scipy import special
 from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
 
-from halfspaces._checks import check_real
 from halfspaces._core.sampling import Family
-from halfspaces._marginal import Marginal, RadialMarginal, invert_tail
+from halfspaces._input.checks import check_real
+from halfspaces._synthetic.marginal import Marginal, RadialMarginal, invert_tail
 from halfspaces._typing import Array
 
 __all__ = [

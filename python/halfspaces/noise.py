@@ -8,10 +8,10 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
 
-from halfspaces._checks import check_real
-from halfspaces._flips import flip_labels
-from halfspaces._marginal import Marginal, RadialMarginal
-from halfspaces._regions import Region
+from halfspaces._input.checks import check_real
+from halfspaces._synthetic.flips import flip_labels
+from halfspaces._synthetic.marginal import Marginal, RadialMarginal
+from halfspaces._synthetic.regions import Region
 from halfspaces._typing import Array
 
 __all__ = [

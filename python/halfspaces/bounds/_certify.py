@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._binomial import upper_limit
-from halfspaces._checks import check_real
-from halfspaces._planes import Model, Planes, as_one_plane
+from halfspaces._input.checks import check_real
 from halfspaces._typing import Matrix, MatrixLike
 from halfspaces.bounds._certificate import Bound, Certificate
 from halfspaces.bounds._preprocessing import DataDependentError
 from halfspaces.bounds._sample import make_sample
+from halfspaces.metrics._binomial import upper_limit
+from halfspaces.metrics._planes import Model, Planes, as_one_plane
 
 
 def certify(

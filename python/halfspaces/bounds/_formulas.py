@@ -3,7 +3,7 @@
 from math import ceil, ldexp, log, log2, sqrt
 from typing import NamedTuple
 
-from halfspaces._checks import check_int, check_real
+from halfspaces._input.checks import check_int, check_real
 
 
 class Terms(NamedTuple):

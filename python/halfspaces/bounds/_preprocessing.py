@@ -14,8 +14,8 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import SelectorMixin
 
-from halfspaces._planes import Planes
 from halfspaces._typing import Array
+from halfspaces.metrics._planes import Planes
 
 # These learn nothing from the values that they are fitted on. Types are compared exactly, since a
 # subclass may do anything; so may the function of a FunctionTransformer.

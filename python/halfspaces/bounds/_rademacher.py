@@ -6,8 +6,8 @@ from math import hypot, sqrt
 import numpy as np
 from scipy.linalg import norm
 
-from halfspaces._checks import check_int
-from halfspaces._features import as_matrix
+from halfspaces._input.checks import check_int
+from halfspaces._input.features import as_matrix
 from halfspaces._typing import Matrix, MatrixLike
 
 # At most about this many numbers are held at once.

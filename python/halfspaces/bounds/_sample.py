@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
-from halfspaces._checks import check_flag, check_real
-from halfspaces._planes import Planes
+from halfspaces._input.checks import check_flag, check_real
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.bounds._certificate import Bound
 from halfspaces.bounds._formulas import margin_terms, realizable_terms, vc_terms
 from halfspaces.bounds._preprocessing import in_fixed_space
 from halfspaces.bounds._rademacher import rms_radius
+from halfspaces.metrics._planes import Planes
 
 
 @dataclass(frozen=True)

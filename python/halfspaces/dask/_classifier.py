@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from dask.base import compute, is_dask_collection
 
 from halfspaces._classifier import HalfspaceClassifier
-from halfspaces._features import as_matrix
-from halfspaces._recipe.ladder import fit_recipe
-from halfspaces._targets import as_weights, check_two_or_more_weighted
+from halfspaces._fit.ladder import fit_recipe
+from halfspaces._input.features import as_matrix
+from halfspaces._input.targets import as_weights, check_two_or_more_weighted
 from halfspaces._typing import Array
 from halfspaces.dask._labels import Labels, checked_targets
 from halfspaces.dask._partitions import SPARSE, Partitions, check_features, cut, located

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from halfspaces._targets import (
+from halfspaces._input.targets import (
     as_labels,
     as_weights,
     check_two_or_more,

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._binomial import lower_limit, upper_limit
-from halfspaces._checks import check_int, check_real, thread_count
-from halfspaces._planes import Model, Planes, as_one_plane, as_planes
+from halfspaces._input.checks import check_int, check_real, thread_count
 from halfspaces._typing import Array, Matrix, MatrixLike
+from halfspaces.metrics._binomial import lower_limit, upper_limit
+from halfspaces.metrics._planes import Model, Planes, as_one_plane, as_planes
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from halfspaces._checks import check_choice, check_flag, check_real
-from halfspaces._planes import Model, as_planes
+from halfspaces._input.checks import check_choice, check_flag, check_real
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.metrics._margins import mean_over_rows
+from halfspaces.metrics._planes import Model, as_planes
 
 
 class _Loss(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._checks import check_flag, check_real
-from halfspaces._planes import Model, Planes, as_one_plane, as_planes
+from halfspaces._input.checks import check_flag, check_real
 from halfspaces._typing import Array, MatrixLike
+from halfspaces.metrics._planes import Model, Planes, as_one_plane, as_planes
 
 
 def margins(

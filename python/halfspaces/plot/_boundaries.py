@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from halfspaces._checks import check_int
-from halfspaces._features import as_matrix, linear_scores
-from halfspaces._planes import Model, Planes, as_one_plane
-from halfspaces._problem import Problem
+from halfspaces._input.checks import check_int
+from halfspaces._input.features import as_matrix, linear_scores
+from halfspaces._synthetic.problem import Problem
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.bounds._preprocessing import fold_affine_steps
+from halfspaces.metrics._planes import Model, Planes, as_one_plane
 from halfspaces.plot._style import BLUE, GREEN, ORANGE, PINK, RED, SKY, axes_or_new, finish
 
 

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from halfspaces._checks import check_int, check_real
-from halfspaces._planes import Model, as_one_plane
+from halfspaces._input.checks import check_int, check_real
 from halfspaces._typing import MatrixLike
 from halfspaces.bounds._sample import make_sample
 from halfspaces.metrics import margins
+from halfspaces.metrics._planes import Model, as_one_plane
 from halfspaces.plot._style import BLUE, GREEN, GREY, RED, SKY, axes_or_new, finish
 
 

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import ArrayLike
 
-from halfspaces._checks import check_real
-from halfspaces._problem import Problem
+from halfspaces._input.checks import check_real
 from halfspaces._search import Candidate, SearchResult
 from halfspaces._sgd import SphereSGD
+from halfspaces._synthetic.problem import Problem
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.metrics import zero_one_error
 from halfspaces.plot._style import BLUE, GREY, RED, SKY, axes_or_new, finish

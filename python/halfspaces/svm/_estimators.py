@@ -7,10 +7,10 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from halfspaces._checks import check_flag, check_int, check_real
-from halfspaces._features import linear_scores
+from halfspaces._input.checks import check_flag, check_int, check_real
+from halfspaces._input.features import linear_scores
+from halfspaces._input.targets import as_weights
 from halfspaces._linear import LinearClassifier
-from halfspaces._targets import as_weights
 from halfspaces._typing import Array, Matrix, MatrixLike
 from halfspaces.svm._design import Design, make_design
 from halfspaces.svm._exceptions import SolverError

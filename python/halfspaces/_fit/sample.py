@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halfspaces._recipe import order
-from halfspaces._recipe.labelled import Labelled
-from halfspaces._targets import class_totals
+from halfspaces._fit import order
+from halfspaces._fit.labelled import Labelled
+from halfspaces._input.targets import class_totals
 from halfspaces._typing import Array, Matrix
 
 MAX_ROWS = 20_000

@@ -1,54 +1,18 @@
-"""Regions of the (w_star, u) plane in which labels are flipped, and their exact mass."""
+"""The exact mass of the regions in which labels are flipped."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from halfspaces._synthetic.marginal import RadialMarginal
+from halfspaces._synthetic.regions import Region
 from halfspaces._typing import Array
-
-if TYPE_CHECKING:
-    from halfspaces._marginal import RadialMarginal
-
-
-@dataclass(frozen=True)
-class Region:
-    """The C++ FlipRegion. With p(t) = cos(t) <w_star, x> + sin(t) <u, x>, a row is inside if
-
-    - its projection on the plane is at least `radius` long,
-    - p(wedge_start) and p(wedge_start + wedge_width) differ in sign, and
-    - band_low <= p(band_angle) < band_high.
-    """
-
-    probability: float = 1.0
-    radius: float = 0.0
-    wedge_start: float = 0.0
-    wedge_width: float = math.pi
-    band_angle: float = 0.0
-    band_low: float = -math.inf
-    band_high: float = math.inf
-
-    @property
-    def band_edges(self) -> list[float]:
-        return [edge for edge in (self.band_low, self.band_high) if math.isfinite(edge)]
-
-    @property
-    def needs_u(self) -> bool:
-        return self.radius > 0 or self.wedge_width < math.pi or self.band_angle != 0
-
-    def holds(self, angle: Array, length: Array) -> Array:
-        """Whether the points with these polar coordinates are inside."""
-        along = length * np.cos(angle - self.band_angle)
-        in_wedge = (angle - self.wedge_start - math.pi / 2) % math.pi <= self.wedge_width
-        in_band = (self.band_low <= along) & (along < self.band_high)
-        return np.asarray((length >= self.radius) & in_wedge & in_band)
 
 
 def flipped_mass(
-    marginal: "RadialMarginal",
+    marginal: RadialMarginal,
     regions: Sequence[Region],
     rival: tuple[float, float, float] | None = None,
 ) -> float:
@@ -75,7 +39,7 @@ def flipped_mass(
 
 
 def _rays(
-    marginal: "RadialMarginal", regions: Sequence[Region], rival: tuple[float, float, float] | None
+    marginal: RadialMarginal, regions: Sequence[Region], rival: tuple[float, float, float] | None
 ) -> tuple[Array, Array]:
     """Angles and weights that average over the circle, in arcs on which all is smooth."""
     normals = [0.0] if rival is None else [0.0, math.atan2(rival[1], rival[0])]
@@ -108,7 +72,7 @@ def _steps(regions: Sequence[Region], angles: Array) -> tuple[Array, Array]:
     return radii, np.diff(1 - np.prod(kept, axis=0), axis=1, prepend=0)
 
 
-def _above(marginal: "RadialMarginal", z: Array, elevation: Array) -> Array:
+def _above(marginal: RadialMarginal, z: Array, elevation: Array) -> Array:
     """P(r > z, and the row rises from the plane by more than `elevation` towards a third axis)."""
     nodes, weights = _legendre()
     highest = np.arccos(np.minimum(z / marginal._reach, 1))

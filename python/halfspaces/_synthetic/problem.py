@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from halfspaces import _core
-from halfspaces._checks import check_int, thread_count
 from halfspaces._core import sampling
-from halfspaces._marginal import Marginal, RadialMarginal, check_seed, rows_to_fill
-from halfspaces._regions import flipped_mass
+from halfspaces._input.checks import check_int, thread_count
+from halfspaces._synthetic.marginal import Marginal, RadialMarginal, check_seed, rows_to_fill
+from halfspaces._synthetic.mass import flipped_mass
 from halfspaces._typing import Array
 from halfspaces.marginals import Gaussian
 from halfspaces.metrics import zero_one_error

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from scipy.optimize import brentq
 
-from halfspaces._checks import check_int, check_precision, thread_count
 from halfspaces._core import sampling
-from halfspaces._regions import Region
+from halfspaces._input.checks import check_int, check_precision, thread_count
+from halfspaces._synthetic.regions import Region
 from halfspaces._typing import Array
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halfspaces._recipe import order
-from halfspaces._recipe.frame import Frame
-from halfspaces._targets import class_totals
+from halfspaces._fit import order
+from halfspaces._fit.frame import Frame
+from halfspaces._input.targets import class_totals
 from halfspaces._typing import Array, Matrix
 
 Block = tuple[Matrix, Array, Array]  # Rows in a frame, class numbers, weights.

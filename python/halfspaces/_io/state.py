@@ -6,8 +6,8 @@ import inspect
 from collections.abc import Container
 from typing import Any
 
-from halfspaces._manifest import Decoder, Encoder, Node
-from halfspaces._schema import (
+from halfspaces._io.manifest import Decoder, Encoder, Node
+from halfspaces._io.schema import (
     LAYOUTS,
     SPHERE_OPTIONS,
     SPHERE_STATE,
@@ -70,7 +70,7 @@ def reduce(model: object) -> tuple[Any, ...]:
 
 
 def rebuild(cls: Any, version: int, node: Node, arrays: dict[str, Array]) -> Any:
-    """Undoes `reduce`. Pickles name this function, so it keeps its name and module."""
+    """Undoes `reduce`. Pickles name this function; see `moved` before renaming it."""
     try:
         check_version(version)
     except ValueError as error:

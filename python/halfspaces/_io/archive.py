@@ -14,7 +14,7 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from halfspaces._manifest import ARRAY_KINDS
+from halfspaces._io.manifest import ARRAY_KINDS
 from halfspaces._typing import Array
 
 

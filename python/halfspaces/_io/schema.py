@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from halfspaces._rules import (
+from halfspaces._io.rules import (
     Layout,
     Rule,
     Sizes,
@@ -96,7 +96,7 @@ _SVM: dict[str, Rule] = {
 }
 
 _SEARCH = Layout(
-    "halfspaces._recipe.ladder",
+    "halfspaces._fit.ladder",
     "WidthSearch",
     {
         "sigma": array("f", "candidates", finite=False),
@@ -107,12 +107,12 @@ _SEARCH = Layout(
     },
 )
 _MODELS = Layout(
-    "halfspaces._recipe.protocol",
+    "halfspaces._fit.protocol",
     "Models",
     {"weights": array("f", "members", "heads", "features"), "bias": array("f", "members", "heads")},
 )
 _FRAME = Layout(
-    "halfspaces._recipe.frame",
+    "halfspaces._fit.frame",
     "Frame",
     {
         "column_map": array("float64", "3", "features", finite=False),
@@ -123,7 +123,7 @@ _FRAME = Layout(
     },
 )
 _RESERVOIR = Layout(
-    "halfspaces._recipe.reservoir",
+    "halfspaces._fit.reservoir",
     "Reservoir",
     {
         "X": matrix("rows", "features"),
@@ -133,7 +133,7 @@ _RESERVOIR = Layout(
     },
 )
 _PERIOD = Layout(
-    "halfspaces._recipe.stream",
+    "halfspaces._fit.stream",
     "Period",
     {
         "counts": array("i", "classes"),
@@ -152,7 +152,7 @@ _PERIOD = Layout(
     },
 )
 _STREAM = Layout(
-    "halfspaces._recipe.stream",
+    "halfspaces._fit.stream",
     "Stream",
     {
         "seed": natural,

@@ -11,9 +11,9 @@ from typing import IO, Any
 
 import numpy as np
 
-from halfspaces import _state
-from halfspaces._archive import ArrayReader, replacing, write_arrays
-from halfspaces._schema import VERSION, is_model
+from halfspaces._io import state
+from halfspaces._io.archive import ArrayReader, replacing, write_arrays
+from halfspaces._io.schema import VERSION, is_model
 
 _File = str | os.PathLike[str] | IO[bytes]
 
@@ -46,11 +46,11 @@ def save(obj: object, path: _File) -> None:
             "Use pickle for subclasses, pipelines and other objects."
         )
     try:
-        node, arrays = _state.encode(obj)
-        _state.decode(node, arrays)  # A model edited by hand should fail now, not when loaded.
+        node, arrays = state.encode(obj)
+        state.decode(node, arrays)  # A model edited by hand should fail now, not when loaded.
     except (TypeError, ValueError) as error:
         raise type(error)(f"cannot save this {type(obj).__name__}: {error}") from None
-    if left_out := _state.attributes_outside_state(obj):
+    if left_out := state.attributes_outside_state(obj):
         message = f"hs.save leaves out the attributes {', '.join(left_out)}; pickle keeps them"
         warnings.warn(message, stacklevel=2)
 
@@ -87,11 +87,11 @@ def _read(reader: ArrayReader) -> Any:
     text = reader.read(_MANIFEST).item() if _MANIFEST in reader.names else None
     match json.loads(text) if isinstance(text, bytes) else None:
         case {"format": "halfspaces", "version": number, **rest}:
-            _state.check_version(number)
+            state.check_version(number)
         case _:
             raise ValueError("it has no halfspaces manifest, so hs.save did not write it")
     arrays = {name: reader.read(name) for name in reader.names if name != _MANIFEST}
-    model = _state.decode(rest["model"], arrays)
+    model = state.decode(rest["model"], arrays)
     if not is_model(type(model)):
         raise ValueError(f"it holds a {type(model).__name__}, which is only part of a model")
     return model

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from tqdm.auto import tqdm
 
-from halfspaces._recipe import calibration, contest, statistics
-from halfspaces._recipe.contest import Trial
-from halfspaces._recipe.frame import Frame
-from halfspaces._recipe.plan import Plan, Settings, make_plan
-from halfspaces._recipe.protocol import Models, TrainingRows
-from halfspaces._recipe.run import Run, class_means_model
+from halfspaces._fit import calibration, contest, statistics
+from halfspaces._fit.contest import Trial
+from halfspaces._fit.frame import Frame
+from halfspaces._fit.plan import Plan, Settings, make_plan
+from halfspaces._fit.protocol import Models, TrainingRows
+from halfspaces._fit.run import Run, class_means_model
 from halfspaces._typing import Array
 
 N_FOLDS = 3

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from halfspaces._features import as_matrix
+from halfspaces._input.features import as_matrix
 from halfspaces._typing import Array
 
 Node = Any

@@ -8,9 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._checks import check_choice, check_int, check_real
-from halfspaces._features import as_matrix
-from halfspaces._targets import as_labels, check_two_or_more, encode, find_classes
+from halfspaces._input.checks import check_choice, check_int, check_real
+from halfspaces._input.features import as_matrix
+from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._typing import Array, Matrix, MatrixLike
 
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from halfspaces._features import as_matrix, linear_scores
-from halfspaces._targets import as_labels, as_signs, encode
+from halfspaces._input.features import as_matrix, linear_scores
+from halfspaces._input.targets import as_labels, as_signs, encode
 from halfspaces._typing import Array, Matrix, MatrixLike
 
 # Weights of shape (d,) or (K, d), or a fitted two-class linear estimator, alone or in a Pipeline.

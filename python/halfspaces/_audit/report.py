@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces._classifier import HalfspaceClassifier
-from halfspaces._recipe.calibration import label_probabilities
-from halfspaces._recipe.ladder import Fit, fit_recipe
-from halfspaces._recipe.local import LocalRows, scorer
-from halfspaces._recipe.plan import SCEPTIC, Settings
-from halfspaces._recipe.protocol import Models
-from halfspaces._recipe.sample import values_per_row
-from halfspaces._recipe.statistics import predictions
-from halfspaces._recipe.workers import Workers
+from halfspaces._fit.calibration import label_probabilities
+from halfspaces._fit.ladder import Fit, fit_recipe
+from halfspaces._fit.local import LocalRows, scorer
+from halfspaces._fit.plan import SCEPTIC, Settings
+from halfspaces._fit.protocol import Models
+from halfspaces._fit.sample import values_per_row
+from halfspaces._fit.statistics import predictions
+from halfspaces._fit.workers import Workers
 from halfspaces._typing import Array, MatrixLike
 
 

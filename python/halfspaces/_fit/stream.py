@@ -13,19 +13,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from halfspaces._features import as_sparse
-from halfspaces._recipe import contest, ladder, order, reservoir
-from halfspaces._recipe.frame import Frame
-from halfspaces._recipe.labelled import Labelled
-from halfspaces._recipe.lanes import Lanes
-from halfspaces._recipe.local import LocalRows
-from halfspaces._recipe.moments import FrameOptions
-from halfspaces._recipe.plan import Settings, make_plan
-from halfspaces._recipe.protocol import Models, Stage
-from halfspaces._recipe.reservoir import Reservoir
-from halfspaces._recipe.sample import values_per_row
-from halfspaces._recipe.workers import Workers
-from halfspaces._targets import class_totals
+from halfspaces._fit import contest, ladder, order, reservoir
+from halfspaces._fit.frame import Frame
+from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.lanes import Lanes
+from halfspaces._fit.local import LocalRows
+from halfspaces._fit.moments import FrameOptions
+from halfspaces._fit.plan import Settings, make_plan
+from halfspaces._fit.protocol import Models, Stage
+from halfspaces._fit.reservoir import Reservoir
+from halfspaces._fit.sample import values_per_row
+from halfspaces._fit.workers import Workers
+from halfspaces._input.features import as_sparse
+from halfspaces._input.targets import class_totals
 from halfspaces._typing import Array, Matrix
 
 

@@ -1,0 +1,1 @@
+"""Checks and converts what callers pass: features, targets, weights and settings."""

@@ -1,0 +1,1 @@
+"""Synthetic problems: the base of the marginals, and the regions and flips of label noise."""
