@@ -152,8 +152,7 @@ void learner_of(PyObject* sgd, hs_learner** out) {
 }
 
 void learner_free(hs_learner* handle) {
-  std::optional<py::gil_scoped_acquire> gil;
-  if (handle && handle->owner) gil.emplace();
+  if (handle) drop_reference(handle->owner);
   delete handle;
 }
 

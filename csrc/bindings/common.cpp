@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <string>
+#include <thread>
 
 namespace halfspaces::bindings {
 namespace {
@@ -15,7 +16,44 @@ py::array as_array(const py::handle& object, const char* name) {
   return py::reinterpret_borrow<py::array>(object);
 }
 
+// Before 3.14, Python ends a thread that asks for the GIL during shutdown by unwinding its stack.
+// That calls std::terminate at the first destructor in progress, and would drop references without
+// the GIL, so the unwinding stops here for good, as the thread does in later versions.
+template <class Ask>
+__attribute__((noinline)) void ask_for_gil(Ask ask) {
+  struct Stop {
+    bool unwinding = true;
+    ~Stop() {
+      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } stop;
+  ask();
+  stop.unwinding = false;
+}
+
+// Kept here because Python's own record of it is gone after shutdown.
+thread_local PyThreadState* released_state = nullptr;
+
+void release_gil() { released_state = PyEval_SaveThread(); }
+
+void retake_gil() {
+  ask_for_gil([] { PyEval_RestoreThread(released_state); });
+}
+
 }  // namespace
+
+ReleasedGil::ReleasedGil() { release_gil(); }
+ReleasedGil::~ReleasedGil() { retake_gil(); }
+
+void drop_reference(py::object& object) {
+  PyObject* reference = object.release().ptr();
+  if (reference == nullptr || !Py_IsInitialized()) return;
+  ask_for_gil([&] {
+    const PyGILState_STATE before = PyGILState_Ensure();
+    Py_DECREF(reference);
+    PyGILState_Release(before);
+  });
+}
 
 Dtype dtype_of(const py::dtype& dtype) {
   const auto size = dtype.itemsize();
@@ -31,7 +69,7 @@ Dtype dtype_of(const py::dtype& dtype) {
         return size == 8 ? Dtype::u64 : size == 4 ? Dtype::u32 : size == 2 ? Dtype::u16 : Dtype::u8;
     }
   }
-  refuse("unsupported dtype " + py::str(dtype).cast<std::string>());
+  refuse("unsupported dtype " + py::str(py::handle(dtype)).cast<std::string>());
 }
 
 Matrix matrix_of(const py::array& array) {
@@ -78,7 +116,10 @@ Poll signal_poll() {
     if (last == Clock::time_point{}) last = now;
     if (now - last < std::chrono::milliseconds(100)) return;
     last = now;
-    const py::gil_scoped_acquire gil;
+    struct Held {
+      Held() { retake_gil(); }
+      ~Held() { release_gil(); }
+    } const held;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   };
 }

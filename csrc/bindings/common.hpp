@@ -31,8 +31,28 @@ CsrMatrix csr_of(const py::handle& matrix);
 // The data of a contiguous 1-D array with exactly this dtype and length; null for None.
 const void* vector_of(const py::handle& array, Dtype dtype, Index length, const char* name);
 
-// A Poll for use without the GIL: it runs Python's signal handlers about ten times a second.
+// Use without_gil(), never pybind11's guards: with those, a daemon thread that comes back while the
+// interpreter shuts down aborts the process. Here it sleeps until the process ends.
+class ReleasedGil {
+ public:
+  ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil();
+};
+
+// Returns function(), which must not touch Python objects.
+template <class Function>
+decltype(auto) without_gil(Function&& function) {
+  const ReleasedGil released;
+  return function();
+}
+
+// A Poll for use inside without_gil(): it runs Python's signal handlers about ten times a second.
 Poll signal_poll();
+
+// Drops a reference from any thread, with or without the GIL, even during shutdown.
+void drop_reference(py::object& object);
 
 template <class T>
 py::array_t<T> to_array(const std::vector<T>& values) {

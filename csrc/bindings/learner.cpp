@@ -54,8 +54,7 @@ void update(Learner& learner, const Rows& rows, const py::handle& y, const py::h
   const Dtype dtype = learner.options().dtype;
   const Targets targets{vector_of(y, dtype, rows.rows, "y"),
                         vector_of(weights, dtype, rows.rows, "sample_weight")};
-  const py::gil_scoped_release no_gil;
-  learner.update(rows, targets, signal_poll());
+  without_gil([&] { learner.update(rows, targets, signal_poll()); });
 }
 
 }  // namespace

@@ -17,10 +17,7 @@ py::array score_as(const Matrix& rows, const Array<T>& weights, py::handle bias,
       count};
   py::array_t<T> scores({rows.rows, count});
   T* out = scores.mutable_data();
-  {
-    const py::gil_scoped_release no_gil;
-    score(rows, models, out, {threads, signal_poll()});
-  }
+  without_gil([&] { score(rows, models, out, {threads, signal_poll()}); });
   return scores;
 }
 
@@ -32,11 +29,8 @@ py::array standardise_rows(const py::array& x, const Array<double>& map, const A
     throw Error(Errc::invalid_argument, "the sizes of the arguments do not match");
   }
   const Gather gather{rows.data(), places.data(), rows.size(), out.mutable_data()};
-  {
-    const py::gil_scoped_release no_gil;
-    standardise(matrix, {map.data(), map.data() + matrix.cols, map.data() + 2 * matrix.cols},
-                gather);
-  }
+  const ColumnMap columns{map.data(), map.data() + matrix.cols, map.data() + 2 * matrix.cols};
+  without_gil([&] { standardise(matrix, columns, gather); });
   return std::move(out);
 }
 
@@ -51,13 +45,11 @@ void register_rows(py::module_& module) {
              });
   module.def("check_finite", [](const py::array& x, int threads) {
     const Matrix matrix = matrix_of(x);
-    const py::gil_scoped_release no_gil;
-    check_finite(matrix, {threads, signal_poll()});
+    without_gil([&] { check_finite(matrix, {threads, signal_poll()}); });
   });
   module.def("check_csr", [](py::handle x) {
     const CsrMatrix matrix = csr_of(x);
-    const py::gil_scoped_release no_gil;
-    check_csr(matrix, signal_poll());
+    without_gil([&] { check_csr(matrix, signal_poll()); });
   });
   module.def("standardise", &standardise_rows, py::arg("X"), py::arg("column_map"), py::arg("rows"),
              py::arg("places"), py::arg("out").noconvert());

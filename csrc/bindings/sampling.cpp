@@ -14,10 +14,13 @@ namespace {
 // Calls function(sampler, T{}) without the GIL.
 template <class Function>
 void with_sampler(const Source& s, Dtype dtype, Function function) {
-  const py::gil_scoped_release no_gil;
-  if (dtype == Dtype::f32) return function(Sampler<float>(s.marginal, s.stream, s.labelling), 0.0f);
-  if (dtype == Dtype::f64) return function(Sampler<double>(s.marginal, s.stream, s.labelling), 0.0);
-  throw Error(Errc::invalid_argument, "dtype must be float32 or float64");
+  if (dtype != Dtype::f32 && dtype != Dtype::f64) {
+    throw Error(Errc::invalid_argument, "dtype must be float32 or float64");
+  }
+  without_gil([&] {
+    dtype == Dtype::f32 ? function(Sampler<float>(s.marginal, s.stream, s.labelling), 0.0f)
+                        : function(Sampler<double>(s.marginal, s.stream, s.labelling), 0.0);
+  });
 }
 
 FlipRegion region_of(const py::handle& given) {
