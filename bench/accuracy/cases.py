@@ -1,0 +1,39 @@
+"""What every yardstick is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+
+UNKNOWN = -1
+
+
+class MissingDataError(Exception):
+    """Says which package to install."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Classes are numbered from 0. `y` is what a method is given; the other labels are trusted."""
+
+    X: Any
+    y: Any
+    y_true: Any  # UNKNOWN where nobody checked the row.
+    X_test: Any
+    y_test: Any
+
+
+@dataclass(frozen=True)
+class Case:
+    """One split of one task under one kind of noise. Nothing is read until `load` is called."""
+
+    group: str  # The tasks that are averaged together.
+    task: str
+    condition: str
+    seed: int
+    load: Callable[[], Split]
+    brief: bool  # Whether the two-minute run has it.
+
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.task, self.condition, self.seed
