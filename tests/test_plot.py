@@ -128,3 +128,14 @@ def test_missing_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "halfspaces.plot")
     with pytest.raises(ImportError, match=r"halfspaces\[plot\]"):
         importlib.import_module("halfspaces.plot")
+
+
+@pytest.mark.parametrize("name", ["$5%-$10", "_base", r"a\$b$", "$x^2$", "_$^$", ""])
+def test_names_are_drawn_as_they_are(ax, name):
+    labels = np.where(y > 0, name + "!", name)
+    plot.boundaries(X, labels, {name: LogisticRegression().fit(X, labels)}, ax=ax)
+    entries = ax.get_legend().get_texts()
+    assert [entry.get_text() for entry in entries] == [f"y = {name}", f"y = {name}!", name]
+    assert "$" not in name or not any(entry.get_parse_math() for entry in entries)
+    ax.figure.draw_without_rendering()
+    assert len(ax.legend().get_texts()) == 3  # The fixture draws this one.

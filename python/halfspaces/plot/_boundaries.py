@@ -13,7 +13,7 @@ from halfspaces._synthetic.problem import Problem
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.bounds._preprocessing import fold_affine_steps
 from halfspaces.metrics._planes import Model, Planes, as_one_plane
-from halfspaces.plot._style import BLUE, GREEN, ORANGE, PINK, RED, SKY, axes_or_new, finish
+from halfspaces.plot._style import BLUE, GREEN, ORANGE, PINK, RED, SKY, axes_or_new, finish, plain
 
 
 def boundaries(
@@ -67,7 +67,9 @@ def boundaries(
     classes = getattr(labeller.estimator, "classes_", ("−1", "+1"))
     for sign, name, colour, marker in zip((-1, 1), classes, (ORANGE, SKY), "vo", strict=True):
         x1, x2 = points[signs == sign].T
-        ax.scatter(x1, x2, s=9, c=colour, marker=marker, lw=0, alpha=0.8, label=f"y = {name}")
+        ax.scatter(
+            x1, x2, s=9, c=colour, marker=marker, lw=0, alpha=0.8, label=plain(f"y = {name}")
+        )
     for target in targets:
         scores = linear_scores(rows, target.weights, target.bias)[:, 0]
         x1, x2 = points[(scores >= 0) != (signs > 0)].T
@@ -115,11 +117,13 @@ def _draw_line(
     normal = basis @ plane.weights[0]
     length = np.linalg.norm(normal)
     if length < 1e-9:
-        ax.plot([], [], " ", label=f"{label} (parallel to this view)")
+        ax.plot([], [], " ", label=plain(f"{label} (parallel to this view)"))
         return
     nearest = basis @ mean - (plane.weights[0] @ mean + plane.bias[0]) * normal / length**2
     along = np.array([-normal[1], normal[0]]) * max(np.abs(nearest).max(), 1)
     # A line would add its two points to the limits, which belong to the rows.
     limits = ax.dataLim.frozen()
-    ax.axline(tuple(nearest), tuple(nearest + along), c=colour, ls=style, lw=1.8, label=label)
+    ax.axline(
+        tuple(nearest), tuple(nearest + along), c=colour, ls=style, lw=1.8, label=plain(label)
+    )
     ax.dataLim.set(limits)

@@ -12,6 +12,17 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = (
 )
 GREY = "#777777"
 
+# Of zero width. It marks escaped text, and hides a leading underscore from the legend's filter.
+_ESCAPED = "\u200b"
+
+
+def plain(name: object) -> str:
+    """A caller's label or name, for any text of a plot: never read as math, never left out."""
+    text = str(name)
+    if text and not text.startswith("_") and "$" not in text:
+        return text
+    return _ESCAPED + text.replace("$", r"\$")
+
 
 def axes_or_new(ax: Axes | None) -> Axes:
     if ax is None:
@@ -26,5 +37,8 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 def finish(ax: Axes, xlabel: str, ylabel: str) -> Axes:
     ax.set(xlabel=xlabel, ylabel=ylabel)
-    ax.legend(fontsize="small", framealpha=0.9)
+    for entry in ax.legend(fontsize="small", framealpha=0.9).get_texts():
+        # The legend holds names as given. Artists keep the escapes, for a caller's own legend.
+        if (text := entry.get_text()).startswith(_ESCAPED):
+            entry.set(text=text[1:].replace(r"\$", "$"), parse_math=False, usetex=False)
     return ax
