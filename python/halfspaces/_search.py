@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from tqdm import tqdm
 
+from halfspaces import _progress
 from halfspaces._input.checks import check_flag, check_int, check_real, thread_count
 from halfspaces._search_rows import ArrayRows, SearchRows, StreamRows
 from halfspaces._sgd import SphereSGD
@@ -128,32 +128,29 @@ def search_sigma(
         rows.hold_out_at_most(n_holdout)
         n_holdout = int(rows.n_holdout)
 
-    with tqdm(
-        total=n_steps, desc="train", unit="row", unit_scale=True, disable=not progress
-    ) as bar:
-        kept = list(_descend(rows, ladder, bar.update))
-        weights = np.stack([one.weights for one in kept])
+    with _progress.progress(n_steps, progress, "train") as tick:
+        kept = list(_descend(rows, ladder, tick))
+    weights = np.stack([one.weights for one in kept])
 
-        def test(branch: Branch, n: int) -> ErrorRate:
-            bar.total = bar.n + n
-            bar.set_description("choose")
-            # Where no row lies on a boundary, -w is wrong exactly where w is right.
-            every = 2 if isinstance(rows, StreamRows) else 1
-            mistakes = np.zeros(len(kept), np.int64)
+    def test(branch: Branch, n: int) -> ErrorRate:
+        # Where no row lies on a boundary, -w is wrong exactly where w is right.
+        every = 2 if isinstance(rows, StreamRows) else 1
+        mistakes = np.zeros(len(kept), np.int64)
+        with _progress.progress(n, progress, "choose") as tick:
             for X, y in rows.held_out(branch, n):
                 mistakes[::every] += zero_one_error(weights[::every], X, y, n_jobs=n_jobs).mistakes
-                bar.update(len(y))
-            if every == 2:
-                mistakes[1::2] = n - mistakes[::2]
-            return binomial_interval(mistakes, n, delta=delta / len(kept))
+                tick(len(y))
+        if every == 2:
+            mistakes[1::2] = n - mistakes[::2]
+        return binomial_interval(mistakes, n, delta=delta / len(kept))
 
-        n_pilot = 0
-        if isinstance(rows, StreamRows) and _holdout_size(epsilon, delta, len(kept), 0) < enough:
-            n_pilot = math.ceil(50 / epsilon)
-            best_at_most = float(np.min(test(Branch.PILOT, n_pilot).high))
-            enough = _holdout_size(epsilon, delta, len(kept), best_at_most)
-            n_holdout = enough + extra
-        rates = test(Branch.HOLDOUT, n_holdout)
+    n_pilot = 0
+    if isinstance(rows, StreamRows) and _holdout_size(epsilon, delta, len(kept), 0) < enough:
+        n_pilot = math.ceil(50 / epsilon)
+        best_at_most = float(np.min(test(Branch.PILOT, n_pilot).high))
+        enough = _holdout_size(epsilon, delta, len(kept), best_at_most)
+        n_holdout = enough + extra
+    rates = test(Branch.HOLDOUT, n_holdout)
 
     candidates = tuple(
         Candidate(error=float(error), **one._asdict())

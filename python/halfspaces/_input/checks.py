@@ -2,10 +2,10 @@
 
 import math
 import numbers
-import os
 from collections.abc import Collection
 from typing import Any
 
+import joblib
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -59,7 +59,7 @@ def check_precision(name: str, value: DTypeLike) -> np.dtype[Any]:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """scikit-learn's convention: None is 1, -1 is every CPU, -2 all but one."""
+    """scikit-learn's convention: None is 1, -1 is every CPU within any quota, -2 all but one."""
     if n_jobs is None:
         return 1
     count = check_int("n_jobs", n_jobs, -(2**31))
@@ -67,5 +67,4 @@ def thread_count(n_jobs: int | None) -> int:
         raise ValueError("n_jobs must not be 0; use None or 1 for one thread, -1 for every CPU")
     if count > 0:
         return min(count, 256)
-    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, (cpus or 1) + 1 + count)
+    return max(1, int(joblib.cpu_count()) + 1 + count)

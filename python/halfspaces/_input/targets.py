@@ -1,6 +1,8 @@
 """Checks and encodes labels and row weights."""
 
+import reprlib
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,16 @@ from halfspaces._typing import Array
 
 # Labels are handled this many at a time, so that encoding them takes about a byte a row.
 _BLOCK = 1 << 18
+# A message shows this many labels.
+_LISTED = 10
+
+
+def listed(labels: Array | Sequence[Any]) -> str:
+    """Labels for a message, which stays short however many and however long they are."""
+    first = labels[:_LISTED]
+    shown = map(reprlib.repr, first.tolist() if isinstance(first, np.ndarray) else first)
+    rest = f", and {len(labels) - _LISTED:,} more" if len(labels) > _LISTED else ""
+    return f"[{', '.join(shown)}{rest}]"
 
 
 def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array:
@@ -91,7 +103,7 @@ def encode(labels: Array, classes: Array) -> Array:
             row = int(np.argmin(known))
             raise ValueError(
                 f"y has the unseen class {block[row : row + 1].tolist()[0]!r} "
-                f"at row {start + row}; the classes are {classes.tolist()}"
+                f"at row {start + row}; the classes are {listed(classes)}"
             )
         codes[start : start + _BLOCK] = found
     return codes

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -57,29 +56,23 @@ class _Labelled:
     codes: Array
     rng: np.random.Generator
 
-    @cached_property
+    @property
     def counts(self) -> Array:
         return np.bincount(self.codes)
 
-    @cached_property
-    def scaled(self) -> Matrix:
+    def scored(self) -> tuple[Matrix, Array]:
+        """The scaled rows, and a logistic regression's scores of them, one column per class."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
         from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
         scaler = StandardScaler() if isinstance(self.X, np.ndarray) else MaxAbsScaler()
         scaled: Matrix = scaler.fit_transform(self.X.astype(np.float64))
-        return scaled
-
-    @cached_property
-    def scores(self) -> Array:
-        """One column per class."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
-            model = LogisticRegression(max_iter=300).fit(self.scaled, self.codes)
-        scores: Array = model.decision_function(self.scaled)
-        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+            model = LogisticRegression(max_iter=300).fit(scaled, self.codes)
+        scores: Array = model.decision_function(scaled)
+        return scaled, np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
 
     def shuffled(self) -> Array:
         return self.rng.permutation(len(self.codes))
@@ -95,9 +88,9 @@ _Choice = tuple[Array, Array]
 
 
 def _boundary(data: _Labelled) -> _Choice:
-    largest = data.counts.argmax()
-    rivals = np.where(np.arange(len(data.counts)) == largest, -np.inf, data.scores)
-    margins = data.scores[:, largest] - rivals.max(axis=1)
+    largest, (_, scores) = data.counts.argmax(), data.scored()
+    rivals = np.where(np.arange(len(data.counts)) == largest, -np.inf, scores)
+    margins = scores[:, largest] - rivals.max(axis=1)
     rows = np.flatnonzero((data.codes == largest) & (margins > 0))
     return rows[np.argsort(margins[rows], kind="stable")], rivals.argmax(axis=1)
 
@@ -108,8 +101,9 @@ def _far(data: _Labelled) -> _Choice:
 
 
 def _leverage(data: _Labelled) -> _Choice:
-    projection = data.scaled @ data.rng.standard_normal(data.X.shape[1:])
-    scores = data.scores - data.scores.mean(axis=0)
+    scaled, scores = data.scored()
+    projection = scaled @ data.rng.standard_normal(data.X.shape[1:])
+    scores = scores - scores.mean(axis=0)
     projection -= scores @ np.linalg.lstsq(scores, projection, rcond=1e-10)[0]
     return np.argsort(-projection, kind="stable"), data.other_classes()
 

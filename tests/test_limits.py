@@ -1,0 +1,52 @@
+"""What keeps a job within its means: CPUs, memory, threads and the length of messages."""
+
+import os
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+from halfspaces._input.checks import thread_count
+from halfspaces._input.size import check_problem_size
+from halfspaces._input.targets import encode, listed
+
+
+def test_every_cpu_means_those_that_joblib_allows(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)), raising=False)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    assert [thread_count(n_jobs) for n_jobs in (-1, -2, None, 3)] == [1, 1, 1, 3]
+
+
+def test_a_quiet_search_leaves_threads_and_multiprocessing_alone():
+    code = """
+import multiprocessing, threading
+import halfspaces as hs
+hs.search_sigma(hs.Problem(hs.marginals.Gaussian(3), hs.noise.TailFlips(0.05)), 0.2)
+multiprocessing.set_start_method("spawn")
+assert threading.active_count() == 1
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_mostly_unique_labels_get_a_warning():
+    with pytest.warns(UserWarning, match="5,000 classes in 5,000 rows.*ID column"):
+        check_problem_size(5000, 5000, 10, 1e6)
+    with warnings.catch_warnings(action="error"):
+        check_problem_size(3, 3, 10, 1e6)
+        check_problem_size(50_000, 5000, 768, 1e8)
+
+
+def test_a_fit_beyond_the_memory_is_refused_with_its_size():
+    with pytest.raises(ValueError, match=r"1,000 classes × 16,777,216 columns .* 1,000,000\.0 GB"):
+        check_problem_size(10**6, 1000, 2**24, 1e15)
+
+
+def test_messages_list_a_few_labels():
+    assert listed(np.array(["a", "b"])) == "['a', 'b']"
+    assert listed(range(5000)) == "[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, and 4,990 more]"
+    with pytest.raises(ValueError, match="unseen class 'new'") as caught:
+        encode(np.array(["new"]), np.array([f"{i:0500}" for i in range(5000)]))
+    assert len(str(caught.value)) < 500
