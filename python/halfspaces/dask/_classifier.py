@@ -6,15 +6,15 @@ from typing import Any, Self
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
-from dask.base import compute, is_dask_collection
+from dask.base import is_dask_collection
 
 from halfspaces._classifier import HalfspaceClassifier
 from halfspaces._fit.ladder import fit_recipe
-from halfspaces._input.features import as_matrix
 from halfspaces._input.targets import as_weights, check_two_or_more_weighted
 from halfspaces._typing import Array
 from halfspaces.dask._labels import Labels, checked_targets
-from halfspaces.dask._partitions import SPARSE, Partitions, check_features, cut, located
+from halfspaces.dask._partitions import SPARSE, Partitions, check_features, in_memory
+from halfspaces.dask._predictions import Method, predict_part, predictions
 from halfspaces.dask._rounds import combine, task
 from halfspaces.dask._rows import DaskRows
 
@@ -33,7 +33,7 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense rows. y and the weights match X by position, however they are cut."""
         if not is_dask_collection(X):
-            return super().fit(X, *_in_memory(y, sample_weight))
+            return super().fit(*in_memory(X, y=y, sample_weight=sample_weight))
         with self._all_or_nothing():
             settings, options, rng = self._settings(), self._frame_options(), self._generator()
             self._read_features(_blank_row(X), reset=True)
@@ -50,7 +50,8 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """As `HalfspaceClassifier.partial_fit`. A collection is brought into this process first."""
-        return super().partial_fit(*_in_memory(X, y, classes, sample_weight))
+        X, y, sample_weight = in_memory(X, y=y, sample_weight=sample_weight)
+        return super().partial_fit(X, y, *in_memory(classes), sample_weight)
 
     def decision_function(self, X: Any) -> Any:
         """As `HalfspaceClassifier.decision_function`; lazy for a collection."""
@@ -71,10 +72,13 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, computed at once and where the partitions are."""
         if not is_dask_collection(X):
-            return float(super().score(X, *_in_memory(y, sample_weight)))
-        predicted = Partitions.of(self.predict(X))
-        labels = checked_targets(predicted, y, sample_weight)
-        parts = [task(_hits, *pair) for pair in zip(predicted.parts, labels, strict=True)]
+            return float(super().score(*in_memory(X, y=y, sample_weight=sample_weight)))
+        predict, rows = partial(predict_part, *self._frozen("predict", X)), Partitions.of(X)
+        labels = checked_targets(rows, y, sample_weight)
+        parts = [
+            task(_hits, task(partial(predict, place), part), targets)
+            for place, part, targets in zip(rows.places, rows.parts, labels, strict=True)
+        ]
         hits, total = combine(np.asarray, parts)
         as_weights(total, 1)
         return float(hits / total)
@@ -88,25 +92,20 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
         return scaled
 
     def _apply(self, method: str, X: Any) -> Any:
-        local = getattr(super(), method)
         if not is_dask_collection(X):
-            return local(X)
+            return getattr(super(), method)(X)
+        return predictions(*self._frozen(method, X), X)
+
+    def _frozen(self, method: str, X: Any) -> tuple[Method, Array]:
+        """The method for workers to call, and its result on no rows of X."""
         # One row checks the columns now, and shows what type and shape the results will have.
-        meta = local(_blank_row(X))[:0]
+        meta = getattr(super(), method)(_blank_row(X))[:0]
         # A copy, so that fitting again does not change results that are yet to be computed.
         model = HalfspaceClassifier()
         for name in ("coef_", "intercept_", "classes_"):
             setattr(model, name, getattr(self, name).copy())
         model.n_features_in_ = self.n_features_in_
-        blocks = [
-            da.from_delayed(
-                task(partial(_predict, getattr(model, method), meta, number), part),
-                (length, *meta.shape[1:]),
-                meta=meta,
-            )
-            for number, (part, length) in enumerate(zip(*cut(X), strict=True))
-        ]
-        return da.concatenate(blocks)
+        return getattr(model, method), meta
 
 
 def _blank_row(X: Any) -> Any:
@@ -117,18 +116,6 @@ def _blank_row(X: Any) -> Any:
     single = all(dtype == np.float32 for dtype in X.dtypes)
     zeros = np.zeros((1, len(X.columns)), np.float32 if single else np.float64)
     return type(X._meta)(zeros, columns=X.columns)
-
-
-def _in_memory(*values: Any) -> tuple[Any, ...]:
-    return tuple(compute(*values, traverse=False))
-
-
-def _predict(method: Any, meta: Array, number: int, part: Any) -> Array:
-    if part.shape[0] == 0:
-        return meta
-    with located(f"partition {number}"):
-        result: Array = method(as_matrix(part, check_finite=False))
-    return result.astype(meta.dtype, copy=False)
 
 
 def _hits(predicted: Array, targets: tuple[Array, Array]) -> Array:

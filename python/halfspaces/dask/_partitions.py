@@ -1,6 +1,6 @@
-"""Lines up the partitions of X, y and the weights, by position."""
+"""Lines up the partitions of X and of the columns beside it, such as y, by position."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -9,12 +9,11 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask import config
-from dask.base import is_dask_collection
+from dask.base import compute, is_dask_collection
 from dask.delayed import Delayed
-from dask.utils import get_default_shuffle_method
 
 from halfspaces._typing import Array
+from halfspaces.dask._order import check_same_order, parts_as_written, shuffle_tasks
 from halfspaces.dask._rounds import gather, task
 
 SPARSE = (
@@ -29,15 +28,19 @@ class Partitions:
 
     parts: list[Delayed]
     edges: Array
+    shuffles: frozenset[Hashable]
+    is_frame: bool
 
     @classmethod
     def of(cls, collection: Any) -> "Partitions":
         parts, lengths = cut(collection)
+        shuffles = shuffle_tasks(parts[0])
         if np.isnan(lengths).any():
             lengths = gather(_length, parts)
         edges = np.cumsum([0, *lengths])
         filled = np.flatnonzero(lengths)
-        return cls([parts[i] for i in filled], np.append(edges[filled], edges[-1]))
+        edges = np.append(edges[filled], edges[-1])
+        return cls([parts[i] for i in filled], edges, shuffles, _is_frame(collection))
 
     @property
     def n_rows(self) -> int:
@@ -56,10 +59,12 @@ class Partitions:
                 raise ValueError(f"{name} must be an array or a Series, with one value per row")
         if not lazy:
             self._check_length(name, len(values))
+            check_same_order(name, self.shuffles, frozenset(), both_frames=False)
             rows = getattr(values, "iloc", values)
             return [task(partial(_identity, rows[a:b])) for a, b in pairwise(self.edges)]
         other = Partitions.of(values)
         self._check_length(name, other.n_rows)
+        check_same_order(name, self.shuffles, other.shuffles, self.is_frame and other.is_frame)
         if np.array_equal(other.edges, self.edges):
             return other.parts
         return [other._rows(start, stop) for start, stop in pairwise(self.edges)]
@@ -93,11 +98,20 @@ def cut(collection: Any) -> tuple[list[Delayed], Sequence[float]]:
         if collection.ndim == 2 and collection.numblocks[1] > 1:
             collection = collection.rechunk({1: -1})
         return list(collection.to_delayed().ravel()), collection.chunks[0]
-    # A shuffle through disk orders rows by the timing of its tasks, which would part X from y.
-    on_disk = get_default_shuffle_method() == "disk"
-    with config.set({"dataframe.shuffle.method": "tasks"} if on_disk else {}):
-        parts = collection.to_delayed()
+    parts = parts_as_written(collection)
     return parts, [np.nan] * len(parts)
+
+
+def in_memory(X: Any, **columns: Any) -> tuple[Any, ...]:
+    """X and the columns beside it, with any collection among them computed and in step."""
+    rows, shuffles = _whole(X)
+    wholes = [rows]
+    for name, values in columns.items():
+        whole, its_shuffles = _whole(values)
+        if values is not None and not np.isscalar(values):
+            check_same_order(name, shuffles, its_shuffles, _is_frame(X) and _is_frame(values))
+        wholes.append(whole)
+    return tuple(compute(*wholes, traverse=False))
 
 
 @contextmanager
@@ -107,6 +121,21 @@ def located(place: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ValueError(f"in {place}: {error}") from None
+
+
+def _is_frame(values: Any) -> bool:
+    return is_dask_collection(values) and hasattr(values, "divisions")
+
+
+def _whole(values: Any) -> tuple[Any, frozenset[Hashable]]:
+    whole = task(_stack, *parts_as_written(values)) if _is_frame(values) else values
+    return whole, shuffle_tasks(whole) if is_dask_collection(whole) else frozenset()
+
+
+def _stack(*parts: Any) -> Any:
+    from dask.dataframe.dispatch import concat
+
+    return concat(list(parts))
 
 
 def _length(part: Any) -> int:
