@@ -1,6 +1,7 @@
 """Named arrays in an uncompressed .npz file: written atomically, read without trusting a size."""
 
 import contextlib
+import io
 import math
 import os
 import secrets
@@ -26,6 +27,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         raise IsADirectoryError(f"{path} is a directory; give the name of a file")
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is not a regular file; open it and pass the file object")
+    # Renaming over a file ignores its permissions, and `access` lets root write anything.
+    if target.exists() and not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+        raise PermissionError(f"{path} is read-only; make it writable, or save under another name")
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: there is no directory {target.parent}")
     temporary = target.with_name(f".{target.name[:40]}.{secrets.token_hex(6)}.tmp")
@@ -39,6 +43,19 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def sending(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """A buffer that is written to `file`, front to back, once the block has ended without an error.
+
+    zipfile goes back to fill in headers, which a compressed or appending file cannot do.
+    """
+    buffer = io.BytesIO()
+    yield buffer
+    rest = buffer.getbuffer()
+    while rest:  # An unbuffered file may take only a part.
+        rest = rest[file.write(rest) or len(rest) :]
 
 
 def write_arrays(file: IO[bytes], arrays: Mapping[str, Array]) -> None:
@@ -58,8 +75,11 @@ class ArrayReader:
             self._archive = zipfile.ZipFile(file)
         except zipfile.BadZipFile:
             file.seek(0)
-            if file.read(2) == b"PK":
+            start = file.read(2)
+            if start == b"PK":
                 raise ValueError("it is truncated or damaged") from None
+            if start == b"\x1f\x8b":
+                raise ValueError("it is compressed; pass gzip.open(path)") from None
             raise ValueError("it is not an .npz file, so hs.save did not write it") from None
         self.names = [name.removesuffix(".npy") for name in self._archive.namelist()]
 

@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 
 from halfspaces._io import state
-from halfspaces._io.archive import ArrayReader, replacing, write_arrays
+from halfspaces._io.archive import ArrayReader, replacing, sending, write_arrays
 from halfspaces._io.schema import VERSION, is_model
 
 _File = str | os.PathLike[str] | IO[bytes]
@@ -37,7 +37,8 @@ def save(obj: object, path: _File) -> None:
     """Write an estimator, or a SphereSGD in mid-stream, as an .npz file with no pickle inside.
 
     `path` is used as given, with no suffix added. The file there is replaced atomically: a save
-    that fails or is killed leaves it whole. A file object open for binary writing works too.
+    that fails or is killed leaves it whole, and a read-only one is refused. Any file object open
+    for binary writing works too.
     """
     _check_file(path, "write")
     if not is_model(type(obj)):
@@ -61,7 +62,7 @@ def save(obj: object, path: _File) -> None:
         "model": node,
     }
     text = np.array(json.dumps(manifest, allow_nan=False).encode("ascii"))
-    with replacing(path) if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
+    with replacing(path) if isinstance(path, str | os.PathLike) else sending(path) as file:
         write_arrays(file, {_MANIFEST: text, **arrays})
 
 
