@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn.linear_model import SGDClassifier
 
 import halfspaces as hs
@@ -80,3 +81,22 @@ def test_one_row_predict(size, race, record):
     ratio, detail = race_by_row(race, ours.predict, peer.predict, rows)
     assert [ours.predict(*row)[0] for row in rows[:100]] == ours.predict(X[:100]).tolist()
     record.target("One-row predict, speed against SGDClassifier", ratio, at_least=5, detail=detail)
+
+
+def test_one_sparse_row_predict(size, race, record):
+    rng = np.random.default_rng(0)
+
+    def predictions(columns):
+        model = hs.HalfspaceClassifier()
+        model.classes_, model.n_features_in_ = np.arange(5), columns
+        model.coef_, model.intercept_ = rng.random((5, columns), np.float32), np.zeros(5, "f4")
+        entries = np.sort(rng.choice(columns, 50, replace=False))
+        row = sp.csr_array((np.ones(50), entries, [0, 50]), (1, columns))
+        assert model.predict(row) == model.coef_[:, entries].sum(axis=1).argmax()
+        return lambda: [model.predict(row) for _ in range(calls)]
+
+    calls = size(1000, quick=10)
+    best = race({"narrow": predictions(2**10), "wide": predictions(size(2**24, quick=2**16))})
+    narrow, wide = (best[name] / calls * 1e6 for name in ("narrow", "wide"))
+    label = "One sparse row's predict, 5 classes, time at 2^24 columns against 2^10"
+    record.target(label, wide / narrow, at_most=2, detail=f"{wide:.0f} against {narrow:.0f} µs")

@@ -1,10 +1,13 @@
 """The native passes that read rows: scoring, the finite check and standardising."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from halfspaces import _core
+from halfspaces import HalfspaceClassifier, _core
 from halfspaces._input.features import as_matrix, linear_scores
 
 
@@ -67,3 +70,47 @@ def test_standardise_matches_numpy(dtype):
     out = _core.standardise(X, column_map, rows, places, np.empty((6, 13), np.float32))
     expected = np.clip((X[rows] - centre) * factor, -limit, limit)
     assert_array_equal(out[places], expected.astype(np.float32))
+
+
+@pytest.mark.parametrize("values", [np.float32, np.float64])
+@pytest.mark.parametrize("weights", [np.float32, np.float64, np.int64])
+@pytest.mark.parametrize("index", [np.int32, np.int64])
+@pytest.mark.parametrize("models", [1, 2, 19])
+def test_sparse_scores_match_numpy_for_any_threads_and_layout(values, weights, index, models):
+    rng = np.random.default_rng(models)
+    dense = (rng.standard_normal((9001, 30)) * (rng.random((9001, 30)) < 0.1)).astype(values)
+    W, b = (3 * rng.standard_normal(s) for s in [(models, 30), models])
+    W, b, X = W.astype(weights), b.astype(weights), sp.csr_array(dense)
+    X.indices, X.indptr = X.indices.astype(index), X.indptr.astype(index)
+    scores = linear_scores(X, W, b)
+    assert scores.dtype == np.result_type(values, weights)
+    assert_allclose(scores, dense.astype(float) @ W.T + b, atol=300 * np.finfo(scores.dtype).eps)
+    assert_array_equal(linear_scores(X, W, b, threads=3), scores)
+    assert_array_equal(linear_scores(X[5:8], W, b), scores[5:8])
+    assert_array_equal(linear_scores(X[5:8], W[::-1], b[::-1]), scores[5:8, ::-1])
+
+
+def test_bad_sparse_rows_are_named():
+    X = sp.csr_array(np.float32([[1, 0], [0, 3e38]]))
+    with pytest.raises(ValueError, match="row 1 overflows float32"):
+        linear_scores(X, np.float32([[2, 2]]))
+    X.indices[1] = 2
+    with pytest.raises(ValueError, match="index 2 at row 1"):
+        linear_scores(X, np.ones((1, 2)))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_one_sparse_row_copies_nothing_as_wide_as_the_model(dtype, order):
+    model = HalfspaceClassifier()
+    model.classes_, model.n_features_in_ = np.arange(5), 2**20
+    model.coef_, model.intercept_ = np.zeros((5, 2**20), np.float32, order), np.zeros(5, np.float32)
+    row = sp.csr_matrix(([1, 1], [999_999, 4], [0, 2]), (1, 2**20), dtype)
+    tracemalloc.start()
+    try:
+        for best in (3, 1):  # An edit of coef_ counts at once.
+            model.coef_[best, 999_999] = 10 - best
+            assert model.predict(row) == best
+        assert tracemalloc.get_traced_memory()[1] < 2**18
+    finally:
+        tracemalloc.stop()

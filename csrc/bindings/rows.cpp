@@ -21,6 +21,16 @@ py::array score_as(const Matrix& rows, const Array<T>& weights, py::handle bias,
   return scores;
 }
 
+template <class T>
+py::array score_sparse_as(const CsrMatrix& rows, const Matrix& weights, py::handle bias,
+                          int threads) {
+  const T* biases = static_cast<const T*>(vector_of(bias, DtypeOf<T>::value, weights.rows, "bias"));
+  py::array_t<T> scores({rows.rows, weights.rows});
+  T* out = scores.mutable_data();
+  without_gil([&] { score(rows, weights, biases, out, {threads, signal_poll()}); });
+  return scores;
+}
+
 py::array standardise_rows(const py::array& x, const Array<double>& map, const Array<Index>& rows,
                            const Array<Index>& places, py::array_t<float, py::array::c_style> out) {
   const Matrix matrix = matrix_of(x);
@@ -43,6 +53,12 @@ void register_rows(py::module_& module) {
                           ? score_as<float>(matrix_of(x), weights, bias, threads)
                           : score_as<double>(matrix_of(x), weights, bias, threads);
              });
+  module.def("score_sparse", [](py::handle x, const py::array& weights, py::handle bias,
+                                const py::dtype& precision, int threads) {
+    const auto run =
+        dtype_of(precision) == Dtype::f32 ? score_sparse_as<float> : score_sparse_as<double>;
+    return run(csr_of(x), matrix_of(weights), bias, threads);
+  });
   module.def("check_finite", [](const py::array& x, int threads) {
     const Matrix matrix = matrix_of(x);
     without_gil([&] { check_finite(matrix, {threads, signal_poll()}); });

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
+#include <string>
 
 #include "core/dispatch.hpp"
 #include "core/parallel.hpp"
@@ -22,6 +24,77 @@ T saturated_score(const T* row, const T* weights, Index features, T bias) {
   const double result = total / shrink / shrink + bias;
   if (std::isnan(result)) throw Error(Errc::not_finite, "the weights hold NaN or infinity");
   return static_cast<T>(std::clamp(result, -largest, largest));
+}
+
+template <class W>
+W load(const char* at) {  // The caller's weights may be unaligned.
+  W value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+// scores[k] = sum over the entries e of values[e] * weights[k, indices[e]], in the order of e.
+template <class T, class W, class V, class I>
+void score_entries(const V* values, const I* indices, Index entries, const Matrix& weights,
+                   T* scores) {
+  const char* base = static_cast<const char*>(weights.data);
+  const Index count = weights.rows, per_model = weights.row_stride, per_column = weights.col_stride;
+  if (count > 2 && per_model == Index{sizeof(W)}) {  // A column's weights are adjacent.
+    std::fill_n(scores, count, T(0));
+    for (Index e = 0; e < entries; ++e) {
+      const char* column = base + indices[e] * per_column;
+      const T value = T(values[e]);
+      for (Index k = 0; k < count; ++k)
+        scores[k] += value * T(load<W>(column + k * Index{sizeof(W)}));
+    }
+    return;
+  }
+  for (Index k = 0; k < count; ++k) {
+    const char* model = base + k * per_model;
+    T total = 0;
+    for (Index e = 0; e < entries; ++e) {
+      total += T(values[e]) * T(load<W>(model + indices[e] * per_column));
+    }
+    scores[k] = total;
+  }
+}
+
+template <class T, class W, class V, class I>
+void score_sparse(const CsrMatrix& rows, const Matrix& weights, const T* bias, T* out,
+                  const Execution& how) {
+  const V* values = static_cast<const V*>(rows.values);
+  const I* indices = static_cast<const I*>(rows.indices);
+  const I* indptr = static_cast<const I*>(rows.indptr);
+  const Index count = weights.rows;
+  const auto score_rows = [&](Index first, Index last) {
+    for (Index i = first; i < last; ++i) {
+      T* scores = out + i * count;
+      const Index start = indptr[i];
+      score_entries<T, W>(values + start, indices + start, indptr[i + 1] - start, weights, scores);
+      for (Index k = 0; k < count; ++k) {
+        if (bias) scores[k] += bias[k];
+        if (std::isfinite(scores[k])) continue;
+        throw Error(Errc::not_finite, "the score of row " + std::to_string(i) + " overflows " +
+                                          (sizeof(T) == 4 ? "float32" : "float64") +
+                                          "; rescale or drop it");
+      }
+    }
+  };
+
+  const Index entries_per_row = 1 + (indptr[rows.rows] - indptr[0]) / rows.rows;
+  const Index block = rows_holding(1 << 18, entries_per_row * count);
+  if (rows.rows <= block) return score_rows(0, rows.rows);
+  parallel_for((rows.rows + block - 1) / block, how,
+               [&](Index b, int) { score_rows(b * block, std::min((b + 1) * block, rows.rows)); });
+}
+
+template <class T, class W>
+auto sparse_scorer(const CsrMatrix& rows) {
+  using std::int32_t, std::int64_t;
+  const bool narrow = rows.index_dtype == Dtype::i32;
+  return rows.dtype == Dtype::f32
+             ? (narrow ? score_sparse<T, W, float, int32_t> : score_sparse<T, W, float, int64_t>)
+             : (narrow ? score_sparse<T, W, double, int32_t> : score_sparse<T, W, double, int64_t>);
 }
 
 }  // namespace
@@ -59,6 +132,26 @@ void score(const Matrix& rows, const LinearModels<T>& models, T* out, const Exec
   });
 }
 
+template <class T>
+void score(const CsrMatrix& rows, const Matrix& weights, const T* bias, T* out,
+           const Execution& how) {
+  const bool single = weights.dtype == Dtype::f32;
+  if ((!single && weights.dtype != Dtype::f64) || weights.rows < 1 || weights.cols != rows.cols) {
+    throw Error(Errc::invalid_argument,
+                "the weights must be float32 or float64, and match the columns of X");
+  }
+  try {
+    check_csr(rows, how.poll);
+  } catch (const Error& error) {
+    if (error.code() != Errc::unsorted) throw;
+  }
+  if (rows.rows == 0) return;
+  const auto run = single ? sparse_scorer<T, float>(rows) : sparse_scorer<T, double>(rows);
+  run(rows, weights, bias, out, how);
+}
+
+template void score(const CsrMatrix&, const Matrix&, const float*, float*, const Execution&);
+template void score(const CsrMatrix&, const Matrix&, const double*, double*, const Execution&);
 template void score(const Matrix&, const LinearModels<float>&, float*, const Execution&);
 template void score(const Matrix&, const LinearModels<double>&, double*, const Execution&);
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from halfspaces._input.features import as_matrix, linear_scores
+from halfspaces._input.features import as_matrix, check_same_columns, column_names, linear_scores
 from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._io import state
 from halfspaces._typing import Array, Matrix, MatrixLike
@@ -64,13 +64,21 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
     def _read_features(self, X: MatrixLike, *, reset: bool, check_finite: bool = True) -> Matrix:
         """Records (`reset`) or checks the number and names of the columns."""
-        if not reset and hasattr(X, "columns"):
-            validate_data(self, X, reset=False, skip_check_array=True)
+        # scikit-learn reads the names of only some kinds of table, which vary with its version.
+        names = column_names(X)
+        named = bool(names) and all(isinstance(name, str) for name in names or ())
+        if not reset and names is not None:
+            fitted = tuple(self.__dict__.get("feature_names_in_", ()))
+            if not named or names != fitted:
+                validate_data(self, X, reset=False, skip_check_array=True)
+                if named and fitted:
+                    check_same_columns(names, fitted)
         rows = as_matrix(X, check_finite=check_finite, threads=self._threads())
         if reset:
-            named = X if hasattr(X, "columns") else rows
-            validate_data(self, named, reset=True, skip_check_array=True)
-        elif not hasattr(X, "columns") and (
+            validate_data(self, rows if names is None else X, reset=True, skip_check_array=True)
+            if named:
+                self.feature_names_in_ = np.array(names, dtype=object)
+        elif names is None and (
             rows.shape[1] != self.n_features_in_ or "feature_names_in_" in self.__dict__
         ):
             # scikit-learn's check costs more than scoring a row, so it runs only to complain.

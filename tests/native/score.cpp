@@ -41,6 +41,32 @@ PROPERTY(scores_match_a_plain_loop, 300) {
   }
 }
 
+template <class T, class W, class I>
+void check_sparse_scores(Random& random) {
+  const Index n = random.integer(1, 40), d = random.width(), count = random.integer(1, 19);
+  auto x = random.reals<T>(n * d, -4, 4);
+  for (T& value : x) value = random.chance(0.7) ? 0 : value;
+  const auto weights = random.reals<W>(count * d, -1, 1);
+  const auto bias = random.reals<T>(count, -1, 1);
+  std::vector<T> scores(n * count);
+  score<T>(Sparse<T, I>(x.data(), n, d).matrix(),
+           Scattered(random, weights.data(), count, d, DtypeOf<W>::value).matrix, bias.data(),
+           scores.data());
+
+  std::vector<double> expected(n * count);
+  for (Index at = 0; at < n * count; ++at) {
+    const Index i = at / count, k = at % count;
+    expected[at] = bias[k];
+    for (Index j = 0; j < d; ++j) expected[at] += double(x[i * d + j]) * weights[k * d + j];
+  }
+  CHECK(close(scores, expected, kTolerance<T>));
+}
+
+PROPERTY(sparse_scores_match_a_plain_loop, 200) {
+  if (random.chance(0.5)) return check_sparse_scores<T, float, std::int32_t>(random);
+  check_sparse_scores<T, T, std::int64_t>(random);
+}
+
 PROPERTY(scores_saturate_and_bad_rows_are_named, 200) {
   const Index n = random.integer(1, 20), d = random.width(), count = random.integer(1, 9);
   std::vector<T> x(n * d), weights(count * d), scores(n * count);

@@ -49,6 +49,14 @@ def score(
     X: NDArray[Any], weights: NDArray[Any], bias: NDArray[Any] | None, threads: int, /
 ) -> NDArray[Any]: ...
 def check_finite(X: NDArray[Any], threads: int, /) -> None: ...
+def score_sparse(
+    X: csr_array[Any],
+    weights: NDArray[Any],
+    bias: NDArray[Any] | None,
+    precision: Any,
+    threads: int,
+    /,
+) -> NDArray[Any]: ...
 def check_csr(X: csr_array[Any], /) -> None: ...
 def standardise(
     X: NDArray[Any],

@@ -1,5 +1,6 @@
 """Turns whatever the caller has into rows that the native code reads, without changing it."""
 
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from halfspaces import _core
+from halfspaces._input.targets import listed
 from halfspaces._typing import Array, Csr, Matrix, MatrixLike
 
 _ENCODE = "encode it as numbers first, for instance with OneHotEncoder"
@@ -91,11 +93,32 @@ def linear_scores(X: Matrix, weights: Array, bias: Array | None = None, threads:
         if bias is not None:
             bias = np.ascontiguousarray(bias, dtype=weights.dtype)
         return _core.score(X, weights, bias, threads)
-    scores: Array = X @ weights.T
-    if not np.isfinite(scores).all():
-        row = np.argwhere(~np.isfinite(scores))[0, 0]
-        raise ValueError(f"the score of row {row} overflows {scores.dtype}; rescale or drop it")
-    return scores if bias is None else scores + bias
+    if weights.dtype not in (np.float32, np.float64):
+        weights = weights.astype(np.float64)
+    precision = np.promote_types(X.dtype, weights.dtype)
+    if bias is not None:
+        bias = np.asarray(bias)
+        precision = precision if bias.dtype == np.float32 else np.dtype(np.float64)
+        bias = np.full(len(weights), bias, precision)
+    if len(weights) > 2 and len(X.data) > X.shape[1]:
+        # Enough entries to repay a copy in which each column's weights are adjacent.
+        weights = np.asfortranarray(weights)
+    return _core.score_sparse(X, weights, bias, precision, threads)
+
+
+def column_names(X: object) -> tuple[Any, ...] | None:
+    """The names of a table's columns; None for an array. Arrow's `columns` are the data."""
+    names = getattr(X, "column_names" if hasattr(type(X), "column_names") else "columns", None)
+    return None if names is None else tuple(names)
+
+
+def check_same_columns(names: tuple[Any, ...], fitted: tuple[Any, ...]) -> None:
+    if names != fitted:
+        same = [*takewhile(lambda pair: pair[0] == pair[1], zip(names, fitted, strict=False))]
+        raise ValueError(
+            f"X has columns {listed(names[len(same) :])} from position {len(same)} on, but the "
+            f"model has {listed(fitted[len(same) :])}; the feature names should match, in order"
+        )
 
 
 def _unwrap(X: MatrixLike) -> Any:

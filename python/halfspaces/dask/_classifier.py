@@ -51,7 +51,7 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """As `HalfspaceClassifier.partial_fit`. A collection is brought into this process first."""
         X, y, sample_weight = in_memory(X, y=y, sample_weight=sample_weight)
-        return super().partial_fit(X, y, *in_memory(classes), sample_weight)
+        return super().partial_fit(X, y, in_memory(classes)[0], sample_weight)
 
     def decision_function(self, X: Any) -> Any:
         """As `HalfspaceClassifier.decision_function`; lazy for a collection."""

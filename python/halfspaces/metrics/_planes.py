@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from halfspaces._input.features import as_matrix, linear_scores
+from halfspaces._input.features import as_matrix, check_same_columns, column_names, linear_scores
 from halfspaces._input.targets import as_labels, as_signs, encode
 from halfspaces._typing import Array, Matrix, MatrixLike
 
@@ -45,8 +45,8 @@ class Planes:
     def rows(self, X: MatrixLike) -> Matrix:
         """X as the hyperplanes see it. Dense rows are checked for NaN later, by `scores`."""
         X = self.transform(X)
-        if self.columns and hasattr(X, "columns") and tuple(X.columns) != self.columns:
-            raise ValueError(f"X has columns {tuple(X.columns)}, but the model has {self.columns}")
+        if self.columns and (names := column_names(X)) is not None:
+            check_same_columns(names, self.columns)
         rows = as_matrix(X, check_finite=False)
         if rows.shape[1] != self.weights.shape[1]:
             raise ValueError(
