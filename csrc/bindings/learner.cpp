@@ -60,11 +60,10 @@ void update(Learner& learner, const Rows& rows, const py::handle& y, const py::h
 }  // namespace
 
 void register_learner(py::module_& module) {
-  py::enum_<Loss>(module, "Loss")
-      .value("sigmoid", Loss::sigmoid)
-      .value("ramp", Loss::ramp)
-      .value("logistic", Loss::logistic)
-      .value("hinge", Loss::hinge);
+  py::enum_<Loss> losses(module, "Loss");
+#define HALFSPACES_BIND(name, Type) losses.value(#name, Loss::name);
+  HALFSPACES_LOSSES(HALFSPACES_BIND)
+#undef HALFSPACES_BIND
 
   py::class_<Learner>(module, "Learner")
       .def(py::init(&make_learner))

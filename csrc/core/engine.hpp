@@ -77,6 +77,7 @@ class TypedEngine final : public Learner::Engine {
       if (block.count < 1 || block.count > limit || !block.rows || !block.targets.labels) {
         throw Error(Errc::invalid_argument, "the row source returned an invalid block");
       }
+      check_types(options, block.targets);
       return DenseRows<T>{advance(block.rows, 0), s().features, block.count,
                           advance(block.targets.labels, 0), advance(block.targets.weights, 0)};
     });

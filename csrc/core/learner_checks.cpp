@@ -54,6 +54,12 @@ double largest(Dtype dtype) {
                              : std::numeric_limits<double>::max();
 }
 
+bool is_listed(Loss loss) {
+#define HALFSPACES_IS(name, Type) loss == Loss::name ||
+  return HALFSPACES_LOSSES(HALFSPACES_IS) false;
+#undef HALFSPACES_IS
+}
+
 }  // namespace
 
 void check_options(const LearnerOptions& o) {
@@ -67,6 +73,7 @@ void check_options(const LearnerOptions& o) {
   if (static_cast<double>(lanes) * o.heads * o.n_features > 0x1p40) {
     refuse("n_features is " + to_string(o.n_features) + ": the weights would not fit in memory");
   }
+  if (!is_listed(o.loss)) refuse("loss is " + to_string(int(o.loss)) + ", which names no loss");
   if (o.heads > 1 && o.loss != Loss::sigmoid && o.loss != Loss::logistic) {
     refuse("with more than one head the loss must be sigmoid or logistic");
   }
@@ -122,6 +129,17 @@ void check_shape(const LearnerOptions& options, Index rows, Index cols, const Ta
   }
   if (rows < 1) refuse("X has no rows; give at least one");
   if (targets.labels == nullptr) refuse("y is missing; give one label per row");
+  check_types(options, targets);
+}
+
+void check_types(const LearnerOptions& options, const Targets& targets) {
+  const auto check = [&](const RowValues& values, const std::string& name) {
+    if (values.readable_as(options.dtype)) return;
+    refuse(name + " must point to " + (options.dtype == Dtype::f32 ? "float" : "double") +
+           ", the learner's dtype; convert the values first");
+  };
+  check(targets.labels, "y");
+  check(targets.weights, "sample_weight");
 }
 
 template <class T>

@@ -10,6 +10,7 @@ void check_options(const LearnerOptions& options);
 void check_state(const LearnerOptions& options, const LearnerState& state);
 
 void check_shape(const LearnerOptions& options, Index rows, Index cols, const Targets& targets);
+void check_types(const LearnerOptions& options, const Targets& targets);
 
 // `first_row` numbers labels[0] in messages.
 template <class T>

@@ -1,5 +1,5 @@
 // The losses, as functions of t = y * score / sigma. To add one, write a type with slope() and
-// list it in slope_of().
+// list it in halfspaces/loss.hpp.
 #pragma once
 
 #include "halfspaces/loss.hpp"
@@ -66,8 +66,11 @@ struct Hinge {
 template <class V>
 HALFSPACES_INLINE Slope<V> slope_of(Loss loss, V t) {
   if (__builtin_expect(loss == Loss::sigmoid, 1)) return Sigmoid::slope(t);
-  if (loss == Loss::logistic) return Logistic::slope(t);
-  return loss == Loss::ramp ? Ramp::slope(t) : Hinge::slope(t);
+#define HALFSPACES_SLOPE(name, Type) \
+  if (loss == Loss::name) return Type::slope(t);
+  HALFSPACES_LOSSES(HALFSPACES_SLOPE)
+#undef HALFSPACES_SLOPE
+  __builtin_trap();  // The core refuses a number that is not in the list.
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <numeric>
 
+#include "core/algorithm1.hpp"
 #include "inputs.hpp"
 
 namespace halfspaces::tests {
@@ -15,14 +16,25 @@ void divide(Doubles& values, double divisor) {
   for (double& value : values) value /= divisor;
 }
 
+// Without a default, so that a new loss does not compile until it has its formula here.
+double derivative(Loss loss, double t) {
+  const double p = 1 / (1 + std::exp(t));
+  switch (loss) {
+    case Loss::sigmoid:
+      return -p * (1 - p);
+    case Loss::ramp:
+      return t > 0 && t < 1 ? -1 : 0;
+    case Loss::logistic:
+      return -p;
+    case Loss::hinge:
+      return t < 1 ? -1 : 0;
+  }
+  throw std::logic_error("not a loss");
+}
+
 // The derivative of the loss by each head's score / sigma.
 Doubles slopes(Loss loss, Doubles scores, double y) {
-  if (scores.size() == 1) {
-    const double t = y * scores[0], p = 1 / (1 + std::exp(t));
-    return {-y * (loss == Loss::sigmoid    ? p * (1 - p)
-                  : loss == Loss::logistic ? p
-                                           : t < 1 && (loss == Loss::hinge || t > 0))};
-  }
+  if (scores.size() == 1) return {y * derivative(loss, y * scores[0])};
   for (double& score : scores) score = std::exp(score);
   divide(scores, std::accumulate(scores.begin(), scores.end(), 0.0));
   const double factor = loss == Loss::sigmoid ? scores[Index(y)] : 1;
@@ -31,7 +43,8 @@ Doubles slopes(Loss loss, Doubles scores, double y) {
   return scores;
 }
 
-// Algorithm 1 written out, for one lane; appends its last iterate to `last`.
+// Algorithm 1 with batches, heads, row weights and a bias, for one lane; appends its last iterate
+// to `last`.
 template <class T>
 void descend(const Task<T>& task, Index lane, Halfspaces& last) {
   const LearnerOptions& o = task.options;
@@ -72,6 +85,91 @@ Learner copy_of(const Learner& learner) {
   Learner copy(learner.options());
   copy.restore(learner.state());
   return copy;
+}
+
+PROPERTY(every_iterate_and_the_average_match_algorithm_1, 200) {
+  Task<T> task(random);
+  LearnerOptions& o = task.options;
+  o.heads = o.batch_size = o.keep_every = 1;
+  o.bias_step = o.b0 = {};
+  const Index lanes = o.sigma.size(), d = task.d;
+  o.w0.resize(lanes * d);
+  task.weights.clear();
+  std::vector<Example> examples;
+  for (Index i = 0; i < task.n; ++i) {
+    task.y[i] = random.pick({-1, 1});
+    examples.push_back({{task.x.begin() + i * d, task.x.begin() + (i + 1) * d}, task.y[i]});
+  }
+  Learner stepwise(o);
+  o.keep_every = 0;
+  Learner at_once(o);
+  for (Learner* each : {&stepwise, &at_once}) task.feed(random, *each, 0, task.n);
+  const Doubles kept = stepwise.kept().weights, averaged = at_once.averaged().weights;
+  const auto row = [&](const Doubles& all, Index i) {
+    return Doubles(all.begin() + i * d, all.begin() + (i + 1) * d);
+  };
+  for (Index k = 0; k < lanes; ++k) {
+    Doubles start = row(o.w0, k), total(d);
+    divide(start, std::sqrt(dot(start, start)));
+    const auto iterates = algorithm1(
+        examples, start, [&](double t) { return derivative(o.loss, t); }, o.sigma[k], o.step[k]);
+    for (Index i = 0; i < task.n; ++i) {
+      CHECK(close(row(kept, i * lanes + k), iterates[i], kTolerance<T>));
+      for (Index j = 0; j < d; ++j) total[j] += iterates[i][j];
+    }
+    divide(total, std::sqrt(dot(total, total)));
+    CHECK(close(row(averaged, k), total, kTolerance<T>));
+  }
+}
+
+PROPERTY(a_number_that_names_no_loss_is_refused, 4) {
+  Task<T> task(random);
+  task.options.loss = Loss(random.pick({-1, 100}));
+  CHECK(throws(Errc::invalid_argument, [&] { Learner{task.options}; }, "names no loss"));
+}
+
+PROPERTY(targets_of_another_type_are_refused, 10) {
+  const Task<T> task(random, Rows::dense, 5, 3);
+  const Matrix rows = row_major(task.x.data(), task.n, task.d);
+  const Sparse<T, std::int32_t> sparse(task.x.data(), task.n, task.d);
+  const std::vector<std::conditional_t<sizeof(T) == 4, double, float>> other(task.n, 1);
+  const std::vector<int> integers(task.n, 1);
+  struct Source : RowSource {
+    Block block;
+    Block read(Index, Index) override { return block; }
+  } source;
+  Learner learner(task.options);
+  for (const Targets& bad :
+       {Targets{other.data()}, Targets{integers.data()}, Targets{task.y.data(), other.data()}}) {
+    source.block = {task.x.data(), bad, task.n};
+    CHECK(throws(Errc::invalid_argument, [&] { learner.update(rows, bad); }, "must point to"));
+    CHECK(throws(Errc::invalid_argument, [&] { learner.update(sparse.matrix(), bad); }, "point"));
+    CHECK(throws(Errc::invalid_argument, [&] { learner.update(source, task.n); }, "must point"));
+  }
+  CHECK(learner.n_seen() == 0);
+}
+
+PROPERTY(targets_can_be_written_as_when_they_were_void_pointers, 2) {
+  Task<T> task(random, Rows::dense, 20, 3);
+  task.weights.clear();
+  T* y = task.y.data();
+  const void* untyped = y;
+  Targets assigned;
+  CHECK(!assigned.labels && assigned.weights == nullptr);
+  assigned.labels = untyped, assigned.weights = NULL;
+  const auto [labels, weights] = assigned;
+  const void* read_back = labels;
+  CHECK(read_back == y && labels == y && static_cast<const T*>(labels) == y && !weights);
+  CHECK((const T*)labels == y);
+  Learner expected(task.options);
+  task.feed(random, expected, 0, task.n);
+  for (const Targets& targets :
+       {assigned, Targets{y}, Targets{y, nullptr}, Targets{y, 0}, Targets{y, {}}, Targets{untyped},
+        Targets{static_cast<void*>(y)}, Targets{reinterpret_cast<const char*>(y)}}) {
+    Learner learner(task.options);
+    learner.update(row_major(task.x.data(), task.n, task.d), targets);
+    CHECK(identical(learner, expected));
+  }
 }
 
 PROPERTY(learner_matches_the_literal_algorithm, 300) {

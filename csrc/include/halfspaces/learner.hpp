@@ -6,6 +6,7 @@
 #pragma once
 
 #include <memory>
+#include <type_traits>
 #include <vector>
 
 #include "halfspaces/error.hpp"
@@ -32,10 +33,33 @@ struct LearnerOptions {
   Dtype dtype = Dtype::f32;
 };
 
-// One value per row, in the learner's dtype.
+// A pointer to one value per row that remembers its type, so that a learner can refuse values that
+// are not of its dtype. A pointer to void or to raw bytes is taken on trust.
+class RowValues {
+ public:
+  constexpr RowValues(const void* data = nullptr) : data_(data) {}
+  template <class T, class = std::enable_if_t<std::is_arithmetic_v<T> && !std::is_same_v<T, char> &&
+                                              !std::is_same_v<T, unsigned char>>>
+  constexpr RowValues(const T* data)
+      : data_(data), as_f32_(std::is_same_v<T, float>), as_f64_(std::is_same_v<T, double>) {}
+
+  constexpr operator const void*() const { return data_; }
+  template <class T>
+  explicit operator const T*() const {
+    return static_cast<const T*>(data_);
+  }
+  constexpr bool readable_as(Dtype dtype) const {
+    return data_ == nullptr || (dtype == Dtype::f32 ? as_f32_ : dtype == Dtype::f64 && as_f64_);
+  }
+
+ private:
+  const void* data_;
+  bool as_f32_ = true, as_f64_ = true;
+};
+
 struct Targets {
-  const void* labels = nullptr;   // -1 or +1; or class numbers.
-  const void* weights = nullptr;  // Null means 1.
+  RowValues labels = {};   // -1 or +1; or class numbers.
+  RowValues weights = {};  // Null means 1.
 };
 
 // Rows made on demand, in the learner's dtype.
