@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import halfspaces as hs
-from halfspaces import _core
+from halfspaces import _config, _core
 
 
 def run(isa, *arguments):
@@ -32,6 +33,14 @@ def test_the_override_never_goes_above_the_cpu():
 def test_an_unknown_name_is_refused():
     outcome = run("sse9", "-c", "import halfspaces")
     assert "HALFSPACES_ISA is 'sse9'; use baseline, avx2 or avx512" in outcome.stderr
+
+
+def test_kernels_that_were_passed_over_are_reported_at_import(monkeypatch):
+    """tests/native/dispatch.cpp tests the check itself, with faulty kernels."""
+    assert _core.isa_warning == ""
+    monkeypatch.setattr(_core, "isa_warning", "the avx512 kernels disagree")
+    with pytest.warns(RuntimeWarning, match="the avx512 kernels disagree"):
+        importlib.reload(_config)
 
 
 def test_show_config(capsys):

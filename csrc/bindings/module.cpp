@@ -25,6 +25,7 @@ void register_errors(py::module_& module) {
 
 void register_config(py::module_& module) {
   module.attr("isa") = isa_name(active_isa());
+  module.attr("isa_warning") = isa_warning();
   std::vector<std::string> names;
   for (Isa isa : available_isas()) names.emplace_back(isa_name(isa));
   module.attr("available_isas") = names;

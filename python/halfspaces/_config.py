@@ -1,10 +1,14 @@
 """How the package was built, what it runs on, and where its C header is."""
 
 import platform
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
 from halfspaces import _core
+
+if _core.isa_warning:
+    warnings.warn(f"halfspaces: {_core.isa_warning}", RuntimeWarning, stacklevel=1)
 
 
 def show_config() -> None:

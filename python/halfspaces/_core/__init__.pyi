@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 _Doubles = NDArray[np.float64]
 
 isa: str
+isa_warning: str
 available_isas: list[str]
 compiler: str
 

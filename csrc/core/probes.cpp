@@ -1,0 +1,118 @@
+// To cover another kernel table, write a function that calls it and list it in kernel_probes().
+#include "core/probes.hpp"
+
+#include <cmath>
+
+#include "core/rows.hpp"
+#include "halfspaces/learner.hpp"
+#include "halfspaces/sampler.hpp"
+#include "halfspaces/score.hpp"
+
+namespace halfspaces {
+namespace {
+
+using Results = std::vector<double>;
+
+// Whole vectors and tiles of every width, and a part of one more.
+constexpr Index kRows = 19, kFeatures = 37;
+
+// Irregular values in [-1, 1], made without any kernel.
+template <class T>
+std::vector<T> values(Index count) {
+  std::vector<T> made(count);
+  for (Index i = 0; i < count; ++i) made[i] = T((i * i * 31 + i * 17) % 201 - 100) / 100;
+  return made;
+}
+
+template <class T>
+void append(Results& results, const std::vector<T>& more) {
+  results.insert(results.end(), more.begin(), more.end());
+}
+
+template <class T>
+Results descent() {
+  struct Case {
+    Index lanes, heads, batch_size;
+    Loss loss;
+    bool sparse;
+  };
+  const std::vector<T> x = values<T>(kRows * kFeatures);
+  std::vector<std::int32_t> indices, indptr;
+  for (Index e = 0; e < kRows * kFeatures; ++e) indices.push_back(std::int32_t(e % kFeatures));
+  for (Index i = 0; i <= kRows; ++i) indptr.push_back(std::int32_t(i * kFeatures));
+  const CsrMatrix csr{x.data(),   indices.data(), indptr.data(), DtypeOf<T>::value,
+                      Dtype::i32, kRows,          kFeatures,     kRows * kFeatures};
+  Results results;
+  for (const Case& c : {Case{9, 1, 1, Loss::sigmoid, false}, Case{9, 1, 16, Loss::logistic, false},
+                        Case{2, 3, 4, Loss::sigmoid, false}, Case{1, 1, 1, Loss::sigmoid, true},
+                        Case{3, 1, 1, Loss::logistic, true}, Case{2, 3, 1, Loss::logistic, true}}) {
+    LearnerOptions options;
+    options.n_features = kFeatures, options.dtype = DtypeOf<T>::value;
+    options.heads = c.heads, options.batch_size = c.batch_size, options.loss = c.loss;
+    for (Index k = 0; k < c.lanes; ++k) options.sigma.push_back(1 - 0.05 * k);
+    options.step = options.bias_step = std::vector<double>(c.lanes, 0.02);
+    std::vector<T> y(kRows);
+    for (Index i = 0; i < kRows; ++i) y[i] = T(c.heads > 1 ? i % c.heads : i % 3 ? 1 : -1);
+    Learner learner(options);
+    c.sparse ? learner.update(csr, {y.data()})
+             : learner.update(row_major(x.data(), kRows, kFeatures), {y.data()});
+    for (const Halfspaces& models : {learner.current(), learner.averaged()}) {
+      append(results, models.weights), append(results, models.bias);
+    }
+  }
+  return results;
+}
+
+template <class T>
+Results rows() {
+  constexpr Index kModels = 5;
+  std::vector<T> x = values<T>(kRows * kFeatures), scores(kRows * kModels);
+  const Matrix matrix = row_major(x.data(), kRows, kFeatures);
+  score<T>(matrix, {x.data(), x.data(), kModels}, scores.data());
+  Results results(scores.begin(), scores.end());
+
+  const std::vector<double> map = values<double>(kFeatures + 1), limit(kFeatures, 0.5);
+  const Index first = 0;
+  std::vector<float> standardised(kFeatures);
+  standardise(matrix, {map.data(), map.data() + 1, limit.data()},
+              {&first, &first, 1, standardised.data()});
+  append(results, standardised);
+
+  for (Index at : {Index{1}, kFeatures - 1}) {
+    std::vector<T> row(kFeatures);
+    row[at] = T(NAN);
+    try {
+      check_finite_row(row.data(), kFeatures, 0);
+    } catch (const Error&) {
+      results.push_back(double(at));
+    }
+  }
+  return results;
+}
+
+template <class T>
+Results sampling() {
+  FlipRegion region;
+  region.probability = 0.5, region.radius = 0.5, region.wedge_width = 2;
+  Labelling labelling{Results(kFeatures), Results(kFeatures), {region}};
+  labelling.w_star[0] = labelling.u[1] = 1;
+  Results results;
+  for (Family family : {Family::student_t, Family::uniform_ball, Family::laplace}) {
+    std::vector<T> x(kRows * kFeatures), y(kRows);
+    Sampler<T>({family, kFeatures, 5}, {}, labelling).draw(0, kRows, x.data(), y.data());
+    append(results, x), append(results, y);
+  }
+  return results;
+}
+
+}  // namespace
+
+std::vector<Probe> kernel_probes() {
+  return {
+      {"float32 descent", descent<float>},   {"float64 descent", descent<double>},
+      {"float32 row", rows<float>},          {"float64 row", rows<double>},
+      {"float32 sampling", sampling<float>}, {"float64 sampling", sampling<double>},
+  };
+}
+
+}  // namespace halfspaces
