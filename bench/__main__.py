@@ -14,7 +14,7 @@ from bench.results import Run
 HERE = Path(__file__).resolve().parent
 DOCS = HERE.parent / "docs"
 # The order of the report. Any other test_*.py here follows these.
-FIRST = ("loop", "samplers", "fit", "memory")
+FIRST = ("shapes", "real", "fit", "memory", "streams", "latency", "loop", "samplers")
 FOUND = sorted(path.stem.removeprefix("test_") for path in HERE.glob("test_*.py"))
 PARTS = [part for part in dict.fromkeys([*FIRST, *FOUND]) if part in FOUND]
 # Studies with a command of their own, which a quick run of everything checks too.
@@ -27,6 +27,8 @@ def parse() -> argparse.Namespace:
     add("parts", nargs="*", help=f"run only these of: {', '.join(PARTS)}")
     add("-k", metavar="EXPRESSION", help="run only the benchmarks that match, as in pytest")
     add("--quick", action="store_true", help="tiny sizes: checks correctness only")
+    add("--real-noise", type=Path, metavar="FOLDER", help="the tasks with real label errors")
+    add("--patience", metavar="SECONDS", help="when to stop a slow peer of the shapes (30)")
     add("--out", type=Path, help="where to write (bench/out, or bench/out/quick with --quick)")
     add("--merge", action="store_true", help="keep the earlier results of what is not run again")
     add("--no-run", action="store_true", help="only report the results already in the folder")
@@ -60,6 +62,8 @@ def measure(options: argparse.Namespace) -> tuple[Run, bool]:
     command += ["--disable-warnings", "--continue-on-collection-errors"]
     command += ["--quick"] if options.quick else ["--durations=10"]
     command += ["-k", options.k] if options.k else []
+    command += [f"--real-noise={options.real_noise.resolve()}"] if options.real_noise else []
+    command += [f"--patience={options.patience}"] if options.patience else []
     studies = STUDIES if options.quick and not (options.parts or options.k) else ()
     with ThreadPoolExecutor(1) as pool:  # A quick run times nothing, so these can overlap.
         checks = pool.map(check_study, studies)
@@ -98,7 +102,7 @@ def report(run: Run, saved: Run | None, options: argparse.Namespace) -> None:
     text = f"# Benchmarks\n\n{note}{tables.page(sections)}\n"
     text += "".join(f"![{figure.stem}]({figure.name})\n" for figure in figures)
     (options.out / "report.md").write_text(text, encoding="utf-8")
-    shown = ("left out",) if run.quick else ("targets", "left out")
+    shown = ("left out",) if run.quick else ("shapes", "targets", "left out")
     print(f"\n{tables.page({name: sections[name] for name in shown if name in sections})}")
     if saved:
         text = tables.page(tables.comparison(saved, run))

@@ -24,6 +24,8 @@ _RUN = pytest.StashKey[Run]()
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="tiny sizes: checks correctness only")
     parser.addoption("--results", type=Path, help="write what was recorded to this JSON file")
+    parser.addoption("--real-noise", type=Path, help="the folder of tasks with real label errors")
+    parser.addoption("--patience", type=float, default=30, help="seconds to wait for a slow peer")
 
 
 def pytest_configure(config):

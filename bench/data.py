@@ -3,6 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.preprocessing import normalize
 
 import halfspaces as hs
 from halfspaces._typing import Array, Csr, Matrix
@@ -42,3 +44,39 @@ def noisy_labels(X: Matrix) -> Array:
     labels = clean_labels(X)
     labels[np.random.default_rng(3).random(len(labels)) < FLIP_RATE] *= -1
     return labels
+
+
+def dense_task(n: int, d: int, n_classes: int) -> tuple[Matrix, Array]:
+    """Gaussian rows: either side of a halfspace, or around means of length 3.5."""
+    X = gaussian_rows(n, d)
+    if n_classes == 2:
+        return X, (clean_labels(X) > 0).astype(int)
+    rng = np.random.default_rng(1)
+    means = 3.5 * normalize(rng.standard_normal((n_classes, d), np.float32))
+    y = rng.integers(n_classes, size=n)
+    return X + means[y], y
+
+
+def documents(n: int, vocabulary: int, n_classes: int) -> tuple[Array, Array]:
+    """50 Zipf-distributed words a row. For a fifth of them, each class ranks the words its way."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=n)
+    zipf = 1 / np.arange(1, vocabulary + 1)
+    words = rng.choice(vocabulary, (n, 50), p=zipf / zipf.sum())
+    rankings = np.array([rng.permutation(vocabulary) for _ in range(n_classes)])
+    words[:, :10] = rankings[y[:, None], words[:, :10]]
+    return words, y
+
+
+def text_task(n: int, d: int, n_classes: int) -> tuple[Matrix, Array]:
+    """The TF-IDF of `documents`."""
+    words, y = documents(n, d, n_classes)
+    places = np.arange(n, dtype=np.int32).repeat(words.shape[1]), words.ravel().astype(np.int32)
+    counts = sp.csr_matrix((np.ones(words.size, np.float32), places), shape=(n, d))
+    return TfidfTransformer().fit_transform(counts), y
+
+
+def redrawn(y: Array, n_classes: int, rate: float = 0.1) -> Array:
+    """The labels, with this share drawn again from all the classes."""
+    rng = np.random.default_rng(3)
+    return np.where(rng.random(len(y)) < rate, rng.integers(n_classes, size=len(y)), y)

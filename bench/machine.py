@@ -8,7 +8,7 @@ from cpuinfo import get_cpu_info
 
 from halfspaces import _core
 
-_PACKAGES = "halfspaces numpy scipy scikit-learn cleanlab snapml vowpalwabbit mkl_random"
+_PACKAGES = "halfspaces numpy scipy scikit-learn cleanlab river snapml vowpalwabbit mkl_random"
 
 
 def describe() -> dict[str, str]:

@@ -9,12 +9,17 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
 
 from halfspaces._typing import Array, Matrix
 
 # A peer's epoch is timed as one of this many, so that it is not charged the whole set-up.
 EPOCHS = 3
+TUNED = "tuned logistic"
+
+
+def tuned_logistic() -> LogisticRegressionCV:
+    return LogisticRegressionCV(Cs=np.logspace(-3, 2, 8), cv=3, scoring="neg_log_loss")
 
 
 def hinge_epochs(X: Matrix, y: Array) -> SGDClassifier:
@@ -27,6 +32,20 @@ def clean_learning(cleanlab: ModuleType) -> Any:
     return cleanlab.classification.CleanLearning(
         LogisticRegression(), seed=0, find_label_issues_kwargs={"n_jobs": 1}
     )
+
+
+class River:
+    """river's logistic regression, which learns row by row, behind scikit-learn's methods."""
+
+    def __init__(self, linear_model: ModuleType) -> None:
+        self._model = linear_model.LogisticRegression()
+
+    def partial_fit(self, X: Array, y: Array, classes: object = None) -> None:
+        for row, label in zip(X.tolist(), y.tolist(), strict=True):
+            self._model.learn_one(dict(enumerate(row)), label)
+
+    def predict(self, X: Array) -> Array:
+        return np.array([self._model.predict_one(dict(enumerate(row))) for row in X.tolist()])
 
 
 class VowpalWabbit:

@@ -16,6 +16,7 @@ class Target:
     at_most: float | None = None
     unit: str = "×"
     detail: str = ""
+    headline: bool = False  # Whether the manual gives the figure. It never gives the bound.
 
     def __post_init__(self) -> None:
         if (self.at_least is None) == (self.at_most is None):

@@ -1,6 +1,7 @@
 """Turns a run into Markdown tables, and puts them into a page."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 from typing import Any
 
@@ -11,7 +12,6 @@ Rows = list[dict[str, Any]]
 
 # A page marks the place of a table with <!-- table: NAME --> and <!-- end -->.
 _PLACE = re.compile(r"(<!-- table: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
-_UNPLACED = "the rest"
 # Below this many features the time of a step is latency, which does not grow with d.
 _WIDE = 128
 
@@ -20,26 +20,34 @@ def sections(run: Run) -> dict[str, str]:
     """Every table of a run, by name."""
     tables = {
         "targets": [_target_row(target) for target in run.targets],
-        "machine": [{"part": part, "in this run": value} for part, value in run.machine.items()],
+        "headlines": [
+            {"work": target.label, "measured": _amount(target.value, target)}
+            for target in run.targets
+            if target.headline
+        ],
         "exponents": _exponents(run.tables),
         **run.tables,
+        "loop against compiled learners": _against_compiled(run.tables.get("peers", [])),
         "left out": [{"left out": reason} for reason in _skipped(run)],
     }
-    return {name: markdown(rows) for name, rows in tables.items() if rows}
+    machine = "; ".join(f"{part} {value}" for part, value in run.machine.items())
+    found = {name: markdown(rows) for name, rows in tables.items() if rows}
+    return found | {"machine": textwrap.fill(f"Measured with: {machine}.", 100) + "\n"}
 
 
-def page(tables: dict[str, str], level: str = "##") -> str:
-    return "\n".join(
-        f"{level} {name[0].upper()}{name[1:]}\n\n{table}" for name, table in tables.items()
-    )
+def page(tables: dict[str, str]) -> str:
+    return "\n".join(f"## {name[0].upper()}{name[1:]}\n\n{table}" for name, table in tables.items())
 
 
-def fill(text: str, tables: dict[str, str]) -> str:
-    """`text` with each marked table replaced; those it has no place for go under "the rest"."""
-    places = {match[2] for match in _PLACE.finditer(text)}
-    rest = page({name: table for name, table in tables.items() if name not in places}, "###")
-    bodies = tables | {_UNPLACED: rest}
-    return _PLACE.sub(lambda m: f"{m[1]}\n{bodies.get(m[2], 'Not measured.')}\n{m[3]}", text)
+def fill(text: str, tables: dict[str, str], prefix: str = "") -> str:
+    """`text` with each marked table replaced, if its name starts with `prefix`."""
+
+    def place(match: re.Match[str]) -> str:
+        opening, name, end = match.groups()
+        table = tables.get(name, "Not measured.\n")
+        return f"{opening}\n{table}\n{end}" if name.startswith(prefix) else match[0]
+
+    return _PLACE.sub(place, text)
 
 
 def comparison(saved: Run, run: Run) -> dict[str, str]:
@@ -100,6 +108,19 @@ def _exponents(tables: dict[str, Rows]) -> Rows:
                 span = f"{x} from {sizes[0]:,} to {sizes[-1]:,}"
                 fits.append({"time for": what, "by": name, "against": span, "exponent": power})
     return fits
+
+
+def _against_compiled(rows: Rows) -> Rows:
+    """Ratios, since the times of the loop itself are in the figure against d."""
+    return [
+        {"d": row["d"]}
+        | {
+            name: row[name] / row["SphereSGD"]
+            for name in ("Vowpal Wabbit", "Snap ML")
+            if name in row
+        }
+        for row in rows
+    ]
 
 
 def _skipped(run: Run) -> Iterable[str]:

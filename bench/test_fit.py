@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 import halfspaces as hs
 from bench import data, peers
+from bench.checks import accuracy, assert_predicts_by_its_coefficients
 
 OURS, LOGISTIC = "HalfspaceClassifier", "LogisticRegression"
 
@@ -35,8 +36,10 @@ def fits(models, X, y):
 
 
 def accuracies(models, X_test, y_test):
-    scores = {name: 100 * np.mean(m.predict(X_test) == y_test) for name, m in models.items()}
+    scores = {name: accuracy(m, X_test, y_test) for name, m in models.items()}
     assert min(scores.values()) > 60, scores
+    assert scores[OURS] > scores[LOGISTIC] - 5, scores
+    assert_predicts_by_its_coefficients(models[OURS], X_test[:200])
     return scores
 
 
@@ -44,21 +47,22 @@ def accuracies(models, X_test, y_test):
 def test_default_fit(columns, task, peer, race, record):
     X, y, X_test, y_test = task
     models = classifiers(peer)
-    speed_ups = {LOGISTIC: 1, "cleanlab": 8}
+    speed_ups = {LOGISTIC: 2.5, "cleanlab": 8}
     if columns == "correlated":
         mixing = data.correlated_mixing(X.shape[1])
         X, X_test = X @ mixing, X_test @ mixing
-        speed_ups = {LOGISTIC: 2}
+        speed_ups = {LOGISTIC: 10}
     models = {name: models[name] for name in (OURS, *speed_ups) if name in models}
     best = race(fits(models, X, y), rounds=5 if columns == "independent" else 3, once={"cleanlab"})
     scores = accuracies(models, X_test, y_test)
-    label = f"Default fit, {len(X):,} × 128, {columns} columns"
+    label = f"Fit, {len(X):,} × 128, {columns} columns"
     for name in list(models)[1:]:
         record.target(
             f"{label}, speed against {name}",
             best[name] / best[OURS],
             at_least=speed_ups[name],
             detail=f"{best[OURS]:.2f} against {best[name]:.2f} s",
+            headline=True,
         )
         record.target(
             f"{label}, accuracy above {name}",
@@ -87,6 +91,31 @@ def test_accuracy_against_time(noise, doublings, size, peer, race, record, tmp_p
     for name, score in accuracies(models, X_test, X_test @ problem.w_star >= 0).items():
         row = {"noise": noise, "method": name, "rows": n, "seconds": best[name]}
         record.row("accuracy against time", row | {"error, %": 100 - score})
+
+
+@pytest.mark.parametrize("n", [2_000, 8_000, 32_000])
+def test_random_flips_against_cleanlab(n, size, peer, record):
+    """One draw's error varies by a third, so this takes the mean of several."""
+    if (cleanlab := peer("cleanlab")) is None:
+        pytest.skip("cleanlab is not installed")
+    X_test = data.gaussian_rows(size(200_000, quick=2_000), 32, seed=100)
+    errors = []
+    for seed in range(size(10, quick=1)):
+        noise = hs.noise.RandomFlips(data.FLIP_RATE)
+        problem = hs.Problem(hs.marginals.Gaussian(32), noise, seed=seed)
+        X, y = problem.sample(size(n, quick=n // 4), seed=seed)
+        models = hs.HalfspaceClassifier(random_state=seed), peers.clean_learning(cleanlab)
+        for model in models:
+            model.fit(X, (y > 0).astype(int))
+        errors.append([100 - accuracy(m, X_test, X_test @ problem.w_star >= 0) for m in models])
+    ours, theirs = np.mean(errors, axis=0)
+    assert ours < theirs + 5
+    record.target(
+        f"Random flips, {n:,} × 32, error against cleanlab's",
+        ours / theirs,
+        at_most=1,
+        detail=f"{ours:.2f} against {theirs:.2f}%",
+    )
 
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="two threads need two cores")

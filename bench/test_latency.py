@@ -47,6 +47,7 @@ def test_one_row_from_cython(example, size, race, record):
         at_most=100,
         unit=" ns",
         detail=f"{one:.0f} against {bulk:.0f} ns",
+        headline=True,
     )
 
 
@@ -80,7 +81,13 @@ def test_one_row_predict(size, race, record):
     rows = [(X[i : i + 1],) for i in range(len(X))]
     ratio, detail = race_by_row(race, ours.predict, peer.predict, rows)
     assert [ours.predict(*row)[0] for row in rows[:100]] == ours.predict(X[:100]).tolist()
-    record.target("One-row predict, speed against SGDClassifier", ratio, at_least=5, detail=detail)
+    record.target(
+        "One-row predict, speed against SGDClassifier",
+        ratio,
+        at_least=5,
+        detail=detail,
+        headline=True,
+    )
 
 
 def test_one_sparse_row_predict(size, race, record):
@@ -99,4 +106,6 @@ def test_one_sparse_row_predict(size, race, record):
     best = race({"narrow": predictions(2**10), "wide": predictions(size(2**24, quick=2**16))})
     narrow, wide = (best[name] / calls * 1e6 for name in ("narrow", "wide"))
     label = "One sparse row's predict, 5 classes, time at 2^24 columns against 2^10"
-    record.target(label, wide / narrow, at_most=2, detail=f"{wide:.0f} against {narrow:.0f} µs")
+    record.target(
+        label, wide / narrow, at_most=2, detail=f"{wide:.0f} against {narrow:.0f} µs", headline=True
+    )

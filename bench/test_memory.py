@@ -6,9 +6,11 @@ from functools import partial
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
 
 import halfspaces as hs
 from bench import data
+from bench.checks import accuracy
 from bench.measure import exponent, peak_heap
 
 MB = 1e6
@@ -58,6 +60,23 @@ def test_growth(layout, size, race, record):
         )
 
 
+def test_text_with_many_classes(size, record):
+    n, d, n_classes = size((20_000, 100_000, 30), quick=(600, 500, 5))
+    X, y = data.text_task(n + 1000, d, n_classes)
+    model = hs.HalfspaceClassifier(random_state=0)
+    heap = peak_heap(partial(model.fit, X[:n], data.redrawn(y[:n], n_classes)))
+    reference = MultinomialNB(alpha=0.1).fit(X[:n], data.redrawn(y[:n], n_classes))
+    assert accuracy(model, X[n:], y[n:]) > accuracy(reference, X[n:], y[n:]) - 10
+    record.target(
+        f"Fit, text {n:,} × {d:,}, {n_classes} classes, extra memory",
+        heap / MB,
+        at_most=300,
+        unit=" MB",
+        detail=f"coef_ is {model.coef_.nbytes / MB:.0f} MB",
+        headline=True,
+    )
+
+
 @pytest.fixture
 def file(tmp_path):
     yield tmp_path / "rows.npy"
@@ -85,7 +104,9 @@ def test_memory_map(size, file, record):
         mapped = 100 * model.score(X_test, y_test)
         assert mapped > 85
         label = f"Memory map of {X.nbytes / 1e9:.3g} GB, {name}"
-        record.target(f"{label}, heap", heap / MB, at_most=500, unit=" MB")
+        record.target(
+            f"{label}, heap", heap / MB, at_most=500, unit=" MB", headline=name != "shuffled"
+        )
         record.target(
             f"{label}, accuracy below the fit in memory",
             in_memory - mapped,

@@ -3,19 +3,27 @@
 import mmap
 import sys
 import time
+from itertools import product
 
 import numpy as np
 import pytest
+from sklearn.metrics import confusion_matrix
 
 from bench import tables
 from bench.__main__ import merged
+from bench.accuracy.cases import Split
+from bench.accuracy.measure import grade_audit
+from bench.accuracy.methods import Outcome
+from bench.accuracy.ordinary import miss
+from bench.accuracy.records import Record as AccuracyRecord
+from bench.accuracy.records import Store
 from bench.measure import exponent, peak_heap
 from bench.results import Record, Run
 
 
 def run_of(speed_up, name="test_loop.py::test_a"):
     record = Record(seconds={"ours": 1 / speed_up})
-    record.target("speed", speed_up, at_least=2)
+    record.target("speed", speed_up, at_least=2, headline=True)
     record.row("steps", {"T": np.int64(10), "ours": np.float32(4)})
     return Run({"processor": "any"}, False, {name: record})
 
@@ -34,21 +42,43 @@ def test_a_miss_is_shown():
 
 
 def test_filling_a_page_replaces_the_marked_tables_only():
-    page = "a\n<!-- table: targets -->\n<!-- end -->\nb\n<!-- table: the rest -->\n<!-- end -->\n"
+    page = "a\n<!-- table: headlines -->\n<!-- end -->\nb\n<!-- table: steps -->\n<!-- end -->\n"
     old, new = (tables.sections(run_of(speed_up)) for speed_up in (3, 5))
     filled = tables.fill(tables.fill(page, old), new)
     assert filled == tables.fill(page, new)
-    first, second = filled.split("\nb\n")
-    assert "5.00×" in first
-    assert "### Steps" in second and "5.00×" not in second
+    assert "| speed | 5.00× |\n" in filled and "≥" not in filled
+    assert tables.fill(filled, old, prefix="steps") == filled
+
+
+def test_grades_leave_out_rows_whose_truth_is_unknown():
+    y, truth = np.array([0, 0, 1, 1, 1]), np.array([0, 1, 0, -1, 1])
+    quality = np.array([0.2, 0.1, 0.3, 0, 0.9])
+    outcome = Outcome(None, None, 0, quality, flagged=np.array([3, 1]), noise_rate=0.4)
+    expected = {"wrong": 0.5, "flagged": 0.25, "noise_rate": 0.4, "rate_error": 0.1, "f1": 2 / 3}
+    expected["average_precision"] = (1 + 2 / 3) / 2
+    assert grade_audit(outcome, Split(None, y, truth, None, None)) == pytest.approx(expected)
+
+
+def test_missed_rows_join_the_largest_class():
+    y = np.repeat([0, 1, 2], [10, 50, 20])
+    assert confusion_matrix(y, miss(y, 0.3, 0)).tolist() == [[7, 3, 0], [0, 50, 0], [0, 6, 14]]
+
+
+def test_running_one_method_again_keeps_the_other_records(tmp_path):
+    store = Store(tmp_path, "real")
+    for method, task in product(["ours", "a peer"], "ab"):
+        store.add(AccuracyRecord("real", task, "clean", 0, method, {"accuracy": 1.0}))
+    store.forget("ours", {("a", "clean", 0)})
+    assert [record.task for record in store.read("ours").values()] == ["b"]
+    assert [record.task for record in store.read("a peer").values()] == ["a", "b"]
 
 
 def test_merging_keeps_what_was_not_run_again():
     earlier = run_of(3)
     earlier.records |= run_of(4, "test_fit.py::test_b").records
     again = run_of(5, "test_loop.py::test_renamed")
-    assert [target.value for target in merged(earlier, again, ["loop"]).targets] == [5, 4]
-    assert [target.value for target in merged(earlier, again, []).targets] == [3, 5, 4]
+    assert [target.value for target in merged(earlier, again, ["loop"]).targets] == [4, 5]
+    assert [target.value for target in merged(earlier, again, []).targets] == [4, 3, 5]
 
 
 def test_exponent():

@@ -26,7 +26,11 @@ def test_normals(dtype, bound, size, race, record):
     assert ours.std() == pytest.approx(1, abs=0.02)
     label = f"Normals, {dtype}, speed against NumPy"
     record.target(
-        label, best["NumPy"] / best["ours"], at_least=bound, detail=detail(best, ours.size)
+        label,
+        best["NumPy"] / best["ours"],
+        at_least=bound,
+        detail=detail(best, ours.size),
+        headline=True,
     )
 
 

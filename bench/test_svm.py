@@ -25,6 +25,7 @@ def test_soft_margin_against_svc(size, race, record):
         best["SVC"] / best["ours"],
         at_least=1,
         detail=f"{best['ours']:.1f} against {best['SVC']:.1f} s; relative objective {excess:+.0e}",
+        headline=True,
     )
 
 

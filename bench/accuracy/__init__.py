@@ -1,1 +1,1 @@
-"""Accuracy on real data whose training labels are corrupted."""
+"""Accuracy under real label errors, on ordinary tables, and under synthetic flips."""

@@ -1,78 +1,115 @@
-"""Trains each method on corrupted labels of real data, and scores it on clean ones."""
+"""Trains each method on labels that are partly wrong, and scores it on trusted ones."""
 
 import argparse
-import json
 import sys
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from bench import tables as markdown
-from bench.accuracy.measure import Record, Selection, measure
-from bench.accuracy.methods import METHODS, SCHEMES
-from bench.accuracy.report import tables
-from bench.accuracy.tasks import SUITES
+from bench.accuracy import ordinary, real_noise, report, synthetic
+from bench.accuracy.cases import Case, MissingDataError
+from bench.accuracy.measure import measure
+from bench.accuracy.methods import DEFAULTS, METHODS, applies
+from bench.accuracy.records import Record, Store
 
 ROOT = Path(__file__).resolve().parents[2]
+YARDSTICKS = ["real", "ordinary", "synthetic"]
+QUICK_TASKS = ["haberman", "glass", "breast_cancer"]
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.accuracy", description=__doc__)
     add = parser.add_argument
-    add("--suites", nargs="+", choices=list(SUITES), default=list(SUITES))
-    add("--methods", nargs="+", choices=[*METHODS, *SCHEMES], default=[*METHODS, *SCHEMES])
-    add("--seeds", type=int, default=3)
-    add("--out", type=Path, default=ROOT / "bench/out/accuracy.jsonl", help="the records")
-    add(
-        "--resume", action="store_true", help="keep these methods' records, and run what is missing"
-    )
-    add("--quick", action="store_true", help="one small task and seed, to check that it all runs")
-    add("--docs", action="store_true", help="rewrite the tables of docs/accuracy.md")
+    add("yardsticks", nargs="*", help=f"run only these of: {', '.join(YARDSTICKS)}")
+    add("--real-noise", type=Path, metavar="FOLDER", help="the tasks with real label errors")
+    add("--methods", nargs="+", choices=list(METHODS), default=DEFAULTS, help="run these anew")
+    add("--tasks", nargs="+", help="run and report only these")
+    add("--brief", action="store_true", help="fewer splits and tasks: two minutes a yardstick")
+    add("--quick", action="store_true", help="three small tasks, to check that it all runs")
+    add("--out", type=Path, default=ROOT / "bench/out/accuracy", help="the folder of the records")
+    add("--resume", action="store_true", help="run only what has no record")
+    add("--no-run", action="store_true", help="only report the records")
+    add("--docs", action="store_true", help="rewrite these yardsticks' tables in docs/accuracy.md")
     options = parser.parse_args()
-    if options.quick and options.docs:
+    if unknown := set(options.yardsticks) - set(YARDSTICKS):
+        parser.error(f"no yardstick is called {min(unknown)!r}")
+    if "real" in options.yardsticks and not options.real_noise:
+        parser.error("name the folder of the real tasks with --real-noise")
+    if options.docs and (options.quick or options.brief or options.tasks):
         parser.error("--docs needs a full run")
+    options.yardsticks = options.yardsticks or YARDSTICKS[0 if options.real_noise else 1 :]
+    if "cleanlab" in options.methods and find_spec("cleanlab") is None:
+        print("skipping cleanlab: pip install cleanlab", file=sys.stderr)
+        options.methods = [method for method in options.methods if method != "cleanlab"]
     return options
 
 
-def main() -> None:
-    options = parse()
-    if "cleanlab" in options.methods and find_spec("cleanlab") is None:
-        print("skipping cleanlab: pip install cleanlab", file=sys.stderr)
-        options.methods.remove("cleanlab")
-    if options.quick:
-        records = list(measure("two-class", Selection(options.methods, seeds=1, max_tasks=1)))
+def select(yardstick: str, options: argparse.Namespace) -> list[Case]:
+    if yardstick == "real":
+        cases = list(real_noise.cases(options.real_noise))
     else:
-        records = run(options)
-    sections = tables(pd.DataFrame(records))
-    print(markdown.page(sections))
-    if options.docs:
-        page = ROOT / "docs/accuracy.md"
-        page.write_text(markdown.fill(page.read_text("utf-8"), sections), "utf-8")
+        cases = list({"ordinary": ordinary, "synthetic": synthetic}[yardstick].cases())
+    if options.quick:
+        return [case for case in cases if case.task in QUICK_TASKS and case.seed == 0]
+    cases = [case for case in cases if case.brief or not options.brief]
+    return [case for case in cases if not options.tasks or case.task in options.tasks]
 
 
-def run(options: argparse.Namespace) -> list[Record]:
-    """Records of other methods and suites stay in the file, so slow peers need only one run."""
-    lines = options.out.read_text().splitlines() if options.out.exists() else []
-    records = [Record(**json.loads(line)) for line in lines]
+def run(cases: list[Case], store: Store, options: argparse.Namespace) -> None:
     if not options.resume:
-        records = [
-            r for r in records if r.method not in options.methods or r.suite not in options.suites
-        ]
-    selection = Selection(options.methods, options.seeds, done={record.key for record in records})
-    options.out.parent.mkdir(parents=True, exist_ok=True)
-    with options.out.open("w") as file:
-        file.writelines(json.dumps(asdict(record)) + "\n" for record in records)
-        for suite in options.suites:
-            for record in tqdm(measure(suite, selection), suite, unit=" fits", disable=None):
-                records.append(record)
-                print(json.dumps(asdict(record)), file=file, flush=True)
-    return records
+        for method in options.methods:
+            store.forget(method, {case.key for case in cases})
+    done = {method: store.read(method) for method in options.methods}
+    missing = set()
+    for case in tqdm(cases, store.yardstick, unit=" splits", disable=None):
+        methods = [m for m in done if case.key not in done[m] and applies(m, case.group)]
+        if not methods or case.task in missing:
+            continue
+        try:
+            for record in measure(case, methods):
+                store.add(record)
+        except MissingDataError as error:
+            print(f"skipping {case.task}: {error}", file=sys.stderr)
+            missing.add(case.task)
+
+
+def recorded(cases: list[Case], store: Store, methods: list[str]) -> list[Record]:
+    files = [store.read(method) for method in methods]
+    return [file[case.key] for case in cases for file in files if case.key in file]
+
+
+def main(options: argparse.Namespace) -> None:
+    try:
+        selected = {yardstick: select(yardstick, options) for yardstick in options.yardsticks}
+    except MissingDataError as error:
+        sys.exit(str(error))
+    if unknown := set(options.tasks or ()) - {c.task for cases in selected.values() for c in cases}:
+        sys.exit(f"no task of this run is called {min(unknown)!r}")
+    for yardstick, cases in selected.items():
+        store = Store(options.out, yardstick)
+        if not options.no_run:
+            run(cases, store, options)
+        if records := recorded(cases, store, list(METHODS)):
+            print(markdown.page(report.tables(yardstick, records)))
+        if options.docs:
+            rewrite_docs(cases, store)
+
+
+def rewrite_docs(cases: list[Case], store: Store) -> None:
+    records = recorded(cases, store, DEFAULTS)
+    if lacking := sum(applies(m, case.group) for case in cases for m in DEFAULTS) - len(records):
+        sys.exit(f"--docs needs a full run, and {store.yardstick} lacks {lacking}; add --resume")
+    page, tables = ROOT / "docs/accuracy.md", report.tables(store.yardstick, records)
+    page.write_text(markdown.fill(page.read_text("utf-8"), tables, store.yardstick), "utf-8")
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        main()
+    arguments = parse()
+    with threadpool_limits(1), TemporaryDirectory() as scratch:
+        if arguments.quick:
+            arguments.out = Path(scratch)
+        main(arguments)

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-
 UNKNOWN = -1
+CLEAN = "clean"
+
+Data = tuple[Any, Any]
 
 
 class MissingDataError(Exception):

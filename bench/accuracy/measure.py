@@ -1,86 +1,62 @@
-"""Runs the methods over a suite, one record per task, condition, seed and method."""
+"""Runs methods on a case, and grades what they give against the trusted labels."""
 
-import sys
 import warnings
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import average_precision_score, balanced_accuracy_score, log_loss
+from sklearn import metrics
 
-from bench.accuracy.methods import METHODS, SCHEMES, Outcome
-from bench.accuracy.tasks import SUITES, MissingDataError, Split, condition_name, split
-from halfspaces.noise import flip_labels
-
-Key = tuple[str, str, int, str]
-
-# One fit takes minutes, and the nine of them longer than all the rest of the benchmark.
-TOO_SLOW = {("fashion", "LinearSVC")}
+from bench.accuracy.cases import UNKNOWN, Case, Split
+from bench.accuracy.methods import METHODS, Outcome, Trial, class_scores
+from bench.accuracy.records import Record
 
 
-@dataclass(frozen=True)
-class Record:
-    suite: str
-    task: str
-    condition: str
-    seed: int
-    method: str
-    accuracy: float
-    balanced_accuracy: float
-    seconds: float
-    average_precision: float | None = None  # Of the ranking of wrong labels.
-    log_loss: float | None = None
-    calibration_error: float | None = None  # Of the top class, over ten bins of confidence.
-
-    @property
-    def key(self) -> Key:
-        return self.task, self.condition, self.seed, self.method
+def measure(case: Case, methods: Iterable[str]) -> Iterator[Record]:
+    trial = Trial(case.load(), case.seed)
+    for method in methods:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            outcome = METHODS[method](trial)
+            grades = grade_model(outcome, trial.data) | grade_audit(outcome, trial.data)
+        yield Record(case.group, *case.key, method, {k: float(v) for k, v in grades.items()})
 
 
-@dataclass(frozen=True)
-class Selection:
-    methods: Sequence[str]
-    seeds: int = 3
-    max_tasks: int | None = None
-    done: Container[Key] = ()
-
-
-def measure(suite: str, selection: Selection) -> Iterator[Record]:
-    for task, load in list(SUITES[suite].tasks.items())[: selection.max_tasks]:
-        try:
-            data = load()
-        except MissingDataError as error:
-            print(f"skipping {task}: {error}", file=sys.stderr)
-            continue
-        many = len(np.unique(data[1])) > 2
-        methods = [m for m in selection.methods if (task, m) not in TOO_SLOW]
-        methods = [m for m in methods if many or m not in SCHEMES]
-        for seed in range(selection.seeds):
-            clean = split(data, seed)
-            for kind, rate in SUITES[suite].conditions:
-                key = task, condition_name(kind, rate), seed
-                todo = [m for m in methods if (*key, m) not in selection.done]
-                y = flip_labels(clean.X, clean.y, kind, rate, seed) if rate and todo else clean.y
-                for method in todo:
-                    with warnings.catch_warnings():
-                        warnings.simplefilter("ignore")
-                        outcome = (METHODS | SCHEMES)[method](replace(clean, y=y), seed)
-                    yield Record(suite, *key, method, **_grade(outcome, clean, y != clean.y))
-
-
-def _grade(outcome: Outcome, clean: Split, wrong: Any) -> dict[str, Any]:
-    probabilities, right = outcome.probabilities, outcome.predictions == clean.y_test
+def grade_model(outcome: Outcome, data: Split) -> dict[str, Any]:
+    model, y = outcome.model, data.y_test
+    predictions = model.predict(outcome.X_test)
+    right = predictions == y
     grades = {
-        "accuracy": float(right.mean()),
-        "balanced_accuracy": balanced_accuracy_score(clean.y_test, outcome.predictions),
         "seconds": outcome.seconds,
+        "accuracy": right.mean(),
+        "balanced_accuracy": metrics.balanced_accuracy_score(y, predictions),
     }
-    if wrong.any() and outcome.quality is not None:
-        grades["average_precision"] = average_precision_score(wrong, -outcome.quality)
-    if probabilities is not None:
-        confidence = probabilities.max(axis=1)
+    if hasattr(model, "predict_proba"):
+        scores = model.predict_proba(outcome.X_test).astype(float)
+        confidence = scores.max(axis=1)
         gaps = np.bincount(np.minimum(10 * confidence, 9).astype(int), right - confidence)
-        grades["log_loss"] = log_loss(clean.y_test, probabilities)
-        grades["calibration_error"] = float(np.abs(gaps).sum() / len(right))
+        grades["log_loss"] = metrics.log_loss(y, scores, labels=np.arange(scores.shape[1]))
+        grades["calibration_error"] = np.abs(gaps).sum() / len(y)
+    else:
+        scores = class_scores(model, outcome.X_test)
+    positives = [1] if scores.shape[1] == 2 else np.unique(y)
+    grades["auc"] = np.mean([metrics.roc_auc_score(y == k, scores[:, k]) for k in positives])
+    return grades
+
+
+def grade_audit(outcome: Outcome, data: Split) -> dict[str, Any]:
+    """Only the rows whose true label is known are judged."""
+    known = data.y_true != UNKNOWN
+    wrong = (data.y != data.y_true)[known]
+    grades = {"wrong": wrong.mean()}
+    if outcome.quality is not None and wrong.any():
+        suspicion = -outcome.quality[known]
+        grades["average_precision"] = metrics.average_precision_score(wrong, suspicion)
+    if outcome.flagged is not None:
+        flagged = np.isin(np.flatnonzero(known), outcome.flagged)
+        grades["flagged"] = flagged.mean()
+        grades["noise_rate"] = outcome.noise_rate
+        grades["rate_error"] = abs(outcome.noise_rate - wrong.mean())
+        if wrong.any():
+            grades["f1"] = metrics.f1_score(wrong, flagged)
     return grades

@@ -1,99 +1,128 @@
-"""The contenders. Peers get standardised dense features, and otherwise their defaults."""
+"""The contenders. Peers get standardised dense features, unless the rows have unit length."""
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, SGDClassifier
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import halfspaces as hs
-from bench.accuracy.tasks import Split
+from bench.accuracy.cases import UNKNOWN, Split
+from bench.peers import TUNED, tuned_logistic
 
 OURS = "halfspaces"
+TRUE_LABELS = "true labels"
 
 
 @dataclass(frozen=True)
 class Outcome:
-    predictions: Any
-    quality: Any  # Per training row; lower is more suspect. None without a ranking.
-    probabilities: Any  # Of the test rows; None for a method without them.
-    seconds: float  # CPU time of the fit, scaling included.
+    model: Any
+    X_test: Any  # As the model expects it.
+    seconds: float  # CPU time of the fit, scaling and tuning included.
+    quality: Any = None  # Per training row; lower is more suspect.
+    flagged: Any = None  # Positions of the training rows that it calls wrong.
+    noise_rate: float | None = None
 
 
-def ours(data: Split, seed: int) -> Outcome:
+class Trial:
+    """A split, and the work on it that several methods share."""
+
+    def __init__(self, data: Split, seed: int) -> None:
+        self.data, self.seed = data, seed
+
+    @cached_property
+    def scaled(self) -> tuple[Split, float]:
+        data, start = self.data, time.process_time()
+        if isinstance(data.X, np.ndarray) and not _has_unit_rows(data.X):
+            scaler = StandardScaler().fit(data.X)
+            data = replace(data, X=scaler.transform(data.X), X_test=scaler.transform(data.X_test))
+        return data, time.process_time() - start
+
+    @cached_property
+    def tuned(self) -> Outcome:
+        return peer(lambda _: tuned_logistic(), self)
+
+
+def _has_unit_rows(X: Any) -> bool:
+    return np.allclose(np.linalg.norm(X[:100], axis=1), 1, atol=0.01)
+
+
+def _fit(model: Any, data: Split, seconds_before: float = 0) -> Outcome:
     start = time.process_time()
-    model = hs.HalfspaceClassifier(random_state=seed).fit(data.X, data.y)
-    seconds = time.process_time() - start
-    quality = hs.find_label_errors(data.X, data.y, random_state=seed).quality
-    return Outcome(model.predict(data.X_test), quality, model.predict_proba(data.X_test), seconds)
+    model.fit(data.X, data.y)
+    return Outcome(model, data.X_test, seconds_before + time.process_time() - start)
 
 
-def combined(scheme: Callable[[Any], Any], data: Split, seed: int) -> Outcome:
-    start = time.process_time()
-    model = scheme(hs.HalfspaceClassifier(random_state=seed)).fit(data.X, data.y)
-    seconds = time.process_time() - start
-    return Outcome(model.predict(data.X_test), None, None, seconds)
+def ours(trial: Trial) -> Outcome:
+    outcome = _fit(hs.HalfspaceClassifier(random_state=trial.seed), trial.data)
+    report = hs.find_label_errors(trial.data.X, trial.data.y, random_state=trial.seed)
+    return replace(
+        outcome, quality=report.quality, flagged=report.suspects, noise_rate=report.noise_rate
+    )
 
 
-def peer(make: Callable[[int], Any], data: Split, seed: int) -> Outcome:
-    model, X, X_test = make(seed), data.X, data.X_test
-    start = time.process_time()
-    if isinstance(X, np.ndarray):
-        scaler = StandardScaler().fit(X)
-        X, X_test = scaler.transform(X), scaler.transform(X_test)
-    model.fit(X, data.y)
-    seconds = time.process_time() - start
-    if hasattr(model, "get_label_issues"):
-        quality = model.get_label_issues()["label_quality"].to_numpy()
-    else:
-        quality = _margins(model.decision_function(X), np.searchsorted(model.classes_, data.y))
-    probabilities = model.predict_proba(X_test) if hasattr(model, "predict_proba") else None
-    return Outcome(model.predict(X_test), quality, probabilities, seconds)
+def combined(scheme: Callable[[Any], Any], trial: Trial) -> Outcome:
+    return _fit(scheme(hs.HalfspaceClassifier(random_state=trial.seed)), trial.data)
 
 
-def _margins(scores: Any, codes: Any) -> Any:
-    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
-    own = np.arange(scores.shape[1]) == codes[:, None]
-    return scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+def peer(make: Callable[[int], Any], trial: Trial) -> Outcome:
+    """Ranks the training rows by their margins."""
+    data, seconds = trial.scaled
+    outcome = _fit(make(trial.seed), data, seconds)
+    scores = class_scores(outcome.model, data.X)
+    own = np.arange(scores.shape[1]) == data.y[:, None]
+    return replace(outcome, quality=scores[own] - np.where(own, -np.inf, scores).max(axis=1))
 
 
-class _Recoded:
-    """CleanLearning on labels numbered from 0, as it requires."""
-
-    def __init__(self, seed: int) -> None:
-        from cleanlab.classification import CleanLearning
-
-        self._model = CleanLearning(
-            LogisticRegression(max_iter=1000), seed=seed, find_label_issues_kwargs={"n_jobs": 1}
-        )
-        self.get_label_issues = self._model.get_label_issues
-        self.predict_proba = self._model.predict_proba
-
-    def fit(self, X: Any, y: Any) -> None:
-        self._classes, codes = np.unique(y, return_inverse=True)
-        self._model.fit(X, codes)
-
-    def predict(self, X: Any) -> Any:
-        return self._classes[self._model.predict(X)]
+def class_scores(model: Any, X: Any) -> Any:
+    scores = model.decision_function(X)
+    return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
 
 
-METHODS: dict[str, Callable[[Split, int], Outcome]] = {
+def cleanlab(trial: Trial) -> Outcome:
+    from cleanlab.classification import CleanLearning
+
+    logistic = LogisticRegression(C=float(np.ravel(trial.tuned.model.C_)[0]), max_iter=1000)
+    model = CleanLearning(logistic, seed=trial.seed, find_label_issues_kwargs={"n_jobs": 1})
+    outcome = _fit(model, trial.scaled[0], trial.tuned.seconds)
+    issues = model.get_label_issues()
+    return replace(
+        outcome,
+        quality=issues["label_quality"].to_numpy(),
+        flagged=np.flatnonzero(issues["is_label_issue"]),
+        noise_rate=1 - np.trace(model.confident_joint) / model.confident_joint.sum(),
+    )
+
+
+def on_true_labels(trial: Trial) -> Outcome:
+    """What the wrong labels cost: the tuned logistic, given the rows whose truth is known."""
+    data, seconds = trial.scaled
+    known = data.y_true != UNKNOWN
+    return _fit(tuned_logistic(), replace(data, X=data.X[known], y=data.y_true[known]), seconds)
+
+
+METHODS: dict[str, Callable[[Trial], Outcome]] = {
     OURS: ours,
     "LogisticRegression": partial(peer, lambda _: LogisticRegression(max_iter=1000)),
-    "LogisticRegressionCV": partial(peer, lambda _: LogisticRegressionCV()),
+    TUNED: lambda trial: trial.tuned,
+    "cleanlab": cleanlab,
+    TRUE_LABELS: on_true_labels,
     "LinearSVC": partial(peer, lambda seed: LinearSVC(random_state=seed)),
     "SGDClassifier": partial(peer, lambda seed: SGDClassifier(random_state=seed)),
-    "cleanlab": partial(peer, _Recoded),
-}
-
-# Only for tasks with more than two classes.
-SCHEMES: dict[str, Callable[[Split, int], Outcome]] = {
     "one-vs-rest": partial(combined, OneVsRestClassifier),
     "one-vs-one": partial(combined, OneVsOneClassifier),
 }
+# The others run only when they are named. LinearSVC takes minutes a fit on Fashion-MNIST.
+DEFAULTS = [OURS, "LogisticRegression", TUNED, "cleanlab", TRUE_LABELS]
+
+
+def applies(method: str, group: str) -> bool:
+    if method == TRUE_LABELS:
+        return group == "real"  # The other yardsticks have a clean condition.
+    return not (method.startswith("one-vs") and group.startswith("two classes"))

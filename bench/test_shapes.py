@@ -1,0 +1,133 @@
+"""The default fit at the shapes that people bring: small, wide, many classes, and text."""
+
+import multiprocessing
+import os
+from functools import partial
+from statistics import geometric_mean
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.svm import LinearSVC
+
+import halfspaces as hs
+from bench import data, peers
+from bench.checks import accuracy, assert_predicts_by_its_coefficients
+from bench.measure import seconds
+
+OURS, LOGISTIC = "halfspaces", "LogisticRegression"
+TEST_ROWS = 5_000
+
+
+class Shape(NamedTuple):
+    rows: int
+    columns: int
+    classes: int
+    text: bool = False
+
+    def __str__(self):
+        return f"{'text ' * self.text}{self.rows:,} × {self.columns:,}, {self.classes}"
+
+    def shrunk(self):
+        rows, columns = max(self.rows // 200, 200), min(self.columns // 10, 400)
+        return Shape(rows, columns, min(self.classes, 3), self.text)
+
+
+SHAPES = [
+    Shape(500, 30, 2),
+    Shape(5_000, 50, 2),
+    Shape(50_000, 100, 2),
+    Shape(200, 20_000, 2),
+    Shape(2_000, 5_000, 2),
+    Shape(20_000, 768, 2),
+    Shape(50_000, 384, 10),
+    Shape(30_000, 384, 100),
+    Shape(10_000, 30_000, 2, text=True),
+    Shape(200_000, 200_000, 2, text=True),
+    Shape(20_000, 100_000, 20, text=True),
+]
+OTHER_PEERS = {
+    peers.TUNED: peers.tuned_logistic,
+    "LinearSVC": partial(LinearSVC, random_state=0),
+    "SGDClassifier": partial(SGDClassifier, random_state=0),
+}
+
+
+def task(shape, test_rows):
+    n, make = shape.rows, data.text_task if shape.text else data.dense_task
+    X, y = make(n + test_rows, shape.columns, shape.classes)
+    return X[:n], data.redrawn(y[:n], shape.classes), X[n:], y[n:]
+
+
+def fit_apart(model, X, y, X_test, y_test, patience):
+    """Seconds and accuracy, or None past `patience`. Only a process can be stopped inside C."""
+
+    def work():
+        times = [seconds(lambda: model.fit(X, y))]
+        if times[0] < 0.3:  # A new process is slow at first.
+            times += [seconds(lambda: model.fit(X, y)) for _ in range(2)]
+        sender.send((min(times), accuracy(model, X_test, y_test)))
+
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=work)
+    child.start()
+    sender.close()  # so that a child that fails is an EOFError
+    try:
+        return receiver.recv() if receiver.poll(patience) else None
+    finally:
+        child.kill()
+        child.join()
+
+
+def cell(time, score):
+    return f"{float(f'{time:.2g}'):g} ({score:.1f})"
+
+
+@pytest.fixture(scope="module")
+def speeds():
+    """Against LogisticRegression, for each shape so far."""
+    return {}
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=lambda s: "x".join(map(str, s[:3])))
+def test_shape(shape, speeds, size, quick, pytestconfig, race, record):
+    X, y, *test = task(size(shape, quick=shape.shrunk()), size(TEST_ROWS, quick=1000))
+    ours, logistic = hs.HalfspaceClassifier(random_state=0), LogisticRegression(max_iter=200)
+    field = {OURS: lambda: ours.fit(X, y), LOGISTIC: lambda: logistic.fit(X, y)}
+    rounds = 7 if X.size < 10**6 and shape.classes == 2 else 3
+    best = race(field, rounds=rounds, once={LOGISTIC} if shape.classes > 10 else ())
+    scores = {OURS: accuracy(ours, *test), LOGISTIC: accuracy(logistic, *test)}
+    assert_predicts_by_its_coefficients(ours, test[0][:200])
+    assert scores[OURS] > scores[LOGISTIC] - 10, scores
+
+    row = {"rows × columns, classes": str(shape)}
+    row |= {name: cell(best[name], scores[name]) for name in field}
+    patience = pytestconfig.getoption("--patience")
+    for name, make in OTHER_PEERS.items():
+        result = fit_apart(make(), X, y, *test, patience)
+        row[name] = cell(*result) if result else f"over {patience:g}"
+    record.row("shapes", row)
+
+    speeds[shape] = best[LOGISTIC] / best[OURS]
+    times = f"{best[OURS]:.3g} against {best[LOGISTIC]:.3g} s"
+    record.target(f"{shape}: speed against {LOGISTIC}", speeds[shape], at_least=0.2, detail=times)
+    lead = scores[OURS] - scores[LOGISTIC]
+    record.target(f"{shape}: accuracy above {LOGISTIC}", lead, at_least=-1, unit=" points")
+
+    if (quick or best[OURS] >= 1) and (os.cpu_count() or 1) > 1:
+        two = hs.HalfspaceClassifier(n_jobs=2, random_state=0)
+        time = min(seconds(lambda: two.fit(X, y)) for _ in range(size(rounds, quick=1)))
+        np.testing.assert_array_equal(two.coef_, ours.coef_)
+        label = f"Fit, {shape}, two threads against one"
+        record.target(label, best[OURS] / time, at_least=1.6, headline=True)
+
+
+def test_over_all_shapes(speeds, record):
+    if len(speeds) < len(SHAPES):
+        pytest.skip("the mean over the shapes needs all of them")
+    label = f"These shapes, speed against {LOGISTIC}"
+    mean, worst = geometric_mean(speeds.values()), min(speeds, key=speeds.get)
+    record.target(f"{label}, geometric mean", mean, at_least=1, headline=True)
+    record.target(f"{label}, worst", speeds[worst], at_least=0.2, detail=str(worst), headline=True)
