@@ -87,16 +87,23 @@ def test_sparse_scores_match_numpy_for_any_threads_and_layout(values, weights, i
     assert_allclose(scores, dense.astype(float) @ W.T + b, atol=300 * np.finfo(scores.dtype).eps)
     assert_array_equal(linear_scores(X, W, b, threads=3), scores)
     assert_array_equal(linear_scores(X[5:8], W, b), scores[5:8])
-    assert_array_equal(linear_scores(X[5:8], W[::-1], b[::-1]), scores[5:8, ::-1])
+    for row in range(20):  # So few entries that the weights are read in place.
+        assert_array_equal(linear_scores(X[[row]], W[::-1], b[::-1]), scores[[row], ::-1])
 
 
 def test_bad_sparse_rows_are_named():
     X = sp.csr_array(np.float32([[1, 0], [0, 3e38]]))
     with pytest.raises(ValueError, match="row 1 overflows float32"):
         linear_scores(X, np.float32([[2, 2]]))
-    X.indices[1] = 2
-    with pytest.raises(ValueError, match="index 2 at row 1"):
-        linear_scores(X, np.ones((1, 2)))
+    for array, value, message in [
+        (X.data, np.nan, "NaN at row 1, column 1"),
+        (X.indices, 2, "index 2 at row 1"),
+        (X.indices, -1, "index -1 at row 1"),
+        (X.indptr, 3, "inconsistent at row 1"),
+    ]:
+        array[-1] = value
+        with pytest.raises(ValueError, match=message):
+            linear_scores(X, np.zeros((1, 2)))
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -33,10 +33,32 @@ W load(const char* at) {  // The caller's weights may be unaligned.
   return value;
 }
 
+// Whether entries [start, end) exist and name columns that exist.
+template <class I>
+bool in_range(const CsrMatrix& rows, Index start, Index end) {
+  if (start < 0 || end < start || end > rows.capacity) return false;
+  const I* indices = static_cast<const I*>(rows.indices);
+  const I last = I(std::min<Index>(rows.cols - 1, std::numeric_limits<I>::max()));
+  I outside = 0;
+  for (Index e = start; e < end; ++e) outside |= (indices[e] < 0) | (indices[e] > last);
+  return !outside;
+}
+
+// Names the fault of the rows if they have one, and otherwise blames the size of the score.
+[[noreturn]] void refuse(const CsrMatrix& rows, Index row, const char* precision) {
+  try {
+    check_csr(rows, {});
+  } catch (const Error& error) {
+    if (error.code() != Errc::unsorted) throw;
+  }
+  throw Error(Errc::not_finite, "the score of row " + std::to_string(row) + " overflows " +
+                                    precision + "; rescale or drop it");
+}
+
 // scores[k] = sum over the entries e of values[e] * weights[k, indices[e]], in the order of e.
 template <class T, class W, class V, class I>
 void score_entries(const V* values, const I* indices, Index entries, const Matrix& weights,
-                   T* scores) {
+                   T* __restrict scores) {
   const char* base = static_cast<const char*>(weights.data);
   const Index count = weights.rows, per_model = weights.row_stride, per_column = weights.col_stride;
   if (count > 2 && per_model == Index{sizeof(W)}) {  // A column's weights are adjacent.
@@ -66,22 +88,22 @@ void score_sparse(const CsrMatrix& rows, const Matrix& weights, const T* bias, T
   const I* indices = static_cast<const I*>(rows.indices);
   const I* indptr = static_cast<const I*>(rows.indptr);
   const Index count = weights.rows;
+  const char* precision = sizeof(T) == 4 ? "float32" : "float64";
   const auto score_rows = [&](Index first, Index last) {
     for (Index i = first; i < last; ++i) {
       T* scores = out + i * count;
-      const Index start = indptr[i];
-      score_entries<T, W>(values + start, indices + start, indptr[i + 1] - start, weights, scores);
+      const Index start = indptr[i], end = indptr[i + 1];
+      if (!in_range<I>(rows, start, end)) refuse(rows, i, precision);
+      score_entries<T, W>(values + start, indices + start, end - start, weights, scores);
       for (Index k = 0; k < count; ++k) {
         if (bias) scores[k] += bias[k];
-        if (std::isfinite(scores[k])) continue;
-        throw Error(Errc::not_finite, "the score of row " + std::to_string(i) + " overflows " +
-                                          (sizeof(T) == 4 ? "float32" : "float64") +
-                                          "; rescale or drop it");
+        // NaN or infinity in a row shows in its scores, even against a weight of zero.
+        if (!std::isfinite(scores[k])) refuse(rows, i, precision);
       }
     }
   };
 
-  const Index entries_per_row = 1 + (indptr[rows.rows] - indptr[0]) / rows.rows;
+  const Index entries_per_row = 1 + rows.capacity / rows.rows;
   const Index block = rows_holding(1 << 18, entries_per_row * count);
   if (rows.rows <= block) return score_rows(0, rows.rows);
   parallel_for((rows.rows + block - 1) / block, how,
@@ -140,11 +162,9 @@ void score(const CsrMatrix& rows, const Matrix& weights, const T* bias, T* out,
     throw Error(Errc::invalid_argument,
                 "the weights must be float32 or float64, and match the columns of X");
   }
-  try {
-    check_csr(rows, how.poll);
-  } catch (const Error& error) {
-    if (error.code() != Errc::unsorted) throw;
-  }
+  CsrMatrix none = rows;
+  none.rows = 0;
+  check_csr(none, {});  // Only the types: each row is checked as it is scored.
   if (rows.rows == 0) return;
   const auto run = single ? sparse_scorer<T, float>(rows) : sparse_scorer<T, double>(rows);
   run(rows, weights, bias, out, how);

@@ -100,7 +100,7 @@ def linear_scores(X: Matrix, weights: Array, bias: Array | None = None, threads:
         bias = np.asarray(bias)
         precision = precision if bias.dtype == np.float32 else np.dtype(np.float64)
         bias = np.full(len(weights), bias, precision)
-    if len(weights) > 2 and len(X.data) > X.shape[1]:
+    if len(weights) > 2 and 4 * len(X.data) > X.shape[1]:
         # Enough entries to repay a copy in which each column's weights are adjacent.
         weights = np.asfortranarray(weights)
     return _core.score_sparse(X, weights, bias, precision, threads)
