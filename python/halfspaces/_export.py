@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from halfspaces._linear import LinearClassifier
+from halfspaces._typing import Array
 
 
 def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
@@ -13,13 +14,14 @@ def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
     exported = LogisticRegression(fit_intercept=getattr(model, "fit_intercept", True))
     precision = np.float32 if model.coef_.dtype == np.float32 else np.float64
     exported.coef_ = np.array(model.coef_, precision, order="C")
-    exported.intercept_ = intercept = np.array(model.intercept_, precision, ndmin=1)
+    intercept: Array = np.array(model.intercept_, precision, ndmin=1)
     if len(model.classes_) == 2:
         # A score of 0 means classes_[1] here and classes_[0] there; s + b >= 0 is s + next(b) > 0.
         # Next to 0 is the least number that float32, and so ONNX, cannot flush to zero.
-        exported.intercept_ = np.maximum(
+        intercept = np.maximum(
             np.nextafter(intercept, precision(np.inf)), intercept + np.finfo(np.float32).tiny
         )
+    exported.intercept_ = intercept
     exported.classes_ = model.classes_.copy()
     exported.n_features_in_ = model.n_features_in_
     exported.n_iter_ = np.zeros(1, np.int32)
