@@ -2,7 +2,7 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
-from halfspaces._regions import Region
+from halfspaces._synthetic.regions import Region
 from numpy.typing import ArrayLike, NDArray
 
 from halfspaces._core import Learner
