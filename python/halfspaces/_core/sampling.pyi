@@ -2,10 +2,10 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
-from halfspaces._synthetic.regions import Region
 from numpy.typing import ArrayLike, NDArray
 
 from halfspaces._core import Learner
+from halfspaces._synthetic.regions import Region
 
 class Family:
     gaussian: ClassVar[Family]
