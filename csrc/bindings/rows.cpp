@@ -31,19 +31,6 @@ py::array score_sparse_as(const CsrMatrix& rows, const Matrix& weights, py::hand
   return scores;
 }
 
-py::array standardise_rows(const py::array& x, const Array<double>& map, const Array<Index>& rows,
-                           const Array<Index>& places, py::array_t<float, py::array::c_style> out) {
-  const Matrix matrix = matrix_of(x);
-  if (map.size() != 3 * matrix.cols || places.size() != rows.size() ||
-      out.size() != rows.size() * matrix.cols) {
-    throw Error(Errc::invalid_argument, "the sizes of the arguments do not match");
-  }
-  const Gather gather{rows.data(), places.data(), rows.size(), out.mutable_data()};
-  const ColumnMap columns{map.data(), map.data() + matrix.cols, map.data() + 2 * matrix.cols};
-  without_gil([&] { standardise(matrix, columns, gather); });
-  return std::move(out);
-}
-
 }  // namespace
 
 void register_rows(py::module_& module) {
@@ -67,8 +54,6 @@ void register_rows(py::module_& module) {
     const CsrMatrix matrix = csr_of(x);
     without_gil([&] { check_csr(matrix, signal_poll()); });
   });
-  module.def("standardise", &standardise_rows, py::arg("X"), py::arg("column_map"), py::arg("rows"),
-             py::arg("places"), py::arg("out").noconvert());
 }
 
 }  // namespace halfspaces::bindings

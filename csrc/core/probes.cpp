@@ -3,6 +3,9 @@
 
 #include <cmath>
 
+#include "core/blend.hpp"
+#include "core/columns.hpp"
+#include "core/ladder.hpp"
 #include "core/rows.hpp"
 #include "halfspaces/learner.hpp"
 #include "halfspaces/sampler.hpp"
@@ -73,9 +76,10 @@ Results rows() {
 
   const std::vector<double> map = values<double>(kFeatures + 1), limit(kFeatures, 0.5);
   const Index first = 0;
-  std::vector<float> standardised(kFeatures);
-  standardise(matrix, {map.data(), map.data() + 1, limit.data()},
-              {&first, &first, 1, standardised.data()});
+  std::vector<float> standardised(kFeatures + 1);  // And the row's weight.
+  std::uint64_t key;
+  gather(matrix, {&first, 1}, {map.data(), map.data() + 1, limit.data()},
+         {standardised.data(), &standardised.back(), &key, 1});
   append(results, standardised);
 
   for (Index at : {Index{1}, kFeatures - 1}) {
@@ -86,6 +90,54 @@ Results rows() {
     } catch (const Error&) {
       results.push_back(double(at));
     }
+  }
+  return results;
+}
+
+Results fit() {
+  constexpr Index kModels = 11, kClasses = 5;
+  const std::vector<float> x = values<float>(kFeatures * kModels * kClasses);
+  std::vector<std::int32_t> columns, classes;
+  std::vector<Index> offsets{0}, order;
+  for (Index e = 0; e < kRows * kFeatures; ++e) columns.push_back(std::int32_t(e % kFeatures));
+  for (Index i = 0; i < kRows; ++i) offsets.push_back((i + 1) * kFeatures), order.push_back(i);
+  std::vector<float> small = x, noise;
+  for (float& value : small) value /= 8;
+  for (Index m = 0; m < kModels; ++m) noise.push_back(float(m) / (kModels - 1));
+  const Models models{kModels, small.data(), x.data(), noise.data()};
+
+  Results results(2 * kFeatures);
+  column_quantiles(row_major(x.data(), kRows, kFeatures),
+                   {0.5, nullptr, results.data(), results.data() + kFeatures});
+  for (Index n_classes : {Index{2}, kClasses}) {
+    classes.clear();
+    for (Index i = 0; i < kRows; ++i) classes.push_back(std::int32_t(i % n_classes));
+    const Labels labels{n_classes, classes.data()};
+    const Index width = kModels * scores_per_model(n_classes);
+    std::vector<float> weights(kFeatures * width), bias(width), scores(width * kRows);
+    Results sums(2 * kModels + 2 * width);
+    double *loss = sums.data() + kModels, *moments = loss + kModels;
+    for (const Block& block : {Block{kRows, kFeatures, x.data()},
+                               Block{kRows, kFeatures, x.data(), columns.data(), offsets.data()}}) {
+      sum_gradients(block, labels, models, {loss, weights.data(), bias.data()});
+      append(results, weights), append(results, bias);
+      evaluate(block, labels, {order.data(), kRows}, models,
+               {scores.data(), sums.data(), loss, moments, moments + width});
+      append(results, scores), append(results, sums);
+      LadderOptions options;
+      options.features = kFeatures, options.n_classes = n_classes, options.start = models;
+      options.sigma.assign(kModels, 1), options.step.assign(kModels, 0.01);
+      Ladder ladder(options);
+      ladder.update(block, labels, {order.data(), kRows}, {1, 0}, {});
+      ladder.read(weights.data(), bias.data());
+      append(results, weights), append(results, bias);
+    }
+    const Results line = values<double>(kModels + kClasses);
+    Results slopes(2 + line.size());
+    BlendLikelihood(scores.data(), kModels, labels, kRows)
+        .add({line.data(), &line[kModels], 0.1f, nullptr},
+             {&slopes[0], &slopes[2], &slopes[2 + kModels], &slopes[1], nullptr});
+    append(results, slopes);
   }
   return results;
 }
@@ -109,9 +161,13 @@ Results sampling() {
 
 std::vector<Probe> kernel_probes() {
   return {
-      {"float32 descent", descent<float>},   {"float64 descent", descent<double>},
-      {"float32 row", rows<float>},          {"float64 row", rows<double>},
-      {"float32 sampling", sampling<float>}, {"float64 sampling", sampling<double>},
+      {"float32 descent", descent<float>},
+      {"float64 descent", descent<double>},
+      {"float32 row", rows<float>},
+      {"float64 row", rows<double>},
+      {"float32 sampling", sampling<float>},
+      {"float64 sampling", sampling<double>},
+      {"fit", fit},
   };
 }
 

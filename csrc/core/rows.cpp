@@ -122,26 +122,6 @@ void check_csr_as(const CsrMatrix& matrix, const Poll& poll) {
   }
 }
 
-template <class T>
-void standardise_as(const Matrix& matrix, const ColumnMap& map, const Gather& gather) {
-  const auto kernel = in_precision<T>(HALFSPACES_KERNELS(row_kernels)).standardise;
-  const Index longest_run = rows_holding(1 << 14, matrix.cols);
-  std::vector<T> buffer;
-  for (Index i = 0; i < gather.count;) {
-    Index run = 1;
-    while (run < longest_run && i + run < gather.count &&
-           gather.rows[i + run] == gather.rows[i] + run) {
-      ++run;
-    }
-    const RowSpan<T> span = read_rows(matrix, gather.rows[i], run, buffer);
-    for (Index r = 0; r < run; ++r, ++i) {
-      kernel(span.values + r * span.stride, matrix.cols, map,
-             gather.out + gather.places[i] * matrix.cols,
-             gather.out + gather.places[std::min(i + 2, gather.count - 1)] * matrix.cols);
-    }
-  }
-}
-
 }  // namespace
 
 template <class T>
@@ -202,17 +182,6 @@ void check_csr(const CsrMatrix& matrix, const Poll& poll) {
   using std::int32_t, std::int64_t;
   (single ? (narrow ? check_csr_as<float, int32_t> : check_csr_as<float, int64_t>)
           : (narrow ? check_csr_as<double, int32_t> : check_csr_as<double, int64_t>))(matrix, poll);
-}
-
-void standardise(const Matrix& matrix, const ColumnMap& map, const Gather& gather) {
-  for (Index i = 0; i < gather.count; ++i) {
-    if (gather.rows[i] < 0 || gather.rows[i] >= matrix.rows || gather.places[i] < 0 ||
-        gather.places[i] >= gather.count) {
-      throw Error(Errc::invalid_argument, "a row number is out of range");
-    }
-  }
-  (matrix.dtype == Dtype::f32 ? standardise_as<float> : standardise_as<double>)(matrix, map,
-                                                                                gather);
 }
 
 template RowSpan<float> read_rows(const Matrix&, Index, Index, std::vector<float>&);

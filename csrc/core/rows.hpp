@@ -40,13 +40,4 @@ void check_finite(const Matrix& matrix, const Execution& how);
 // Checks offsets, index ranges and finiteness. Only if those hold does it throw Errc::unsorted.
 void check_csr(const CsrMatrix& matrix, const Poll& poll);
 
-// Row rows[i] of `matrix`, standardised, goes to row places[i] of the row-major `out`.
-struct Gather {
-  const Index* rows;
-  const Index* places;
-  Index count;
-  float* out;
-};
-void standardise(const Matrix& matrix, const ColumnMap& map, const Gather& gather);
-
 }  // namespace halfspaces

@@ -36,14 +36,13 @@ bool all_finite(const T* values, Index count) {
 
 // Works in double whatever T is, so that equal values give equal results in every dtype.
 template <class T>
-void standardise(const T* row, Index features, const ColumnMap& columns, float* out,
-                 const float* later_out) {
+void standardise(const T* row, Index features, const ColumnMap& columns, float* out) {
   const ColumnMap map = columns;  // A copy stays in registers.
   using V = Vec<double>;
   constexpr int W = kWidth<double>;
   Index j = 0;
   for (; j + W <= features; j += W) {
-    if (j % 8 == 0) prefetch(row + j, 4096), prefetch(later_out + j);
+    if (j % 8 == 0) prefetch(row + j, 4096);
     const V x = load_as_doubles(row + j);
     const V z = (x - load<V>(map.centre + j)) * load<V>(map.factor + j);
     const V limit = load<V>(map.limit + j);

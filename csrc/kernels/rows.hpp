@@ -1,7 +1,7 @@
 // Passes over rows that do no learning.
 #pragma once
 
-#include "halfspaces/matrix.hpp"
+#include "halfspaces/block.hpp"
 #include "kernels/table.hpp"
 
 namespace halfspaces {
@@ -16,20 +16,11 @@ struct ScoreTask {
   T* out;  // Row-major (count, models).
 };
 
-// z = (x - centre) * factor, clamped to [-limit, limit]; one of each per feature.
-struct ColumnMap {
-  const double* centre;
-  const double* factor;
-  const double* limit;
-};
-
 template <class T>
 struct RowKernels {
   void (*score)(const ScoreTask<T>&);
   bool (*all_finite)(const T* values, Index count);
-  // `later_out` is only fetched into the cache.
-  void (*standardise)(const T* row, Index features, const ColumnMap&, float* out,
-                      const float* later_out);
+  void (*standardise)(const T* row, Index features, const ColumnMap&, float* out);
 };
 
 HALFSPACES_DECLARE_KERNELS(BothPrecisions<RowKernels>, row_kernels)

@@ -59,10 +59,63 @@ def score_sparse(
     /,
 ) -> NDArray[Any]: ...
 def check_csr(X: csr_array[Any], /) -> None: ...
-def standardise(
-    X: NDArray[Any],
-    column_map: _Doubles,
-    rows: NDArray[np.int64],
-    places: NDArray[np.int64],
-    out: NDArray[np.float32],
-) -> NDArray[np.float32]: ...
+
+_Array = NDArray[Any]
+
+def gather_dense(
+    X: _Array, rows: _Array, column_map: _Array, longest: float, threads: int, /
+) -> tuple[_Array, _Array, _Array]: ...
+def gather_sparse(
+    X: csr_array[Any],
+    rows: _Array,
+    column_map: _Array,
+    longest: float,
+    filled_columns: _Array,
+    filled_values: _Array,
+    /,
+) -> tuple[_Array, _Array, _Array, _Array, _Array]: ...
+def column_quantiles(
+    X: _Array, level: float, centre: _Array | None, /
+) -> tuple[_Array, _Array]: ...
+def column_sizes(X: csr_array[Any], rows: _Array, /) -> _Array: ...
+def filled_columns(X: csr_array[Any], rows: _Array, columns: _Array, /) -> _Array: ...
+
+# These read the records of `_fit` by their fields' names.
+def sums_by_set(block: object, sets: _Array, weights: _Array, n_sets: int, /) -> _Array: ...
+def gradients(
+    block: object, targets: object, models: object, losses: object, threads: int, /
+) -> tuple[_Array, _Array, _Array]: ...
+def evaluate(
+    block: object, targets: object, rows: _Array, models: object, threads: int, /
+) -> tuple[_Array, _Array, _Array, _Array, _Array]: ...
+
+class Ladder:
+    def __init__(
+        self,
+        stage: object,
+        start: object,
+        first: _Array | None,
+        second: _Array | None,
+        /,
+        *,
+        n_classes: int,
+        batch: int,
+        threads: int,
+    ) -> None: ...
+    def update(
+        self, block: object, targets: object, order: _Array, first: float, last: float, /
+    ) -> None: ...
+    def read(self) -> tuple[_Array, _Array]: ...
+
+class Likelihood:
+    def __init__(self, scores: _Array, targets: object, /) -> None: ...
+    def at(
+        self, line: _Array, noise: float, noise_matrix: _Array | None, /
+    ) -> tuple[float, _Array, float, _Array]: ...
+
+class Minimiser:
+    def __init__(self, start: _Array, memory: int, tolerance: float, reach: float, /) -> None: ...
+    def step(self, value: float, gradient: _Array, /) -> bool: ...
+    def trial(self) -> _Array: ...
+    def best(self) -> _Array: ...
+    def least(self) -> float: ...

@@ -1,0 +1,77 @@
+#include "core/ladder.hpp"
+
+#include <cmath>
+
+#include "core/columns.hpp"
+#include "core/dispatch.hpp"
+#include "core/slices.hpp"
+
+namespace halfspaces {
+
+Ladder::Ladder(const LadderOptions& options) : options_(options) {
+  const Index count = options.start.count;
+  check_models(options.start);
+  for (const std::vector<double>* values : {&options.sigma, &options.step}) {
+    const auto allowed = [](double value) { return value > 0 && std::isfinite(value); };
+    if (static_cast<Index>(values->size()) != count ||
+        !std::all_of(values->begin(), values->end(), allowed)) {
+      throw Error(Errc::invalid_argument, "each model needs a positive width and step");
+    }
+  }
+  options_.batch = round_up(std::max<Index>(options.batch, 1), kFitPadding);
+  stores_ = PanelStore::cut(options.start, options.features, options.n_classes, options.threads);
+  scale_.assign(count, 1), squared_norm_.assign(count, 1);
+  const Preconditioner& by = options.preconditioner;
+  for (const PanelStore& store : stores_) {
+    const Index stride = store.panel().stride;
+    scratch_.emplace_back(options_.batch, stride, options.n_classes);
+    preconditioned_.emplace_back(by.first ? (2 * options.features + by.rank) * stride * 4 : 0);
+  }
+}
+
+void Ladder::update(const Block& block, const Labels& labels, const Selection& rows, Pace pace,
+                    const Poll& poll) {
+  if (block.cols != options_.features || labels.n_classes != options_.n_classes) {
+    throw Error(Errc::invalid_argument, "the rows do not match the models");
+  }
+  check_labels(labels, block.rows);
+  check_selection(rows, block.rows);
+  const Index batch = options_.batch;
+  std::vector<double> paces;
+  for (Index first = 0; first < rows.count; first += batch) {
+    const double done = (first + std::min(batch, rows.count - first) / 2.0) / rows.count;
+    paces.push_back(std::clamp(pace.first + done * (pace.last - pace.first), 0.0, 1.0));
+  }
+  const Execution how{options_.threads, poll};
+  in_slices(block, rows.count, batch, stores_, how, [&](Index p, Index first, Index count) {
+    const Panel& panel = stores_[p].panel();
+    const Index m = stores_[p].first();
+    // Copies, since neighbours in one array would have threads fight over a cache line.
+    std::vector<double> own(2 * panel.models + 16);
+    double *scale = own.data() + 8, *squared_norm = scale + panel.models;
+    std::copy_n(&scale_[m], panel.models, scale);
+    std::copy_n(&squared_norm_[m], panel.models, squared_norm);
+    const SphereState state{scale,
+                            squared_norm,
+                            &options_.sigma[m],
+                            &options_.step[m],
+                            options_.free_bias,
+                            options_.preconditioner,
+                            preconditioned_[p].at<float>()};
+    HALFSPACES_KERNELS(fit_kernels)
+        .descend(block, labels, {rows.rows + first, count}, &paces[first / batch], panel, state,
+                 scratch_[p].work());
+    std::copy_n(scale, panel.models, &scale_[m]);
+    std::copy_n(squared_norm, panel.models, &squared_norm_[m]);
+  });
+}
+
+void Ladder::read(float* weights, float* bias) const {
+  for (const PanelStore& store : stores_) {
+    const Panel& panel = store.panel();
+    store.write(panel.weights, &scale_[store.first()], options_.start.count, weights);
+    std::copy_n(panel.bias, panel.columns, bias + store.first() * panel.heads);
+  }
+}
+
+}  // namespace halfspaces

@@ -1,0 +1,45 @@
+// Limited-memory BFGS whose caller does the evaluating, so that many problems share one pass.
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "halfspaces/matrix.hpp"
+
+namespace halfspaces {
+
+struct MinimiserOptions {
+  Index memory = 8;
+  double tolerance = 0;  // It stops when two steps in a row promise less than this.
+  double reach = 1;      // The longest first step. Later ones may grow fourfold at a time.
+};
+
+// The first step assumes a Hessian near the identity, so scale the variables to suit.
+class Minimiser {
+ public:
+  Minimiser(const double* start, Index size, const MinimiserOptions& options);
+
+  // Takes the value and gradient at trial(), and sets the next one. Returns false when done.
+  bool step(double value, const double* gradient);
+
+  const std::vector<double>& trial() const { return trial_; }
+  const std::vector<double>& best() const { return point_; }
+  double least() const { return value_; }
+
+ private:
+  struct Pair {
+    std::vector<double> move, change;
+    double curvature;
+  };
+
+  void remember(const double* gradient);
+  void aim();
+
+  MinimiserOptions options_;
+  std::vector<double> point_, gradient_, trial_, direction_;
+  std::deque<Pair> pairs_;
+  double value_, gain_ = 1, length_ = 0, slope_ = 0;
+  int small_steps_ = 0;
+};
+
+}  // namespace halfspaces

@@ -1,0 +1,91 @@
+// What the core hands to the kernels of the classifier's fit.
+#pragma once
+
+#include "halfspaces/passes.hpp"
+#include "kernels/table.hpp"
+
+namespace halfspaces {
+
+// Rows of a batch, and columns of a panel, are padded to a multiple of this in scratch space.
+constexpr Index kFitPadding = 16;
+
+// Some models side by side. Column m * heads + h is score h of model m.
+struct Panel {
+  Index features, models, heads, columns;
+  Index stride;    // The columns, padded with zeros to whole vectors.
+  float* weights;  // (features, stride)
+  float* bias;     // (columns)
+  const float* noise;
+  const std::int32_t* held_out;
+  const float* noise_matrix;
+};
+
+// Room for a batch of up to `rows` rows, a multiple of kFitPadding.
+struct Workspace {
+  Index rows;
+  float* by_row;           // (rows, stride)
+  float* by_column;        // (stride, rows)
+  float* targets;          // (n_classes, rows)
+  float* row_facts;        // (3, rows)
+  float* per_class;        // (2 * n_classes, kFitPadding)
+  float* per_column;       // (stride)
+  const float** pointers;  // (rows)
+};
+
+// The step is G times `first` (rank, features); or, with `second`, G + second first G.
+struct Preconditioner {
+  const float* first = nullptr;
+  const float* second = nullptr;
+  Index rank = 0;
+};
+
+// Model m is scale[m] * panel.weights, of norm 1.
+struct SphereState {
+  double *scale, *squared_norm;  // The latter of the panel's weights.
+  const double *sigma, *step;
+  bool free_bias;
+  Preconditioner preconditioner;
+  float* scratch;  // For the preconditioner: (2 * features + rank, stride).
+};
+
+// The logits sum_c slopes[c] * scores[c] + offsets, judged under a noise model.
+struct BlendTask {
+  const float* scores;  // (batches, candidates, heads, rows of the workspace)
+  Index candidates, heads;
+  const double *slopes, *offsets;
+  float noise;
+  const float* noise_matrix;
+};
+
+// The loss, and its derivatives; the last only with a noise matrix. All are added to.
+struct BlendGradient {
+  double *loss, *slopes, *offsets, *noise, *noise_matrix;
+};
+
+struct Quantile {
+  double level;
+  const double* centre;  // If given: of the nonzero distances from it.
+  double *value, *count;
+};
+
+struct FitKernels {
+  Index width;  // Floats in a vector.
+  // Rows `rows` in batches of the workspace's size; batch b's step is scaled by pace[b].
+  void (*descend)(const Block&, const Labels&, Selection rows, const double* pace, const Panel&,
+                  const SphereState&, const Workspace&);
+  // Both add to their sums. `gradient` is laid out as the panel is.
+  void (*add_gradients)(const Block&, const Labels&, Selection, const Panel&, const Workspace&,
+                        double* loss, float* gradient, double* bias_gradient);
+  void (*evaluate)(const Block&, const Labels&, Selection, const Panel&, const Workspace&,
+                   const Evaluation&, Index scores_stride);
+  void (*blend)(const BlendTask&, const Labels&, Selection, const Workspace&, const BlendGradient&);
+  // A row's squared norm and a fixed projection of it, given that projection's direction.
+  void (*measure)(const float* row, const float* direction, Index features, float* both);
+  // `scratch` has room for kFitPadding times the least power of two that holds the rows.
+  void (*quantiles)(const double* rows, Index stride, Index count, Index features, const Quantile&,
+                    double* scratch);
+};
+
+HALFSPACES_DECLARE_KERNELS(FitKernels, fit_kernels)
+
+}  // namespace halfspaces

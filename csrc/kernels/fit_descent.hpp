@@ -1,0 +1,118 @@
+// Projected SGD for a panel of models, each with its own width, loss and fold. With G the sum of a
+// batch's pulls times its rows, and c = step / sigma, a model takes Algorithm 1's step
+//   w <- normalise(w + c (G - <w, G> w)).
+#pragma once
+
+#include "kernels/likelihood.hpp"
+
+namespace halfspaces {
+namespace {
+
+// Turns model m's products with the rows into the multiples of them that its weights gain, and
+// steps its bias. Returns the sum of those multiples times the products.
+template <int Classes>
+HALFSPACES_INLINE double plan_step(const Labels& labels, const Panel& panel, Index m, double pace,
+                                   const SphereState& state, const Workspace& work) {
+  Likelihood<Classes> rows(labels, work, panel.noise[m], panel.noise_matrix);
+  const Index n = work.rows, heads = rows.heads();
+  float *column = work.by_column + m * heads * n, *bias = panel.bias + m * heads;
+  const float sharpness = float(1 / state.sigma[m]);
+  const Floats slope = splat<Floats>(state.scale[m] * sharpness);
+  Floats along{};
+  for (Index r = 0; r < n; r += kFloats) {
+    rows.template read<false>(r, [&](Index h) __attribute__((always_inline)) {
+      return fma(load<Floats>(column + h * n + r), slope, splat<Floats>(bias[h] * sharpness));
+    });
+    const Floats weight = weights_outside(work, r, panel.held_out[m]);
+    for (Index h = 0; h < heads; ++h) {
+      const Floats pull = weight * rows.pull(h);
+      along = fma(pull, load<Floats>(column + h * n + r), along);
+      store(column + h * n + r, pull);
+    }
+  }
+
+  // A step that would shrink w by more than half is shortened, which rules out cancellation.
+  const double product = sum(along), radial = product * state.scale[m];
+  double c = pace * state.step[m] * sharpness;
+  if (c * __builtin_fabs(radial) > 0.5) c = 0.5 / __builtin_fabs(radial);
+  const float factor = float(c / (state.scale[m] * (1 - c * radial)));
+  for (Index h = 0; h < heads; ++h) {
+    Floats total{};
+    for (Index r = 0; r < n; r += kFloats) {
+      const Floats pull = load<Floats>(column + h * n + r);
+      total += pull, store(column + h * n + r, pull * factor);
+    }
+    if (state.free_bias) bias[h] += float(c) * sum(total);
+  }
+  return factor * product;
+}
+
+// Stepping along P G, and measuring norms by the inverse of P, is descent on whitened rows without
+// the cost of whitening them. growth[c] becomes G' P G.
+inline void add_preconditioned(const Block& block, Selection batch, const Panel& panel,
+                               const SphereState& state, const Workspace& work, float* growth) {
+  const Preconditioner& by = state.preconditioner;
+  const Index size = panel.features * panel.stride;
+  float *gradient = state.scratch, *move = gradient + size, *reduced = move + size;
+  for (Index at = 0; at < size; ++at) gradient[at] = 0;
+  add_batch(block, batch, panel, work, gradient, growth);
+  multiply(RowMajor{by.first, panel.features}, by.rank,
+           {gradient, by.second ? reduced : move, panel.stride, 0, panel.features, false});
+  if (by.second) {
+    for (Index at = 0; at < size; ++at) move[at] = gradient[at];
+    multiply(RowMajor{by.second, by.rank}, panel.features,
+             {reduced, move, panel.stride, 0, by.rank, true});
+  }
+  column_products(gradient, move, panel, growth);
+  for (Index at = 0; at < size; ++at) panel.weights[at] += move[at];
+}
+
+// The weights only ever grow, and the scale shrinks to match. Folding one into the other touches
+// every weight, so it waits until float32 is about to run out of exponent.
+inline void project(const Panel& panel, Index m, const SphereState& state) {
+  state.scale[m] = 1 / __builtin_sqrt(state.squared_norm[m]);
+  if (state.scale[m] > 0x1p-40) return;
+  for (Index j = 0; j < panel.features; ++j) {
+    float* weights = panel.weights + j * panel.stride + m * panel.heads;
+    for (Index h = 0; h < panel.heads; ++h) {
+      const double value = weights[h] * state.scale[m];
+      weights[h] = __builtin_fabs(value) > 1e-18 ? float(value) : 0;
+    }
+  }
+  state.scale[m] = state.squared_norm[m] = 1;
+}
+
+inline void descend(const Block& block, const Labels& labels, Selection rows, const double* pace,
+                    const Panel& panel, const SphereState& state, const Workspace& work) {
+  const bool preconditioned = state.preconditioner.first != nullptr;
+  const bool measured = !preconditioned && !block.offsets;  // Others track the norm's change.
+  float* growth = work.per_column;
+  for (Index first = 0; first < rows.count; first += work.rows, ++pace) {
+    const Selection batch = part_of(rows, first, work.rows);
+    score_batch(block, batch, panel, work);
+    read_labels(labels, batch, panel.noise_matrix, work);
+    prefetch_rows(block, part_of(rows, first + batch.count, kFitPadding));
+    for (Index m = 0; m < panel.models; ++m) {
+      const double cross = panel.heads == 1 ? plan_step<2>(labels, panel, m, *pace, state, work)
+                                            : plan_step<0>(labels, panel, m, *pace, state, work);
+      if (preconditioned) state.squared_norm[m] += 2 * cross;
+      if (measured) state.squared_norm[m] = 0;
+    }
+    for (Index c = 0; c < panel.stride; ++c) growth[c] = 0;
+    if (preconditioned) {
+      add_preconditioned(block, batch, panel, state, work, growth);
+    } else {
+      add_batch(block, batch, panel, work, panel.weights, growth);
+      if (measured) column_products(panel.weights, panel.weights, panel, growth);
+    }
+    for (Index m = 0; m < panel.models; ++m) {
+      double total = state.squared_norm[m];
+      for (Index h = 0; h < panel.heads; ++h) total += growth[m * panel.heads + h];
+      state.squared_norm[m] = total;
+      project(panel, m, state);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace halfspaces

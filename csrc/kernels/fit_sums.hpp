@@ -1,0 +1,163 @@
+// Sums over rows that change no model: gradients, evaluation, and the likelihood of a blend.
+#pragma once
+
+#include "kernels/likelihood.hpp"
+
+namespace halfspaces {
+namespace {
+
+// Turns model m's products with the rows into the derivatives of its loss.
+template <int Classes>
+HALFSPACES_INLINE void differentiate(const Labels& labels, const Panel& panel, Index m,
+                                     const Workspace& work, double* loss, double* bias_gradient) {
+  Likelihood<Classes> rows(labels, work, panel.noise[m], panel.noise_matrix);
+  const Index n = work.rows, heads = rows.heads();
+  float* column = work.by_column + m * heads * n;
+  const float* bias = panel.bias + m * heads;
+  Floats total{};
+  for (Index r = 0; r < n; r += kFloats) {
+    const Floats losses = rows.template read<true>(r, [&](Index h) __attribute__((always_inline)) {
+      return load<Floats>(column + h * n + r) + bias[h];
+    });
+    const Floats weight = weights_outside(work, r, panel.held_out[m]);
+    total = fma(weight, losses, total);
+    for (Index h = 0; h < heads; ++h) store(column + h * n + r, -weight * rows.pull(h));
+  }
+  loss[m] += sum(total);
+  for (Index h = 0; h < heads; ++h) {
+    total = Floats{};
+    for (Index r = 0; r < n; r += kFloats) total += load<Floats>(column + h * n + r);
+    bias_gradient[m * heads + h] += sum(total);
+  }
+}
+
+inline void add_gradients(const Block& block, const Labels& labels, Selection rows,
+                          const Panel& panel, const Workspace& work, double* loss, float* gradient,
+                          double* bias_gradient) {
+  for (Index first = 0; first < rows.count; first += work.rows) {
+    const Selection batch = part_of(rows, first, work.rows);
+    score_batch(block, batch, panel, work);
+    read_labels(labels, batch, panel.noise_matrix, work);
+    for (Index m = 0; m < panel.models; ++m) {
+      panel.heads == 1 ? differentiate<2>(labels, panel, m, work, loss, bias_gradient)
+                       : differentiate<0>(labels, panel, m, work, loss, bias_gradient);
+    }
+    add_batch(block, batch, panel, work, gradient, work.per_column);
+  }
+}
+
+// Adds model m's errors, losses and moments, given its scores.
+template <int Classes>
+HALFSPACES_INLINE void assess(const Labels& labels, const Panel& panel, Index m,
+                              const Workspace& work, const Evaluation& out) {
+  Likelihood<Classes> rows(labels, work, panel.noise[m], panel.noise_matrix);
+  const Index n = work.rows, heads = rows.heads();
+  const float* column = work.by_column + m * heads * n;
+  Floats errors{}, loss{};
+  for (Index r = 0; r < n; r += kFloats) {
+    const auto score = [&](Index h) __attribute__((always_inline)) {
+      return load<Floats>(column + h * n + r);
+    };
+    const Floats weight = weights_outside(work, r, panel.held_out[m]);
+    loss = fma(weight, rows.template read<true>(r, score), loss);
+    Floats top = score(0),
+           predicted = Classes == 2 ? (top >= 0 ? 1 - Floats{} : Floats{}) : Floats{};
+    for (Index h = 1; h < heads; ++h) {
+      predicted = score(h) > top ? splat<Floats>(h) : predicted, top = max(top, score(h));
+    }
+    errors += predicted == load<Floats>(work.row_facts + 2 * n + r) ? Floats{} : weight;
+  }
+  out.errors[m] += sum(errors), out.loss[m] += sum(loss);
+  for (Index h = 0; h < heads; ++h) {
+    Floats first{}, second{};
+    for (Index r = 0; r < n; r += kFloats) {
+      const Floats score = load<Floats>(column + h * n + r);
+      const Floats weighted = score * weights_outside(work, r, panel.held_out[m]);
+      first += weighted, second = fma(weighted, score, second);
+    }
+    out.first[m * heads + h] += sum(first), out.second[m * heads + h] += sum(second);
+  }
+}
+
+inline void evaluate(const Block& block, const Labels& labels, Selection rows, const Panel& panel,
+                     const Workspace& work, const Evaluation& out, Index scores_stride) {
+  for (Index first = 0; first < rows.count; first += work.rows) {
+    const Selection batch = part_of(rows, first, work.rows);
+    score_batch(block, batch, panel, work);
+    read_labels(labels, batch, panel.noise_matrix, work);
+    for (Index c = 0; c < panel.columns; ++c) {
+      float *from = work.by_column + c * work.rows, *to = out.scores + c * scores_stride + first;
+      for (Index r = 0; r < batch.count; ++r) to[r] = from[r] += panel.bias[c];
+    }
+    for (Index m = 0; m < panel.models; ++m) {
+      panel.heads == 1 ? assess<2>(labels, panel, m, work, out)
+                       : assess<0>(labels, panel, m, work, out);
+    }
+  }
+}
+
+// One batch of a blend's likelihood. Its scores are (candidates, heads, work.rows).
+template <int Classes>
+void blend_batch(const BlendTask& task, const float* scores, const Labels& labels,
+                 const Workspace& work, const BlendGradient& out) {
+  Likelihood<Classes> rows(labels, work, task.noise, task.noise_matrix);
+  const Index n = work.rows, heads = rows.heads(), classes = labels.n_classes;
+  float* logits = work.by_column;
+  for (Index at = 0; at < heads * n; at += kFloats) {
+    Floats total = splat<Floats>(task.offsets[Classes == 2 ? 0 : at / n]);
+    for (Index c = 0; c < task.candidates; ++c) {
+      total = fma(splat<Floats>(task.slopes[c]), load<Floats>(scores + c * heads * n + at), total);
+    }
+    store(logits + at, total);
+  }
+
+  Floats loss{}, by_noise{};
+  for (Index r = 0; r < n; r += kFloats) {
+    const Floats weight = load<Floats>(work.row_facts + r);
+    const Floats losses = rows.template read<true>(r, [&](Index h) __attribute__((always_inline)) {
+      return load<Floats>(logits + h * n + r);
+    });
+    loss = fma(weight, losses, loss);
+    const Floats gain = weight * rows.gain();
+    by_noise = fma(gain, rows.agreement() - 1 / float(classes), by_noise);
+    for (Index h = 0; h < heads; ++h) store(logits + h * n + r, weight * rows.pull(h));
+    if (!task.noise_matrix) continue;
+    const Floats label = load<Floats>(work.row_facts + 2 * n + r);
+    const bool alike = all(label == label[0]);  // As they mostly are, if sorted by label.
+    for (Index i = 0; i < classes; ++i) {
+      const Floats term = gain * rows.chance(i);
+      double* sums = out.noise_matrix + i * classes;
+      if (alike) sums[Index(label[0])] -= sum(term);
+      for (int k = 0; !alike && k < kFloats; ++k) sums[Index(label[k])] -= term[k];
+    }
+  }
+  *out.loss += sum(loss), *out.noise += sum(by_noise) / (1 - task.noise);
+
+  for (Index h = 0; h < heads; ++h) {
+    Floats total{};
+    for (Index r = 0; r < n; r += kFloats) total += load<Floats>(logits + h * n + r);
+    out.offsets[h] -= sum(total);
+  }
+  for (Index c = 0; c < task.candidates; ++c) {
+    const float* own = scores + c * heads * n;
+    Floats even{}, odd{};
+    for (Index at = 0; at < heads * n; at += 2 * kFloats) {
+      even = fma(load<Floats>(logits + at), load<Floats>(own + at), even);
+      odd = fma(load<Floats>(logits + at + kFloats), load<Floats>(own + at + kFloats), odd);
+    }
+    out.slopes[c] -= sum(even + odd);
+  }
+}
+
+inline void blend(const BlendTask& task, const Labels& labels, Selection rows,
+                  const Workspace& work, const BlendGradient& out) {
+  for (Index first = 0; first < rows.count; first += work.rows) {
+    read_labels(labels, part_of(rows, first, work.rows), task.noise_matrix, work);
+    const float* scores = task.scores + first * task.candidates * task.heads;
+    task.heads == 1 ? blend_batch<2>(task, scores, labels, work, out)
+                    : blend_batch<0>(task, scores, labels, work, out);
+  }
+}
+
+}  // namespace
+}  // namespace halfspaces

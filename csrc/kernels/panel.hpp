@@ -1,0 +1,246 @@
+// Products between a batch of rows and a panel of weights, dense and sparse. Each output is one
+// chain of fused multiply-adds, so it rounds the same way whatever tile or panel it falls in.
+#pragma once
+
+#include "kernels/fit.hpp"
+#include "kernels/simd.hpp"
+
+namespace halfspaces {
+namespace {
+
+using Floats = Vec<float>;
+constexpr int kFloats = kWidth<float>;
+
+// At most `count` of the rows, from the `first` on.
+HALFSPACES_INLINE Selection part_of(Selection rows, Index first, Index count) {
+  return {rows.rows + first, rows.count - first < count ? rows.count - first : count};
+}
+
+// Three ways to find a(i, k), the left factor of a product.
+struct RowsOf {
+  const float* const* rows;
+  HALFSPACES_INLINE float operator()(Index i, Index k) const { return rows[i][k]; }
+};
+struct ColumnsOf {
+  const float* const* rows;
+  HALFSPACES_INLINE float operator()(Index i, Index k) const { return rows[k][i]; }
+};
+struct RowMajor {
+  const float* values;
+  Index stride;
+  HALFSPACES_INLINE float operator()(Index i, Index k) const { return values[i * stride + k]; }
+};
+
+// out[i][c] (+)= sum over k in [first, last) of a(i, k) * right[k][c].
+struct Product {
+  const float* right;
+  float* out;
+  Index stride, first, last;
+  bool add;
+};
+
+template <int R, int N, class A>
+HALFSPACES_INLINE void multiply_tile(A a, const Product p, Index i, Index c) {
+  Floats total[R][N];
+  float* out = p.out + i * p.stride + c;
+#pragma GCC unroll 8
+  for (int r = 0; r < R; ++r) {
+    for (int n = 0; n < N; ++n) {
+      total[r][n] = p.add ? load<Floats>(out + r * p.stride + n * kFloats) : Floats{};
+    }
+  }
+  const float* right = p.right + p.first * p.stride + c;
+#pragma GCC unroll 2
+  for (Index k = p.first; k < p.last; ++k, right += p.stride) {
+    Floats b[N];
+    for (int n = 0; n < N; ++n) b[n] = load<Floats>(right + n * kFloats);
+#pragma GCC unroll 8
+    for (int r = 0; r < R; ++r) {
+      const Floats x = splat<Floats>(a(i + r, k));
+      for (int n = 0; n < N; ++n) total[r][n] = fma(x, b[n], total[r][n]);
+    }
+  }
+#pragma GCC unroll 8
+  for (int r = 0; r < R; ++r) {
+    for (int n = 0; n < N; ++n) store(out + r * p.stride + n * kFloats, total[r][n]);
+  }
+}
+
+template <int R, int N, class A>
+__attribute__((noinline)) void multiply_strip(A a, const Product p, Index i, Index end, Index c) {
+  for (; i + R <= end; i += R) multiply_tile<R, N>(a, p, i, c);
+  for (; i < end; ++i) multiply_tile<1, N>(a, p, i, c);
+}
+
+// Tiles hold 8 or 12 vectors, which hides the latency of the multiply-add. The blocks keep a strip
+// of `right` and of `out` in the first-level cache.
+template <class A>
+void multiply(A a, Index rows, Product p) {
+  constexpr Index kDepth = 192, kHeight = 64;
+  for (const Index last = p.last; p.first < last; p.first = p.last, p.add = true) {
+    p.last = p.first + kDepth < last ? p.first + kDepth : last;
+    for (Index i = 0; i < rows; i += kHeight) {
+      const Index end = i + kHeight < rows ? i + kHeight : rows;
+      for (Index c = 0; c < p.stride;) {
+        const Index vectors = (p.stride - c) / kFloats;
+        if (vectors == 1) {
+          multiply_strip<8, 1>(a, p, i, end, c), c += kFloats;
+        } else if (vectors == 2 || vectors == 4) {
+          multiply_strip<4, 2>(a, p, i, end, c), c += 2 * kFloats;
+        } else {
+          multiply_strip<4, 3>(a, p, i, end, c), c += 3 * kFloats;
+        }
+      }
+    }
+  }
+}
+
+// to[j][i] = from[i][j]; both sizes are rounded up to a multiple of 4.
+inline void transpose(const float* from, Index from_stride, Index rows, Index columns, float* to,
+                      Index to_stride) {
+  using Q = Pack<float, 4>;
+  for (Index i = 0; i < rows; i += 4) {
+    for (Index j = 0; j < columns; j += 4) {
+      const float* in = from + i * from_stride + j;
+      const Q a = load<Q>(in), b = load<Q>(in + from_stride);
+      const Q c = load<Q>(in + 2 * from_stride), d = load<Q>(in + 3 * from_stride);
+      const Q ab0 = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+      const Q ab1 = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+      const Q cd0 = __builtin_shufflevector(c, d, 0, 4, 1, 5);
+      const Q cd1 = __builtin_shufflevector(c, d, 2, 6, 3, 7);
+      float* out = to + j * to_stride + i;
+      store(out, __builtin_shufflevector(ab0, cd0, 0, 1, 4, 5));
+      store(out + to_stride, __builtin_shufflevector(ab0, cd0, 2, 3, 6, 7));
+      store(out + 2 * to_stride, __builtin_shufflevector(ab1, cd1, 0, 1, 4, 5));
+      store(out + 3 * to_stride, __builtin_shufflevector(ab1, cd1, 2, 3, 6, 7));
+    }
+  }
+}
+
+template <int N>
+struct Vectors {
+  static constexpr int count = N;
+};
+
+// Calls function(Vectors<N>, first column) across a panel, as many vectors at a time as fit in
+// registers.
+template <class Function>
+HALFSPACES_INLINE void across(Index stride, Function function) {
+  Index c = 0;
+  for (; c + 4 * kFloats <= stride; c += 4 * kFloats) function(Vectors<4>{}, c);
+  if (stride - c == kFloats) function(Vectors<1>{}, c);
+  if (stride - c == 2 * kFloats) function(Vectors<2>{}, c);
+  if (stride - c == 3 * kFloats) function(Vectors<3>{}, c);
+}
+
+inline void sparse_scores(const Block& block, Selection batch, const Panel& panel, float* out) {
+  const Index stride = panel.stride;
+  for (Index r = 0; r < batch.count; ++r) {
+    const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
+    if (r + 1 < batch.count) {  // Weights are read at random, so the next row's are sent for now.
+      const Index next = batch.rows[r + 1];
+      for (Index e = block.offsets[next]; e < block.offsets[next + 1]; ++e) {
+        const float* weights = panel.weights + block.columns[e] * stride;
+        for (Index c = 0; c < stride; c += 16) prefetch(weights + c);
+      }
+    }
+    across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
+      constexpr int N = vectors.count;
+      Floats total[N] = {};
+      for (Index e = start; e < end; ++e) {
+        const float* weights = panel.weights + block.columns[e] * stride + c;
+        const Floats x = splat<Floats>(block.values[e]);
+        for (int n = 0; n < N; ++n)
+          total[n] = fma(x, load<Floats>(weights + n * kFloats), total[n]);
+      }
+      for (int n = 0; n < N; ++n) store(out + r * stride + c + n * kFloats, total[n]);
+    });
+  }
+}
+
+// Sends for the rows of a later batch, or for the start of them if they are long.
+inline void prefetch_rows(const Block& block, Selection batch) {
+  for (Index r = 0; r < batch.count; ++r) {
+    const Index row = batch.rows[r];
+    const Index start = block.offsets ? block.offsets[row] : row * block.cols;
+    const Index length = block.offsets ? block.offsets[row + 1] - start : block.cols;
+    for (Index e = start; e < start + (length < 128 ? length : 128); e += 16) {
+      prefetch(block.values + e);
+      if (block.offsets) prefetch(block.columns + e);
+    }
+  }
+}
+
+// work.by_column[c][r] = <row r of the batch, column c>; zero for the rows that pad the batch.
+inline void score_batch(const Block& block, Selection batch, const Panel& panel,
+                        const Workspace& work) {
+  if (block.offsets) {
+    sparse_scores(block, batch, panel, work.by_row);
+  } else {
+    for (Index r = 0; r < batch.count; ++r) {
+      work.pointers[r] = block.values + batch.rows[r] * block.cols;
+    }
+    multiply(RowsOf{work.pointers}, batch.count,
+             {panel.weights, work.by_row, panel.stride, 0, panel.features, false});
+  }
+  for (Index at = batch.count * panel.stride; at < work.rows * panel.stride; ++at) {
+    work.by_row[at] = 0;
+  }
+  transpose(work.by_row, panel.stride, work.rows, panel.columns, work.by_column, work.rows);
+}
+
+// out[j][c] += sum over r of row r's entry j times work.by_column[c][r], for the batch last scored.
+// For sparse rows, growth[c] gains the change in the squared norm of column c of `out`.
+inline void add_batch(const Block& block, Selection batch, const Panel& panel,
+                      const Workspace& work, float* out, float* growth) {
+  const Index stride = panel.stride;
+  transpose(work.by_column, work.rows, panel.columns, work.rows, work.by_row, stride);
+  if (!block.offsets) {
+    return multiply(ColumnsOf{work.pointers}, panel.features,
+                    {work.by_row, out, stride, 0, batch.count, true});
+  }
+  for (Index r = 0; r < batch.count; ++r) {
+    const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
+    across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
+      constexpr int N = vectors.count;
+      Floats factor[N], change[N] = {};
+      for (int n = 0; n < N; ++n) {
+        factor[n] = load<Floats>(work.by_row + r * stride + c + n * kFloats);
+      }
+      for (Index e = start; e < end; ++e) {
+        float* at = out + block.columns[e] * stride + c;
+        const Floats x = splat<Floats>(block.values[e]);
+        for (int n = 0; n < N; ++n) {
+          const Floats before = load<Floats>(at + n * kFloats), after = fma(x, factor[n], before);
+          store(at + n * kFloats, after);
+          change[n] = fma(x, before + after, change[n]);
+        }
+      }
+      for (int n = 0; n < N; ++n) {
+        float* at = growth + c + n * kFloats;
+        store(at, fma(change[n], factor[n], load<Floats>(at)));
+      }
+    });
+  }
+}
+
+// out[c] = <column c of a, column c of b>.
+inline void column_products(const float* a, const float* b, const Panel& panel, float* out) {
+  across(panel.stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
+    constexpr int N = vectors.count;
+    Floats total[2][N] = {};
+    const auto add = [&](Index j, Floats(&part)[N]) __attribute__((always_inline)) {
+      for (int n = 0; n < N; ++n) {
+        const Index at = j * panel.stride + c + n * kFloats;
+        part[n] = fma(load<Floats>(a + at), load<Floats>(b + at), part[n]);
+      }
+    };
+    Index j = 0;
+    for (; j + 2 <= panel.features; j += 2) add(j, total[0]), add(j + 1, total[1]);
+    if (j < panel.features) add(j, total[0]);
+    for (int n = 0; n < N; ++n) store(out + c + n * kFloats, total[0][n] + total[1][n]);
+  });
+}
+
+}  // namespace
+}  // namespace halfspaces
