@@ -26,7 +26,7 @@ def test_log_normal_features(tail, n, seed):
     X = np.exp(tail * rng.standard_normal((n + 10_000, 10)))
     y = X @ rng.standard_normal(10) > 0
     ours, peer = (model.score(X[n:], y[n:]) for model in both(X, y, n))
-    assert ours > peer - 0.015
+    assert ours > peer - 0.005
 
 
 @pytest.mark.parametrize("n", [3000, 50_000])

@@ -20,9 +20,9 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import NotFittedError
 
 import halfspaces as hs
-from halfspaces._fit import whitening
-from halfspaces._fit.moments import FrameOptions
-from halfspaces._fit.protocol import Models
+from halfspaces._legacy import whitening
+from halfspaces._legacy.moments import FrameOptions
+from halfspaces._legacy.protocol import Models
 from halfspaces.dask import DaskHalfspaceClassifier
 from halfspaces.dask._labels import Labels
 from halfspaces.dask._partitions import Partitions

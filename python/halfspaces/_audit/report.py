@@ -5,16 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
-from halfspaces._classifier import HalfspaceClassifier
-from halfspaces._fit.calibration import label_probabilities
-from halfspaces._fit.ladder import Fit, fit_recipe
-from halfspaces._fit.local import LocalRows, scorer
-from halfspaces._fit.plan import SCEPTIC, Settings
-from halfspaces._fit.protocol import Models
-from halfspaces._fit.sample import values_per_row
-from halfspaces._fit.statistics import predictions
-from halfspaces._fit.workers import Workers
+from halfspaces._fit.arrays import fit_arrays
+from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.settings import Settings
+from halfspaces._input.checks import as_generator, thread_count
+from halfspaces._input.features import as_matrix
+from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._typing import Array, MatrixLike
 
 
@@ -80,17 +78,21 @@ def find_label_errors(
     memorise them, each row is scored by a fit that did not see it. A label can look wrong merely
     because the true boundary is not linear, so review suspects before changing them.
     """
-    model = HalfspaceClassifier(n_jobs=n_jobs, random_state=random_state)
-    with Workers(model._threads()) as workers:
-        rows = model._prepare(X, y, None, workers)[0]
-        fit = fit_recipe(rows, Settings(verbose=bool(verbose), audit=True))
-    codes, n_classes = rows.data.codes, rows.data.n_classes
-    quality, trust, predicted = _judge_rows(fit, rows)
-
-    # Bayes' rule under the noise model of the calibration.
-    noise = fit.calibration.noise
-    wrong, right = (1 - trust) * noise / (n_classes - 1), trust * (1 - noise)
-    suspects = np.flatnonzero((wrong > right) & (predicted != codes))
+    matrix = as_matrix(X)
+    labels = as_labels(y, matrix.shape[0])
+    classes = find_classes(labels)
+    check_two_or_more(classes)
+    codes = encode(labels, classes)
+    settings = Settings(threads=thread_count(n_jobs), verbose=bool(verbose), audit=True)
+    fit = fit_arrays(Labelled(matrix, codes, len(classes)), settings, as_generator(random_state))
+    assert fit.scores is not None
+    scores = fit.scores.astype(np.float64)
+    chances = softmax(np.c_[0 * scores, scores] if len(classes) == 2 else scores, axis=1)
+    joint = chances * fit.noise.dense().T[codes]
+    every = np.arange(len(codes))
+    quality, predicted = chances[every, codes], joint.argmax(axis=1)
+    noise = float(1 - np.mean(joint[every, codes] / (joint.sum(axis=1) + 1e-300)))
+    suspects = np.flatnonzero(predicted != codes)
     suspects = suspects[np.argsort(quality[suspects], kind="stable")]
     suggested = codes.copy()
     suggested[suspects] = predicted[suspects]
@@ -99,27 +101,8 @@ def find_label_errors(
     return LabelReport(
         quality=quality,
         suspects=suspects,
-        labels=model.classes_[codes],
-        suggested_labels=model.classes_[suggested],
+        labels=classes[codes],
+        suggested_labels=classes[suggested],
         noise_rate=noise,
         index=indexes[0] if indexes else np.arange(len(codes)),
     )
-
-
-def _judge_rows(fit: Fit, rows: LocalRows) -> tuple[Array, Array, Array]:
-    """Per row: its quality, the model's probability of its label, and the predicted class."""
-    X, codes, search = rows.data.X, rows.data.codes, fit.search
-    quality, trust, predicted = np.empty(len(codes)), np.empty(len(codes)), np.empty_like(codes)
-    sceptic = np.flatnonzero((search.loss == SCEPTIC[0]) & (search.sigma == SCEPTIC[1]))[-1]
-    ranking = (search.share + np.eye(len(search.share))[sceptic]) / 2
-    step = max(256, int((1 << 20) / max(values_per_row(X), 8 * rows.data.n_classes)))
-    for candidates, judged in fit.trials:
-        assert isinstance(judged, LocalRows)
-        pair = Models.join([candidates.mix(ranking), candidates.mix(search.share)])
-        score = scorer(*fit.frame.lift(pair.weights, pair.bias), X.dtype)
-        for start in range(0, judged.n_rows, step):
-            part = judged.row_numbers(np.arange(start, min(start + step, judged.n_rows)))
-            scores = score(X[part]).astype(np.float64) * fit.calibration.slope
-            quality[part], trust[part] = label_probabilities(scores, codes[part])
-            predicted[part] = predictions(scores[1])
-    return quality, trust, predicted

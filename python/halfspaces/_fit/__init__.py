@@ -1,5 +1,1 @@
-"""The default fit: standardise, warm up, run the ladder of widths, blend, calibrate.
-
-`ladder.fit_recipe` holds the steps. It reaches the rows only through `protocol.TrainingRows`, which
-`local.LocalRows` implements for arrays and sparse matrices.
-"""
+"""The classifier's fit. `fit.py` holds its steps, and `tuning.py` its constants."""

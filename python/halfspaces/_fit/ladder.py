@@ -1,152 +1,151 @@
-"""The steps of a fit, on rows that are already in a frame."""
+"""The candidates that descend on the sphere: their losses, widths, steps and numbers of visits."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from tqdm.auto import tqdm
 
-from halfspaces._fit import calibration, contest, statistics
-from halfspaces._fit.contest import Trial
-from halfspaces._fit.frame import Frame
-from halfspaces._fit.plan import Plan, Settings, make_plan
-from halfspaces._fit.protocol import Models, TrainingRows
-from halfspaces._fit.run import Run, class_means_model
+from halfspaces._fit import tuning
+from halfspaces._fit.models import NO_FOLD, Losses, Models, Stage
+from halfspaces._fit.noise_model import NoiseModel
+from halfspaces._fit.pool import Family
+from halfspaces._fit.training import Descend, Training
 from halfspaces._typing import Array
 
-N_FOLDS = 3
-_KEPT = 1 - 1 / N_FOLDS
-_MAX_DEEPENINGS = 2
-_HELD_OUT_ROWS = 5000  # Folds are run until this many rows have been held out.
+SIGMOID, LOGISTIC = 1.0, 0.0
 
 
-@dataclass(frozen=True)
-class WidthSearch:
-    """The candidates of a fit, one entry each, and their shares in the final model.
+class Rung(NamedTuple):
+    noise: float  # See `Losses`.
+    width: float  # In standard deviations of the score.
 
-    `loss` is "sigmoid", "logistic", "means" for the start, or "earlier" for a stream's
-    model so far. `error` is against the given labels,
-    wrong ones included: on held-out rows if `held_out`, and otherwise on training rows.
-    """
 
-    sigma: Array
-    loss: Array
-    error: Array
-    share: Array
-    held_out: bool
+class Visits(NamedTuple):
+    """How many rows each kind of stage visits."""
 
-    def __repr__(self) -> str:
-        rows = zip(self.loss, self.sigma, self.error, self.share, strict=True)
-        lines = [f"  {a:<9}{b:<11.4g}{c:<8.4f}{d:.2f}" for a, b, c, d in rows]
-        header = f"WidthSearch(held_out={self.held_out})\n  loss     sigma      error   share"
-        return "\n".join([header, *lines])
+    warm_up: int
+    ladder: int
+    refinement: int
+
+
+@dataclass
+class Ladder:
+    training: Training
+    descend: Descend
+    unit: float  # The standard deviation of the score of weights of norm 1.
+    visits: Visits
+    fit_intercept: bool
+    report: Callable[[int], object] | None = None
+    visited: int = 0
 
     @property
-    def best_sigma(self) -> float:
-        """The width with the largest share; a tie goes to the smaller error."""
-        tried = np.flatnonzero(np.isfinite(self.sigma))
-        return float(self.sigma[tried[np.lexsort((self.error[tried], -self.share[tried]))[0]]])
+    def warm_ups(self) -> list[Rung]:
+        two = self.training.rows.n_classes == 2
+        return list(map(Rung._make, tuning.WARM_UPS if two else tuning.MULTICLASS_WARM_UPS))
 
-
-@dataclass(frozen=True)
-class Fit:
-    frame: Frame
-    model: Models
-    unit: float  # What a width of 1 is in the frame.
-    calibration: calibration.Calibration
-    search: WidthSearch
-    is_constant: bool  # On the training rows.
-    trials: list[Trial]
-
-
-def fit_recipe(rows: TrainingRows, settings: Settings) -> Fit:
-    census = rows.census()
-    n_rows, n_classes = census.n_rows, len(census.class_shares)
-    plan = make_plan(rows.frame, n_rows, n_classes, settings)
-    # In a whitened frame every unit vector has a spread of about 1. Sparse rows are not whitened.
-    unit = float(np.sqrt(2 / (n_classes - 1))) if n_classes > 2 else 1.0
-    if not rows.frame.is_dense:
-        unit = float(contest.spreads([(class_means_model(census, plan), rows)])[0])
-
-    folds = range(_n_folds(plan, n_rows, settings))
-    runs = [Run(rows, rows, census, 1.0)]
-    for outside, inside in (rows.split(fold, N_FOLDS) for fold in folds):
-        runs.append(Run(outside, inside, outside.census(), _KEPT))
-    length = sum(run.length for run in runs)
-
-    def judge(plan: Plan) -> contest.Verdict:
-        return contest.judge(_trials(runs), plan.eligible, n_rows, open_contest=plan.open_contest)
-
-    visits = length * (len(plan.warm_up) * plan.warm_up_rows + plan.ladder_rows)
-    bar = tqdm(total=round(visits), unit="row", unit_scale=True, disable=not settings.verbose)
-    with bar:
-        for run in runs:
-            run.begin(plan, unit, bar.update)
-        verdict = judge(plan)
-        # If the narrowest lane wins outright, the ladder was too short.
-        for _ in range(_MAX_DEEPENINGS if settings.sigma is None else 0):
-            winner = int(verdict.shares.argmax())
-            if verdict.shares[winner] < 0.6 or not plan.is_narrowest(winner):
-                break
-            plan = plan.deepened(winner)
-            bar.total = (bar.total or 0) + round(length * plan.ladder_rows)
-            for run in runs:
-                run.deepen(plan, unit, winner, bar.update)
-            verdict = judge(plan)
-    return _finish(runs, plan, unit, verdict)
-
-
-def _finish(runs: list[Run], plan: Plan, unit: float, verdict: contest.Verdict) -> Fit:
-    """Blends the candidates and calibrates the blend."""
-    candidates, rows, census, trials = runs[0].models, runs[0].rows, runs[0].census, _trials(runs)
-    losses, sigmas = (np.array(column) for column in zip(*plan.candidates, strict=True))
-    shares, n_classes, heads = verdict.shares, len(census.class_shares), candidates.bias.shape[1]
-    if not plan.open_contest and losses[-1] == "logistic" and not plan.deeper:
-        shares = contest.borrow_from_logistic((candidates, rows), verdict, sigmas, census.n_rows)
-    memorised = 0 if len(runs) > 1 else heads * rows.frame.energy
-    scaling = calibration.calibrate(_blends(trials, shares), n_classes, memorised)
-    offsets = np.zeros(heads)
-
-    if plan.fit_intercept and _gives_up_a_class(candidates.mix(shares), rows):
-        # The sigmoid loss then says nothing on how that class's rows rank, nor on its odds. A
-        # logistic lane with refitted biases does, and takes over if it explains the labels better.
-        lanes = np.flatnonzero(losses == "logistic")
-        convex = (
-            np.eye(len(losses))[lanes[verdict.errors[lanes].argmin()]] if len(lanes) else shares
+    @property
+    def total_visits(self) -> int:
+        return (
+            len(self.warm_ups) * self.visits.warm_up + self.visits.ladder + self.visits.refinement
         )
-        refit, rescaling = calibration.fit_offsets(_blends(trials, convex), heads)
-        if rescaling.log_likelihood > scaling.log_likelihood - 0.005:
-            shares, offsets, scaling = convex, refit, rescaling
 
-    model = candidates.mix(shares).shifted(offsets)
-    return Fit(
-        frame=rows.frame,
-        model=model,
-        unit=unit,
-        calibration=scaling,
-        search=WidthSearch(sigmas, losses, verdict.errors, shares, len(runs) > 1),
-        is_constant=bool(np.count_nonzero(_class_counts(model, rows)[0]) < 2),
-        trials=[(models.shifted(offsets), judges) for models, judges in trials],
-    )
+    def finish(self) -> None:
+        """Reports the visits that proved needless."""
+        self._tick(self.total_visits)
+
+    def sigmoid_rungs(self, n_rows: int) -> list[Rung]:
+        """The widths that the sigmoid reading of two classes mixes. They narrow as rows grow."""
+        if self.training.rows.n_classes > 2:
+            return []
+        n = min(n_rows, self.training.folds.n_effective)
+        enough = max(tuning.WIDE_ROWS, tuning.PLENTY * self.training.whitener.mean_squared_norm)
+        width = tuning.SIGMOID_WIDTH * min(1, (n / enough) ** (-1 / 3))
+        return [Rung(SIGMOID, width * factor) for factor in (2, 1, 0.5)]
+
+    def warm_up(self, start: Models, rung: Rung) -> Family:
+        """With the classes weighted equally, or a wide loss would give up a small one."""
+        shares = self.training.rows.shares
+        return self.family(start, [rung], self.visits.warm_up, factors=1 / len(shares) / shares)
+
+    def family(
+        self,
+        start: Models,
+        rungs: Sequence[Rung],
+        visits: int,
+        noise: NoiseModel | None = None,
+        factors: Array | None = None,
+    ) -> Family:
+        """`start` has a model for each fold, or for each fold and rung."""
+        folds, (rates, widths) = self.training.folds.numbers, np.array(rungs).T
+        matrix = None if noise is None else noise.matrix
+        weights = np.ones(self.training.rows.n_classes) if factors is None else factors
+
+        def train(start: Models, chosen: Array, held_out: Array) -> Models:
+            rate, width = (np.tile(each[chosen], len(held_out)) for each in (rates, widths))
+            losses = Losses(rate.astype(np.float32), np.repeat(held_out, len(chosen)), matrix)
+            step = self._steps(rate, width, visits)
+            stage = Stage(losses, self.unit * width, step, visits, weights, self.fit_intercept)
+            return self.descend(self.training, start, stage, self._tick)
+
+        each = len(start) // len(folds)
+        places = np.arange(len(folds))[:, None] * each + np.arange(len(rungs)) % each
+
+        def refit(chosen: Array, _: Models) -> Models:
+            means = np.eye(len(start))[places[:, chosen]].mean(axis=0)
+            return train(start.mixed(means).normalised(), chosen, NO_FOLD)
+
+        models = train(start[places.ravel()], np.arange(len(rungs)), folds)
+        names = [
+            "sigmoid" if rate == SIGMOID else "noisy" if rate or noise else "logistic"
+            for rate in rates
+        ]
+        return Family(names, widths, models, refit)
+
+    def _tick(self, n_rows: int) -> None:
+        counted = min(n_rows, self.total_visits - self.visited)
+        self.visited += counted
+        if self.report is not None:
+            self.report(counted)
+
+    def _steps(self, rates: Array, widths: Array, visits: int) -> Array:
+        rows, squared_norm = self.training.rows, self.training.whitener.mean_squared_norm
+        plenty = rows_per_parameter(self.training)
+        pace = tuning.PACE if rows.n_classes == 2 else tuning.MULTICLASS_PACE
+        if rows.is_sparse:  # Short steps put off memorising, which matters where rows are few.
+            pace = tuning.PACE * np.clip(plenty / tuning.SPARSE_PLENTY, tuning.LEAST_SPARSE_PACE, 1)
+        # The logistic loss is steeper than the sigmoid.
+        sigma = self.unit * widths
+        steps = pace / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
+        if plenty > tuning.PLENTY:  # Stopping short no longer helps, and a narrow rung would.
+            steps = np.clip(tuning.LEAST_TRAVEL / visits, steps, tuning.MOST_BOOST * steps)
+        # Longer steps than it takes to get there only add noise.
+        shortened: Array = np.minimum(steps, tuning.MOST_TRAVEL * sigma / visits)
+        return shortened
 
 
-def _n_folds(plan: Plan, n_rows: int, settings: Settings) -> int:
-    enough = N_FOLDS if settings.audit else -(-N_FOLDS * _HELD_OUT_ROWS // n_rows)
-    return min(N_FOLDS, enough) if plan.cross_fit else 0
+def make_ladder(
+    training: Training, descend: Descend, start: Models, *, fit_intercept: bool
+) -> Ladder:
+    rows = training.rows
+    # On whitened rows every direction has a spread of about 1. Sparse rows are not whitened.
+    unit = (2 / (rows.n_classes - 1)) ** 0.5 if rows.n_classes > 2 else 1.0
+    if rows.is_sparse:
+        unit = float(training.held_out(start).centres_and_spreads(centred=True)[1][0]) or unit
+    return Ladder(training, descend, unit, _plan_visits(training), fit_intercept)
 
 
-def _trials(runs: list[Run]) -> list[Trial]:
-    """The folds' candidates if there are folds, and otherwise those from all rows."""
-    return [(run.models, run.judges) for run in runs[1:] or runs]
+def _plan_visits(training: Training) -> Visits:
+    rows, squared_norm = training.rows, training.whitener.mean_squared_norm
+    n = rows.n_rows
+    affordable = max(tuning.VISIT_VALUES / rows.values_per_row, n)
+    least = int(min(tuning.VISITS, tuning.MOST_EPOCHS * n, affordable))
+    warm_up = int(max(least * tuning.WARM_UP_SHARE, min(n, 10 * squared_norm)))
+    # Far more rows than it takes to tell the losses apart are left for the second round.
+    enough = max(least, int(tuning.VISITS_PER_PARAMETER * squared_norm * (rows.n_classes - 1)))
+    return Visits(warm_up, max(least, n) if n <= 2 * enough else enough, max(least, n))
 
 
-def _blends(trials: list[Trial], shares: Array) -> list[Trial]:
-    return [(models.mix(shares), rows) for models, rows in trials]
-
-
-def _class_counts(model: Models, rows: TrainingRows) -> Array:
-    return contest.total([(model, rows)], statistics.class_counts)
-
-
-def _gives_up_a_class(model: Models, rows: TrainingRows) -> bool:
-    predicted, labelled = _class_counts(model, rows)
-    return bool((predicted < 0.05 * labelled).any())
+def rows_per_parameter(training: Training) -> float:
+    parameters = training.whitener.mean_squared_norm * (training.rows.n_classes - 1)
+    return training.folds.n_effective / parameters

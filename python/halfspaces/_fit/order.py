@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from halfspaces._fit import tuning
 from halfspaces._typing import Array
 
 # A window takes one run of consecutive rows from each of this many stripes of the data, so it
 # holds every class in proportion even if the rows are sorted by label.
 _STRIPES = 128
-_HEAVY = 4.0
 
 
 def window_rows(n_rows: int, values_per_row: float) -> int:
@@ -35,27 +35,19 @@ def spread_rows(n_rows: int, count: int, rng: np.random.Generator) -> Array:
     return _runs(rng.integers(edges[:-1], edges[1:] - lengths, endpoint=True), lengths)
 
 
-def split_heavy(weights: Array) -> tuple[Array, Array]:
-    """Row numbers and weights in which a heavy row appears several times, each time light.
+def epochs(weights: Array, visits: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Shuffled row numbers that add up to about `visits`, and each row's weight at one visit.
 
-    One step of a heavy row would throw the iterate far; many light steps do not.
+    One step of a heavy row would throw the iterate far, so it is visited more often and lighter.
     """
-    if weights.max() <= _HEAVY:
-        return np.arange(len(weights)), weights
-    # The cap bounds memory where a few rows hold nearly all the weight of a large set.
-    heavy = max(_HEAVY, float(weights.mean()))
-    copies = np.maximum(np.ceil(weights / heavy), 1).astype(np.int64)
-    rows = np.repeat(np.arange(len(weights)), copies)
-    return rows, (weights / copies).astype(np.float32)[rows]
-
-
-def epochs(weights: Array, n_rows: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """Row numbers and weights for shuffled passes that add up to a visit of `n_rows` rows."""
-    rows, shares = split_heavy(weights)
-    length = round(n_rows * len(rows) / len(weights))
-    passes = np.tile(np.arange(len(rows)), (-(-length // len(rows)), 1))
-    picks = rng.permuted(passes, axis=1).ravel()[:length]
-    return rows[picks], shares[picks]
+    n, rows = len(weights), np.arange(len(weights))
+    if weights.max() > tuning.HEAVY_ROW:
+        # The mean bounds memory where a few rows hold nearly all the weight of a large set.
+        copies = np.maximum(np.ceil(weights / max(tuning.HEAVY_ROW, weights.mean())), 1)
+        rows, weights = np.repeat(rows, copies.astype(np.int64)), weights / copies
+    length = round(visits * len(rows) / n)
+    passes = np.tile(rows, (-(-length // len(rows)), 1))
+    return rng.permuted(passes, axis=1, out=passes).ravel()[:length], weights.astype(np.float32)
 
 
 def _runs(starts: Array, lengths: Array) -> Array:

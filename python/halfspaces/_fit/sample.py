@@ -1,54 +1,104 @@
-"""The sample of rows on which a fit estimates its frame and warms up."""
+"""All the rows of a fit, and the sample of them that stays at hand."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from halfspaces._fit import order
+from halfspaces._fit import order, tuning
 from halfspaces._fit.labelled import Labelled
-from halfspaces._input.targets import class_totals
+from halfspaces._fit.parts import Parts
 from halfspaces._typing import Array, Matrix
-
-MAX_ROWS = 20_000
-ROWS_PER_CLASS = 64  # A sample is topped up to this many, where the class has them.
 
 
 @dataclass(frozen=True)
-class Sample:
-    rows: Array  # Sorted.
-    weights: Array  # Under which these rows stand for all; of mean 1.
-    # How many rows of equal weight the whole set is worth, for each class but one.
-    rows_per_head: float
+class Rows:
+    """Every class has positive weight. Weights have mean 1, in the sample as in the whole."""
+
+    whole: Parts[Labelled]
+    sample: Parts[Labelled]
+    n_sampled: int
+    counts: Array  # Of each class's rows.
+    shares: Array  # Of each class in the weight.
+    n_effective: float  # How many rows of equal weight they are worth.
+    n_features: int
+    values_per_row: float  # In a block.
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.counts)
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.values_per_row < self.n_features
+
+    @property
+    def rows_per_score(self) -> float:
+        return self.n_effective / (self.n_classes - 1)
 
 
-def values_per_row(X: Matrix) -> float:
-    """How many values a row holds once it is in its frame."""
-    if isinstance(X, np.ndarray):
-        return float(X.shape[1])
-    entries = max(int(X.indptr[-1]) / X.shape[0], 1)
+def values_per_row(n_features: int, entries_per_row: float) -> float:
+    """How many values a row holds in a block."""
     # Writing out the zeros of such short rows costs at most a constant factor, and SIMD repays it.
-    return X.shape[1] if X.shape[1] <= max(32, 8 * entries) else entries
+    entries = max(entries_per_row, 1)
+    return n_features if n_features <= max(32, 8 * entries) else entries
 
 
-def draw_sample(data: Labelled, active: Array | None, rng: np.random.Generator) -> Sample:
-    """Up to 20,000 rows, and at most the larger of 32 MB and a 16th of the data."""
-    n_rows = len(data.codes if active is None else active)
-    size = int(np.clip((1 << 23) / values_per_row(data.X), n_rows / 16, np.inf))
-    size = min(max(size, 256), MAX_ROWS)
-    n_effective = n_rows if data.weights is None else n_rows**2 / (data.weights @ data.weights)
-    rows_per_head = float(n_effective) / (data.n_classes - 1)
-    if n_rows <= size:
-        rows = np.arange(n_rows) if active is None else active
-        return Sample(rows, data.weights_of(rows), rows_per_head)
+def entries_of(X: Matrix) -> int:
+    return int(X.size if isinstance(X, np.ndarray) else X.indptr[-1] - X.indptr[0])
 
-    rows = order.spread_rows(n_rows, size, rng)
-    rows = rows if active is None else active[rows]
-    counts = np.bincount(data.codes[rows], minlength=data.n_classes)
-    for code in np.flatnonzero(counts < ROWS_PER_CLASS):
-        members = np.flatnonzero(data.codes == code)
-        members = members[data.weights_of(members) > 0]
-        rows = np.union1d(rows, rng.choice(members, min(len(members), ROWS_PER_CLASS), False))
-    codes, weights = data.codes[rows], data.weights_of(rows).astype(np.float64)
-    totals = class_totals(data.codes, data.n_classes, data.weights)
-    weights *= (totals / np.bincount(codes, weights))[codes]
-    return Sample(rows, (weights / weights.mean()).astype(np.float32), rows_per_head)
+
+def draw_sample(whole: Parts[Labelled], rng: np.random.Generator, *, local: bool = True) -> Rows:
+    """Small data is its own sample. Otherwise each part gives its share, and more of a rare class.
+
+    `local` allows a larger sample, since it then costs no traffic.
+    """
+    tallies, shapes = zip(*whole.each(_describe), strict=True)
+    counts, totals, squares = np.sum(tallies, axis=0)
+    n_rows, (stored, entries, _), d = counts.sum(), np.sum(shapes, axis=0), int(shapes[0][2])
+    if totals.sum() != n_rows:
+        whole = whole.map(partial(_scaled, np.full(len(counts), n_rows / totals.sum())))
+    values = values_per_row(d, entries / stored)
+    n_effective = float(totals.sum() ** 2 / squares.sum())
+    shares = totals / totals.sum()
+    rows = Rows(whole, whole, int(n_rows), counts, shares, n_effective, d, values)
+
+    size = min(max(tuning.SAMPLE_VALUES / values, n_rows / 16, 256), tuning.SAMPLE_ROWS)
+    if n_rows <= size or (local and n_rows * (values + 8) <= tuning.RESIDENT_VALUES):
+        return rows
+    least = np.minimum(tuning.ROWS_PER_CLASS / counts, 1)
+    seeds: Sequence[int] = rng.integers(2**62, size=len(tallies)).tolist()
+    sample = whole.map(partial(_draw, size / n_rows, least), seeds)
+    drawn, weights, _ = sample.total(Labelled.tally)
+    sample = sample.map(partial(_scaled, shares * drawn.sum() / weights))
+    return replace(rows, sample=sample, n_sampled=int(drawn.sum()))
+
+
+def _describe(part: Labelled) -> tuple[Array, tuple[int, int, int]]:
+    return part.tally(), (part.X.shape[0], entries_of(part.X), part.X.shape[1])
+
+
+def _scaled(factors: Array, part: Labelled) -> Labelled:
+    return part.reweighted(factors)
+
+
+def _draw(share: float, least: Array, part: Labelled, seed: int) -> Labelled:
+    """`share` of the rows, and of each class at least its share in `least`."""
+    if part.n_rows == 0:
+        return part
+    rng = np.random.default_rng(seed)
+    positions = order.spread_rows(part.n_rows, int(np.ceil(share * part.n_rows)), rng)
+    codes = part.codes if part.rows is None else part.codes[part.rows]
+    wanted = np.ceil(least * part.tally()[0] - 1e-9)
+    short = np.bincount(codes[positions], minlength=part.n_classes) < wanted
+    if short.any():
+        members = rng.permutation(np.flatnonzero(short[codes]))
+        members = members[np.argsort(codes[members], kind="stable")]
+        ranks = np.arange(len(members)) - np.searchsorted(codes[members], codes[members])
+        positions = np.union1d(positions, members[ranks < wanted[codes[members]]])
+    return replace(part, rows=part.row_numbers(positions))

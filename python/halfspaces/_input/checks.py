@@ -8,6 +8,7 @@ from typing import Any
 import joblib
 import numpy as np
 from numpy.typing import DTypeLike
+from sklearn.utils import check_random_state
 
 
 def check_real(
@@ -68,3 +69,14 @@ def thread_count(n_jobs: int | None) -> int:
     if count > 0:
         return min(count, 256)
     return max(1, int(joblib.cpu_count()) + 1 + count)
+
+
+def as_generator(
+    state: int | np.random.RandomState | np.random.Generator | None,
+) -> np.random.Generator:
+    """A generator of its own, seeded by scikit-learn's conventions for `random_state`."""
+    if isinstance(state, np.random.Generator):
+        return np.random.default_rng(state.integers(2**62))
+    if state is None or isinstance(state, np.random.RandomState):
+        return np.random.default_rng(check_random_state(state).randint(2**31, size=2))
+    return np.random.default_rng(check_int("random_state", state, 0, 2**64 - 1))

@@ -70,21 +70,6 @@ def coefficient_dtype(coef: Array, row_dtype: DTypeLike) -> DTypeLike:
     return np.float32 if row_dtype == np.float32 and np.abs(coef).max() < 1e37 else np.float64
 
 
-def without_empty_columns(X: Matrix) -> tuple[Matrix, Array]:
-    """X, narrowed if most of its sparse columns are empty, as hashed ones are; and its columns."""
-    every = np.arange(X.shape[1])
-    if isinstance(X, np.ndarray):
-        return X, every
-    used = np.zeros(X.shape[1], bool)
-    entries = X.indices[: X.indptr[-1]]
-    used[entries[X.indptr[0] :]] = True
-    if not 0 < used.sum() < X.shape[1] / 2:
-        return X, every
-    numbers = (np.cumsum(used) - 1).astype(entries.dtype)
-    arrays = X.data[: len(entries)], numbers.take(entries, mode="clip"), X.indptr
-    return sp.csr_array(arrays, shape=(X.shape[0], used.sum())), every[used]
-
-
 def linear_scores(X: Matrix, weights: Array, bias: Array | None = None, threads: int = 1) -> Array:
     """X @ weights.T + bias, of shape (rows, models), in the precision of `weights` or better."""
     if isinstance(X, np.ndarray):

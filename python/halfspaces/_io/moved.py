@@ -7,7 +7,7 @@ _MOVED = {
     "_label_errors": "_audit.report",
     "_problem": "_synthetic.problem",
     "_recipe": "_fit",
-    "_recipe.ladder": "_fit.ladder",
+    "_recipe.ladder": "_fit.search",
     "_regions": "_synthetic.regions",
     "_state": "_io.state",
 }

@@ -96,7 +96,7 @@ _SVM: dict[str, Rule] = {
 }
 
 _SEARCH = Layout(
-    "halfspaces._fit.ladder",
+    "halfspaces._fit.search",
     "WidthSearch",
     {
         "sigma": array("f", "candidates", finite=False),
@@ -107,12 +107,12 @@ _SEARCH = Layout(
     },
 )
 _MODELS = Layout(
-    "halfspaces._fit.protocol",
+    "halfspaces._legacy.protocol",
     "Models",
     {"weights": array("f", "members", "heads", "features"), "bias": array("f", "members", "heads")},
 )
 _FRAME = Layout(
-    "halfspaces._fit.frame",
+    "halfspaces._legacy.frame",
     "Frame",
     {
         "column_map": array("float64", "3", "features", finite=False),
@@ -123,7 +123,7 @@ _FRAME = Layout(
     },
 )
 _RESERVOIR = Layout(
-    "halfspaces._fit.reservoir",
+    "halfspaces._legacy.reservoir",
     "Reservoir",
     {
         "X": matrix("rows", "features"),
@@ -133,7 +133,7 @@ _RESERVOIR = Layout(
     },
 )
 _PERIOD = Layout(
-    "halfspaces._fit.stream",
+    "halfspaces._legacy.stream",
     "Period",
     {
         "counts": array("i", "classes"),
@@ -152,7 +152,7 @@ _PERIOD = Layout(
     },
 )
 _STREAM = Layout(
-    "halfspaces._fit.stream",
+    "halfspaces._legacy.stream",
     "Stream",
     {
         "seed": natural,
@@ -170,6 +170,8 @@ _CLASSIFIER_EXTRAS: dict[str, Rule] = {
     **_NAMED,
     "sigma_": number,
     "search_": record(_SEARCH),
+    "_noise_rate": number,
+    "_noise_matrix": or_none(array("float32", "classes", "classes")),
     "_stream": record(_STREAM),
 }
 

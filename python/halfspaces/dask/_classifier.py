@@ -9,8 +9,8 @@ import scipy.sparse as sp
 from dask.base import is_dask_collection
 
 from halfspaces._classifier import HalfspaceClassifier
-from halfspaces._fit.ladder import fit_recipe
 from halfspaces._input.targets import as_weights, check_two_or_more_weighted
+from halfspaces._legacy.ladder import fit_recipe
 from halfspaces._typing import Array
 from halfspaces.dask._labels import Labels, checked_targets
 from halfspaces.dask._partitions import SPARSE, Partitions, check_features, in_memory

@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from halfspaces._fit.protocol import Models, Stage
+from halfspaces._legacy.protocol import Models, Stage
 from halfspaces._typing import Array
 
 MAX_ROUNDS = 16

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 from dask.delayed import Delayed
 
-from halfspaces._fit import whitening
-from halfspaces._fit.frame import Frame
-from halfspaces._fit.moments import FrameOptions
+from halfspaces._legacy import whitening
+from halfspaces._legacy.frame import Frame
+from halfspaces._legacy.moments import FrameOptions
 from halfspaces._typing import Array
 from halfspaces.dask._quantiles import Quantiles
 from halfspaces.dask._rounds import combine

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from dask.delayed import Delayed
 
-from halfspaces._fit import whitening
-from halfspaces._fit.frame import Frame
-from halfspaces._fit.moments import FrameOptions
-from halfspaces._fit.protocol import Census, Models, Stage, Statistic
-from halfspaces._fit.sample import MAX_ROWS, ROWS_PER_CLASS
 from halfspaces._input.features import as_matrix
+from halfspaces._legacy import whitening
+from halfspaces._legacy.frame import Frame
+from halfspaces._legacy.moments import FrameOptions
+from halfspaces._legacy.protocol import Census, Models, Stage, Statistic
+from halfspaces._legacy.sample import MAX_ROWS, ROWS_PER_CLASS
 from halfspaces._typing import Array
 from halfspaces.dask import _descent
 from halfspaces.dask._labels import Labels

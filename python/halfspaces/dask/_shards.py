@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from halfspaces._fit.frame import Frame
-from halfspaces._fit.lanes import engine_labels
-from halfspaces._fit.local import scorer
-from halfspaces._fit.protocol import Models, Statistic
+from halfspaces._legacy.frame import Frame
+from halfspaces._legacy.lanes import engine_labels
+from halfspaces._legacy.local import scorer
+from halfspaces._legacy.protocol import Models, Statistic
 from halfspaces._sgd import SphereSGD
 from halfspaces._typing import Array
 

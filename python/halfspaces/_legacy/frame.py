@@ -88,7 +88,7 @@ class Frame:
 
     def _dense(self, X: Array, rows: Array, order: Array) -> Array:
         out = np.empty((len(rows), len(self.head)), np.float32)
-        _core.standardise(X, self._head_map, rows, order, out)
+        out[order] = _core.gather_dense(X, rows, self._head_map, np.inf, 1)[0]
         if len(self.gains) == 0:
             return out
         step = max(256, _ROTATE_VALUES // len(self.head))

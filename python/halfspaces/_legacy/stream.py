@@ -13,19 +13,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from halfspaces._fit import contest, ladder, order, reservoir
-from halfspaces._fit.frame import Frame
-from halfspaces._fit.labelled import Labelled
-from halfspaces._fit.lanes import Lanes
-from halfspaces._fit.local import LocalRows
-from halfspaces._fit.moments import FrameOptions
-from halfspaces._fit.plan import Settings, make_plan
-from halfspaces._fit.protocol import Models, Stage
-from halfspaces._fit.reservoir import Reservoir
-from halfspaces._fit.sample import values_per_row
-from halfspaces._fit.workers import Workers
 from halfspaces._input.features import as_sparse
 from halfspaces._input.targets import class_totals
+from halfspaces._legacy import contest, ladder, order, reservoir
+from halfspaces._legacy.frame import Frame
+from halfspaces._legacy.labelled import Labelled
+from halfspaces._legacy.lanes import Lanes
+from halfspaces._legacy.local import LocalRows
+from halfspaces._legacy.moments import FrameOptions
+from halfspaces._legacy.plan import Settings, make_plan
+from halfspaces._legacy.protocol import Models, Stage
+from halfspaces._legacy.reservoir import Reservoir
+from halfspaces._legacy.sample import values_per_row
+from halfspaces._legacy.workers import Workers
 from halfspaces._typing import Array, Matrix
 
 

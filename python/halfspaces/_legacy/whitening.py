@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from halfspaces._fit.frame import Frame
+from halfspaces._legacy.frame import Frame
 from halfspaces._typing import Array
 
 # In training, an entry is clipped to this many spreads from its column's centre.

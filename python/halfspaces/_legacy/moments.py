@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from halfspaces._fit import whitening
-from halfspaces._fit.frame import Frame, filled_columns
-from halfspaces._fit.sample import Sample, values_per_row
+from halfspaces._legacy import whitening
+from halfspaces._legacy.frame import Frame, filled_columns
+from halfspaces._legacy.sample import Sample, values_per_row
 from halfspaces._typing import Array, Csr, Matrix
 
 _BLOCK_VALUES = 1 << 20

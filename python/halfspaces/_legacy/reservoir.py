@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from halfspaces._fit.sample import MAX_ROWS, ROWS_PER_CLASS, values_per_row
 from halfspaces._input.features import as_sparse
+from halfspaces._legacy.sample import MAX_ROWS, ROWS_PER_CLASS, values_per_row
 from halfspaces._typing import Array, Matrix
 
 _MAX_VALUES = 1 << 21

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from halfspaces._fit.plan import Lane, Plan
-from halfspaces._fit.protocol import Census, Models, TrainingRows
+from halfspaces._legacy.plan import Lane, Plan
+from halfspaces._legacy.protocol import Census, Models, TrainingRows
 from halfspaces._typing import Array
 
 Tick = Callable[[int], object]

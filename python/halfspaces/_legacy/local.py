@@ -8,15 +8,15 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
-from halfspaces._fit import order
-from halfspaces._fit.frame import Frame, filled_columns
-from halfspaces._fit.labelled import Block, Labelled
-from halfspaces._fit.lanes import DENSE_BATCH, Lanes
-from halfspaces._fit.moments import FrameOptions, estimate_frame
-from halfspaces._fit.protocol import Census, Models, Stage, Statistic
-from halfspaces._fit.sample import MAX_ROWS, Sample, draw_sample, values_per_row
-from halfspaces._fit.workers import Workers
 from halfspaces._input.features import coefficient_dtype, linear_scores
+from halfspaces._legacy import order
+from halfspaces._legacy.frame import Frame, filled_columns
+from halfspaces._legacy.labelled import Block, Labelled
+from halfspaces._legacy.lanes import DENSE_BATCH, Lanes
+from halfspaces._legacy.moments import FrameOptions, estimate_frame
+from halfspaces._legacy.protocol import Census, Models, Stage, Statistic
+from halfspaces._legacy.sample import MAX_ROWS, Sample, draw_sample, values_per_row
+from halfspaces._legacy.workers import Workers
 from halfspaces._typing import Array, Matrix
 
 _BLOCK_VALUES = 1 << 19

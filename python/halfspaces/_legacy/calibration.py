@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 from scipy.special import log_softmax
 
-from halfspaces._fit import contest
-from halfspaces._fit.statistics import margins, score_moments, sigmoid
+from halfspaces._legacy import contest
+from halfspaces._legacy.statistics import margins, score_moments, sigmoid
 from halfspaces._typing import Array
 
 _SLOPES = 2.0 ** np.arange(-4, 7.1, 0.5)  # Per standard deviation of the score.

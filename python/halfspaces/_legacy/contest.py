@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from halfspaces._fit import statistics
-from halfspaces._fit.protocol import Models, Statistic, TrainingRows
+from halfspaces._legacy import statistics
+from halfspaces._legacy.protocol import Models, Statistic, TrainingRows
 from halfspaces._typing import Array
 
 GLANCE_ROWS = 4096  # Enough to estimate a number or two.

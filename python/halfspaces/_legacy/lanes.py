@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from halfspaces._fit.frame import Frame
-from halfspaces._fit.protocol import Models, Stage
-from halfspaces._fit.workers import Workers
+from halfspaces._legacy.frame import Frame
+from halfspaces._legacy.protocol import Models, Stage
+from halfspaces._legacy.workers import Workers
 from halfspaces._sgd import SphereSGD
 from halfspaces._typing import Array, Matrix
 

@@ -6,8 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from halfspaces._fit.frame import Frame
-from halfspaces._fit.protocol import Models, Stage
+from halfspaces._legacy.frame import Frame
+from halfspaces._legacy.protocol import Models, Stage
 from halfspaces._typing import Array
 
 Lane = tuple[str, float]  # A loss and a width.

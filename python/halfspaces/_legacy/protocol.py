@@ -6,7 +6,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from halfspaces._fit.frame import Frame
+from halfspaces._legacy.frame import Frame
 from halfspaces._typing import Array
 
 

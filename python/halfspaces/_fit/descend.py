@@ -1,0 +1,79 @@
+"""Projected SGD over rows that are in this process."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from halfspaces import _core
+from halfspaces._fit import order, tuning
+from halfspaces._fit.blocks import Block
+from halfspaces._fit.models import Models, Stage
+from halfspaces._fit.parts import OnePart
+from halfspaces._fit.training import Training
+from halfspaces._fit.whitener import Rotation
+from halfspaces._typing import Array
+
+_REPORT_ROWS = 1 << 16
+
+
+def descend(
+    rng: np.random.Generator,
+    training: Training,
+    start: Models,
+    stage: Stage,
+    tick: Callable[[int], object],
+) -> Models:
+    rotation = training.pending_rotation
+    batch = tuning.BATCH_PER_NORM * training.whitener.mean_squared_norm
+    batch = min(batch, stage.visits / tuning.LEAST_STEPS, 16 if training.rows.is_sparse else 64)
+    ladder = _core.Ladder(
+        stage,
+        training.for_blocks(start),
+        *_preconditioner(rotation),
+        n_classes=training.rows.n_classes,
+        batch=int(batch if rotation is None else min(2 * len(rotation.scales), 256)),
+        threads=training.threads,
+    )
+    left, fall = stage.visits, stage.visits * tuning.FALLING_SHARE
+    for block, visits in _blocks(training, stage.visits, rng):
+        targets = block.targets.reweighted(stage.class_factors)
+        rows, weights = order.epochs(targets.weights, visits, rng)
+        targets = replace(targets, weights=weights)
+        for first in range(0, len(rows), _REPORT_ROWS):
+            some = rows[first : first + _REPORT_ROWS]
+            after = left - visits * len(some) / len(rows)
+            ladder.update(block, targets, some, left / fall, after / fall)
+            tick(round(left) - round(after))
+            left = after
+    return training.from_blocks(Models(*ladder.read()))
+
+
+def _preconditioner(rotation: Rotation | None) -> tuple[Array | None, Array | None]:
+    """The square of the rotation, in the form that the native descent takes."""
+    if rotation is None:
+        return None, None
+    (basis,), squares = rotation.factors, rotation.scales**2
+    if rotation.complete:
+        return (basis * squares) @ basis.T, None
+    return np.ascontiguousarray(basis.T), basis * (squares - 1)
+
+
+def _blocks(
+    training: Training, visits: int, rng: np.random.Generator
+) -> Iterator[tuple[Block, int]]:
+    """Blocks, and how many visits to pay each. A short stage needs only the sample."""
+    rows, sample, whole = training.rows, training.sample, training.rows.whole
+    assert isinstance(sample, OnePart) and isinstance(whole, OnePart)
+    if rows.n_sampled >= min(visits, rows.n_rows):
+        yield sample.value, visits
+        return
+    reader, table = training.reader, training.folds.table()
+    size = order.window_rows(rows.n_rows, rows.values_per_row)
+    while visits > 0:
+        for positions in order.windows(rows.n_rows, size, rng):
+            block = reader.block(whole.value, whole.value.row_numbers(positions), table)
+            yield block, min(visits, len(positions))
+            visits -= len(positions)
+            if visits <= 0:
+                return

@@ -1,0 +1,59 @@
+"""The fit, for arrays, streams and Dask alike.
+
+What is minimised. With p = softmax(scores) the chance of each true class, and T[i, j] the chance
+that class i is labelled j, a row's loss is
+
+    -log sum_i p[i] T[i, label].
+
+With T = I this is the logistic loss. As T tends to uniform it becomes the sigmoid loss
+1 - p[label], which stops pulling on rows that lie far on the wrong side. Candidates from all along
+that range are trained on whitened rows, each without a fold of them.
+
+How the model is chosen. The same loss, on the rows that the candidates did not see, fits a blend of
+their scores together with T. The blend is linear, so it is the model, and is already calibrated.
+"""
+
+import numpy as np
+
+from halfspaces._fit import candidates
+from halfspaces._fit.ladder import make_ladder
+from halfspaces._fit.means import means_family
+from halfspaces._fit.pool import Pool
+from halfspaces._fit.prepare import prepare
+from halfspaces._fit.result import Fit
+from halfspaces._fit.sample import Rows
+from halfspaces._fit.select import select
+from halfspaces._fit.settings import Settings
+from halfspaces._fit.training import Descend
+from halfspaces._progress import progress
+
+
+def fit(rows: Rows, settings: Settings, rng: np.random.Generator, descend: Descend) -> Fit:
+    """`descend` is all that differs between rows in this process and rows on a cluster."""
+    # Whiten the rows, and deal them into folds.
+    training = prepare(rows, settings, rng)
+    pool = Pool(training, fit_intercept=settings.fit_intercept)
+
+    # Train the candidates, from the class means on, and judge them.
+    means = means_family(training, fit_intercept=settings.fit_intercept)
+    start = means.member(0)
+    ladder = make_ladder(training, descend, start, fit_intercept=settings.fit_intercept)
+    with progress(ladder.total_visits, settings.verbose) as ladder.report:
+        if settings.sigma is None:
+            pool.add(means)
+            candidates.add_first_round(pool, ladder, start)
+        else:
+            candidates.add_fixed_width(pool, ladder, start, settings.sigma)
+        verdict = select(pool.evidence())
+        if settings.sigma is None and candidates.needs_second_round(ladder, verdict):
+            candidates.add_second_round(pool, ladder, verdict)
+            verdict = select(pool.evidence(), verdict)
+
+        # Make the blend one model, in the caller's units.
+        search = pool.search(verdict.blend)
+        model = pool.final(verdict.blend, search.share)
+        ladder.finish()
+    coef, intercept = training.whitener.lift(model.weights[:, 0].T, model.bias[0])
+    scores = training.scores_of_all(pool.blended(verdict.blend)) if settings.audit else None
+    is_constant = training.predicts_one_class(model)
+    return Fit(coef, intercept, verdict.blend.noise, search, rows.n_rows, is_constant, scores)

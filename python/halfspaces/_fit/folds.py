@@ -1,0 +1,163 @@
+"""Which rows are held out from which models."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from halfspaces._fit import tuning
+from halfspaces._fit.blocks import Block
+from halfspaces._fit.models import NO_FOLD
+from halfspaces._fit.sample import Rows
+from halfspaces._typing import Array
+
+_TABLE_SIZE = 1 << 22
+
+
+class Notes(NamedTuple):
+    """What is known of the sample's rows besides their features."""
+
+    keys: Array
+    codes: Array
+    weights: Array
+    groups: Array | None
+
+    @classmethod
+    def of(cls, block: Block) -> "Notes":
+        weights = block.targets.weights / block.outlier_weights
+        return cls(block.keys, block.targets.codes, weights, block.groups)
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int  # 0 if rows cannot be held out, so that models are judged on their training rows.
+    of_parts: list[Array]  # The fold of each row of the sample, or -1.
+    held_share: float  # The most that a fold takes of any class.
+    n_effective: float  # How many independent rows of equal weight all rows are worth.
+    # The hashes of the sample's held-out rows and of their groups, and the fold of each.
+    hashes: Array
+    of_hashes: Array
+    complete: bool  # Whether every row is to be in a fold, also beyond the sample.
+
+    @property
+    def numbers(self) -> Array:
+        """The fold that each copy of a candidate ignores."""
+        return np.arange(self.count, dtype=np.int32) if self.count else NO_FOLD
+
+    def table(self) -> Array:
+        """For `look_up`. A collision of hashes merely holds out one more row."""
+        table = np.full(_TABLE_SIZE, -1, np.int8)
+        table[self.hashes % _TABLE_SIZE] = self.of_hashes
+        return table
+
+    def look_up(self, table: Array, block: Block) -> Array:
+        """The folds of any rows, such that they agree with the sample's."""
+        hashes = block.keys if block.groups is None else block.groups
+        found = table[hashes & np.uint64(_TABLE_SIZE - 1)].astype(np.int32)
+        if block.groups is not None:
+            found = np.where(found < 0, table[block.keys & np.uint64(_TABLE_SIZE - 1)], found)
+        if self.complete and self.count:
+            found = np.where(found < 0, ((hashes >> 32) % self.count).astype(np.int32), found)
+        return found
+
+
+@dataclass(frozen=True)
+class FoldOptions:
+    complete: bool  # Hold out every row in turn, however many there are.
+    discrete: bool  # Rows are so simple that they coincide by chance.
+    mean_weight: float  # Of the caller's `sample_weight`.
+
+
+def make_folds(
+    rows: Rows, parts: list[Notes], options: FoldOptions, rng: np.random.Generator
+) -> Folds:
+    keys, codes, weights = (np.concatenate([part[i] for part in parts]) for i in range(3))
+    groups = None if parts[0].groups is None else np.concatenate([part[3] for part in parts])
+    notes, n = Notes(keys, codes, weights, groups), len(keys)
+    copies, n_effective, counted = _copies(notes, rows, options)
+    units = copies if groups is None else _joined(copies, groups)
+
+    folds, count, held_share = np.full(n, -1, np.int32), 0, 0.0
+    if not counted:
+        count, shares = _plan(rows, np.bincount(codes), options)
+        folds = _deal(units, codes, count, shares, rng)
+        held = np.bincount(codes[folds >= 0], minlength=rows.n_classes)
+        held_share = 1.0 if groups is not None else float((held / rows.counts).max()) / count
+        if np.count_nonzero(held) < 2 or held.sum() < tuning.LEAST_HELD_OUT:
+            folds, count, held_share = np.full(n, -1, np.int32), 0, 0.0
+    # Rows that coincide by chance are not followed beyond the sample.
+    followed = np.flatnonzero((folds >= 0) & ~(options.discrete & (groups is None)))
+    hashes = np.concatenate([each[followed] for each in (keys, groups) if each is not None])
+    edges = np.cumsum([len(part.keys) for part in parts])[:-1]
+    of_hashes = np.resize(folds[followed], len(hashes))
+    of_parts = np.split(folds, edges)
+    return Folds(count, of_parts, held_share, n_effective, hashes, of_hashes, options.complete)
+
+
+def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, float, bool]:
+    """Each row's first copy; what the rows are worth; and whether they are a table of counts.
+
+    Identical rows are mostly one observation entered several times, and a model that has seen one
+    must not be judged on another. But where rows take few values, as a category does, repeats are
+    separate observations, and a model that has seen none of them has no chance.
+    """
+    n, ordered = len(notes.keys), np.sort(notes.keys)
+    if not (ordered[1:] == ordered[:-1]).any():
+        return np.arange(n), rows.n_effective, False
+    _, first, sets, sizes = np.unique(notes.keys, True, True, True)
+    pairs = np.unique(sets * rows.n_classes + notes.codes)
+    mixed = np.bincount(pairs // rows.n_classes) > 1
+    if (
+        (options.mean_weight >= tuning.LEAST_COUNT or options.discrete)
+        and n <= 1.5 * len(pairs)
+        and rows.n_effective < 0.999 * rows.n_rows
+        and np.average(mixed[sets], weights=notes.weights) >= 0.5
+    ):
+        return np.arange(n), rows.n_rows * max(options.mean_weight, 100 * options.discrete), True
+    by_chance = options.discrete | (sizes >= tuning.COMMON_ROW)
+    copies = np.where(by_chance[sets], np.arange(n), first[sets])
+    together, apart = np.bincount(copies, notes.weights), notes.weights.astype(np.float64)
+    return copies, rows.n_effective * float((apart @ apart) / (together @ together)), False
+
+
+def _joined(copies: Array, groups: Array) -> Array:
+    """Each row's first relative, through copies and groups alike."""
+    _, first, sets = np.unique(groups, True, True)
+    n = len(copies)
+    links = np.ones(2 * n, bool), (np.tile(np.arange(n), 2), np.r_[copies, first[sets]])
+    components = connected_components(sp.coo_array(links, (n, n)), directed=False)[1]
+    relatives: Array = np.unique(components, return_index=True)[1][components]
+    return relatives
+
+
+def _plan(rows: Rows, sampled: Array, options: FoldOptions) -> tuple[int, Array]:
+    """How many folds, and the share of each class's sampled rows that is in any."""
+    n, others = rows.n_effective, rows.n_rows - rows.counts.max()
+    work = rows.n_rows * rows.values_per_row * (rows.n_classes - 1)
+    scarce = min(n, 2 * others) < tuning.FOLDED_ROWS and work < tuning.FOLDED_WORK
+    if options.complete or scarce or n < tuning.ALWAYS_FOLDED:
+        return tuning.N_FOLDS, np.ones(rows.n_classes)
+    most = min(tuning.HELD_OUT_ROWS, tuning.HELD_OUT_SCORES / rows.n_classes)
+    wanted = min(max(tuning.FOLDED_ROWS / 2, n / 20), most) * rows.counts / rows.n_rows
+    wanted = np.maximum(wanted, min(tuning.HELD_OUT_PER_CLASS, most / rows.n_classes))
+    return 1, np.minimum(np.minimum(wanted, rows.counts / tuning.N_FOLDS) / sampled, 0.5)
+
+
+def _deal(units: Array, codes: Array, count: int, shares: Array, rng: np.random.Generator) -> Array:
+    """Deals out each class's units in turn, so that every fold has its share of the class."""
+    heads = np.flatnonzero(units == np.arange(len(units)))
+    heads = rng.permutation(heads)
+    heads = heads[np.argsort(codes[heads].astype(np.min_scalar_type(len(shares))), kind="stable")]
+    classes = codes[heads]
+    sizes = np.bincount(classes, minlength=len(shares))
+    places = np.arange(len(heads))
+    ranks = places - (np.cumsum(sizes) - sizes)[classes]
+    # A model cannot learn a class whose only unit is held out.
+    lone = (sizes == 1) & (np.bincount(codes, codes[units] != codes, len(shares)) == 0)
+    held = (ranks < (shares * sizes)[classes]) & ~lone[classes]
+    folds = np.full(len(units), -1, np.int32)
+    folds[heads[held]] = places[held] % count
+    dealt: Array = folds[units]
+    return dealt

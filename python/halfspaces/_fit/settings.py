@@ -1,0 +1,37 @@
+"""The caller's choices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from halfspaces._input.checks import check_flag, check_real, thread_count
+
+
+@dataclass(frozen=True)
+class Settings:
+    sigma: float | None = None  # Fixes the loss as the sigmoid of this width; None searches.
+    fit_intercept: bool = True
+    whiten: bool | None = None  # None decides from the data.
+    threads: int = 1
+    verbose: bool = False
+    audit: bool = False  # Hold out every row in turn, and return its scores.
+    mean_weight: float = 1.0  # Of `sample_weight`, before any scaling.
+
+
+def read_settings(
+    sigma: object, fit_intercept: object, whiten: object, n_jobs: int | None, verbose: object
+) -> Settings:
+    """From the classifier's parameters."""
+    if isinstance(sigma, str) and sigma != "auto":
+        raise ValueError(f"sigma must be 'auto' or a positive number; got {sigma!r}")
+    width = None if isinstance(sigma, str) else check_real("sigma", sigma)
+    if width is not None:
+        check_real("sigma", width, 1e-5, 1e5, bounds="[]")
+    is_flag = isinstance(whiten, bool | np.bool_)
+    if not is_flag and not (isinstance(whiten, str) and whiten == "auto"):
+        raise ValueError(f"whiten must be 'auto', True or False; got {whiten!r}")
+    intercept, rotate = (
+        check_flag("fit_intercept", fit_intercept),
+        bool(whiten) if is_flag else None,
+    )
+    return Settings(width, intercept, rotate, thread_count(n_jobs), bool(verbose))

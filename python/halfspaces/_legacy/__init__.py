@@ -1,0 +1,1 @@
+"""The earlier fit, which streams and Dask still use."""
