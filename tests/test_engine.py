@@ -1,5 +1,6 @@
 """The engine's arithmetic. test_isa.py runs this file again on every other instruction set."""
 
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -27,7 +28,7 @@ def assert_follows(sgd, lane, path, atol=1e-9):
     assert_allclose(sgd.averaged_bias[lane], path.average()[1], rtol=0, atol=atol)
 
 
-@pytest.mark.parametrize("d", [1, 2, 3, 7, 8, 16, 17, 33, 128, 301])
+@pytest.mark.parametrize("d", [1, 2, 3, 7, 8, 16, 17, 33, 128, 301, 768, 789])
 def test_matches_algorithm_1(d):
     X, y = noisy_rows(3000, d, seed=d)
     path = descend(X, y, 0.3, 0.09 / d)
@@ -111,7 +112,7 @@ def test_a_scale_that_runs_away_is_folded_back(form):
 
 
 @DTYPES
-@pytest.mark.parametrize("d", [5, 300])
+@pytest.mark.parametrize("d", [5, 300, 789])
 def test_a_lane_does_not_depend_on_its_neighbours(dtype, d):
     X, y = noisy_rows(1500, d, dtype=dtype)
     for lanes in (2, 3, 9):
@@ -151,12 +152,62 @@ def test_cutting_the_stream_changes_no_bit(d, lanes, batch, step, loss, dtype, s
         assert a.tobytes() == b.tobytes()
 
 
-def test_dense_and_sparse_rows_can_alternate():
-    X, y = noisy_rows(900, 13)
-    sgd = hs.SphereSGD(13, [0.5, 0.3], 0.005, dtype=np.float64)
-    for i, form in enumerate([sp.csr_array, np.asarray, sp.coo_matrix]):
-        sgd.update(form(X[300 * i : 300 * (i + 1)]), y[300 * i : 300 * (i + 1)])
-    assert_follows(sgd, 1, descend(X, y, 0.3, 0.005))
+LONG = 789  # Rows this long take their steps in blocks of four.
+
+
+@pytest.mark.parametrize("loss", SLOPES)
+def test_long_rows_with_weights_a_bias_and_some_large_steps(loss):
+    X, y = noisy_rows(203, LONG)
+    X[[5, 6, 100, 202]] *= 200
+    weights = np.random.default_rng(1).integers(0, 4, len(X)) / 2
+    sigma, step = [60, 1, 0.5, 0.2, 0.02], [1e-1, 1e-3, 1e-4, 1e-5, 1e-7]
+    sgd = hs.SphereSGD(LONG, sigma, step, loss, dtype=np.float64, fit_intercept=True)
+    sgd.update(X, y, weights)
+    for k, size in enumerate(step):
+        path = descend(X, y, sigma[k], size, loss=loss, weights=weights, bias_step=size)
+        assert_follows(sgd, k, path)
+
+
+@DTYPES
+@pytest.mark.parametrize("lanes", [1, 3, 9])
+def test_long_rows_can_stop_anywhere_in_a_block(dtype, lanes):
+    X, y = noisy_rows(4200, LONG, dtype=dtype)
+    X[9::101] *= 1e4
+    sigma = 2.0 ** -np.arange(lanes)
+    whole, pieces = (hs.SphereSGD(LONG, sigma, dtype=dtype, fit_intercept=True) for _ in range(2))
+    whole.update(X[:1002], y[:1002]).restart_average()
+    whole.update(X[1002:], y[1002:])
+    for start, end in pairwise([*range(14), 15, 18, 111, 1002, 1003, 4095, 4097, 4200]):
+        if start == 1002:
+            pieces.restart_average()
+        spoiled = X[start:end].copy()
+        spoiled[-1, -1] = np.nan
+        with pytest.raises(ValueError, match=f"NaN at row {end - start - 1}"):
+            pieces.update(spoiled, y[start:end])
+        pieces = pickle.loads(pickle.dumps(pieces.update(X[start:end], y[start:end])))
+    for a, b in zip(results(whole), results(pieces), strict=True):
+        assert a.tobytes() == b.tobytes()
+
+
+def test_long_rows_go_on_from_a_state_without_its_block():
+    """Such are the states of the first release."""
+    X, y = noisy_rows(50, LONG)
+    sgd = hs.SphereSGD(LONG, 0.3, 1e-3, dtype=np.float64).update(X[:7], y[:7])
+    rebuild, (cls, version, node, arrays), _ = sgd.__reduce__()
+    for name in ("block_start", "block_rows", "block_along"):
+        del node["fields"][name]
+    sgd = rebuild(cls, version, node, arrays).update(X[7:], y[7:])
+    assert_follows(sgd, 0, descend(X, y, 0.3, 1e-3), atol=1e-12)
+
+
+@pytest.mark.parametrize("d", [13, LONG])
+def test_dense_and_sparse_rows_can_alternate(d):
+    X, y = noisy_rows(1204, d)
+    step = 0.065 / d
+    sgd = hs.SphereSGD(d, [0.5, 0.3], step, dtype=np.float64)
+    for i, form in enumerate([sp.csr_array, np.asarray, sp.coo_matrix, np.asarray]):
+        sgd.update(form(X[301 * i : 301 * (i + 1)]), y[301 * i : 301 * (i + 1)])
+    assert_follows(sgd, 1, descend(X, y, 0.3, step))
 
 
 def test_kept_iterates_and_restarted_average():

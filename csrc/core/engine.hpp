@@ -132,7 +132,7 @@ class TypedEngine final : public Learner::Engine {
     LearnerState state;
     state.n_seen = n_seen;
     state.kept = kept;
-    store_.save(state);
+    store_.save(state, n_seen % options.batch_size > 0);
     return state;
   }
 
@@ -151,12 +151,21 @@ class TypedEngine final : public Learner::Engine {
   const Lanes<T>& s() const { return store_.lanes(); }
   Index lane_length() const { return s().heads * s().features; }
 
+  // Small enough for a converted slice to stay in cache, and for prompt cancellation; whole tiles,
+  // or else whole blocks.
+  Index slice_rows() const {
+    const Index rows = std::min(rows_holding(1 << 16, s().features),
+                                rows_holding(1 << 22, s().features * s().columns));
+    return rows >= kTileRows ? rows / kTileRows * kTileRows : rows >= 8 ? 8 : kBlockRows;
+  }
+
   static const T* advance(const void* values, Index rows) {
     return values ? static_cast<const T*>(values) + rows : nullptr;
   }
 
   void settle() {
     for (Index k = 0; k < s().lanes; ++k) kernels_.settle(s(), k);
+    store_.end_block();
   }
 
   // Calls descend(done, count) on runs of `n_rows` rows that end where the row count is a multiple
@@ -198,18 +207,23 @@ class TypedEngine final : public Learner::Engine {
   template <class Read>
   void update_dense(Index n_rows, const Poll& poll, Read read) {
     store_.arrange(Layout::dense);
-    all_or_nothing([&] {
+    // A backup costs more than a step. One row, checked beforehand, cannot fail and needs none.
+    const bool checked_first = n_rows == 1 && options.keep_every == 0;
+    const auto descend = [&] {
       for (Index first = 0; first < n_rows;) {
         if (first > 0 && poll) poll();
-        const DenseRows<T> rows = read(first, std::min(slice_rows_, n_rows - first));
+        const Index to_tile_end = slice_rows_ - n_seen % std::min(slice_rows_, kTileRows);
+        const DenseRows<T> rows = read(first, std::min(to_tile_end, n_rows - first));
         check_targets(rows.labels, rows.weights, rows.count, s().heads, first);
+        if (checked_first) check_finite_row(rows.values, s().features, 0);
         in_runs(rows.count, kSettleRows, [&](Index done, Index count) {
           const DenseRows<T> run{rows.values + done * rows.stride, rows.stride, count,
                                  rows.labels + done, advance(rows.weights, done)};
           const Index good =
               store_.batched() ? kernels_.batched(s(), options.loss, run,
                                                   {options.batch_size, n_seen % options.batch_size})
-                               : kernels_.online(s(), options.loss, run);
+              : store_.blocked() ? kernels_.gram(s(), options.loss, run)
+                                 : kernels_.online(s(), options.loss, run);
           if (good < count) {
             check_finite_row(run.values + good * run.stride, s().features, first + done + good);
             throw Error(Errc::not_finite, "X changed while it was being read");
@@ -217,7 +231,8 @@ class TypedEngine final : public Learner::Engine {
         });
         first += rows.count;
       }
-    });
+    };
+    checked_first ? descend() : all_or_nothing(descend);
   }
 
   template <class I>
@@ -250,9 +265,7 @@ class TypedEngine final : public Learner::Engine {
 
   const DescentKernels<T>& kernels_ = in_precision<T>(HALFSPACES_KERNELS(descent_kernels));
   LaneStore<T> store_;
-  // Small enough for a converted slice to stay in cache, and for prompt cancellation.
-  const Index slice_rows_ = std::clamp(rows_holding(1 << 16, s().features), Index{1},
-                                       rows_holding(1 << 22, s().features* s().columns));
+  const Index slice_rows_ = slice_rows();
   std::vector<T> converted_;
 };
 

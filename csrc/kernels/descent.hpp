@@ -9,6 +9,10 @@ namespace halfspaces {
 
 // Dense kernels work on this many rows at a time.
 constexpr Index kTileRows = 16;
+// Rows of at least kLongRow features take their steps in blocks; see descent_gram.hpp. On shorter
+// rows that would make one lane a fifth slower, and a lane must round alike in any company.
+constexpr int kBlockRows = 4;
+constexpr Index kLongRow = 768;
 // Arrays indexed by lane or column are padded with inert entries to a multiple of this.
 constexpr Index kColumnPadding = 16;
 // In the sparse layout, a feature's columns are padded to a multiple of this many bytes.
@@ -36,6 +40,11 @@ struct Lanes {
   double* bias_total;
   bool free_bias;
 
+  // The unfinished block of long rows: its directions at the start, laid out as
+  // `direction` is, its rows, column_stride apart, and their steps, (rows, padded_columns).
+  T *block_start, *block_rows, *block_along;
+  Index* block_filled;
+
   T* scratch;
   double* wide_row;  // Scratch for `features` values.
 };
@@ -62,7 +71,7 @@ struct SparseRows {
 
 struct Batch {
   Index size;
-  Index filled;  // Rows already summed into `pending`.
+  Index filled;  // Rows already summed into `pending`, which is to be ignored if there are none.
 };
 
 // The dense kernels return the number of rows done. Fewer than all means that the next row is not
@@ -70,6 +79,7 @@ struct Batch {
 template <class T>
 struct DescentKernels {
   Index (*online)(const Lanes<T>&, Loss, const DenseRows<T>&);
+  Index (*gram)(const Lanes<T>&, Loss, const DenseRows<T>&);
   Index (*batched)(const Lanes<T>&, Loss, const DenseRows<T>&, Batch);
   void (*sparse32)(const Lanes<T>&, Loss, const SparseRows<T, std::int32_t>&);
   void (*sparse64)(const Lanes<T>&, Loss, const SparseRows<T, std::int64_t>&);

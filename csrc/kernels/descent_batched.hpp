@@ -20,76 +20,135 @@ void turn_along_pending(const Lanes<T>& s, Index lane) {
   turn(s, lane, s.gain[lane] * size, [&](Index h, Index j) { return pending(h, j) / size; });
 }
 
-// The sum of a batch acts as a single row, with all of a lane's heads end to end.
-template <class T>
-void finish_batch(const Lanes<T>& s) {
+// Steps lanes [first, first + G). The sum of a batch acts as a single row, with all of a lane's
+// heads end to end.
+template <int G, class T>
+HALFSPACES_INLINE void step_along_pending(const Lanes<T>& s, Index first, Lookahead& ahead) {
   using V = Vec<T>;
   using Q = Quad<T>;
-  const Index length = s.heads * s.column_stride;
-  for (Index k = 0; k < s.lanes; ++k) {
-    T *u = s.direction + k * length, *lag = s.lag + k * length, *x = s.pending + k * length;
-    const Step<Q> step = step_on_sphere<Q>(
-        {splat<Q>(s.gain[k]), splat<Q>(1)}, splat<Q>(s.scale[k] * dot<T>(u, x, length)),
-        splat<Q>(dot<T>(x, x, length)), splat<Q>(s.scale[k]), kScaleRange);
-    if (step.safe[0]) {
-      const V along = splat<V>(step.along[0]), lag_along = along * s.scale_sum[k];
-      for (Index j = 0; j < length; j += kWidth<T>) {
-        const V value = load<V>(x + j);
-        store(u + j, fma(along, value, load<V>(u + j)));
-        store(lag + j, fma(lag_along, value, load<V>(lag + j)));
-        store(x + j, V{});
-      }
-      s.scale_sum[k] += s.scale[k] = step.scale[0];
-    } else {
-      turn_along_pending(s, k);
-      for (Index j = 0; j < length; ++j) x[j] = 0;
+  const Index stride = s.heads * s.column_stride, length = stride - s.column_stride + s.features;
+  const Strided<T> u{s.direction + first * stride, stride}, lag{s.lag + first * stride, stride};
+  const Strided<T> x{s.pending + first * stride, stride};
+  V product[G] = {}, norm2[G] = {};
+  for (Index j = 0; j < length; j += kWidth<T>) {
+    for (int g = 0; g < G; ++g) {
+      const V value = in_register(load<V>(x[g] + j));
+      product[g] = fma(load<V>(u[g] + j), value, product[g]);
+      norm2[g] = fma(value, value, norm2[g]);
     }
+    ahead.turn();
+  }
+  const Q scale = load<Q>(s.scale + first);
+  const Step<Q> step = step_on_sphere<Q>({load<Q>(s.gain + first), splat<Q>(1)},
+                                         scale * sums(product), sums(norm2), scale, kScaleRange);
+  for (Index g = 0, k = first; g < G; ++g, ++k) {
+    if (!step.safe[g]) {
+      turn_along_pending(s, k);
+      continue;
+    }
+    const V along = splat<V>(step.along[g]), lag_along = along * s.scale_sum[k];
+#pragma GCC unroll 2
+    for (Index j = 0; j < length; j += kWidth<T>) {
+      const V value = in_register(load<V>(x[g] + j));
+      const V next = fma(along, value, load<V>(u[g] + j));
+      store(lag[g] + j, fma(lag_along, value, load<V>(lag[g] + j)));
+      store(u[g] + j, next);
+    }
+    s.scale_sum[k] += s.scale[k] = step.scale[g];
+  }
+}
+
+template <class T>
+void finish_batch(const Lanes<T>& s, Lookahead ahead) {
+  in_fours(s.lanes, [&](auto group, Index k) { step_along_pending<group.value>(s, k, ahead); });
+  for (Index k = 0; s.free_bias && k < s.lanes; ++k) {
     step_bias(s, k, 1, s.pending_bias + k * s.heads);
   }
-  for (Index c = 0; c < s.columns; ++c) s.pending_bias[c] = 0;
+  for (Index c = 0; c < s.columns; c += kWidth<T>) {
+    if (!s.free_bias)
+      store(s.bias_sum + c, load<Vec<T>>(s.bias_sum + c) + load<Vec<T>>(s.bias + c));
+    store(s.pending_bias + c, Vec<T>{});
+  }
+}
+
+// Turns the rows' products with the directions into scores. Returns the number of rows done, which
+// stops short at one that is not finite.
+template <class T>
+Index score_tile(const Lanes<T>& s, DenseRows<T> rows, const T* column_scale, Strided<T> score) {
+  using V = Vec<T>;
+  MaskOf<V> ordinary = V{} == 0;
+  for (Index c = 0; c < s.columns; c += kWidth<T>) {
+    const V scale = load<V>(column_scale + c), bias = load<V>(s.bias + c);
+    for (Index r = 0; r < rows.count; ++r) {
+      const V value = fma(load<V>(score[r] + c), scale, bias);
+      store(score[r] + c, value);
+      ordinary &= abs(value) <= T(kScoreLimit<T>);
+    }
+  }
+  if (all(ordinary)) return rows.count;
+  for (Index r = 0; r < rows.count; ++r) {
+    Index c = 0;
+    while (c < s.columns && magnitude(score[r][c]) <= kScoreLimit<T>) ++c;
+    if (c == s.columns) continue;
+    const double size = widen(s, rows.values + r * rows.stride);
+    if (!(size <= kLargest<double>)) return r;
+    for (Index k = 0; k < s.lanes; ++k) wide_scores(s, k, size, score[r]);
+  }
+  return rows.count;
+}
+
+// Sets the rows' weighted pulls, and adds them to the pending biases.
+template <class T>
+void pull_on_tile(const Lanes<T>& s, Loss loss, DenseRows<T> rows, const T* column_scale,
+                  Strided<T> score, Strided<T> pull) {
+  using V = Vec<T>;
+  for (Index r = 0; s.heads > 1 && r < rows.count; ++r) {
+    pulls(s, loss, score[r], rows.labels[r], pull[r]);
+  }
+  for (Index c = 0; c < s.columns; c += kWidth<T>) {
+    const V sharpness = load<V>(s.sharpness + c);
+    const auto not_padding = load<V>(column_scale + c) > 0;
+    V total = load<V>(s.pending_bias + c);
+    for (Index r = 0; r < rows.count; ++r) {
+      V value = s.heads > 1 ? load<V>(pull[r] + c)
+                            : binary_pull(loss, sharpness, load<V>(score[r] + c), rows.labels[r]);
+      value = not_padding ? weight_of(rows, r) * value : V{};
+      store(pull[r] + c, value);
+      total += value;
+    }
+    store(s.pending_bias + c, total);
+  }
 }
 
 template <class T>
 Index descend_batched(const Lanes<T>& s, Loss loss, const DenseRows<T>& rows, Batch batch) {
-  using V = Vec<T>;
   const Strided<T> score{s.scratch, s.padded_columns}, pull{score[kTileRows], s.padded_columns};
   T* column_scale = pull[kTileRows];
   for (Index first = 0; first < rows.count;) {
     Index count = batch.size - batch.filled;
     if (count > kTileRows) count = kTileRows;
     if (count > rows.count - first) count = rows.count - first;
-    const Tile<T> tile{{rows.values + first * rows.stride, rows.stride}, count, s.features};
-    dots<T>(tile, {s.direction, s.column_stride}, s.columns, score);
     for (Index k = 0, c = 0; k < s.lanes; ++k) {
       for (Index h = 0; h < s.heads; ++h) column_scale[c++] = s.scale[k];
     }
-
-    for (Index r = 0; r < count; ++r) {
-      bool ordinary = true;
-      for (Index c = 0; c < s.columns; c += kWidth<T>) {
-        const V value = fma(load<V>(score[r] + c), load<V>(column_scale + c), load<V>(s.bias + c));
-        store(score[r] + c, value);
-        ordinary &= all(abs(value) <= T(kScoreLimit<T>));
-      }
-      if (__builtin_expect(!ordinary, 0)) {
-        const double size = widen(s, tile.rows[r]);
-        if (!(size <= kLargest<double>)) return first + r;
-        for (Index k = 0; k < s.lanes; ++k) wide_scores(s, k, size, score[r]);
-      }
-      pulls(s, loss, score[r], rows.labels[first + r], pull[r]);
-      const T weight = rows.weights ? rows.weights[first + r] : 1;
-      for (Index c = 0; c < s.columns; c += kWidth<T>) {
-        const V value = weight * load<V>(pull[r] + c) * one_where<V>(load<V>(column_scale + c) > 0);
-        store(pull[r] + c, value);
-        store(s.pending_bias + c, load<V>(s.pending_bias + c) + value);
-      }
+    const DenseRows<T> part = some_rows(rows, first, count);
+    const Tile<T> tile = tile_of(s, part);
+    Lookahead ahead(tile, 2 * s.columns);
+    if (s.columns > 2) {
+      dots<T>(tile, {s.direction, s.column_stride}, s.columns, score, ahead);
+    } else {  // Too few turns to fetch a tile in.
+      dots<T>(tile, {s.direction, s.column_stride}, s.columns, score);
     }
-    accumulate<kTileRows, T>(tile, {pull[0], pull.stride}, {s.pending, s.column_stride}, s.columns);
+    const Index good = score_tile(s, part, column_scale, score);
+    if (good < count) return first + good;
+    pull_on_tile(s, loss, part, column_scale, score, pull);
+    accumulate<kTileRows, T>(tile, {pull[0], pull.stride}, {s.pending, s.column_stride}, s.columns,
+                             batch.filled > 0 ? Start::from_columns : Start::from_zero, ahead);
 
     first += count;
     batch.filled += count;
     if (batch.filled == batch.size) {
-      finish_batch(s);
+      finish_batch(s, ahead);
       batch.filled = 0;
     }
   }

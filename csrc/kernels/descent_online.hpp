@@ -1,4 +1,4 @@
-// One step per dense row, for up to one vector of lanes at a time.
+// One step per short dense row, for up to one vector of lanes at a time.
 //
 // Each step waits for the one before, so the loop is laid out around that wait. One sweep over the
 // directions both applies the last row's step and scores the next row; the lanes' steps are then
@@ -83,8 +83,7 @@ Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>&
              s.features};
   T late[kTileRows][kLanes<V>];
   const auto catch_up = [&](Index end, Index count) {
-    const Tile<T> tile{{rows.values + (end - count) * rows.stride, rows.stride}, count, s.features};
-    accumulate<kTileRows, T>(tile, {late[0], kLanes<V>},
+    accumulate<kTileRows, T>(tile_of(s, some_rows(rows, end - count, count)), {late[0], kLanes<V>},
                              {s.lag + k * s.column_stride, s.column_stride}, N);
   };
 
@@ -100,8 +99,7 @@ Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>&
       product = __builtin_shufflevector(low, high, 0, 1, 2, 3, 4, 5, 6, 7);
     }
 
-    const T weight = rows.weights ? rows.weights[i] : 1;
-    const RowFacts<T> row{dot(x.next, x.next, x.features), rows.labels[i], weight};
+    const RowFacts<T> row{dot(x.next, x.next, x.features), rows.labels[i], weight_of(rows, i)};
     safe = steps.step(loss, product, row, kScaleRange, left_out);
     x.last = x.next;
     if constexpr (kLate) {
@@ -119,12 +117,6 @@ Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>&
   return i;
 }
 
-template <class T>
-HALFSPACES_INLINE DenseRows<T> rows_from(const DenseRows<T>& rows, Index first) {
-  return {rows.values + first * rows.stride, rows.stride, rows.count - first, rows.labels + first,
-          rows.weights ? rows.weights + first : nullptr};
-}
-
 template <int N, class T>
 Index step_lanes(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>& rows) {
   if constexpr (N > 1) {
@@ -132,14 +124,14 @@ Index step_lanes(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>& rows
   }
   for (Index i = 0; i < rows.count;) {
     T left_out[8] = {};
-    i += step_while_safe<N>(s, loss, k, rows_from(rows, i), left_out);
-    const DenseRows<T> last = rows_from(rows, i - 1);
+    i += step_while_safe<N>(s, loss, k, some_rows(rows, i, rows.count - i), left_out);
+    const DenseRows<T> last = some_rows(rows, i - 1, 1);
     double size = 0;
     for (int g = 0; g < N; ++g) {
       if (left_out[g] == 0) continue;
       if (size == 0) size = widen(s, last.values);
       if (!(size <= kLargest<double>)) return i - 1;
-      step_on_wide_row<T>(s, loss, k + g, {size, *last.labels, last.weights ? *last.weights : 1});
+      step_on_wide_row<T>(s, loss, k + g, {size, *last.labels, weight_of(last, 0)});
     }
   }
   return rows.count;

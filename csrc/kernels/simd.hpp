@@ -76,6 +76,15 @@ HALFSPACES_INLINE void store(T* to, V value) {
   *reinterpret_cast<Unaligned*>(to) = value;
 }
 
+// Stops GCC from loading a value again for each instruction that uses it.
+template <class V>
+HALFSPACES_INLINE V in_register(V value) {
+#if defined(__AVX2__) && !defined(__clang__)
+  if constexpr (sizeof(V) == 32) asm("" : "+x"(value));
+#endif
+  return value;
+}
+
 // Reads `count` < kWidth elements, and no memory past them; the other lanes are zero.
 template <class T>
 HALFSPACES_INLINE Vec<T> load_first(const T* from, int count) {

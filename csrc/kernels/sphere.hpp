@@ -13,6 +13,22 @@ namespace {
 // two calls of settle(), so the scale is kept within this factor of 1.
 constexpr float kScaleRange = 0x1p8f;
 
+template <class T>
+HALFSPACES_INLINE DenseRows<T> some_rows(const DenseRows<T>& rows, Index first, Index count) {
+  return {rows.values + first * rows.stride, rows.stride, count, rows.labels + first,
+          rows.weights ? rows.weights + first : nullptr};
+}
+
+template <class T>
+HALFSPACES_INLINE T weight_of(const DenseRows<T>& rows, Index i) {
+  return rows.weights ? rows.weights[i] : 1;
+}
+
+template <class T>
+HALFSPACES_INLINE Tile<T> tile_of(const Lanes<T>& s, const DenseRows<T>& rows) {
+  return {{rows.values, rows.stride}, rows.count, s.features};
+}
+
 template <class V>
 struct Step {
   V along;         // direction += along * x
@@ -20,15 +36,16 @@ struct Step {
   MaskOf<V> safe;  // Where false, ignore the above and use turn().
 };
 
-// Algorithm 1. With w = scale * direction, c = top / bottom, m = <w, x> and q = |x|^2, the next
-// iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
+// A step of core/algorithm1.hpp. With w = scale * direction, c = top / bottom, m = <w, x> and q =
+// |x|^2, the next iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
 template <class V>
 HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, float range) {
   const V kept = fma(-c.top, m, c.bottom);
   const V top2 = c.top * c.top, bottom2 = c.bottom * c.bottom;
   const V norm = sqrt(fma(top2, fma(-m, m, q), bottom2));
-  // |c x| <= 1/2 rules out cancellation, overflow and NaN.
-  const auto safe = (top2 * (4 * q) <= bottom2) & (scale > 1 / range) & (scale < range);
+  // |c x| <= 1/2 rules out cancellation and overflow. It bounds c m too, unless m is NaN.
+  const auto safe = (top2 * (4 * q) <= bottom2) & (top2 * (2 * m * m) <= bottom2) &
+                    (scale > 1 / range) & (scale < range);
   return {c.top / scale / kept, scale * (kept / norm), safe};
 }
 
@@ -127,14 +144,19 @@ HALFSPACES_INLINE void step_bias(const Lanes<T>& s, Index lane, double weight, c
   }
 }
 
+template <class V>
+HALFSPACES_INLINE V binary_pull(Loss loss, V sharpness, V score, ElementOf<V> label) {
+  const Slope<V> slope = slope_of(loss, label * sharpness * score);
+  return label * slope.top / slope.bottom;
+}
+
 // pull[c] = -sigma * d loss / d score[c], for every column c. Scores are finite.
 template <class T>
 HALFSPACES_INLINE void pulls(const Lanes<T>& s, Loss loss, const T* score, T label, T* pull) {
   using V = Vec<T>;
   if (s.heads == 1) {
     for (Index k = 0; k < s.lanes; k += kWidth<T>) {
-      const Slope<V> slope = slope_of(loss, label * load<V>(s.sharpness + k) * load<V>(score + k));
-      store(pull + k, label * slope.top / slope.bottom);
+      store(pull + k, binary_pull(loss, load<V>(s.sharpness + k), load<V>(score + k), label));
     }
     return;
   }

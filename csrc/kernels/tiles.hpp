@@ -77,48 +77,107 @@ struct Tile {
   Index features;
 };
 
-template <int G, int R, class T>
+// Fetches the rows after a tile, a few bytes at each turn of the inner loops below. Memory is then
+// read all through the arithmetic, and not in bursts that it would have to wait for.
+struct Lookahead {
+  // Each value of the tile takes part in about `products` multiplications.
+  template <class T>
+  HALFSPACES_INLINE Lookahead(const Tile<T>& tile, Index products)
+      : from(tile.rows[0]),
+        bytes(tile.count * tile.rows.stride * Index{sizeof(T)}),
+        bytes_per_turn(11 * int{sizeof(Vec<T>)} / products) {  // A turn has 8 to 12 of them.
+    if (bytes < 2048) bytes = 2048;
+  }
+  HALFSPACES_INLINE void turn() { prefetch(from, bytes), bytes += bytes_per_turn; }
+
+  const void* from;
+  Index bytes, bytes_per_turn;
+};
+
+// The same by prefetch_streams(), which reads faster but takes more instructions.
+struct StreamLookahead {
+  // There will be `passes` loops over the tile's features.
+  template <class T>
+  HALFSPACES_INLINE StreamLookahead(const Tile<T>& tile, Index passes)
+      : address(reinterpret_cast<std::uintptr_t>(tile.rows[0])),
+        bytes_per_turn(tile.count * sizeof(Vec<T>) / passes + 1) {}
+  HALFSPACES_INLINE void turn() {
+    for (std::uintptr_t line = 0; line < kMostBytes; line += 64) {
+      prefetch_streams(reinterpret_cast<const void*>(address + line));
+    }
+    address += bytes_per_turn;
+  }
+
+  static constexpr std::uintptr_t kMostBytes = 2 * HALFSPACES_VECTOR_BYTES;
+  std::uintptr_t address, bytes_per_turn;
+};
+
+struct NoLookahead {
+  HALFSPACES_INLINE void turn() {}
+};
+
+// Calls visit(read, j) for each vector of features, where read(row) is that vector of a row.
+template <class T, class Ahead, class Visit>
+HALFSPACES_INLINE void for_vectors(Index features, Ahead& ahead, Visit visit) {
+  Index j = 0;
+  for (; j + kWidth<T> <= features; j += kWidth<T>) {
+    visit([j](const T* row) { return in_register(load<Vec<T>>(row + j)); }, j);
+    ahead.turn();
+  }
+  if (j == features) return;
+  visit([=](const T* row) { return load_first(row + j, static_cast<int>(features - j)); }, j);
+}
+
+template <int G, int R, class T, class Ahead>
 HALFSPACES_INLINE void dots_block(Strided<const T> rows, Index features, Strided<const T> columns,
-                                  Strided<T> out, Index bytes_ahead) {
-  constexpr int W = kWidth<T>;
+                                  Strided<T> out, Ahead& ahead) {
   Vec<T> part[R][G] = {};
-  const auto add = [&](auto whole, Index j) __attribute__((always_inline)) {
+  for_vectors<T>(features, ahead, [&](auto read, Index j) __attribute__((always_inline)) {
+    if constexpr (__is_same(Ahead, NoLookahead)) {
+      // The R rows are R * features values ahead by the end; fetch them as one stream.
+      for (int line = 0; line < R * int{sizeof(Vec<T>)}; line += 64) {
+        prefetch(rows[0], 2048 + (rows.stride + j) * R * Index{sizeof(T)} + line);
+      }
+    }
     Vec<T> x[R];
-    for (int r = 0; r < R; ++r) x[r] = load_features<whole.value != 0>(rows[r] + j, features - j);
+    for (int r = 0; r < R; ++r) x[r] = read(rows[r]);
     for (int g = 0; g < G; ++g) {
-      const Vec<T> w = load_features<whole.value != 0>(columns[g] + j, features - j);
+      const Vec<T> w = read(columns[g]);
       for (int r = 0; r < R; ++r) part[r][g] = fma(w, x[r], part[r][g]);
     }
-  };
-  Index j = 0;
-  for (; j + W <= features; j += W) {
-    // The R rows are R * features values ahead by the end; fetch them as one stream.
-    for (int line = 0; line < R * int{sizeof(Vec<T>)}; line += 64) {
-      prefetch(rows[0], bytes_ahead + j * R * Index{sizeof(T)} + line);
-    }
-    add(Count<1>{}, j);
-  }
-  if (j < features) add(Count<0>{}, j);
+  });
+#pragma GCC unroll 4
   for (int r = 0; r < R; ++r) {
     const Quad<T> result = sums(part[r]);
-    for (int g = 0; g < G; ++g) out[r][g] = result[g];
+    if constexpr (G == 4) store(out[r], result);
+    for (int g = 0; G < 4 && g < G; ++g) out[r][g] = result[g];
   }
 }
 
 // out[r][c] = <tile.rows[r], columns[c]> for c < count.
-template <class T>
-void dots(const Tile<T>& tile, Strided<const T> columns, Index count, Strided<T> out) {
-  in_fours(count, [&](auto group, Index c) {
-    constexpr int G = group.value, R = G <= 2 ? 4 : 2;
-    const Index ahead = 2048 + R * tile.rows.stride * Index{sizeof(T)};
+template <class T, class Ahead>
+void dots(Tile<T> tile, Strided<const T> columns, Index count, Strided<T> out, Ahead& lookahead) {
+  Ahead ahead = lookahead;  // A copy stays in registers.
+  in_fours(count, [&](auto group, Index c) __attribute__((always_inline)) {
+    constexpr int G = group.value, R = G <= 2 ? 4 : 3;
     const auto block = [&](auto rows, Index r) __attribute__((always_inline)) {
       dots_block<G, rows.value, T>({tile.rows[r], tile.rows.stride}, tile.features,
                                    {columns[c], columns.stride}, {out[r] + c, out.stride}, ahead);
     };
     Index r = 0;
-    for (; r + R <= tile.count; r += R) block(Count<R>{}, r);
+    // A last row on its own would be slow, so four rows go as two and two.
+    for (; r + R <= tile.count && (R == 4 || r + 4 != tile.count); r += R) block(Count<R>{}, r);
+    for (; R == 3 && r + 2 <= tile.count; r += 2) block(Count<2>{}, r);
     for (; r < tile.count; ++r) block(Count<1>{}, r);
   });
+  lookahead = ahead;
+}
+
+// The same where the products are all the work, so that they fetch the rows themselves.
+template <class T>
+void dots(const Tile<T>& tile, Strided<const T> columns, Index count, Strided<T> out) {
+  NoLookahead none;
+  dots(tile, columns, count, out, none);
 }
 
 // column += factor * row; the column is padded to whole vectors.
@@ -134,49 +193,68 @@ HALFSPACES_INLINE void add_scaled(T* column, T factor, const T* row, Index featu
   store(column + j, fma(splat<V>(factor), rest, load<V>(column + j)));
 }
 
+enum class Start { from_columns, from_zero };
+
 // columns[c] += sum over r, in order, of factors[r][c] * tile.rows[r], for c < count. The columns
 // are padded to whole vectors. At most `MaxRows` rows.
-template <int MaxRows, class T>
-void accumulate(const Tile<T>& tile, Strided<const T> factors, Strided<T> columns, Index count) {
+template <int MaxRows, class T, class Ahead>
+void accumulate(Tile<T> tile, Strided<const T> factors, Strided<T> columns, Index count,
+                Start start, Ahead& lookahead) {
   using V = Vec<T>;
   constexpr int W = kWidth<T>;
-  in_fours(count, [&](auto group, Index c) {
+  Ahead ahead = lookahead;
+  in_fours(count, [&](auto group, Index c) __attribute__((always_inline)) {
     constexpr int G = group.value;
     // With a small sigma most rows have no effect.
     const T* row[MaxRows];
-    const T* factor[MaxRows];
+    T factor[MaxRows][4];
     int active = 0;
     for (Index r = 0; r < tile.count; ++r) {
+      const Quad<T> four = load<Quad<T>>(factors[r] + c);
       row[active] = tile.rows[r];
-      factor[active] = factors[r] + c;
-      active += !all(load<Quad<T>>(factors[r] + c) == 0);
+      store(factor[active], four);
+      active += !all(four == 0);
     }
     const auto add = [&](auto vectors, auto whole, Index j) __attribute__((always_inline)) {
       constexpr int N = vectors.value;
-      V total[G][N];
-      for (int g = 0; g < G; ++g) {
-        for (int i = 0; i < N; ++i) total[g][i] = load<V>(columns[c + g] + j + i * W);
+      V total[G * N] = {};
+      const auto place = [&](int i) { return columns[c + i / N] + j + i % N * W; };
+      if (start == Start::from_columns) {
+#pragma GCC unroll 12
+        for (int i = 0; i < G * N; ++i) total[i] = load<V>(place(i));
       }
       for (int r = 0; r < active; ++r) {
         V x[N];
         for (int i = 0; i < N; ++i) {
           x[i] = load_features<whole.value != 0>(row[r] + j + i * W, tile.features - j);
+          if constexpr (G > 1) x[i] = in_register(x[i]);
         }
-        for (int g = 0; g < G; ++g) {
-          for (int i = 0; i < N; ++i) total[g][i] = fma(splat<V>(factor[r][g]), x[i], total[g][i]);
+#pragma GCC unroll 12
+        for (int i = 0; i < G * N; ++i) {
+          total[i] = fma(splat<V>(factor[r][i / N]), x[i % N], total[i]);
         }
+        ahead.turn();
       }
-      for (int g = 0; g < G; ++g) {
-        for (int i = 0; i < N; ++i) store(columns[c + g] + j + i * W, total[g][i]);
-      }
+#pragma GCC unroll 12
+      for (int i = 0; i < G * N; ++i) store(place(i), total[i]);
     };
-    constexpr int N = G == 1 ? 8 : G == 2 ? 4 : 2;
+    constexpr int N = G == 1 ? 8 : G == 2 ? 4 : 3;
     Index j = 0;
-    for (; j + N * W <= tile.features; j += N * W) add(Count<N>{}, Count<1>{}, j);
+    // As in dots(), four vectors go as two and two.
+    for (; j + N * W <= tile.features && (N != 3 || (tile.features - j) / W != 4); j += N * W) {
+      add(Count<N>{}, Count<1>{}, j);
+    }
     for (; j + 2 * W <= tile.features; j += 2 * W) add(Count<2>{}, Count<1>{}, j);
     for (; j + W <= tile.features; j += W) add(Count<1>{}, Count<1>{}, j);
     if (j < tile.features) add(Count<1>{}, Count<0>{}, j);
   });
+  lookahead = ahead;
+}
+
+template <int MaxRows, class T>
+void accumulate(const Tile<T>& tile, Strided<const T> factors, Strided<T> columns, Index count) {
+  NoLookahead none;
+  accumulate<MaxRows>(tile, factors, columns, count, Start::from_columns, none);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "halfspaces/learner.hpp"
+#include "kernels/descent.hpp"
 #include "property.hpp"
 
 namespace halfspaces::tests {
@@ -106,6 +107,18 @@ struct Task {
   explicit Task(Random& random)
       : Task{random, random.chance(0.3) ? Rows::sparse : Rows::dense, random.integer(1, 90),
              random.width()} {}
+
+  // Rows long enough to take their steps in blocks.
+  static Task with_long_rows(Random& random) {
+    for (;;) {
+      Task task{random, Rows::dense, random.integer(1, 14), kLongRow + random.integer(0, 33)};
+      if (task.options.heads == 1 && task.options.batch_size == 1) return task;
+    }
+  }
+
+  static Task any(Random& random) {
+    return random.chance(0.15) ? with_long_rows(random) : Task(random);
+  }
 
   Targets targets(Index first = 0) const {
     return {y.data() + first, weights.empty() ? nullptr : weights.data() + first};

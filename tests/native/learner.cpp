@@ -88,7 +88,7 @@ Learner copy_of(const Learner& learner) {
 }
 
 PROPERTY(every_iterate_and_the_average_match_algorithm_1, 200) {
-  Task<T> task(random);
+  Task<T> task = Task<T>::any(random);
   LearnerOptions& o = task.options;
   o.heads = o.batch_size = o.keep_every = 1;
   o.bias_step = o.b0 = {};
@@ -123,7 +123,7 @@ PROPERTY(every_iterate_and_the_average_match_algorithm_1, 200) {
 }
 
 PROPERTY(a_number_that_names_no_loss_is_refused, 4) {
-  Task<T> task(random);
+  Task<T> task = Task<T>::any(random);
   task.options.loss = Loss(random.pick({-1, 100}));
   CHECK(throws(Errc::invalid_argument, [&] { Learner{task.options}; }, "names no loss"));
 }
@@ -173,7 +173,7 @@ PROPERTY(targets_can_be_written_as_when_they_were_void_pointers, 2) {
 }
 
 PROPERTY(learner_matches_the_literal_algorithm, 300) {
-  const Task<T> task(random);
+  const Task<T> task = Task<T>::any(random);
   Learner learner(task.options);
   task.feed(random, learner, 0, task.n);
   Halfspaces expected;
@@ -187,7 +187,7 @@ PROPERTY(cuts_layouts_and_restores_change_no_bit, 300) {
   // Some streams are long enough to pass the points where the engine renormalises.
   Task<T> task = random.chance(0.04) ? Task<T>{random, random.pick({Rows::dense, Rows::sparse}),
                                                random.integer(4000, 9000), random.integer(1, 9)}
-                                     : Task<T>(random);
+                                     : Task<T>::any(random);
   for (double& sigma : task.options.sigma) sigma *= random.pick({1.0, 1.0, 0.02});
   for (double& step : task.options.step) step *= random.pick({1, 1, 100});
   Learner whole(task.options), cut(task.options);
@@ -201,7 +201,7 @@ PROPERTY(cuts_layouts_and_restores_change_no_bit, 300) {
 }
 
 PROPERTY(extreme_values_leave_finite_unit_weights, 400) {
-  Task<T> task(random);
+  Task<T> task = Task<T>::any(random);
   const double share = random.pick({0.002, 0.05, 1.0}), limit = sizeof(T) == 4 ? 1e17 : 1e149;
   for (T& value : task.x) value = random.chance(share) ? extreme_value<T>(random) : value;
   for (T& w : task.weights) w = random.chance(share) ? std::fabs(extreme_value<T>(random)) : w;
@@ -220,7 +220,7 @@ PROPERTY(extreme_values_leave_finite_unit_weights, 400) {
 }
 
 PROPERTY(a_refused_update_names_the_row_and_changes_nothing, 300) {
-  const Task<T> task(random);
+  const Task<T> task = Task<T>::any(random);
   Learner learner(task.options), untouched(task.options);
   for (Learner* each : {&learner, &untouched}) task.feed(random, *each, 0, task.n);
 
@@ -267,14 +267,15 @@ PROPERTY(broken_sparse_indices_are_refused, 200) {
 }
 
 PROPERTY(a_damaged_state_is_refused_or_harmless, 400) {
-  const Task<T> task(random);
+  const Task<T> task = Task<T>::any(random);
   Learner learner(task.options);
   task.feed(random, learner, 0, task.n);
   const Learner before = copy_of(learner);
   LearnerState s = learner.state();
   Doubles& field =
       *random.pick({&s.direction, &s.lag, &s.total, &s.scale, &s.scale_sum, &s.bias, &s.bias_sum,
-                    &s.bias_total, &s.pending, &s.pending_bias, &s.kept.weights, &s.kept.bias});
+                    &s.bias_total, &s.pending, &s.pending_bias, &s.kept.weights, &s.kept.bias,
+                    &s.block_start, &s.block_rows, &s.block_along});
   const bool resized = field.empty() || random.chance(0.2);
   if (resized) {
     field.resize(field.empty() || random.chance(0.5) ? field.size() + 1 : field.size() - 1);

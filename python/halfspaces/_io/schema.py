@@ -74,6 +74,12 @@ SPHERE_STATE: dict[str, Rule] = {
     "kept_weights": array("float64", "kept iterates", "lanes", "heads", "features"),
     "kept_bias": array("float64", "kept iterates", "lanes", "heads"),
 }
+# Present only where a learner of long dense rows stopped within a block.
+SPHERE_BLOCK: dict[str, Rule] = {
+    "block_start": _WEIGHTS,
+    "block_rows": array("float64", "block rows", "features"),
+    "block_along": array("float64", "block rows", "lanes", finite=False),
+}
 
 _LINEAR: dict[str, Rule] = {
     "classes_": setting("models", _model_count, _classes),
@@ -177,7 +183,7 @@ _CLASSIFIER_EXTRAS: dict[str, Rule] = {
 
 # What `hs.save` takes.
 MODELS = (
-    Layout("halfspaces._sgd", "SphereSGD", SPHERE_OPTIONS | SPHERE_STATE),
+    Layout("halfspaces._sgd", "SphereSGD", SPHERE_OPTIONS | SPHERE_STATE, SPHERE_BLOCK),
     Layout("halfspaces._classifier", "HalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS),
     Layout(
         "halfspaces.dask._classifier", "DaskHalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS

@@ -9,6 +9,7 @@ from typing import Any
 from halfspaces._io.manifest import Decoder, Encoder, Node
 from halfspaces._io.schema import (
     LAYOUTS,
+    SPHERE_BLOCK,
     SPHERE_OPTIONS,
     SPHERE_STATE,
     VERSION,
@@ -138,13 +139,15 @@ def _fields_of(model: Any, cls: type) -> dict[str, Any]:
     fields |= model._learner.state()
     lanes, heads, features = len(model._sigma), model._n_classes or 1, model._n_features
     for names, shape in (
-        (("direction", "lag", "total", "pending"), (-1, heads, features)),
+        (("direction", "lag", "total", "pending", "block_start"), (-1, heads, features)),
+        (("block_rows",), (-1, features)),
+        (("block_along",), (-1, lanes)),
         (("bias", "bias_sum", "bias_total", "pending_bias"), (lanes, heads)),
         (("kept_weights",), (-1, lanes, heads, features)),
         (("kept_bias",), (-1, lanes, heads)),
     ):
         fields |= {name: fields[name].reshape(shape) for name in names}
-    return fields
+    return {name: value for name, value in fields.items() if name not in SPHERE_BLOCK or value.size}
 
 
 def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
@@ -152,7 +155,8 @@ def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
     if _is_learner(cls):
         options = {name: fields[name] for name in SPHERE_OPTIONS}
         cls.__init__(model, **options, fit_intercept=options["bias_step"] is not None)
-        model._learner.restore({name: fields[name] for name in SPHERE_STATE})
+        block = {name: fields.get(name) for name in SPHERE_BLOCK}
+        model._learner.restore({name: fields[name] for name in SPHERE_STATE} | block)
     elif _is_estimator(cls):
         cls.__init__(model)
         vars(model).update(fields)
