@@ -36,7 +36,7 @@ def fit_arrays(
         largest = float(data.weights.max())
         mean = float(np.sum(data.weights / largest)) / np.count_nonzero(data.weights)
         settings = replace(settings, mean_weight=mean * largest)
-    X, columns = _without_empty_columns(_sparse_if_mostly_zero(data))
+    X, columns = _without_empty_columns(sparse_if_mostly_zero(data))
     rows = draw_sample(OnePart(replace(data, X=X).weighted(largest, factors)), rng)
     result = fit(rows, settings, rng, partial(descend, rng)).for_classes(factors)
     if columns is None:
@@ -46,7 +46,7 @@ def fit_arrays(
     return replace(result, coef=coef)
 
 
-def _sparse_if_mostly_zero(data: Labelled) -> Matrix:
+def sparse_if_mostly_zero(data: Labelled) -> Matrix:
     """So that the model depends on the numbers in X, and not on how they are stored."""
     X, (n, d) = data.X, data.X.shape
     if not isinstance(X, np.ndarray) or values_per_row(d, 0) == d:

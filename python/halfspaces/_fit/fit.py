@@ -24,14 +24,17 @@ from halfspaces._fit.result import Fit
 from halfspaces._fit.sample import Rows
 from halfspaces._fit.select import select
 from halfspaces._fit.settings import Settings
-from halfspaces._fit.training import Descend
+from halfspaces._fit.training import Descend, Training
 from halfspaces._progress import progress
 
 
 def fit(rows: Rows, settings: Settings, rng: np.random.Generator, descend: Descend) -> Fit:
     """`descend` is all that differs between rows in this process and rows on a cluster."""
     # Whiten the rows, and deal them into folds.
-    training = prepare(rows, settings, rng)
+    return fit_prepared(prepare(rows, settings, rng), settings, descend)
+
+
+def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fit:
     pool = Pool(training, fit_intercept=settings.fit_intercept)
 
     # Train the candidates, from the class means on, and judge them.
@@ -56,4 +59,6 @@ def fit(rows: Rows, settings: Settings, rng: np.random.Generator, descend: Desce
     coef, intercept = training.whitener.lift(model.weights[:, 0].T, model.bias[0])
     scores = training.scores_of_all(pool.blended(verdict.blend)) if settings.audit else None
     is_constant = training.predicts_one_class(model)
-    return Fit(coef, intercept, verdict.blend.noise, search, rows.n_rows, is_constant, scores)
+    noise, n_rows = verdict.blend.noise, training.rows.n_rows
+    copies = pool.blended(verdict.blend) if settings.keep_copies else None
+    return Fit(coef, intercept, noise, search, n_rows, is_constant, scores, copies)

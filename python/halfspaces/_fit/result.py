@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from halfspaces._fit.models import Models
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.search import WidthSearch
 from halfspaces._typing import Array
@@ -22,6 +23,8 @@ class Fit:
     is_constant: bool  # Whether it gives every row of the sample the same class.
     # For an audit: (rows, scores), each row's log-odds from a model that did not see it.
     scores: Array | None
+    # For a stream: the model as trained without each fold, in whitened coordinates.
+    copies: Models | None = None
 
     def for_classes(self, factors: Array) -> "Fit":
         """From a fit to the classes of positive `factors`, so weighted, to one for all classes."""
