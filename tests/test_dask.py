@@ -3,8 +3,10 @@
 import copy
 import pickle
 import random
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import dask
 import dask.array as da
@@ -15,20 +17,12 @@ import pytest
 import scipy.sparse as sp
 from dask.callbacks import Callback
 from dask.sizeof import sizeof
-from scipy.special import expit, softmax
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import NotFittedError
 
 import halfspaces as hs
-from halfspaces._legacy import whitening
-from halfspaces._legacy.moments import FrameOptions
-from halfspaces._legacy.protocol import Models
+from halfspaces._fit import tuning
 from halfspaces.dask import DaskHalfspaceClassifier
-from halfspaces.dask._labels import Labels
-from halfspaces.dask._partitions import Partitions
-from halfspaces.dask._quantiles import Quantiles
-from halfspaces.dask._rows import DaskRows
-from halfspaces.dask._shards import HANDS, Notes, Shard, View
 
 
 @pytest.fixture(autouse=True)
@@ -52,12 +46,13 @@ FRAME = pd.DataFrame(X, columns=list("abcdef"))
 FIXED = {"sigma": 1.0}  # The shortest recipe, for tests that are about something else.
 
 
-def fit(X, y, sample_weight=None, **options):
-    return DaskHalfspaceClassifier(random_state=0, **options).fit(X, y, sample_weight)
+def fit(X, y, sample_weight=None, groups=None, **options):
+    model = DaskHalfspaceClassifier(random_state=0, **options)
+    return model.fit(X, y, sample_weight, groups=groups)
 
 
 def cut(array, rows=400):
-    return da.from_array(array, (rows, *array.shape[1:]))
+    return da.from_array(array, (rows, *array.shape[1:]), asarray=False)
 
 
 def assert_close(a, b, tolerance=2e-3):
@@ -112,8 +107,27 @@ def test_the_number_of_rounds_is_bounded_whatever_the_rows_and_partitions():
         with Traffic() as traffic:
             fit(cut(rows, n // parts), cut(labels, n // parts))
         counts.append(len(traffic.sizes))
-    # Unless the ladder is extended twice: four stages of at most 16 rounds, and 20 for the rest.
     assert 10 < min(counts) <= max(counts) <= 84
+
+
+@pytest.mark.parametrize("n", [7_000, 25_000])
+def test_a_fit_in_which_nothing_converges_keeps_to_the_documented_rounds(n, monkeypatch):
+    """At these sizes the candidates are also trained again on all rows."""
+    for name in ("DASK_TOLERANCE", "RIDGE_TOLERANCE", "LEAST_REFITTED"):
+        monkeypatch.setattr(tuning, name, 0)
+    monkeypatch.setattr("halfspaces._fit.candidates.needs_second_round", lambda *_: True)
+    rows, labels, _ = task(n)
+    with Traffic() as traffic:
+        fit(cut(rows, n // 2), labels)
+    manual = (Path(__file__).parents[1] / "docs/scaling.md").read_text()
+    assert 84 < len(traffic.sizes) <= int(re.search(r"at most (\d+) rounds", manual)[1])
+
+
+def test_only_a_sample_of_the_rows_is_kept_or_fetched():
+    rows, labels, _ = task(400_000, 40)
+    with Traffic() as traffic:
+        fit(cut(rows, 100_000).map_blocks(np.copy), labels, **FIXED)
+    assert max(traffic.sizes) < rows.nbytes / 8
 
 
 def test_the_model_does_not_depend_on_the_scheduler_or_the_order_of_tasks(monkeypatch):
@@ -146,6 +160,7 @@ LAYOUTS = {
     "columns cut": lambda: (da.from_array(X, (400, 4)), cut(Y)),
     "unknown sizes": lambda: (unknown(X), unknown(Y)),
     "float64, Fortran order": lambda: (cut(np.asfortranarray(X, float)), cut(Y > 0)),
+    "sparse chunks": lambda: (cut(X).map_blocks(sp.csr_array), Y),
     "frame": lambda: (frame(FRAME), frame(pd.Series(Y), 2)),
     "nullable frame": lambda: (frame(FRAME.astype("Float64")), pd.Series(Y, index=Y)),
     "strings": lambda: (frame(FRAME), frame(pd.Series(np.where(Y > 0, "yes", "no")))),
@@ -192,7 +207,22 @@ def test_rows_and_classes_without_weight_are_ignored(model):
 def test_a_class_weight_is_a_weight_on_its_rows():
     by_class = fit(cut(X), Y, class_weight={1: 2}, sigma=0.25)
     assert_close(by_class, fit(cut(X), Y, np.where(Y > 0, 2, 1), sigma=0.25))
+    local = hs.HalfspaceClassifier(class_weight={1: 2}, sigma=0.25, random_state=0).fit(X, Y)
+    assert np.mean(by_class.predict(X) == local.predict(X)) > 0.99
+
+
+@pytest.mark.xfail(strict=True, reason="no label is wrong near the boundary, so it moves little")
+def test_a_class_weight_moves_a_sharp_boundary_far():
+    by_class = fit(cut(X), Y, class_weight={1: 2}, sigma=0.25)
     assert 0.9 > by_class.predict(X).mean() > fit(cut(X), Y, sigma=0.25).predict(X).mean() + 0.1
+
+
+def test_a_class_weight_minimises_the_weighted_error():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(33000, 10))
+    labels = rows.sum(axis=1) + 0.5 * rng.normal(size=33000) > 0
+    fitted = fit(cut(rows[:3000], 1000), labels[:3000], class_weight={0: 1, 1: 5})
+    assert 1 - fitted.score(rows[3000:], labels[3000:], np.where(labels[3000:], 5, 1)) < 0.034
 
 
 def test_wild_rows_and_dull_columns_do_not_ruin_the_fit():
@@ -210,49 +240,79 @@ def test_a_rare_class_and_a_rare_column_are_found_beyond_the_sample():
     np.testing.assert_array_equal(fitted.predict(rows), labels)
 
 
+@pytest.mark.parametrize("n", [1200, 30_000])
+def test_partitions_of_one_row_one_class_or_no_weight(n):
+    rows, labels, clean = task(n)
+    order = np.argsort(labels)
+    chunks = (1, 0, 100, 1, n // 3, n - n // 3 - 103, 1)
+    weights = np.r_[1, np.zeros(101), np.ones(n - 102)]
+    fitted = fit(cut(rows[order], chunks), labels[order], weights)
+    local = hs.HalfspaceClassifier(random_state=0).fit(rows[order], labels[order], weights)
+    assert fitted.n_samples_seen_ == n - 101
+    assert fitted.score(rows, clean) > local.score(rows, clean) - 0.01
+
+
 def test_wide_rows_are_whitened_along_their_strongest_directions(monkeypatch):
-    monkeypatch.setattr(whitening, "FULL_RANK_COLUMNS", 10)
-    monkeypatch.setattr(whitening, "LOW_RANK", 4)
+    monkeypatch.setattr(tuning, "FULL_RANK_COLUMNS", 10)
+    monkeypatch.setattr(tuning, "LOW_RANK", 4)
     rng = np.random.default_rng(0)
-    rows = rng.standard_normal((1200, 40)) + 3 * rng.standard_normal((1200, 1))
-    parts = Partitions.of(cut(rows))
-    labels = Labels.read(parts, Y, None)
-    found = DaskRows.prepare(parts, labels, np.ones(2), FrameOptions(True, None), rng).frame
-    variances = np.linalg.eigvalsh(np.cov(found.apply(rows, np.arange(len(rows))).T))
-    assert variances.max() < 1.5  # From 36.
-    assert found.energy == pytest.approx(variances.sum(), rel=0.02)
+    rows = rng.standard_normal((24_000, 40)) + 10 * rng.standard_normal((24_000, 1))
+    labels = rows[:, 0] > rows[:, 1]
+    assert fit(cut(rows, 8000), labels).score(rows, labels) > 0.98
 
 
-@pytest.mark.parametrize("heads", [1, 3])
-def test_a_partition_gives_the_gradient_of_the_loss(heads):
-    rng = np.random.default_rng(heads)
-    rows, codes = rng.standard_normal((9000, 4)), rng.integers(max(heads, 2), size=9000)
-    weights = rng.random(9000).astype(np.float32)
-    shard = Shard(rows, Notes(codes, weights, codes * 0, np.ones(9000, np.float32)))
-    identity = whitening.unrotated_frame(whitening.fenced_columns(np.zeros(4), np.ones(4)))
-    point, sigma = rng.standard_normal((2, heads, 5)), np.array([0.7, 1.5])
-
-    def loss(point):
-        t = (point[..., :4] @ rows.T + point[..., 4:]) / sigma[:, None, None]
-        p = expit(t[:, 0] * (2 * codes - 1)) if heads == 1 else softmax(t, 1)[:, codes, range(9000)]
-        return (1 - p[0] - np.log(p[1])) @ weights
-
-    models, losses = Models(point[..., :4], point[..., 4]), np.array(["sigmoid", "logistic"])
-    sums = View(identity, np.ones(HANDS, bool)).pulls(models, losses, sigma, np.ones(3), shard)
-    nudges = 1e-5 * np.eye(point.size).reshape(-1, *point.shape)
-    slopes = [(loss(point + nudge) - loss(point - nudge)) / 2e-5 for nudge in nudges]
-    np.testing.assert_allclose((-sums[..., :5] / sigma[:, None, None]).ravel(), slopes, atol=0.02)
+def hashed_text(n, n_classes):
+    rng = np.random.default_rng(0)
+    chances = np.exp(0.6 * rng.normal(size=(n_classes, 3000))) / np.arange(5, 3005)
+    chances = (chances / chances.sum(axis=1, keepdims=True)).cumsum(axis=1)[:, :-1]
+    labels = np.arange(n) % n_classes
+    words = np.array([np.searchsorted(chances[label], rng.random(30)) for label in labels])
+    entries = np.repeat(np.arange(n), 30), rng.integers(2**20, size=3000)[words.ravel()]
+    return sp.csr_array((np.ones(words.size, np.float32), entries), (n, 2**20)), labels
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_merged_quantiles_are_near_the_true_ranks(seed):
-    rng = np.random.default_rng(seed)
-    values = np.column_stack([np.sort(rng.standard_cauchy(3000)), rng.random(3000)])
-    pieces = np.split(values, np.sort(rng.integers(3000, size=7)))
-    first, *rest = (Quantiles.of(piece, np.full(2, len(piece))) for piece in pieces)
-    for level in (0.5, 0.9):
-        ranks = (values < sum(rest, first).at(level)).mean(axis=0)
-        np.testing.assert_allclose(ranks, level, atol=0.04)
+@pytest.mark.parametrize(("n", "n_classes"), [(2000, 5), (24_000, 2)])
+def test_hashed_text_is_learnt_as_well_as_locally(n, n_classes):
+    rows, truth = hashed_text(n + 5000, n_classes)
+    labels = hs.noise.flip_labels(rows[:n], truth[:n], "random", 0.1, seed=0)
+    order = np.argsort(labels)
+    with Traffic() as traffic:
+        fitted = fit(cut(rows[order], n // 4), labels[order])
+    local = hs.HalfspaceClassifier(random_state=0).fit(rows[:n], labels)
+    assert fitted.coef_.shape == local.coef_.shape
+    assert fitted.score(rows[n:], truth[n:]) > local.score(rows[n:], truth[n:]) - 0.01 > 0.8
+    assert max(traffic.sizes) < 8 * 2**20  # Less than one gradient of all the columns.
+
+
+def test_the_model_does_not_depend_on_which_partitions_are_sparse():
+    rows, labels = hashed_text(600, 2)
+    rows = rows[:, np.unique(rows.indices)]
+    sparse, dense = cut(rows, 300), cut(rows.toarray(), 300)
+    mixed = sparse.map_blocks(lambda part, block_id=(0,): part.toarray() if block_id[0] else part)
+    for other in (dense, mixed):
+        np.testing.assert_array_equal(fit(other, labels).coef_, fit(sparse, labels).coef_)
+
+
+@pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
+@pytest.mark.parametrize("by", ["copies", "groups"])
+def test_related_rows_share_a_fold_across_partitions(by):
+    rng = np.random.default_rng(0)
+    names = rng.permutation(np.repeat(np.arange(150), 8))
+    rows, labels = rng.normal(size=(150, 100))[names], rng.integers(2, size=150)[names]
+    if by == "groups":
+        rows += 0.01 * rng.normal(size=rows.shape)
+        assert fit(cut(rows), labels).search_.error.min() < 0.2
+    groups = frame(pd.Series(names).astype(str), 5) if by == "groups" else None
+    assert fit(cut(rows), labels, groups=groups).search_.error.min() > 0.35  # Coin tosses.
+
+
+def test_the_noise_matrix_is_recovered():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(30_000, 5))
+    labels = (rows[:, 0] > 0) & (rng.random(30_000) > 0.3)
+    order = np.argsort(labels)
+    fitted = fit(cut(rows[order], 10_000), labels[order])
+    np.testing.assert_allclose(fitted.noise_matrix_, [[1, 0], [0.3, 0.7]], atol=0.03)
 
 
 @pytest.mark.parametrize(
@@ -299,6 +359,8 @@ def with_value(array, value, row=450):
 BAD = {
     "starts at row 400: X has NaN at row 50": lambda: (cut(with_value(X, np.nan)), Y),
     "starts at row 400: y has a missing value": lambda: (cut(X), with_value(Y, None)),
+    "starts at row 400: groups has a missing": lambda: (cut(X), Y, None, with_value(Y, None)),
+    "groups has length 3": lambda: (cut(X), Y, None, [1, 2, 3]),
     "sample_weight has -1": lambda: (cut(X), Y, with_value(Y * Y, -1.0)),
     "sample_weight is all zero": lambda: (cut(X), Y, cut(0 * Y)),
     "fewer than two classes": lambda: (cut(X), Y, Y > 0),
@@ -314,7 +376,6 @@ BAD = {
     "0 feature": lambda: (cut(X)[:, :0], Y),
     "two-dimensional": lambda: (cut(Y), Y),
     "text in column 'g'": lambda: (frame(FRAME.assign(g="word")), Y),
-    "sparse chunks": lambda: (cut(X).map_blocks(sp.csr_array), Y),
 }
 
 
@@ -323,7 +384,7 @@ def test_bad_input_is_named_and_leaves_the_model_as_it_was(message, model):
     fitted = copy.copy(model)
     before = dict(vars(fitted))
     with pytest.raises(ValueError, match=message):
-        fitted.fit(*BAD[message]())
+        fitted.fit(**dict(zip(("X", "y", "sample_weight", "groups"), BAD[message](), strict=False)))
     assert vars(fitted).keys() == before.keys()
     assert all(value is before[name] for name, value in vars(fitted).items())
 

@@ -15,7 +15,7 @@ from halfspaces._fit.sample import draw_sample, values_per_row
 from halfspaces._fit.settings import Settings
 from halfspaces._input.features import as_sparse
 from halfspaces._input.targets import check_two_or_more_weighted, class_totals
-from halfspaces._typing import Array, Matrix
+from halfspaces._typing import Array, Csr, Matrix
 
 _BLOCK_VALUES = 1 << 20
 _MOST_CONVERTED_ENTRIES = 1 << 27
@@ -39,11 +39,7 @@ def fit_arrays(
     X, columns = _without_empty_columns(sparse_if_mostly_zero(data))
     rows = draw_sample(OnePart(replace(data, X=X).weighted(largest, factors)), rng)
     result = fit(rows, settings, rng, partial(descend, rng)).for_classes(factors)
-    if columns is None:
-        return result
-    coef = np.zeros((len(result.coef), data.X.shape[1]))
-    coef[:, columns] = result.coef
-    return replace(result, coef=coef)
+    return result.for_columns(columns, data.X.shape[1])
 
 
 def sparse_if_mostly_zero(data: Labelled) -> Matrix:
@@ -76,7 +72,13 @@ def _without_empty_columns(X: Matrix) -> tuple[Matrix, Array | None]:
     columns = np.flatnonzero(used)
     if len(columns) == 0:
         return X, None
+    return narrowed(X, columns), columns
+
+
+def narrowed(X: Csr, columns: Array) -> Csr:
+    """X[:, columns], which must hold all its entries. The values are shared."""
+    entries = X.indices[: X.indptr[-1]]
     numbers = np.zeros(X.shape[1], entries.dtype)
     numbers[columns] = np.arange(len(columns))
     arrays = X.data[: len(entries)], numbers.take(entries, mode="clip"), X.indptr
-    return sp.csr_array(arrays, shape=(X.shape[0], len(columns))), columns
+    return sp.csr_array(arrays, shape=(X.shape[0], len(columns)))

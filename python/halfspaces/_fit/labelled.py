@@ -46,6 +46,20 @@ class Labelled:
         places = np.arange(np.ceil(share * self.n_rows)) * _GOLDEN % 1
         return self.row_numbers(np.unique((places * self.n_rows).astype(np.int64)))
 
+    def compacted(self) -> "Labelled":
+        """A copy of the rows in use alone."""
+        rows = self.row_numbers()
+        weights, groups, soft = (
+            None if each is None else each[rows] for each in (self.weights, self.groups, self.soft)
+        )
+        X, codes = self.X[rows], self.codes[rows]
+        return replace(self, X=X, codes=codes, weights=weights, groups=groups, soft=soft, rows=None)
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it chooses where a task runs, and what to spill."""
+        values = self.X.nbytes if isinstance(self.X, np.ndarray) else 2 * self.X.data.nbytes
+        return values + 16 * len(self.codes)
+
     def tally(self) -> Array:
         """Per class: its rows, their weight, and their sum of squared weights."""
         chosen = slice(None) if self.rows is None else self.rows

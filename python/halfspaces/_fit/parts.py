@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -19,11 +19,14 @@ class Parts(Protocol[T_co]):
         """The sum of those results."""
 
     def map(self, job: Callable[..., R], *beside: Sequence[Any]) -> "Parts[R]":
-        """`job(part, *values)`, kept where each part is; `beside` has a value for each part."""
+        """`job(part, *values)`, perhaps anew at every use; `beside` has a value for each part."""
+
+    def kept(self) -> "Parts[T_co]":
+        """The same values, computed once and held where they are."""
 
 
 @dataclass(frozen=True)
-class OnePart(Generic[T]):
+class OnePart(Parts[T]):
     value: T
 
     def each(self, job: Callable[[T], R]) -> list[R]:
@@ -34,3 +37,6 @@ class OnePart(Generic[T]):
 
     def map(self, job: Callable[..., R], *beside: Sequence[Any]) -> "OnePart[R]":
         return OnePart(job(self.value, *(values[0] for values in beside)))
+
+    def kept(self) -> "OnePart[T]":
+        return self

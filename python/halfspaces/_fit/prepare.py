@@ -40,7 +40,7 @@ def _prepare(rows: Rows, settings: Settings, rng: np.random.Generator) -> Traini
     discrete = bool(whitener.variety.sum() <= tuning.DISCRETE_ENTRIES)
     options = FoldOptions(settings.audit, discrete, settings.mean_weight)
     folds = make_folds(rows, blocks.each(Notes.of), options, rng)
-    blocks = blocks.map(Block.with_folds, folds.of_parts)
+    blocks = blocks.map(Block.with_folds, folds.of_parts).kept()
     pending = None if rotate else whitener.rotation
     return Training(rows, whitener, folds, blocks, pending, settings.threads)
 

@@ -26,6 +26,14 @@ class Fit:
     # For a stream: the model as trained without each fold, in whitened coordinates.
     copies: Models | None = None
 
+    def for_columns(self, columns: Array | None, n_features: int) -> "Fit":
+        """From a fit to some columns, or all if None, to one for all."""
+        if columns is None:
+            return self
+        coef = np.zeros((len(self.coef), n_features))
+        coef[:, columns] = self.coef
+        return replace(self, coef=coef)
+
     def for_classes(self, factors: Array) -> "Fit":
         """From a fit to the classes of positive `factors`, so weighted, to one for all classes."""
         present, n_classes = np.flatnonzero(factors), len(factors)

@@ -56,7 +56,8 @@ def entries_of(X: Matrix) -> int:
 def draw_sample(whole: Parts[Labelled], rng: np.random.Generator, *, local: bool = True) -> Rows:
     """Small data is its own sample. Otherwise each part gives its share, and more of a rare class.
 
-    `local` allows a larger sample, since it then costs no traffic.
+    If `local`, the sample may be larger, since it costs no traffic, and it refers to the whole.
+    Otherwise it is a copy, so that the whole need not stay in memory.
     """
     tallies, shapes = zip(*whole.each(_describe), strict=True)
     counts, totals, squares = np.sum(tallies, axis=0)
@@ -70,10 +71,13 @@ def draw_sample(whole: Parts[Labelled], rng: np.random.Generator, *, local: bool
 
     size = min(max(tuning.SAMPLE_VALUES / values, n_rows / 16, 256), tuning.SAMPLE_ROWS)
     if n_rows <= size or (local and n_rows * (values + 8) <= tuning.RESIDENT_VALUES):
-        return rows
+        kept = whole.kept()
+        return replace(rows, whole=kept, sample=kept)
     least = np.minimum(tuning.ROWS_PER_CLASS / counts, 1)
     seeds: Sequence[int] = rng.integers(2**62, size=len(tallies)).tolist()
     sample = whole.map(partial(_draw, size / n_rows, least), seeds)
+    if not local:
+        sample = sample.map(Labelled.compacted).kept()
     drawn, weights, _ = sample.total(Labelled.tally)
     sample = sample.map(partial(_scaled, shares * drawn.sum() / weights))
     return replace(rows, sample=sample, n_sampled=int(drawn.sum()))

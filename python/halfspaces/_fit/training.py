@@ -107,7 +107,10 @@ class Training:
     @property
     def reader(self) -> Reader:
         window = max(256, int(_WINDOW_VALUES / self.rows.values_per_row))
-        return Reader(self.whitener, replace(self.folds, of_parts=[]), window, self.threads)
+        whitener = self.whitener
+        if self.pending_rotation is not None:  # It would travel with every task, and is not used.
+            whitener = replace(whitener, rotation=None)
+        return Reader(whitener, replace(self.folds, of_parts=[]), window, self.threads)
 
     def class_sums(self) -> tuple[Array, Array]:
         """Per fold (the last is that of the rows in none) and class: the rows' sum, and weight."""

@@ -112,5 +112,16 @@ MODELS_IN_MEMORY = 32
 
 # Dask
 
+# Rounds in a stage. From 10 to 16 the mean accuracy over 15 tasks moves by under 0.05 points.
+DASK_ROUNDS = 12
+# The same for one candidate at least this wide. With 12, a fit can take 24 rounds more.
+DASK_EASY_ROUNDS = 6
+DASK_WIDE = 0.5
+# A model is done when a round promises fewer nats than this, summed over the rows.
+DASK_TOLERANCE = 0.02
+# The penalty's T, over visits times step. A penalty lets go of the start more slowly than descent
+# does: at SGD's own 0.5, tail flips cost 0.3 to 1.7 points more.
+DASK_TIME = 4.0
+
 
 # The audit

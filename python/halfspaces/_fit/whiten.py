@@ -92,17 +92,22 @@ def _locate(
     share = np.clip(tuning.PILOT_VALUES / d, 63, 511) / rows.n_sampled
     pilot = rows.sample.map(partial(_pilot, columns, share))
     centre = _median(pilot.each(partial(_quantiles, 0.5, None)))[0] if centred else np.zeros(d)
-    spread, counts = _median(pilot.each(partial(_quantiles, 0.9, centre)))
+    found, sizes = zip(*pilot.each(partial(_spreads, centre)), strict=True)
+    spread, counts = _median(list(found))
     flat = np.flatnonzero(spread == 0)
     if len(flat):  # They may yet vary in rows that the pilot missed.
         where = flat if columns is None else columns[flat]
         extremes = np.vstack(rows.whole.each(partial(_extremes, where)))
         spread[flat] = _quantiles(1.0, centre[flat], extremes)[0]
-    return centre, spread, counts / (min(share, 1) * rows.n_sampled)
+    return centre, spread, counts / sum(sizes)
 
 
 def _pilot(columns: Array | None, share: float, part: Labelled) -> Array:
     return dense_rows(part.X, part.thinned(share), columns)
+
+
+def _spreads(centre: Array, values: Array) -> tuple[tuple[Array, Array], int]:
+    return _quantiles(0.9, centre, values), len(values)
 
 
 def _quantiles(level: float, centre: Array | None, values: Array) -> tuple[Array, Array]:
@@ -124,7 +129,7 @@ def _median(found: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 
 def _extremes(columns: Array, part: Labelled) -> Array:
     """Rows that hold the least and the greatest value of each column; none if there are no rows."""
-    found = [np.empty((0, len(columns)))]
+    found = np.empty((0, len(columns)))
     step = max(1, (1 << 20) // len(columns))
     for start in range(0, part.n_rows, step):
         rows = part.row_numbers(np.arange(start, min(start + step, part.n_rows)))
@@ -134,8 +139,9 @@ def _extremes(columns: Array, part: Labelled) -> Array:
             values = part.X[start : start + step, columns]
         else:
             values = part.X[np.ix_(rows, columns)]
-        found.append(np.array([values.min(axis=0), values.max(axis=0)], np.float64))
-    return np.vstack(found)
+        both = np.vstack([found, values.min(axis=0), values.max(axis=0)])
+        found = np.array([both.min(axis=0), both.max(axis=0)])
+    return found
 
 
 def _moments(fenced: spectrum.Columns, share: float, part: Labelled) -> Array:

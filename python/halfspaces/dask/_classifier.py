@@ -5,47 +5,43 @@ from typing import Any, Self
 
 import dask.array as da
 import numpy as np
-import scipy.sparse as sp
 from dask.base import is_dask_collection
 
 from halfspaces._classifier import HalfspaceClassifier
-from halfspaces._input.targets import as_weights, check_two_or_more_weighted
-from halfspaces._legacy.ladder import fit_recipe
+from halfspaces._input.checks import as_generator
+from halfspaces._input.targets import as_weights
 from halfspaces._typing import Array
+from halfspaces.dask._fit import fit_partitions
 from halfspaces.dask._labels import Labels, checked_targets
-from halfspaces.dask._partitions import SPARSE, Partitions, check_features, in_memory
+from halfspaces.dask._partitions import Partitions, check_features, in_memory
 from halfspaces.dask._predictions import Method, predict_part, predictions
 from halfspaces.dask._rounds import combine, task
-from halfspaces.dask._rows import DaskRows
 
 
 class DaskHalfspaceClassifier(HalfspaceClassifier):
     """`HalfspaceClassifier` for Dask arrays and data frames, with the same parameters.
 
-    Rows stay in their partitions; summaries, weights and gradients travel, in a bounded number of
-    rounds. For a given `random_state` and partitioning, the model is the same on every scheduler.
-    Predictions on a collection are lazy Dask arrays.
+    Rows stay in their partitions; summaries, models, gradients and held-out scores travel, in a
+    bounded number of rounds. For a given `random_state` and partitioning, the model is the same on
+    every scheduler. Predictions on a collection are lazy Dask arrays.
 
     Data that is already in memory is handled as `HalfspaceClassifier` handles it. `n_jobs` applies
     to that alone: on a collection, the scheduler decides what runs at once.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to dense rows. y and the weights match X by position, however they are cut."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Fit to dense or sparse rows. The other arguments match X by position, however cut."""
         if not is_dask_collection(X):
-            return super().fit(*in_memory(X, y=y, sample_weight=sample_weight))
+            *given, groups = in_memory(X, y=y, sample_weight=sample_weight, groups=groups)
+            return super().fit(*given, groups=groups)
         with self._all_or_nothing():
-            settings, options, rng = self._settings(), self._frame_options(), self._generator()
+            settings, rng = self._read_settings(), as_generator(self.random_state)
             self._read_features(_blank_row(X), reset=True)
-            if sp.issparse(X._meta):
-                raise ValueError(SPARSE)
             partitions = Partitions.of(X)
-            labels = Labels.read(partitions, y, sample_weight)
+            labels = Labels.read(partitions, y, sample_weight, groups)
             self.classes_ = labels.classes
-            factors = self._class_factors(labels.totals.sum(axis=0))
-            rows = DaskRows.prepare(partitions, labels, factors, options, rng)
-            present, n_rows = np.flatnonzero(factors), int(rows.class_counts.sum())
-            self._adopt(fit_recipe(rows, settings), present, rows.dtype, n_rows)
+            factors = self._factors(labels.totals.sum(axis=0))
+            self._take(*fit_partitions(partitions, labels, settings, rng, factors))
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -79,17 +75,9 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
             task(_hits, task(partial(predict, place), part), targets)
             for place, part, targets in zip(rows.places, rows.parts, labels, strict=True)
         ]
-        hits, total = combine(np.asarray, parts)
+        hits, total = combine(parts)
         as_weights(total, 1)
         return float(hits / total)
-
-    def _class_factors(self, totals: Array) -> Array:
-        """At most 1, and 0 for a class that has no weight."""
-        factors = self._class_weights(totals) * (totals > 0)
-        factors[factors < 1e-12 * factors.max()] = 0
-        check_two_or_more_weighted(int(np.count_nonzero(factors)))
-        scaled: Array = factors / factors.max()
-        return scaled
 
     def _apply(self, method: str, X: Any) -> Any:
         if not is_dask_collection(X):
@@ -118,8 +106,9 @@ def _blank_row(X: Any) -> Any:
     return type(X._meta)(zeros, columns=X.columns)
 
 
-def _hits(predicted: Array, targets: tuple[Array, Array]) -> Array:
+def _hits(predicted: Array, targets: tuple[Array, Array | None]) -> Array:
     labels, weights = targets
+    weights = np.ones(len(labels)) if weights is None else weights
     if isinstance(labels[0], str) != isinstance(predicted[0], str):
         raise ValueError(
             f"y has labels such as {labels[:1].tolist()[0]!r}, but the classes are of another type"

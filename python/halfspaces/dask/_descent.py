@@ -1,116 +1,68 @@
-"""A stage of the recipe as a bounded number of synchronous rounds.
+"""A stage of the fit as a bounded number of rounds.
 
 SGD inside a partition goes astray when the partition holds one class. A sum of gradients does not
-care how the rows are spread, so each round takes the exact gradient of every lane, and a
+care how the rows are spread, so each round takes the exact gradient of every model, and a
 quasi-Newton step makes up for there being few rounds.
 
-SGD over n rows follows the gradient flow for a time T = n * step, and stopping there is what keeps
-it from overfitting. A penalty stands in for that: a lane minimises
+SGD follows the gradient flow for a limited time T, and stopping there is what keeps it from
+overfitting. A penalty stands in for that: a model minimises
 
-    mean loss(w, b) + |(w, b) - start|^2 / (2 T)    over unit w.
+    mean loss((w, b) / sigma) + |(w, b) - start|^2 / (2 T)    over w = v / |v|.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from halfspaces._legacy.protocol import Models, Stage
+from halfspaces._fit import tuning
+from halfspaces._fit.minimise import Effort, minimise
+from halfspaces._fit.models import Models, Stage
+from halfspaces._fit.ridge import pack
+from halfspaces._fit.training import Training
 from halfspaces._typing import Array
 
-MAX_ROUNDS = 16
-_LONGEST_MOVE = 0.5  # About radians.
-_SHORTEST_MOVE = 0.004  # In widths. A lane that would move less has arrived.
 
-# The gradients of the mean loss at the given models, which are those of the given lanes.
-Gradients = Callable[[Models, list[int]], Models]
+def descend(
+    training: Training, start: Models, stage: Stage, tick: Callable[[int], object]
+) -> Models:
+    rows, (d, count, heads) = training.rows, start.weights.shape
+    whole = rows.n_sampled < min(stage.visits, rows.n_rows)
+    # One candidate at a wide sigma, such as a warm-up, has an easy objective.
+    is_easy = np.ptp(stage.sigma) == 0 and stage.sigma[0] >= tuning.DASK_WIDE
+    rounds = tuning.DASK_EASY_ROUNDS if is_easy else tuning.DASK_ROUNDS
+    first, w = pack(start).astype(np.float64), np.s_[:, : d * heads]
+    sigma, time = stage.sigma[:, None], tuning.DASK_TIME * stage.visits * stage.step[:, None]
+    # On whitened rows the loss curves by about 1 / (4 sigma).
+    variances = np.repeat(np.r_[training.whitener.variances, 1], heads)
+    unit = (variances / (4 * sigma) + 1 / time) ** -0.5
+    unit[:, -heads:] *= stage.fit_intercept
+    left = [stage.visits]
 
+    def on_sphere(moves: Array, chosen: Array) -> tuple[Array, Array]:
+        points = first[chosen] + moves * unit[chosen]
+        norms = np.linalg.norm(points[w], axis=1, keepdims=True)
+        points[w] /= norms
+        return points, norms
 
-def descend(stage: Stage, gradients: Gradients) -> Models:
-    count = len(stage.sigma)
-    start = stage.start[np.arange(count) % len(stage.start)]
-    _, heads, d = start.weights.shape
+    def unpack(points: Array) -> Models:
+        stacked = points.reshape(len(points), d + 1, heads)
+        return Models(stacked[:, :-1].transpose(1, 0, 2), stacked[:, -1])
 
-    def unpack(points: list[Array]) -> Models:
-        stacked = np.array(points)
-        return Models(stacked[:, :-heads].reshape(-1, heads, d), stacked[:, -heads:])
+    def objective(moves: Array, running: Array) -> tuple[Array, Array]:
+        points, norms = on_sphere(moves, running)
+        models, losses = unpack(points / sigma[running]), stage.losses[running]
+        values, found = training.gradients(models, losses, whole=whole, factors=stage.class_factors)
+        away = points - first[running]
+        slopes = pack(found) / sigma[running] + away / time[running]
+        slopes[w] -= np.einsum("ij,ij->i", slopes[w], points[w])[:, None] * points[w]
+        slopes[w] /= norms
+        tick(stage.visits // rounds)
+        left[0] -= stage.visits // rounds
+        penalties = np.einsum("ij,ij->i", away, away) / (2 * time[running, 0])
+        return values + penalties, slopes * unit[running]
 
-    lanes = [
-        _Lane(point, heads * d, sigma, stage.n_rows * step)
-        for point, sigma, step in zip(_pack(start), stage.sigma, stage.step, strict=True)
-    ]
-    moving = list(range(count))
-    for _ in range(MAX_ROUNDS):
-        found = _pack(gradients(unpack([lanes[k].trial for k in moving]), moving))
-        if not stage.fit_intercept:
-            found[:, -heads:] = 0
-        moving = [k for k, gradient in zip(moving, found, strict=True) if lanes[k].step(gradient)]
-        if not moving:
-            break
-    return unpack([lane.point for lane in lanes])
-
-
-def _pack(models: Models) -> Array:
-    return np.hstack([models.weights.reshape(len(models), -1), models.bias], dtype=np.float64)
-
-
-class _Lane:
-    """BFGS within a trust region, on points (w, b) whose first `n_weights` entries have norm 1."""
-
-    def __init__(self, start: Array, n_weights: int, sigma: float, time: float) -> None:
-        self._w = slice(n_weights)
-        self.trial = self.point = self._start = self._on_sphere(start)
-        self._sigma, self._time = sigma, time
-        self._gradient: Array | None = None
-        self._pairs: list[tuple[Array, Array]] = []  # Moves, and how each changed the gradient.
-        # On whitened rows the loss curves by about 1 / (4 sigma).
-        self._gain = min(4 * sigma, time)
-        self._reach = min(sigma, _LONGEST_MOVE)
-
-    def step(self, loss_gradient: Array) -> bool:
-        """Takes the loss's gradient at `trial`, and sets the next trial if one is worth a round."""
-        penalised = loss_gradient + (self.trial - self._start) / self._time
-        gradient = self._tangent(penalised, self.trial)
-        if self._gradient is None or self._is_better(self._gradient, gradient):
-            self.point, self._gradient = self.trial, gradient
-        move = -self._tangent(self._newton(self._gradient), self.point)
-        length = float(np.linalg.norm(move))
-        if min(length, self._reach) < _SHORTEST_MOVE * self._sigma:
-            return False
-        self.trial = self._on_sphere(self.point + move * min(1, self._reach / length))
-        return True
-
-    def _is_better(self, before: Array, after: Array) -> bool:
-        """Whether the trial beats the point. Either way it shows how the objective curves."""
-        move, change = self.trial - self.point, after - before
-        length, curvature = float(np.linalg.norm(move)), move @ change
-        if curvature > 1e-4 * length * np.linalg.norm(change):
-            self._pairs.append((move, change))
-            self._gain = length**2 / curvature
-        else:  # Concave this way, so what was learnt of the curvature no longer holds.
-            self._pairs.clear()
-            self._gain = min(4 * self._gain, self._time)
-        # The trapezoid rule gives the change in the objective from the gradients alone.
-        better = bool(move @ (before + after) < 0)
-        self._reach = min(max(self._reach, 2 * length), _LONGEST_MOVE) if better else length / 2
-        return better
-
-    def _newton(self, gradient: Array) -> Array:
-        """The estimated inverse Hessian times `gradient`, by the two-loop recursion."""
-        direction, shares = gradient.copy(), []
-        for move, change in reversed(self._pairs):
-            shares.append(move @ direction / (move @ change))
-            direction -= shares[-1] * change
-        direction *= self._gain
-        for move, change in self._pairs:
-            direction += (shares.pop() - change @ direction / (move @ change)) * move
-        return direction
-
-    def _on_sphere(self, point: Array) -> Array:
-        result = point.copy()
-        result[self._w] /= np.linalg.norm(point[self._w])
-        return result
-
-    def _tangent(self, vector: Array, point: Array) -> Array:
-        result = vector.copy()
-        result[self._w] -= (vector[self._w] @ point[self._w]) * point[self._w]
-        return result
+    n = training.folds.n_effective * (1 if whole else rows.n_sampled / rows.n_rows)
+    effort = Effort(rounds, tuning.DASK_TOLERANCE / n, reach=0.25)
+    moves = minimise(objective, np.zeros(first.shape), effort)[0]
+    tick(left[0])
+    return unpack(on_sphere(moves, np.arange(count))[0])

@@ -1,13 +1,14 @@
-"""Reads the labels and weights of every partition, and counts them."""
+"""Reads the labels, weights and groups of every partition, and counts them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from dask.delayed import Delayed
 
+from halfspaces._input.groups import as_groups
 from halfspaces._input.targets import (
     as_labels,
     as_weights,
@@ -21,28 +22,41 @@ from halfspaces.dask._partitions import Partitions, located
 from halfspaces.dask._rounds import gather, keep, task
 
 
+class Encoded(NamedTuple):
+    """What a worker keeps for each row of a partition."""
+
+    codes: Array
+    weights: Array | None
+    groups: Array | None
+
+
 @dataclass(frozen=True)
 class Labels:
-    """The parts are pairs of class numbers and weights. The tallies are (partitions, classes)."""
-
     classes: Array
-    parts: list[Delayed]
-    counts: Array  # Of rows with positive weight.
-    totals: Array  # Of the weights, which are scaled to at most 1.
-    squares: Array
+    parts: list[Delayed]  # Of `Encoded`.
+    heaviest: float
+    # Both are (partitions, classes).
+    counts: Array  # Of the rows of positive weight.
+    totals: Array  # Of the weights, over the heaviest.
 
     @classmethod
-    def read(cls, X: Partitions, y: Any, sample_weight: Any) -> "Labels":
+    def read(cls, X: Partitions, y: Any, sample_weight: Any, groups: Any) -> "Labels":
         raw = checked_targets(X, y, sample_weight)
-        found, heaviest = zip(*gather(_summary, raw), strict=True)
+        names = [None] * len(raw) if groups is None else X.beside("groups", groups)
+        found, largest = zip(*gather(_summary, raw), strict=True)
         # Joined as they are, numbers beside text would silently turn into text.
         alike = len({part.dtype.kind in "OUST" for part in found}) == 1
         classes = find_classes(np.concatenate(found, dtype=None if alike else object))
         check_two_or_more(classes)
-        as_weights(np.array(heaviest), len(heaviest))
-        parts = keep([task(partial(_encoded, classes, max(heaviest)), part) for part in raw])
-        tallies = np.array(gather(partial(_tally, len(classes)), parts))
-        return cls(classes, parts, tallies[:, 0].astype(np.int64), tallies[:, 1], tallies[:, 2])
+        as_weights(np.array(largest), len(largest))
+        columns = zip(X.places, raw, names, strict=True)
+        parts = keep([task(partial(_encoded, classes, place), *pair) for place, *pair in columns])
+        tallies = np.array(gather(partial(_tally, len(classes), max(largest)), parts))
+        return cls(classes, parts, max(largest), tallies[:, 0], tallies[:, 1])
+
+    @property
+    def mean_weight(self) -> float:
+        return float(self.totals.sum() / self.counts.sum()) * self.heaviest
 
 
 def checked_targets(X: Partitions, y: Any, sample_weight: Any) -> list[Delayed]:
@@ -52,8 +66,8 @@ def checked_targets(X: Partitions, y: Any, sample_weight: Any) -> list[Delayed]:
     if y is None:
         as_labels(y, X.n_rows)  # Raises the usual error.
     if sample_weight is None or np.isscalar(sample_weight):
-        as_weights(sample_weight, 1)  # One number for all rows changes nothing.
-        weights: Sequence[Delayed | None] = [None] * len(X.parts)
+        as_weights(sample_weight, 1)
+        weights: Sequence[Any] = [sample_weight] * len(X.parts)
     else:
         weights = X.beside("sample_weight", sample_weight)
     return [
@@ -62,23 +76,24 @@ def checked_targets(X: Partitions, y: Any, sample_weight: Any) -> list[Delayed]:
     ]
 
 
-def _checked(place: str, y: Any, weights: Any) -> tuple[Array, Array]:
+def _checked(place: str, y: Any, weights: Any) -> tuple[Array, Array | None]:
     with located(place):
         labels = as_labels(y, None)
-        checked = as_weights(weights, len(labels), allow_zero=True)
-    return labels, np.ones(len(labels), np.float32) if checked is None else checked
+        return labels, as_weights(weights, len(labels), allow_zero=True)
 
 
-def _summary(part: tuple[Array, Array]) -> tuple[Array, float]:
-    return find_classes(part[0]), float(part[1].max())
+def _summary(part: tuple[Array, Array | None]) -> tuple[Array, float]:
+    labels, weights = part
+    return find_classes(labels), 1.0 if weights is None else float(weights.max())
 
 
-def _encoded(classes: Array, heaviest: float, part: tuple[Array, Array]) -> tuple[Array, Array]:
-    weights = (part[1] / heaviest).astype(np.float32)
-    weights[weights < 1e-12] = 0
-    return encode(part[0], classes), weights
+def _encoded(classes: Array, place: str, part: tuple[Array, Array | None], groups: Any) -> Encoded:
+    with located(place):
+        return Encoded(encode(part[0], classes), part[1], as_groups(groups, None))
 
 
-def _tally(n_classes: int, part: tuple[Array, Array]) -> list[Array]:
-    codes, weights = part
-    return [class_totals(codes, n_classes, w) for w in (weights > 0, weights, weights**2)]
+def _tally(n_classes: int, heaviest: float, part: Encoded) -> list[Array]:
+    weights = np.ones(len(part.codes)) if part.weights is None else part.weights
+    # The floor keeps a class of very light rows present.
+    ratios = np.maximum(weights / heaviest, 1e-300) * (weights > 0)
+    return [class_totals(part.codes, n_classes, each) for each in (weights > 0, ratios)]

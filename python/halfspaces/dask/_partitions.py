@@ -14,12 +14,7 @@ from dask.delayed import Delayed
 
 from halfspaces._typing import Array
 from halfspaces.dask._order import check_same_order, parts_as_written, shuffle_tasks
-from halfspaces.dask._rounds import gather, task
-
-SPARSE = (
-    "X has sparse chunks, and the Dask fit needs dense ones; fit HalfspaceClassifier on the "
-    "sparse matrix, or stream it through partial_fit"
-)
+from halfspaces.dask._rounds import gather, identity, task
 
 
 @dataclass(frozen=True)
@@ -61,7 +56,7 @@ class Partitions:
             self._check_length(name, len(values))
             check_same_order(name, self.shuffles, frozenset(), both_frames=False)
             rows = getattr(values, "iloc", values)
-            return [task(partial(_identity, rows[a:b])) for a, b in pairwise(self.edges)]
+            return [task(partial(identity, rows[a:b])) for a, b in pairwise(self.edges)]
         other = Partitions.of(values)
         self._check_length(name, other.n_rows)
         check_same_order(name, self.shuffles, other.shuffles, self.is_frame and other.is_frame)
@@ -140,10 +135,6 @@ def _stack(*parts: Any) -> Any:
 
 def _length(part: Any) -> int:
     return int(part.shape[0])
-
-
-def _identity(value: Any) -> Any:
-    return value
 
 
 def _join(span: slice, *pieces: Any) -> Array:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, TypeVar
 from uuid import uuid4
@@ -10,7 +11,10 @@ from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 from dask.utils import funcname
 
+from halfspaces._fit.parts import Parts
+
 T = TypeVar("T")
+R = TypeVar("R")
 _FAN_IN = 8
 
 
@@ -28,16 +32,12 @@ def gather(job: Callable[[Any], T], parts: Sequence[Delayed]) -> list[T]:
     return list(compute(*(task(job, part) for part in parts)))
 
 
-def combine(
-    job: Callable[[Any], T], parts: Sequence[Delayed], merge: Callable[[T, T], T] = operator.add
-) -> T:
-    """The job's results merged over a fixed tree, so that they round the same way every time."""
-    level = [task(job, part) for part in parts]
+def combine(level: Sequence[Delayed]) -> Any:
+    """Their sum, over a fixed tree so that it rounds the same way every time."""
     while len(level) > 1:
         groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
-        level = [task(partial(_merge_all, merge), *group) for group in groups]
-    result: T = compute(level[0])[0]
-    return result
+        level = [task(_add, *group) for group in groups]
+    return compute(level[0])[0]
 
 
 def keep(parts: Sequence[Delayed]) -> list[Delayed]:
@@ -45,5 +45,39 @@ def keep(parts: Sequence[Delayed]) -> list[Delayed]:
     return list(persist(*parts))
 
 
-def _merge_all(merge: Callable[[T, T], T], *results: T) -> T:
-    return reduce(merge, results)
+@dataclass(frozen=True)
+class DelayedParts(Parts[T]):
+    """Part i is `makers[i](*inputs[i])`, made anew in each task that uses it."""
+
+    makers: Sequence[Callable[..., T]]
+    inputs: Sequence[tuple[Delayed, ...]]
+
+    def each(self, job: Callable[[T], R]) -> list[R]:
+        return list(compute(*self.map(job)._tasks()))
+
+    def total(self, job: Callable[[T], R]) -> R:
+        result: R = combine(self.map(job)._tasks())
+        return result
+
+    def map(self, job: Callable[..., R], *beside: Sequence[Any]) -> "DelayedParts[R]":
+        steps = zip(self.makers, *beside, strict=True)
+        return DelayedParts([partial(_step, job, make, rest) for make, *rest in steps], self.inputs)
+
+    def kept(self) -> "DelayedParts[T]":
+        parts = keep(self._tasks())
+        return DelayedParts([identity] * len(parts), [(part,) for part in parts])
+
+    def _tasks(self) -> list[Delayed]:
+        return [task(make, *given) for make, given in zip(self.makers, self.inputs, strict=True)]
+
+
+def identity(value: T) -> T:
+    return value
+
+
+def _step(job: Callable[..., R], make: Callable[..., Any], values: list[Any], *inputs: Any) -> R:
+    return job(make(*inputs), *values)
+
+
+def _add(*results: Any) -> Any:
+    return reduce(operator.add, results)

@@ -1,0 +1,97 @@
+"""The fit of rows that are in the partitions of a Dask collection."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from halfspaces._fit.arrays import narrowed
+from halfspaces._fit.fit import fit
+from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.result import Fit
+from halfspaces._fit.sample import draw_sample, values_per_row
+from halfspaces._fit.settings import Settings
+from halfspaces._input.features import as_matrix, as_sparse
+from halfspaces._input.targets import check_two_or_more_weighted
+from halfspaces._typing import Array, Matrix
+from halfspaces.dask._descent import descend
+from halfspaces.dask._labels import Encoded, Labels
+from halfspaces.dask._partitions import Partitions, located
+from halfspaces.dask._rounds import DelayedParts
+
+
+def fit_partitions(
+    X: Partitions, labels: Labels, settings: Settings, rng: np.random.Generator, factors: Array
+) -> tuple[Fit, np.dtype[Any]]:
+    """As `fit_arrays`; also gives the type of the rows."""
+    check_two_or_more_weighted(int(np.count_nonzero(factors)))
+    readers = [partial(_read, place) for place in X.places]
+    storage = DelayedParts(readers, [(part,) for part in X.parts]).total(Storage.of)
+    layout = storage.layout(X.n_rows)
+    prepare = partial(_labelled, layout, labels.heaviest, factors)
+    in_use = np.flatnonzero(labels.counts @ (factors > 0))
+    whole = DelayedParts(
+        [partial(prepare, readers[i]) for i in in_use],
+        [(X.parts[i], labels.parts[i]) for i in in_use],
+    )
+    settings = replace(settings, threads=1, mean_weight=labels.mean_weight)
+    result = fit(draw_sample(whole, rng, local=False), settings, rng, descend)
+    return result.for_classes(factors).for_columns(layout.columns, len(storage.used)), storage.dtype
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The one form that every partition is given."""
+
+    is_sparse: bool
+    columns: Array | None  # Of sparse rows: those kept, if most are empty as hashed ones are.
+
+    def of(self, X: Matrix) -> Matrix:
+        if not self.is_sparse:
+            return X
+        return as_sparse(X) if self.columns is None else narrowed(as_sparse(X), self.columns)
+
+
+@dataclass(frozen=True)
+class Storage:
+    """How some partitions are stored, and where they are not zero."""
+
+    dtype: np.dtype[Any]
+    is_sparse: bool  # Any of them.
+    entries: int
+    used: Array  # For each column.
+
+    @classmethod
+    def of(cls, X: Matrix) -> "Storage":
+        if isinstance(X, np.ndarray):
+            return cls(X.dtype, False, int(np.count_nonzero(X)), np.any(X, axis=0))
+        used = np.zeros(X.shape[1], bool)
+        used[X.indices[X.indptr[0] : X.indptr[-1]]] = True
+        return cls(X.dtype, True, X.nnz, used)
+
+    def __add__(self, other: "Storage") -> "Storage":
+        dtype, is_sparse = (
+            np.promote_types(self.dtype, other.dtype),
+            self.is_sparse | other.is_sparse,
+        )
+        return Storage(dtype, is_sparse, self.entries + other.entries, self.used | other.used)
+
+    def layout(self, n_rows: int) -> Layout:
+        """Rows that are mostly zero are sparse, so that the model does not depend on storage."""
+        d, columns = len(self.used), np.flatnonzero(self.used)
+        is_sparse = self.is_sparse or values_per_row(d, self.entries / n_rows) < d
+        return Layout(is_sparse, columns if is_sparse and 0 < len(columns) < d / 2 else None)
+
+
+def _read(place: str, part: Any) -> Matrix:
+    with located(place):
+        return as_matrix(part)
+
+
+def _labelled(
+    layout: Layout, heaviest: float, factors: Array, read: Any, part: Any, labels: Encoded
+) -> Labelled:
+    X = layout.of(read(part))
+    data = Labelled(X, labels.codes, len(factors), labels.weights, labels.groups)
+    return data.weighted(heaviest, factors)
