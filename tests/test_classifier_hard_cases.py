@@ -96,3 +96,12 @@ def test_denormal_weights(class_weight):
         model.partial_fit(X[start : start + 100], y[start : start + 100], [0, 1], weights)
     assert model.score(X, y) > 0.97
     assert model.fit(X[:100], y[:100], weights).score(X, y) > 0.97
+
+
+def test_labels_spoilt_with_the_fits_own_seed_are_not_the_ones_held_out():
+    X = np.random.default_rng(1).normal(size=(50_000, 10))
+    truth = X[:, :3].argmax(axis=1)
+    y = hs.noise.flip_labels(X, truth, "random", 0.3, seed=0)
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, y)
+    assert model.search_.error.min() == pytest.approx(0.3, abs=0.04)
+    assert model.score(X, truth) > 0.97

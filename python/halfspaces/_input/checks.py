@@ -79,4 +79,7 @@ def as_generator(
         return np.random.default_rng(state.integers(2**62))
     if state is None or isinstance(state, np.random.RandomState):
         return np.random.default_rng(check_random_state(state).randint(2**31, size=2))
-    return np.random.default_rng(check_int("random_state", state, 0, 2**64 - 1))
+    # The caller may have shuffled or spoilt rows by default_rng of the same seed. The same stream
+    # would then hold out exactly those rows, so the key gives another.
+    seed = check_int("random_state", state, 0, 2**64 - 1)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**31,)))

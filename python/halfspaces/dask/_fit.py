@@ -71,10 +71,8 @@ class Storage:
         return cls(X.dtype, True, X.nnz, used)
 
     def __add__(self, other: "Storage") -> "Storage":
-        dtype, is_sparse = (
-            np.promote_types(self.dtype, other.dtype),
-            self.is_sparse | other.is_sparse,
-        )
+        dtype = np.promote_types(self.dtype, other.dtype)
+        is_sparse = self.is_sparse or other.is_sparse
         return Storage(dtype, is_sparse, self.entries + other.entries, self.used | other.used)
 
     def layout(self, n_rows: int) -> Layout:
