@@ -43,7 +43,8 @@ def test_no_signal_gives_the_class_frequencies(seed):
     X, y = rng.standard_normal((3000, 5)), rng.choice(3, 3000, p=[0.7, 0.2, 0.1])
     model = hs.HalfspaceClassifier(random_state=0).fit(X, y)
     assert np.abs(model.predict_proba(X) - [0.7, 0.2, 0.1]).mean() < 0.03
-    assert len(hs.find_label_errors(X, y, random_state=0).suspects) == 0
+    with pytest.warns(UserWarning, match="cannot tell"):
+        assert len(hs.find_label_errors(X, y, random_state=0).suspects) == 0
 
 
 @pytest.mark.parametrize("slope", [0.5, 1])

@@ -409,3 +409,12 @@ def test_without_dask_the_import_says_what_to_install():
     code = "import sys; sys.modules['dask'] = None; import halfspaces.dask"
     child = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install "halfspaces[dask]"' in child.stderr
+
+
+def test_verified_rows_are_taken_in_memory_and_refused_on_a_collection():
+    verified = {row: Y[-row] for row in range(20)}
+    local = hs.HalfspaceClassifier(random_state=0).fit(X, Y, verified=verified)
+    model = DaskHalfspaceClassifier(random_state=0).fit(X, Y, verified=verified)
+    with pytest.raises(ValueError, match=r"verified needs the rows in this process"):
+        model.fit(cut(X), Y, verified=verified)
+    np.testing.assert_array_equal(model.coef_, local.coef_)

@@ -1,9 +1,14 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
+from sklearn.model_selection import cross_val_predict
 
 import halfspaces as hs
 from halfspaces.noise import flip_labels
@@ -43,6 +48,184 @@ def test_rows_that_could_be_memorised_are_held_out():
     noisy = flip_labels(X, y, "random", 0.1, seed=0)
     quality = hs.find_label_errors(X, noisy, random_state=0).quality
     assert average_precision_score(noisy != y, -quality) > 0.5
+
+
+def test_flips_between_distant_classes_are_found():
+    X, y = make_blobs(1000, 10, centers=3, random_state=0)
+    noisy = flip_labels(X, y, rate=0.1, seed=0)
+    suspects = hs.find_label_errors(X, noisy, random_state=0).suspects
+    assert 97 <= len(suspects) <= 103
+    assert np.mean((noisy != y)[suspects]) > 0.97
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, noisy)
+    assert model.predict_proba(X).max(axis=1).mean() > 0.98
+
+
+@pytest.mark.parametrize("stray", [2, -1])
+def test_a_stray_label_is_one_more_suspect(stray):
+    X, y = load_breast_cancer(return_X_y=True)
+    noisy = flip_labels(X, y, rate=0.1, seed=0)
+    before = set(hs.find_label_errors(X, noisy, random_state=0).suspects)
+    noisy[0] = stray
+    after = set(hs.find_label_errors(X, noisy, random_state=0).suspects)
+    assert len(before) > 45
+    assert 0 in after
+    assert len(after ^ (before | {0})) <= 0.1 * len(before)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.05])
+def test_missed_positives_are_found(share):
+    rng = np.random.default_rng(0)
+    truth = rng.random(5000) < share
+    X = rng.normal(size=(5000, 10))
+    X[:, 0] += 10 * truth
+    y = truth & (rng.random(5000) > 0.2)
+    suspects = hs.find_label_errors(X, y, random_state=0).suspects
+    assert_array_equal(np.sort(suspects), np.flatnonzero(y != truth))
+
+
+@pytest.mark.parametrize(("slope", "offset"), [(1.5, -4.9), (3, -7.1)])
+def test_missed_positives_of_a_rare_class_lead_the_list(slope, offset):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50_000, 10))
+    truth = rng.logistic(size=len(X)) < slope * X[:, 0] + offset
+    y = truth & (rng.random(len(X)) > 0.4)
+    top = np.argsort(hs.find_label_errors(X, y, random_state=0).quality)[:200]
+    # No ranking can do better than the true score does among the rows labelled negative.
+    best = np.argsort(np.where(y, np.inf, -X[:, 0]))[:200]
+    assert np.sum((y != truth)[top]) > 0.8 * np.sum((y != truth)[best])
+
+
+@pytest.mark.parametrize(("n", "d"), [(2000, 10), (1000, 30)])
+def test_repeated_rows_do_not_hide_the_noise(n, d):
+    X, y = halfspace(n, d)
+    noisy = flip_labels(X, y, rate=0.2, seed=0)
+    report = hs.find_label_errors(X.repeat(3, axis=0), noisy.repeat(3), random_state=0)
+    assert report.noise_rate == pytest.approx(0.2, abs=0.04)
+
+
+def test_groups_keep_near_copies_from_vouching_for_each_other():
+    X, y = blobs(200, 150, 2)
+    noisy = flip_labels(X, y, rate=0.2, seed=0).repeat(5)
+    X = X.repeat(5, axis=0) + 0.01 * np.random.default_rng(1).normal(size=(1000, 150))
+    groups = [f"patient {i // 5}" for i in range(1000)]
+    apart, together = (hs.find_label_errors(X, noisy, 0, groups=g) for g in (None, groups))
+    assert apart.noise_rate < 0.1 < together.noise_rate
+    assert average_precision_score(noisy != y.repeat(5), -together.quality) > 0.4
+
+
+@pytest.mark.parametrize(("n", "shares"), [(20_000, [0.5, 0.5]), (300, [0.7, 0.2, 0.1])])
+def test_labels_that_the_features_do_not_predict_get_a_warning(n, shares):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n, 10)), rng.choice(len(shares), n, p=shares)
+    with pytest.warns(UserWarning, match="cannot tell"):
+        report = hs.find_label_errors(X, y, random_state=0)
+    assert "cannot tell" in repr(report)
+    assert "noise_rate=" not in repr(report)
+    assert len(set(report.next_batch(50))) == 50
+
+
+def test_a_report_without_verified_rows_is_no_all_clear():
+    report = hs.find_label_errors(*blobs(300, 4, 2), random_state=0)
+    assert report.noise_rate_interval is None
+    assert "only the errors that the model can see" in repr(report)
+    assert "verified=" in repr(report)
+
+
+def test_contradicted_labels_are_suspects_where_the_model_lacks_fit():
+    """Overlap is believed only of a model that fits: compare the test of overlap above."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(10_000, 4))
+    y = rng.logistic(size=len(X)) < 2 * X[:, 0] + X[:, 1] ** 2 - 1
+    report = hs.find_label_errors(X, y, random_state=0)
+    assert np.mean((X[:, 0] > 0)[report.suspects] != y[report.suspects]) > 0.9
+    assert len(report.suspects) > 500
+
+
+def test_probabilities_from_a_stronger_model():
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    y = np.where(X[:, 0] * X[:, 1] > 0, "same", "other")
+    noisy = flip_labels(X, y, rate=0.1, seed=0)
+    trees = HistGradientBoostingClassifier(max_iter=20, learning_rate=0.3, max_leaf_nodes=8)
+    given = cross_val_predict(trees, X, noisy, cv=3, method="predict_proba")
+    # A frame's columns are matched by name.
+    frame = pd.DataFrame(given, columns=["other", "same"])[["same", "other"]]
+    for rows, probabilities in [(None, given), (X, given), (None, frame)]:
+        report = hs.find_label_errors(rows, noisy, 0, pred_probs=probabilities)
+        assert average_precision_score(noisy != y, -report.quality) > 0.9
+        assert report.noise_rate == pytest.approx(0.1, abs=0.025)
+    checked = {row: y[row] for row in report.next_batch(100)}
+    report = hs.find_label_errors(y=noisy, pred_probs=given, verified=checked, random_state=0)
+    assert np.mean(report.suggested_labels != y) < 0.03
+
+
+def test_probabilities_of_exactly_0_and_1():
+    y = np.arange(300) % 3
+    noisy = np.r_[(y[:30] + 1) % 3, y[30:]]
+    report = hs.find_label_errors(None, noisy, pred_probs=np.eye(3)[y])
+    assert_array_equal(np.sort(report.suspects), np.arange(30))
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (None, "X or pred_probs"),
+        (np.full((4, 3), 1 / 3), r"pred_probs must have shape \(4, 2\)"),
+        ([[0.5, 0.5]] * 3 + [[np.nan, 1]], "row 3"),
+        ([[0.5, 0.5], [-1, 2]] * 2, "row 1"),
+        ([[0.5, 0.5], [0.5, 0.1]] * 2, "row 1"),
+        ([["a", "b"]] * 4, "pred_probs must hold numbers"),
+    ],
+)
+def test_bad_probabilities_are_named(given, message):
+    with pytest.raises(ValueError, match=message):
+        hs.find_label_errors(None, [0, 1, 0, 1], pred_probs=given)
+
+
+def test_weights_count_in_the_rate_and_rows_of_weight_0_are_still_judged():
+    X, y = make_blobs(1000, 10, centers=2, random_state=0)
+    noisy = np.r_[1 - y[:300], y[300:]]
+    weights = np.r_[np.zeros(200), np.full(100, 2), np.ones(700)]
+    report = hs.find_label_errors(X, noisy, 0, sample_weight=weights)
+    assert report.noise_rate == pytest.approx(200 / 900, abs=0.01)
+    assert_array_equal(np.sort(report.suspects), np.arange(300))
+
+
+@pytest.fixture(scope="module")
+def digits():
+    X, y = load_digits(return_X_y=True)
+    noisy = np.where((y == 7) & (np.arange(len(y)) % 3 == 0), 1, y)
+    return hs.find_label_errors(X, noisy, random_state=0), np.sum(noisy != y)
+
+
+def test_the_members_of_a_report_agree(digits):
+    report = digits[0]
+    table, chances = report.to_frame(), report.probabilities
+    rows = np.arange(len(table))
+    assert table.columns[:4].tolist() == ["label", "suggested_label", "quality", "is_suspect"]
+    assert_array_equal(table.index, rows)
+    assert_allclose(chances.sum(axis=1), 1)
+    assert_allclose(chances[rows, report.labels], 1 - table["chance_wrong"], atol=1e-12)
+    assert_allclose(chances[rows, table["other_label"]], table["other_probability"])
+    assert (table["other_label"] != table["label"]).all()
+    assert_array_equal(table["is_suspect"], table["other_probability"] > table["quality"])
+    assert table["chance_wrong"].mean() == pytest.approx(report.noise_rate)
+    pd.testing.assert_frame_equal(
+        report.to_frame(top=200), table.sort_values("quality", kind="stable")[:200]
+    )
+    assert len(report.to_frame(top=10**6)) == len(table)
+    assert_array_equal(pickle.loads(pickle.dumps(report)).next_batch(20), report.next_batch(20))
+    with pytest.raises(ValueError, match="top must be at least 0"):
+        report.to_frame(top=-1)
+
+
+def test_confusions_lead_with_the_pair_that_was_mixed_up(digits):
+    report, n_wrong = digits
+    table = report.confusions()
+    assert table.iloc[0, :2].tolist() == [1, 7]
+    assert n_wrong / 2 < table["rows"][0] < 1.2 * n_wrong
+    assert table["rows"].is_monotonic_decreasing
+    expected = pd.DataFrame(report.probabilities).groupby(report.labels).sum().to_numpy()
+    assert_allclose(table["rows"], expected[table["label"], table["likely_class"]])
 
 
 def test_the_index_and_the_labels_are_kept():

@@ -139,3 +139,35 @@ def test_names_are_drawn_as_they_are(ax, name):
     assert "$" not in name or not any(entry.get_parse_math() for entry in entries)
     ax.figure.draw_without_rendering()
     assert len(ax.legend().get_texts()) == 3  # The fixture draws this one.
+
+
+@pytest.fixture(scope="module")
+def report():
+    names = np.array(["$5%-$10", "_base", "a very long name " * 5])
+    truth = np.arange(600) % 3
+    labels = np.where((truth == 1) & (np.arange(600) < 120), 0, truth)
+    rows = np.random.default_rng(0).normal(size=(600, 3)) + 10 * np.eye(3)[truth]
+    return hs.find_label_errors(rows, names[labels], 0, verified={1: "_base"})
+
+
+def test_confusions_are_drawn_where_they_are(ax, report):
+    plot.confusions(report, ax=ax)
+    label, likely_class, rows = report.confusions().iloc[0]
+    assert (label, likely_class) == ("$5%-$10", "_base")
+    assert ax.images[0].get_array()[0, 1] == rows
+    assert {text.get_position(): text.get_text() for text in ax.texts}[1, 0] == f"{rows:.0f}"
+    assert "_base" in ax.get_xticklabels()[1].get_text()
+    assert len(ax.get_yticklabels()[2].get_text()) < 30
+
+
+def test_of_many_classes_the_most_confused_are_drawn(ax, report):
+    plot.confusions(report, max_classes=2, ax=ax)
+    assert ax.images[0].get_array().shape == (2, 2)
+    assert ax.images[0].get_array()[0, 1] == report.confusions()["rows"].max()
+
+
+def test_label_quality_counts_every_row_once(ax, report):
+    plot.label_quality(report, ax=ax)
+    assert [sum(bar.get_height() for bar in bars) for bars in ax.containers] == [39, 1, 560]
+    with pytest.raises(TypeError, match="find_label_errors"):
+        plot.label_quality(report.to_frame())

@@ -87,6 +87,13 @@ def test_a_label_report(name):
     assert table["is_suspect"].sum() == len(report.suspects)
     assert f"{len(report.suspects)} suspects" in repr(report)
 
+    assert report.noise_rate_interval is None
+    assert report.probabilities is None
+    assert_array_equal(report.to_frame(top=5)["quality"], np.sort(report.quality)[:5])
+    assert_array_equal(report.quality[report.next_batch(5)], np.sort(report.quality)[:5])
+    assert report.confusions()["rows"].sum() == len(report.suspects)
+    assert repr(pickle.loads(pickle.dumps(report))) == repr(report)
+
 
 def test_a_lone_search():
     search = unpickle("search")

@@ -5,7 +5,7 @@ import importlib.metadata as _metadata
 import typing as _typing_module
 
 from halfspaces import marginals, metrics, noise
-from halfspaces._audit.report import find_label_errors
+from halfspaces._audit.find import find_label_errors
 from halfspaces._classifier import HalfspaceClassifier
 from halfspaces._config import get_include, show_config
 from halfspaces._io import moved as _moved

@@ -1,4 +1,4 @@
-"""`python -m halfspaces`: this classifier and the usual linear ones, trained on wrong labels."""
+"""`python -m halfspaces`: training on wrong labels, and what checking a few of them buys."""
 
 import argparse
 import time
@@ -14,8 +14,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
-from halfspaces import HalfspaceClassifier
+from halfspaces import HalfspaceClassifier, find_label_errors
 from halfspaces._synthetic.flips import KINDS, flip_labels
 from halfspaces._typing import Array
 
@@ -50,6 +51,29 @@ def _compare(X: Array, y: Array, options: argparse.Namespace) -> list[str]:
     ]
 
 
+def _verify(X: Array, y: Array) -> None:
+    """Four rounds of audit, check and refit. The true labels stand in for whoever checks."""
+    train, test, clean, truth = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
+    rule = DecisionTreeClassifier(max_leaf_nodes=12, random_state=0).fit(train, clean)
+    noisy, model = rule.predict(train), HalfspaceClassifier(random_state=0)
+    wrong = np.mean(noisy != clean)
+    print(f"\nSystematic errors: a crude rule labels the ten digits, {wrong:.0%} of them wrongly.")
+    print("Each round checks the 50 rows of report.next_batch(50), and passes them as verified=.")
+    print("\nrows checked  estimated noise rate        if overwritten   as verified")
+    verified: dict[int, int] = {}
+    for _ in range(5):
+        report = find_label_errors(train, noisy, random_state=0, verified=verified)
+        interval = report.noise_rate_interval
+        doubt = "{:.0%} to {:.0%}".format(*interval) if interval else "only those visible"
+        overwritten = noisy.copy()
+        overwritten[list(verified)] = list(verified.values())
+        before = model.fit(train, overwritten).score(test, truth)
+        after = model.fit(train, noisy, verified=verified).score(test, truth)
+        rate = f"{report.noise_rate:.0%} ({doubt})"
+        print(f"{len(verified):>12}  {rate:<28}{before:>14.1%}{after:>14.1%}")
+        verified |= {row: clean[row] for row in report.next_batch(50)}
+
+
 def _main() -> None:
     parser = argparse.ArgumentParser(prog="python -m halfspaces", description=__doc__)
     parser.add_argument("--noise", choices=list(KINDS), default="far", help="default: far")
@@ -74,6 +98,7 @@ def _main() -> None:
     flips = f"{100 * options.rate:g}% {options.noise}"
     for name, lines in tables.items():
         print(f"\n{name:<23}{'no flips':>13}{flips:>16}{'fit':>12}", *lines, sep="\n")
+    _verify(pixels, digits)
 
 
 if __name__ == "__main__":

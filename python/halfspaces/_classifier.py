@@ -11,6 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from halfspaces._audit.refit import fit_verified, renumbered
+from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._export import as_logistic_regression
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
@@ -99,9 +101,13 @@ class HalfspaceClassifier(EarlierFit):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        verified: VerifiedLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
         """Fit to dense or sparse rows. X is read in blocks, so it may be a memory map.
+
+        `verified` holds checked labels, in the forms that `find_label_errors` takes, while y keeps
+        the labels as first given. The fit learns from them how the other labels go wrong.
 
         `groups` has a name or number for each row. Rows of one group, such as one patient's, are
         never used to judge a candidate that has seen any of them. Identical rows need no group.
@@ -111,8 +117,14 @@ class HalfspaceClassifier(EarlierFit):
             matrix, codes = self._read_training(X, y)
             weights, n_classes = as_weights(sample_weight, len(codes)), len(self.classes_)
             data = Labelled(matrix, codes, n_classes, weights, as_groups(groups, len(codes)))
-            factors = self._factors(class_totals(codes, n_classes, weights))
-            self._take(fit_arrays(data, settings, rng, factors), matrix.dtype)
+            if verified is None:
+                factors = self._factors(class_totals(codes, n_classes, weights))
+                fit = fit_arrays(data, settings, rng, factors)
+            else:
+                checked = read_verified(verified, index_of(X, y), len(codes), self.classes_)
+                data, self.classes_ = renumbered(data, self.classes_, checked), checked.classes
+                fit = fit_verified(data, checked, settings, rng, self._factors)
+            self._take(fit, matrix.dtype)
         return self
 
     @property

@@ -1,1 +1,1 @@
-"""Finds wrong labels."""
+"""Finds wrong labels, and learns from verified ones. `find.py` reads from top to bottom."""

@@ -1,35 +1,37 @@
-"""Finds the rows whose labels are probably wrong."""
+"""The result of an audit."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import softmax
 
-from halfspaces._fit.arrays import fit_arrays
-from halfspaces._fit.labelled import Labelled
-from halfspaces._fit.settings import Settings
-from halfspaces._input.checks import as_generator, thread_count
-from halfspaces._input.features import as_matrix
-from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
-from halfspaces._typing import Array, MatrixLike
+from halfspaces._audit.batch import Candidates
+from halfspaces._audit.evidence import counts_by_label
+from halfspaces._input.checks import check_int
+from halfspaces._typing import Array
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class LabelReport:
     """What `find_label_errors` found. Arrays follow the rows of X.
 
     Attributes
     ----------
     quality
-        One number in [0, 1] per row; lower is more suspect.
+        Each row's chance that its label is right; lower is more suspect. A verified row has 0 or 1.
     suspects
-        Positions of the rows whose label is more likely wrong than right, most suspect first.
+        Positions of the unverified rows for which another class is likelier than their label, most
+        suspect first.
     labels, suggested_labels
-        One per row: the given label, and the same with each suspect's replaced.
+        One per row: the given label, and the same with suspects and verified rows corrected.
     noise_rate
-        The estimated share of wrong labels. It includes those too near the boundary to single out.
+        The estimated share of wrong labels. Without verified rows it counts only the errors that
+        the model can see, so it is never an all-clear.
+    noise_rate_interval
+        A 95% confidence interval (low, high) for that share; None without verified rows.
+    probabilities, classes
+        (n, K): each row's true class, given the row and its label; and the class of each column.
+        Both are None in a report that the first release pickled.
     index
         The index of X, or else of y, if either is a pandas object; otherwise row numbers.
     """
@@ -40,69 +42,107 @@ class LabelReport:
     suggested_labels: Array
     noise_rate: float
     index: Any
+    # The first release's pickles lack the fields below, and so read these defaults.
+    noise_rate_interval: tuple[float, float] | None = None
+    probabilities: Array | None = None
+    classes: Array | None = None
+    _verified: Array | None = None
+    _weights: Array | None = None
+    _candidates: Candidates | None = None
+    _can_tell: bool = True
 
-    def to_frame(self) -> Any:
-        """A pandas DataFrame on `index`: label, suggested_label, quality and is_suspect."""
-        try:
-            import pandas as pd
-        except ImportError:
-            raise ImportError("to_frame needs pandas: pip install pandas") from None
-        is_suspect = np.zeros(len(self.labels), bool)
-        is_suspect[self.suspects] = True
+    def to_frame(self, top: int | None = None) -> Any:
+        """A pandas DataFrame on `index`: of all rows in order, or of the `top` most suspect.
+
+        Its columns are label, suggested_label, quality, is_suspect, chance_wrong, other_label (the
+        likeliest class but the label), other_probability and is_verified. With `top`, verified
+        rows come last.
+        """
+        numbers = np.arange(len(self.labels))
+        rows = numbers if top is None else self._most_suspect()[: check_int("top", top, 0)]
         columns = {
-            "label": self.labels,
-            "suggested_label": self.suggested_labels,
-            "quality": self.quality,
-            "is_suspect": is_suspect,
+            "label": self.labels[rows],
+            "suggested_label": self.suggested_labels[rows],
+            "quality": self.quality[rows],
+            "is_suspect": np.isin(rows, self.suspects),
+            "chance_wrong": 1 - self.quality[rows],
         }
-        return pd.DataFrame(columns, index=self.index)
+        if self.probabilities is not None and self.classes is not None:
+            own = np.searchsorted(self.classes, self.labels[rows])[:, None]
+            others = np.where(own == np.arange(len(self.classes)), -1, self.probabilities[rows])
+            columns["other_label"] = self.classes[others.argmax(axis=1)]
+            columns["other_probability"] = others.max(axis=1)
+        columns["is_verified"] = self._is_verified()[rows]
+        index = self.index if top is None else self.index[rows]
+        return _pandas("to_frame").DataFrame(columns, index=index)
 
-    def __repr__(self) -> str:
-        return (
-            f"LabelReport({len(self.suspects)} suspects among {len(self.labels)} rows, "
-            f"noise_rate={self.noise_rate:.3f})"
+    def confusions(self) -> Any:
+        """A pandas DataFrame of label, likely_class and rows, largest first.
+
+        `rows` estimates how many rows with that label belong to that class. Pairs with less than
+        half a row are left out.
+        """
+        classes, counts = self._confusion_matrix()
+        given, likely = np.nonzero(counts >= 0.5)
+        order = np.argsort(-counts[given, likely], kind="stable")
+        given, likely = given[order], likely[order]
+        return _pandas("confusions").DataFrame(
+            {
+                "label": classes[given],
+                "likely_class": classes[likely],
+                "rows": counts[given, likely],
+            }
         )
 
+    def next_batch(self, n: int) -> Array:
+        """Positions of the n unverified rows most worth checking next, or of all that are left.
 
-def find_label_errors(
-    X: MatrixLike,
-    y: ArrayLike,
-    random_state: int | np.random.RandomState | np.random.Generator | None = None,
-    *,
-    n_jobs: int | None = None,
-    verbose: bool = False,
-) -> LabelReport:
-    """Rank the rows by how much a robust linear model doubts their labels.
+        They are doubtful and unlike each other, so they teach the model more than the most suspect
+        rows would. A fifth are spread over all rows, which keeps `noise_rate_interval` narrow.
+        """
+        n = check_int("n", n, 0)
+        return self._most_suspect()[:n] if self._candidates is None else self._candidates.pick(n)
 
-    X and y are as for `HalfspaceClassifier.fit`. Where rows are few enough for the model to
-    memorise them, each row is scored by a fit that did not see it. A label can look wrong merely
-    because the true boundary is not linear, so review suspects before changing them.
-    """
-    matrix = as_matrix(X)
-    labels = as_labels(y, matrix.shape[0])
-    classes = find_classes(labels)
-    check_two_or_more(classes)
-    codes = encode(labels, classes)
-    settings = Settings(threads=thread_count(n_jobs), verbose=bool(verbose), audit=True)
-    fit = fit_arrays(Labelled(matrix, codes, len(classes)), settings, as_generator(random_state))
-    assert fit.scores is not None
-    scores = fit.scores.astype(np.float64)
-    chances = softmax(np.c_[0 * scores, scores] if len(classes) == 2 else scores, axis=1)
-    joint = chances * fit.noise.dense().T[codes]
-    every = np.arange(len(codes))
-    quality, predicted = chances[every, codes], joint.argmax(axis=1)
-    noise = float(1 - np.mean(joint[every, codes] / (joint.sum(axis=1) + 1e-300)))
-    suspects = np.flatnonzero(predicted != codes)
-    suspects = suspects[np.argsort(quality[suspects], kind="stable")]
-    suggested = codes.copy()
-    suggested[suspects] = predicted[suspects]
-    inputs: list[Any] = [X, y]
-    indexes = [given.index for given in inputs if hasattr(given, "iloc")]
-    return LabelReport(
-        quality=quality,
-        suspects=suspects,
-        labels=classes[codes],
-        suggested_labels=classes[suggested],
-        noise_rate=noise,
-        index=indexes[0] if indexes else np.arange(len(codes)),
-    )
+    def __repr__(self) -> str:
+        found = f"{len(self.suspects)} suspects among {len(self.labels)} rows"
+        if self.noise_rate_interval is not None:
+            low, high = self.noise_rate_interval
+            return (
+                f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, 95% interval {low:.3f} to "
+                f"{high:.3f} from {self._is_verified().sum()} verified rows)"
+            )
+        advice = "check the rows of next_batch(100), and pass their labels as verified="
+        if not self._can_tell:
+            return (
+                f"LabelReport(cannot tell which labels among {len(self.labels)} rows are wrong: "
+                f"the features do not predict them.\n  To measure the noise rate, {advice})"
+            )
+        return (
+            f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, which counts only the errors "
+            f"that the model can see.\n  To measure the rest, {advice})"
+        )
+
+    def _is_verified(self) -> Array:
+        return np.zeros(len(self.labels), bool) if self._verified is None else self._verified
+
+    def _most_suspect(self) -> Array:
+        return np.lexsort([self.quality, self._is_verified()])
+
+    def _confusion_matrix(self) -> tuple[Array, Array]:
+        """The classes, and the expected rows by label and true class, with a zero diagonal."""
+        classes = np.unique(self.labels) if self.classes is None else self.classes
+        truth = self.probabilities
+        if truth is None:
+            truth = (self.suggested_labels[:, None] == classes).astype(np.float64)
+        weights = np.ones(len(truth)) if self._weights is None else self._weights
+        counts = counts_by_label(truth, np.searchsorted(classes, self.labels), weights)
+        np.fill_diagonal(counts, 0)
+        return classes, counts
+
+
+def _pandas(method: str) -> Any:
+    try:
+        import pandas as pd
+    except ImportError:
+        raise ImportError(f"{method} needs pandas: pip install pandas") from None
+    return pd

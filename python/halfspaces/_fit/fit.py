@@ -61,4 +61,6 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
     is_constant = training.predicts_one_class(model)
     noise, n_rows = verdict.blend.noise, training.rows.n_rows
     copies = pool.blended(verdict.blend) if settings.keep_copies else None
-    return Fit(coef, intercept, noise, search, n_rows, is_constant, scores, copies)
+    return Fit(
+        coef, intercept, noise, search, n_rows, is_constant, scores, copies, verdict.noise_credit
+    )

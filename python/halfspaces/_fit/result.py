@@ -25,6 +25,7 @@ class Fit:
     scores: Array | None
     # For a stream: the model as trained without each fold, in whitened coordinates.
     copies: Models | None = None
+    noise_credit: float = 0.0  # The chance that any labels are wrong.
 
     def for_columns(self, columns: Array | None, n_features: int) -> "Fit":
         """From a fit to some columns, or all if None, to one for all."""

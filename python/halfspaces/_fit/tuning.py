@@ -125,3 +125,60 @@ DASK_TIME = 4.0
 
 
 # The audit
+# Effects are means over the tasks with real label errors, where F1 is that of the suspects.
+
+# The least odds of a wrong label where the likelihood cannot be believed. F1 is 0.47; at 0.6 it is
+# 0.44, and with none 0.17. At 1 it is no better, and an eighth more clean rows are flagged.
+HIDDEN_NOISE = 0.9
+# The same where it can be believed: only enough to rank the rows.
+LEAST_HIDDEN_NOISE = 0.002
+# At 1, clean tables read a noise rate of 0.10 in place of 0.08. Suspects do not depend on it.
+SHARPENING = 1.5
+# Hidden noise fades out as the matrix explains this share of the contradicted labels. Without
+# that, 20% random flips of 1,000 rows read as 25%; real errors stay below the range.
+EXPLAINED_RANGE = (0.5, 0.75)
+# Overlap is believed with this many rows of the second class a column (a usual rule for a logistic
+# fit that needs no shrinkage), unless a test rejects the model at this level.
+ROWS_PER_COLUMN = 50
+LACK_OF_FIT_LEVEL = 1e-5
+# The credit from which the noisy reading is taken whole. At 0.5, more clean rows are flagged.
+SURE_OF_NOISE = 0.98
+# Clusters lie apart if under this share of their rows has over this chance of being in another.
+# Without it, 15 of 213 missed positives in a cluster ten deviations away go unflagged.
+BETWEEN_CLUSTERS = 0.01
+# The features predict the labels if they gain this much, kept within these shares of the labels'
+# entropy. Random labels gained more in 1 of 150 fits.
+SIGNAL_NATS = 8
+SIGNAL_RANGE = (0.01, 0.25)
+# Bounds what one row can cost a model's likelihood.
+LEAST_CHANCE = 1e-3
+
+# With 200 verified rows. Prior variances of A, B and D in _audit/correction.py, narrow and wide.
+# Accuracy is 75.4%; with the narrow prior alone 74.8, the wide alone 75.3, and with neither 73.6.
+MATRIX_VARIANCES = ((0.1, 0.1, 1.0), (0.5, 0.5, 6.0))
+# Priors of its offsets and of a, b and g. Variances three times as wide move accuracy by under
+# 0.1; the term g adds 0.005 of average precision.
+OFFSET_VARIANCE = 0.4
+SCALAR_MEANS = (0.8, 1.7, 0.2)
+SCALAR_VARIANCES = (0.7, 1.5, 0.5)
+# The offsets' prior mean, per nat of the label's share: 0.25 points, given the most suspect rows.
+CLASS_SHARE_SLOPE = 0.3
+# Prior log-odds that the labels alone are the better guide. At 0, five checks that find no error
+# add 0.02 to the log-loss on a rare class.
+TRUST_NATS = 3
+# At 25, accuracy is the same.
+CORRECTION_STEPS = 12
+# The solve is cubic in these. Further verified rows count only as rows of the final fit.
+MOST_VERIFIED_ROWS = 1500
+# In the final fit. From 1 to 6, accuracy moves by 0.2.
+VERIFIED_WEIGHT = 2
+
+# With one band, the interval from random rows is 0.14 wide in place of 0.12.
+INTERVAL_BANDS = 3
+# The likelihood that a cut between strata must gain; random rows seldom give that much.
+STRATUM_NATS = 7
+# next_batch: with a pool of 4 rows a pick, accuracy is 0.6 lower.
+POOL_PER_PICK = 8
+LARGEST_POOL = 2000
+# Without evenly spread rows accuracy is 0.6 higher, and the interval twice as wide.
+EVEN_SHARE = 0.2

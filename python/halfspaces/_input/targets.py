@@ -190,7 +190,7 @@ def _check_length(name: str, array: Array, n_rows: int | None) -> None:
         raise ValueError(f"{name} is empty")
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(np.any(value != value))
 
 
@@ -200,7 +200,7 @@ def _check_present(name: str, values: Array) -> None:
     elif values.dtype.kind in "fmM":
         missing = ~np.isfinite(values)
     elif values.dtype.kind == "O" and not all(type(value) is str for value in values):
-        missing = np.fromiter(map(_is_missing, values), bool, len(values))
+        missing = np.fromiter(map(is_missing, values), bool, len(values))
     else:
         return
     if missing.any():

@@ -29,11 +29,24 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
     to that alone: on a collection, the scheduler decides what runs at once.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, verified: Any = None, groups: Any = None
+    ) -> Self:
         """Fit to dense or sparse rows. The other arguments match X by position, however cut."""
         if not is_dask_collection(X):
-            *given, groups = in_memory(X, y=y, sample_weight=sample_weight, groups=groups)
-            return super().fit(*given, groups=groups)
+            columns = {
+                "y": y,
+                "sample_weight": sample_weight,
+                "verified": verified,
+                "groups": groups,
+            }
+            *given, verified, groups = in_memory(X, **columns)
+            return super().fit(*given, verified=verified, groups=groups)
+        if verified is not None:
+            raise ValueError(
+                "verified needs the rows in this process, and X is a Dask collection; "
+                "pass X.compute(), or a memory map"
+            )
         with self._all_or_nothing():
             settings, rng = self._read_settings(), as_generator(self.random_state)
             self._read_features(_blank_row(X), reset=True)

@@ -1,4 +1,4 @@
-"""Pictures of a search, of boundaries and of margins.
+"""Pictures of a search, of boundaries, of margins and of wrong labels.
 
 Each function draws on the Axes `ax`, or on a new figure, and returns the Axes.
 """
@@ -12,13 +12,16 @@ except ImportError as error:
     ) from error
 
 from halfspaces.plot._boundaries import boundaries
+from halfspaces.plot._labels import confusions, label_quality
 from halfspaces.plot._margins import bound_vs_gamma, margin_distribution
 from halfspaces.plot._search import error_vs_sigma, learning_curve
 
 __all__ = [
     "bound_vs_gamma",
     "boundaries",
+    "confusions",
     "error_vs_sigma",
+    "label_quality",
     "learning_curve",
     "margin_distribution",
 ]

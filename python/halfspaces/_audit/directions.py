@@ -1,0 +1,87 @@
+"""Rows as unit vectors, whose inner products say how alike two rows are."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from halfspaces._typing import Array, Matrix
+
+_BLOCK_VALUES = 1 << 20
+_KEPT_BLOCKS = 8  # Up to this many blocks are converted once; more are converted in every pass.
+_SAMPLE_ROWS = 1000
+_MOSTLY_ZERO = 0.05  # Of the entries, the share of non-zeros below which columns are not centred.
+_CLIP = 5.0  # In standard deviations.
+
+
+class Directions:
+    """The rows of X with scaled columns, at length 1. How X is stored makes no difference."""
+
+    def __init__(self, X: Matrix, weights: Array, rng: np.random.Generator) -> None:
+        rows = np.flatnonzero(weights)
+        sample = X[np.sort(rng.choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False))]
+        self.X, (n_rows, width) = X, X.shape
+        self.centre, self.scale = _scaling(sample)
+        if self.centre is None and not isinstance(X, np.ndarray):
+            width = 1 + X.nnz // n_rows
+        step = max(1, _BLOCK_VALUES // width)
+        self._parts = [slice(start, start + step) for start in range(0, n_rows, step)]
+        self._kept: list[Matrix] = []
+
+    def take(self, rows: Array | slice) -> Matrix:
+        block: Any = self.X[rows]
+        if self.centre is None:
+            block = sp.csr_array(block, dtype=np.float64, copy=True)
+            block.data = np.clip(block.data * self.scale[block.indices], -_CLIP, _CLIP)
+            lengths = np.diff(block.indptr)
+            owner = np.repeat(np.arange(len(lengths)), lengths)
+            block.data /= np.sqrt(np.bincount(owner, block.data**2) + 1e-300)[owner]
+            return block.astype(np.float32)  # type: ignore[no-any-return]
+        with np.errstate(over="ignore"):
+            values = (dense(block) - self.centre) * self.scale
+        unit: Array = np.clip(values, -_CLIP, _CLIP, out=values).astype(np.float32)
+        unit /= np.sqrt(np.einsum("ij,ij->i", unit, unit) + 1e-30)[:, None]
+        return unit
+
+    def times(self, columns: Array) -> Array:
+        """U @ columns, where U holds the unit rows."""
+        columns = np.ascontiguousarray(columns, np.float32)
+        return np.vstack([block @ columns for _, block in self._blocks()])
+
+    def sums(self, weights: Array) -> Array:
+        """U.T @ weights."""
+        total = np.zeros((self.X.shape[1], weights.shape[1]), np.float32)
+        for part, block in self._blocks():
+            total += block.T @ weights[part].astype(np.float32)
+        return total
+
+    def _blocks(self) -> Iterator[tuple[slice, Matrix]]:
+        if not self._kept and len(self._parts) <= _KEPT_BLOCKS:
+            self._kept = [self.take(part) for part in self._parts]
+        return zip(self._parts, self._kept or map(self.take, self._parts), strict=True)
+
+
+def _scaling(sample: Any) -> tuple[Array | None, Array]:
+    """What standardises the columns, unless most entries are zero.
+
+    Then they are not centred, and only shrunk into [-1, 1], which keeps TF-IDF weights.
+    """
+    n_rows, width = sample.shape
+    if (
+        np.count_nonzero(sample if isinstance(sample, np.ndarray) else sample.data)
+        < _MOSTLY_ZERO * n_rows * width
+    ):
+        sample, largest = sp.csr_array(sample, dtype=np.float64), np.ones(width)
+        np.maximum.at(largest, sample.indices, np.abs(sample.data))
+        return None, 1 / largest
+    sample = dense(sample).astype(np.float64)
+    size = np.maximum(np.abs(sample).max(axis=0), 1e-280)  # Keeps the squares finite.
+    sample /= size
+    spread = sample.std(axis=0)
+    scale = np.divide(1, size * spread, out=np.zeros(width), where=spread > 1e-12)
+    return sample.mean(axis=0) * size, scale
+
+
+def dense(matrix: Any) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

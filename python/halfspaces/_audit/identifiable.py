@@ -1,0 +1,68 @@
+"""How far the labels alone can be believed about their own errors."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc, xlogy
+
+from halfspaces._audit.directions import Directions
+from halfspaces._audit.evidence import Evidence
+from halfspaces._fit import tuning
+from halfspaces._typing import Array
+
+_PROJECTIONS = 16
+_LARGEST_SAMPLE = 50_000
+
+
+def predicts_labels(evidence: Evidence) -> bool:
+    """Whether the scores give the labels a clearly higher likelihood than their shares do."""
+    weights, shares = evidence.weights, evidence.shares
+    chance = np.einsum("ik,ik->i", evidence.probabilities, evidence.noise.T[evidence.codes])
+    entropy = -xlogy(shares, shares).sum()
+    ratios = chance / np.maximum(shares[evidence.codes], 1e-300)
+    gain = np.average(np.log(ratios + tuning.LEAST_CHANCE * (1 - ratios)), weights=weights)
+    by_chance = tuning.SIGNAL_NATS / np.count_nonzero(weights)
+    return bool(gain > np.clip(by_chance, *np.multiply(entropy, tuning.SIGNAL_RANGE)))
+
+
+def from_labels_alone(
+    evidence: Evidence, directions: Directions | None, rng: np.random.Generator
+) -> Array:
+    """(n, K): each row's true class. `directions` are the rows, if the scores are linear in them.
+
+    The likelihood tells noise from overlap only through the shape of the logistic curve. That can
+    be believed if there are rows enough to pin the model down, and they show no lack of fit.
+    Otherwise a label that the model contradicts may as well be an error as be overlap, unless
+    the noise matrix already explains most such labels.
+    """
+    if not predicts_labels(evidence):
+        return replace(evidence, noise=np.eye(len(evidence.noise))).posterior(
+            tuning.LEAST_HIDDEN_NOISE
+        )
+    seen = evidence.posterior(tuning.LEAST_HIDDEN_NOISE)
+    if directions is not None:
+        counts = np.bincount(evidence.codes[evidence.weights > 0])
+        rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
+        if rows_per_column >= tuning.ROWS_PER_COLUMN and not _curved(evidence, directions, rng):
+            return seen
+    contradicted = evidence.weights @ (evidence.probabilities.argmax(axis=1) != evidence.codes)
+    explained = evidence.weights @ (1 - evidence.own(seen)) / (contradicted + 1e-9)
+    doubt = np.interp(explained, tuning.EXPLAINED_RANGE, [1, 0])
+    hidden = evidence.posterior(tuning.HIDDEN_NOISE, tuning.SHARPENING)
+    mixed: Array = seen + doubt * (hidden - seen)
+    return mixed
+
+
+def _curved(evidence: Evidence, directions: Directions, rng: np.random.Generator) -> bool:
+    """A score test: do the commonest label's residuals follow squares of random projections?"""
+    rows = np.flatnonzero(evidence.weights)
+    rows = np.sort(rng.choice(rows, min(len(rows), _LARGEST_SAMPLE), replace=False))
+    label = evidence.shares.argmax()
+    expected = evidence.probabilities[rows] @ evidence.noise[:, label]
+    residuals = ((evidence.codes[rows] == label) - expected) * evidence.weights[rows]
+    axes = rng.standard_normal((directions.X.shape[1], _PROJECTIONS))
+    squares = directions.times(axes)[rows].astype(np.float64) ** 2
+    terms = residuals[:, None] * (squares - squares.mean(axis=0))
+    # The statistic is the explained sum of squares in a regression of ones on the terms.
+    coefficients, _, rank, _ = np.linalg.lstsq(terms, np.ones(len(rows)), rcond=1e-5)
+    return bool(chdtrc(max(rank, 1), terms.sum(axis=0) @ coefficients) < tuning.LACK_OF_FIT_LEVEL)
