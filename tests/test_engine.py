@@ -111,6 +111,30 @@ def test_a_scale_that_runs_away_is_folded_back(form):
     assert_follows(sgd, 0, descend(X, y, 1.0, 0.5))
 
 
+@pytest.mark.parametrize("step", [[6.0], [12.0], [12.0, 0.01, 5.0]])
+def test_wide_sparse_rows_with_large_steps(step):
+    """The scale runs out of range many times, and the weights of early rows shrink to zero."""
+    n, d = 1000, 20_001
+    rng = np.random.default_rng(4)
+    # Each row shares a column with the one before, and the last column is in every tenth.
+    X = sp.lil_array((n, d))
+    for i, column in enumerate(shared := rng.integers(d, size=n)):
+        X[i, [column, shared[i - 1], d - 1 - i % 10]] = rng.normal(0, 0.5, 3)
+    X, y = X.tocsr(), rng.choice([-1, 1], n)
+    whole, pieces = (hs.SphereSGD(d, 4, step, "logistic", dtype=np.float64) for _ in range(2))
+    whole.update(X, y)
+    assert whole.weights[0, 0] == 0
+    used = np.union1d(X.indices, [0])
+    for k, size in enumerate(step):
+        path = descend(X[:, used].toarray(), y, 4, size, loss="logistic")
+        assert_allclose(whole.weights[k, used], path.weights[-1], rtol=0, atol=1e-9)
+        assert_allclose(whole.averaged_weights[k, used], path.average()[0], rtol=0, atol=1e-9)
+    for start, end in pairwise([0, 1, 333, 334, 801, n]):
+        pieces = pickle.loads(pickle.dumps(pieces.update(X[start:end], y[start:end])))
+    for a, b in zip(results(whole), results(pieces), strict=True):
+        assert_array_equal(a, b)
+
+
 @DTYPES
 @pytest.mark.parametrize("d", [5, 300, 789])
 def test_a_lane_does_not_depend_on_its_neighbours(dtype, d):

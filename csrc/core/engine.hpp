@@ -250,7 +250,7 @@ class TypedEngine final : public Learner::Engine {
                   kernel(s(), options.loss,
                          {advance(matrix.values, 0), static_cast<const I*>(matrix.indices),
                           indptr + i, std::min(slice, end - i), advance(targets.labels, i),
-                          advance(targets.weights, i)});
+                          advance(targets.weights, i), matrix.capacity});
                 }
               });
     };

@@ -153,7 +153,7 @@ class LaneStore {
 
   // Everything that an update changes sits in one block, so that a backup is one copy.
   Buffer allocate(Layout layout, Lanes<T>& s) const {
-    Index weights, lag_offset;
+    Index weights, lag_offset, live_words = 0;
     if (layout == Layout::dense) {
       s.feature_stride = 1;
       s.column_stride = round_up(s.features, 64 / kSize);
@@ -166,11 +166,16 @@ class LaneStore {
       lag_offset = s.columns == 1 ? 1 : round_up(s.columns, kSparseBytes / kSize);
       s.column_stride = 1;
       s.feature_stride = 2 * lag_offset;
-      weights = s.features * s.feature_stride;
+      s.live_shift = s.columns > 1 ? 0 : kSize == 4 ? 3 : 2;  // A group fills a cache line.
+      weights = round_up(s.features, 8) * s.feature_stride;
+      s.live_stride = (s.features >> s.live_shift) / 64 + 2;
+      live_words = s.lanes * s.live_stride;
     }
     const Index width = s.padded_columns;
     const Index doubles = round_up(s.columns + weight_count() + 1, 8) * 8;
-    Buffer memory(doubles + (5 * width + weights) * kSize);
+    const Index bytes = doubles + (5 * width + weights) * kSize;
+    Buffer memory(bytes + 8 * live_words);
+    s.live = memory.at<std::uint64_t>(bytes);
     s.bias_total = memory.at<double>();
     s.total = s.bias_total + s.columns;
     s.scale = memory.at<T>(doubles);

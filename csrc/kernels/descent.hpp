@@ -45,6 +45,12 @@ struct Lanes {
   T *block_start, *block_rows, *block_along;
   Index* block_filled;
 
+  // The sparse layout's LiveGroups: live_stride words a lane, for groups of 2^live_shift features.
+  // No result depends on them, and zeros are a valid start.
+  std::uint64_t* live;
+  Index live_stride;
+  int live_shift;
+
   T* scratch;
   double* wide_row;  // Scratch for `features` values.
 };
@@ -67,6 +73,7 @@ struct SparseRows {
   Index count;
   const T* labels;
   const T* weights;
+  Index capacity;  // Indices up to here can be read, though those past the rows may be anything.
 };
 
 struct Batch {

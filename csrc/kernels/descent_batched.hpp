@@ -40,7 +40,7 @@ HALFSPACES_INLINE void step_along_pending(const Lanes<T>& s, Index first, Lookah
   }
   const Q scale = load<Q>(s.scale + first);
   const Step<Q> step = step_on_sphere<Q>({load<Q>(s.gain + first), splat<Q>(1)},
-                                         scale * sums(product), sums(norm2), scale, kScaleRange);
+                                         scale * sums(product), sums(norm2), scale, kDenseLimits);
   for (Index g = 0, k = first; g < G; ++g, ++k) {
     if (!step.safe[g]) {
       turn_along_pending(s, k);

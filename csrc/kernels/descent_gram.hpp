@@ -53,7 +53,7 @@ HALFSPACES_INLINE bool step_through(const Lanes<T>& s, Loss loss, Index k, const
     }
     T left_out[kLanes<V>];
     const RowFacts<T> row{block.gram[i][i], block.rows.labels[r], weight_of(block.rows, r)};
-    if (steps.step(loss, product, row, kScaleRange, left_out)) {
+    if (steps.step(loss, product, row, kDenseLimits, left_out)) {
       store(taken[i], steps.along);
     } else {
       store(taken[i], load<V>(left_out) == 0 ? steps.along : splat<V>(__builtin_nan("")));

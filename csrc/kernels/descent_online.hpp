@@ -100,7 +100,7 @@ Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>&
     }
 
     const RowFacts<T> row{dot(x.next, x.next, x.features), rows.labels[i], weight_of(rows, i)};
-    safe = steps.step(loss, product, row, kScaleRange, left_out);
+    safe = steps.step(loss, product, row, kDenseLimits, left_out);
     x.last = x.next;
     if constexpr (kLate) {
       store(late[i % kTileRows], steps.lag_along);

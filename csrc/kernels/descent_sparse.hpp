@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/lane_steps.hpp"
+#include "kernels/sparse_rescale.hpp"
 
 namespace halfspaces {
 namespace {
@@ -11,7 +12,7 @@ struct SparseRow {
   const T* values;
   const I* indices;
   Index count;
-  Index readable;  // Entries from `indices` to the end of all the rows.
+  Index readable;  // Entries from `indices` to the end of the array.
   RowFacts<T> facts;
 };
 
@@ -22,16 +23,16 @@ constexpr int kSparseWidth =
 // Weights are read at random, so each is fetched this many entries before it is needed.
 constexpr Index kEntriesAhead = 64;
 
-// Settling touches every weight, so sparse rows give up some precision of the average to put it
-// off.
-constexpr float kSparseScaleRange = 0x1p13f;
+// Rescaling and large steps cost far more than a sparse row, so these give up some precision of the
+// average to put them off.
+constexpr Limits kSparseLimits{0x1p13f, 2};
 
 // The products of the row with a vector of columns, or with one if V is T.
 template <class V, class T, class I>
 HALFSPACES_INLINE V sparse_dot(const T* direction, Index stride, const SparseRow<T, I>& row) {
   const I* ahead = row.indices + (row.count + kEntriesAhead <= row.readable ? kEntriesAhead : 0);
   const auto term = [&](Index e) __attribute__((always_inline)) {
-    prefetch(direction + ahead[e] * stride);
+    prefetch(direction, static_cast<Index>(std::uint64_t(ahead[e]) * stride * sizeof(T)));
     if constexpr (sizeof(V) == sizeof(T)) {
       return direction[row.indices[e] * stride] * row.values[e];
     } else {
@@ -67,7 +68,7 @@ HALFSPACES_INLINE SparseRow<T, I> sparse_row(const SparseRows<T, I>& rows, Index
   const T* values = rows.values + start;
   const RowFacts<T> facts{dot(values, values, count), rows.labels[i],
                           rows.weights ? rows.weights[i] : 1};
-  return {values, rows.indices + start, count, rows.indptr[rows.count] - start, facts};
+  return {values, rows.indices + start, count, rows.capacity - start, facts};
 }
 
 // For a step too large to take lazily. It costs as much as a dense one.
@@ -81,7 +82,7 @@ void step_left_out(const Lanes<T>& s, Loss loss, Index lane, const SparseRow<T, 
 template <class T>
 HALFSPACES_INLINE void keep_scales_in_range(const Lanes<T>& s) {
   for (Index k = 0; k < s.lanes; ++k) {
-    if (!(s.scale[k] > 1 / kSparseScaleRange && s.scale[k] < kSparseScaleRange)) settle(s, k);
+    if (!(s.scale[k] > 1 / kSparseLimits.scale && s.scale[k] < kSparseLimits.scale)) rescale(s, k);
   }
 }
 
@@ -90,7 +91,7 @@ HALFSPACES_INLINE void step_one_column(const Lanes<T>& s, Loss loss, const Spars
   T left_out[4];
   LaneSteps<Quad<T>> steps(s, 0);
   const Quad<T> product = splat<Quad<T>>(sparse_dot<T>(s.direction, 2, row));
-  const bool safe = steps.step(loss, product, row.facts, kSparseScaleRange, left_out);
+  const bool safe = steps.step(loss, product, row.facts, kSparseLimits, left_out);
   steps.save(s, 0);
   // The weight and its lag are neighbours.
   sparse_add(s.direction, 2, Pack<T, 2>{steps.along[0], steps.lag_along[0]}, row);
@@ -104,7 +105,7 @@ HALFSPACES_INLINE void step_single_heads(const Lanes<T>& s, Loss loss, const Spa
     T left_out[kLanes<V>];
     LaneSteps<V> steps(s, k);
     const V product = sparse_dot<V>(s.direction + k, s.feature_stride, row);
-    const bool safe = steps.step(loss, product, row.facts, kSparseScaleRange, left_out);
+    const bool safe = steps.step(loss, product, row.facts, kSparseLimits, left_out);
     steps.save(s, k);
     sparse_add(s.direction + k, s.feature_stride, steps.along, row);
     sparse_add(s.lag + k, s.feature_stride, steps.lag_along, row);
@@ -141,7 +142,7 @@ void step_many_heads(const Lanes<T>& s, Loss loss, const SparseRow<T, I>& row) {
     }
     const Step<Q> step = step_on_sphere<Q>(
         {splat<Q>(s.gain[k] * row.facts.weight), splat<Q>(1)}, splat<Q>(s.scale[k] * m),
-        splat<Q>(pull2 * row.facts.norm2), splat<Q>(s.scale[k]), kSparseScaleRange);
+        splat<Q>(pull2 * row.facts.norm2), splat<Q>(s.scale[k]), kSparseLimits);
     if (!step.safe[0]) {
       step_left_out(s, loss, k, row);
       continue;
@@ -164,6 +165,7 @@ void descend_sparse(const Lanes<T>& s, Loss loss, const SparseRows<T, I>& rows) 
   for (Index i = 0; i < rows.count; ++i) {
     keep_scales_in_range(s);
     const SparseRow<T, I> row = sparse_row(rows, i);
+    for (Index k = 0; k < s.lanes; ++k) LiveGroups(s, k).mark(row.indices, row.count);
     if (s.columns == 1) {
       step_one_column(s, loss, row);
     } else if (s.heads == 1) {

@@ -29,13 +29,13 @@ struct LaneSteps {
 
   // Sets `along` and `lag_along` from product = <direction, row>. Returns false if some lane's
   // step is unsafe; such lanes stay put, and are marked for step_on_wide_row() in `left_out`.
-  HALFSPACES_INLINE bool step(Loss loss, V product, RowFacts<T> row, float range, T* left_out) {
+  HALFSPACES_INLINE bool step(Loss loss, V product, RowFacts<T> row, Limits limits, T* left_out) {
     const V signed_sharpness = row.label * sharpness;
     const Slope<V> slope =
         slope_of(loss, fma(product, scale * signed_sharpness, bias * signed_sharpness));
     const T weight = row.label * row.weight;
     Step<V> next = step_on_sphere<V>({slope.top * (weight * gain), slope.bottom}, product * scale,
-                                     splat<V>(row.norm2), scale, range);
+                                     splat<V>(row.norm2), scale, limits);
     V next_bias = bias, counted = splat<V>(1);
     if (free_bias) {
       next_bias += slope.top * (weight * bias_gain) / slope.bottom;

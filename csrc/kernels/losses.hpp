@@ -14,9 +14,15 @@ struct Slope {
   V top, bottom;
 };
 
+// Zero elsewhere.
+template <class V>
+HALFSPACES_INLINE V only_where(MaskOf<V> condition, V value) {
+  return (V)(condition & (MaskOf<V>)value);
+}
+
 template <class V>
 HALFSPACES_INLINE V one_where(MaskOf<V> condition) {
-  return (V)(condition & (MaskOf<V>)splat<V>(1));
+  return only_where(condition, splat<V>(1));
 }
 
 // Beyond this t, exp(-t) is below rounding, and the slope is taken as zero.

@@ -10,9 +10,10 @@
 
 #include "halfspaces/matrix.hpp"
 
-// Setting this by hand runs the logic of a wider instruction set on a CPU that lacks it.
+// Setting this, or HALFSPACES_WIDE_AVX2, by hand runs the logic of a wider instruction set on a CPU
+// that lacks it.
 #ifndef HALFSPACES_VECTOR_BYTES
-#if defined(__AVX512F__)
+#if defined(__AVX512F__) || (defined(__AVX2__) && defined(HALFSPACES_WIDE_AVX2))
 #define HALFSPACES_VECTOR_BYTES 64
 #elif defined(__AVX2__)
 #define HALFSPACES_VECTOR_BYTES 32
@@ -197,6 +198,20 @@ HALFSPACES_INLINE V max(V a, V b) {
 template <class V>
 HALFSPACES_INLINE V abs(V x) {
   return (V)((MaskOf<V>)x & ~(MaskOf<V>)(-V{}));
+}
+
+// {x[0], x[0], x[2], x[2], ...}
+template <class V>
+HALFSPACES_INLINE V evens_twice(V x) {
+  if constexpr (kLanes<V> == 2) {
+    return __builtin_shufflevector(x, x, 0, 0);
+  } else if constexpr (kLanes<V> == 4) {
+    return __builtin_shufflevector(x, x, 0, 0, 2, 2);
+  } else if constexpr (kLanes<V> == 8) {
+    return __builtin_shufflevector(x, x, 0, 0, 2, 2, 4, 4, 6, 6);
+  } else {
+    return __builtin_shufflevector(x, x, 0, 0, 2, 2, 4, 4, 6, 6, 8, 8, 10, 10, 12, 12, 14, 14);
+  }
 }
 
 // Adds the upper half of the lanes to the lower half until N are left.

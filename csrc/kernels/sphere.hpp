@@ -9,9 +9,15 @@
 namespace halfspaces {
 namespace {
 
-// The sum of iterates loses precision in proportion to the range that the scale covers between
-// two calls of settle(), so the scale is kept within this factor of 1.
-constexpr float kScaleRange = 0x1p8f;
+// Which steps may be taken in O(1).
+struct Limits {
+  // The sum of iterates loses precision in proportion to the range that the scale covers between
+  // two calls of settle(), so the scale is kept within this factor of 1.
+  float scale;
+  float length;  // The most that |c x| may be.
+};
+
+constexpr Limits kDenseLimits{0x1p8f, 0.5f};
 
 template <class T>
 HALFSPACES_INLINE DenseRows<T> some_rows(const DenseRows<T>& rows, Index first, Index count) {
@@ -39,13 +45,14 @@ struct Step {
 // A step of core/algorithm1.hpp. With w = scale * direction, c = top / bottom, m = <w, x> and q =
 // |x|^2, the next iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
 template <class V>
-HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, float range) {
+HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, Limits limits) {
   const V kept = fma(-c.top, m, c.bottom);
   const V top2 = c.top * c.top, bottom2 = c.bottom * c.bottom;
   const V norm = sqrt(fma(top2, fma(-m, m, q), bottom2));
-  // |c x| <= 1/2 rules out cancellation and overflow. It bounds c m too, unless m is NaN.
-  const auto safe = (top2 * (4 * q) <= bottom2) & (top2 * (2 * m * m) <= bottom2) &
-                    (scale > 1 / range) & (scale < range);
+  // Small c x and c m rule out cancellation, overflow and NaN.
+  const auto safe = (top2 * (4 * q) <= 4 * limits.length * limits.length * bottom2) &
+                    (top2 * (2 * m * m) <= bottom2) & (scale > 1 / limits.scale) &
+                    (scale < limits.scale);
   return {c.top / scale / kept, scale * (kept / norm), safe};
 }
 

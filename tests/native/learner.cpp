@@ -200,6 +200,29 @@ PROPERTY(cuts_layouts_and_restores_change_no_bit, 300) {
   CHECK(identical(whole, cut));
 }
 
+// Steps this large shrink the scale out of its range every few dozen rows, and old weights to zero.
+PROPERTY(wide_sparse_rows_with_large_steps_stay_exact, 16) {
+  Task<T> task{random, Rows::sparse, 240, random.integer(500, 700)};
+  LearnerOptions& o = task.options;
+  const Index lanes = random.pick({1, 1, 2}), length = o.heads * task.d;
+  o.loss = Loss::logistic, o.keep_every = 0;
+  o.sigma.assign(lanes, 16), o.step = random.reals(lanes, 28, 36), o.bias_step = {};
+  o.w0 = random.reals(lanes * length, -1, 1), o.b0.resize(lanes * o.heads);
+  task.weights.clear();
+  std::fill(task.x.begin(), task.x.end(), T(0));
+  for (Index i = 0; i < task.n; ++i) task.x[i * task.d + task.d - 1 - i * i % 300 / 3] = 1;
+  Learner whole(o), cut(o);
+  task.feed(random, whole, 0, task.n);
+  for (Index first = 0; first < task.n; first += 20) {
+    task.feed(random, cut, first, 20);
+    if (random.chance(0.5)) cut = copy_of(cut);
+  }
+  Halfspaces expected;
+  for (Index k = 0; k < lanes; ++k) descend(task, k, expected);
+  CHECK(close(whole.current().weights, expected.weights, kTolerance<T>));
+  CHECK(identical(whole, cut));
+}
+
 PROPERTY(extreme_values_leave_finite_unit_weights, 400) {
   Task<T> task = Task<T>::any(random);
   const double share = random.pick({0.002, 0.05, 1.0}), limit = sizeof(T) == 4 ? 1e17 : 1e149;
