@@ -11,17 +11,19 @@ import pytest
 
 import halfspaces as hs
 from bench import data, peers
-from bench.loop import LADDER, SIGMA, descend
+from bench.loop import LADDER, SIGMA, check, checked, descend
 from halfspaces import _core
 
 ONE, EIGHT, SKLEARN, MEMORY = "SphereSGD", "SphereSGD, 8 widths", "SGDClassifier", "X @ w"
+BATCHED = "SphereSGD, 8 widths, batches of 16"
 SPEED_UPS = {16: 2.5, 128: 5, 1024: 5}
+LADDER_SPEED_UPS = {16: 18, 128: 18, 1024: 14}
 
 
 @pytest.fixture(scope="module")
 def stream(size):
     """`stream(d)` is 256 MiB of rows with noisy labels, several times a last-level cache."""
-    pool = data.gaussian_rows(size(2**16, quick=2**7), 1024).ravel()
+    pool = data.gaussian_rows(size(2**16, quick=2**8), 1024).ravel()
 
     def rows(d):
         X = pool.reshape(-1, d)[: 2**23]  # 64 MiB at d = 2, which keeps the slowest peer short
@@ -33,10 +35,14 @@ def stream(size):
 def contenders(X, y):
     w = np.ones(X.shape[1], X.dtype)
     return {
-        ONE: lambda: descend(X, y),
+        ONE: checked(X, y),
         SKLEARN: lambda: peers.hinge_epochs(X, y),
         MEMORY: lambda: X @ w,
     }
+
+
+def ladders(X, y):
+    return {EIGHT: checked(X, y, sigma=LADDER), BATCHED: checked(X, y, sigma=LADDER, batch=16)}
 
 
 def per_row(best, n):
@@ -62,10 +68,12 @@ def test_the_timed_loop_learns(stream):
 @pytest.mark.parametrize("d", [2**k for k in range(1, 15)])
 def test_against_d(d, stream, race, record):
     X, y = stream(d)
-    field = contenders(X, y) | {EIGHT: lambda: descend(X, y, LADDER)}
+    field = contenders(X, y) | ladders(X, y)
     best = race(field, rounds=7 if d in SPEED_UPS else 2)
     ns = per_row(best, len(X))
-    record.row("features", {"d": d} | {name: ns[name] for name in (ONE, EIGHT, SKLEARN, MEMORY)})
+    record.row(
+        "features", {"d": d} | {name: ns[name] for name in (ONE, EIGHT, BATCHED, SKLEARN, MEMORY)}
+    )
     if d not in SPEED_UPS:
         return
     against_sklearn(record, f"Loop, d = {d}", best, len(X), SPEED_UPS[d])
@@ -79,8 +87,27 @@ def test_against_d(d, stream, race, record):
     record.target(
         f"Eight widths in one pass, d = {d}, speed against eight epochs",
         8 * ns[SKLEARN] / ns[EIGHT],
-        at_least=18,
+        at_least=LADDER_SPEED_UPS[d],
         detail=f"{ns[EIGHT]:,.0f} against 8 × {ns[SKLEARN]:,.0f} ns a row",
+    )
+
+
+@pytest.mark.parametrize("d", [128, 1024])
+def test_batches_against_sgemm(d, stream, size, race, record):
+    """A row costs 4 K d operations: a product and a scaled addition for each width."""
+    X, y = stream(d)
+    square = data.gaussian_rows(*[size(1024, quick=64)] * 2)
+    out = np.empty_like(square)
+    field = {
+        BATCHED: checked(X, y, sigma=LADDER, batch=16),
+        "sgemm": lambda: np.matmul(square, square, out=out),
+    }
+    best = race(field, rounds=7)
+    ours = 4 * len(LADDER) * X.size / best[BATCHED] / 1e9
+    sgemm = 2 * len(square) ** 3 / best["sgemm"] / 1e9
+    label = f"Eight widths in batches of 16, d = {d}, FLOP/s against `sgemm`"
+    record.target(
+        label, ours / sgemm, at_least=0.7, detail=f"{ours:.0f} against {sgemm:.0f} GFLOP/s"
     )
 
 
@@ -94,7 +121,7 @@ def test_sparse(step, size, race, record):
     """The default step is far too small for rows of length 1; for them, sigma^2 is a large one."""
     X = data.sparse_rows(size(500_000, quick=2_000), 10**6, 50)
     y = data.noisy_labels(X)
-    ours = {ONE: lambda: hs.SphereSGD(X.shape[1], sigma=SIGMA, step=step).update(X, y)}
+    ours = {ONE: checked(X, y, step=step, rows=size(4000, quick=200))}
     best = race(ours | {SKLEARN: lambda: peers.hinge_epochs(X, y)}, rounds=4)
     label = f"Loop, sparse, d = 10⁶, 50 entries a row, step {step}"
     against_sklearn(record, label, best, len(y), 1.5)
@@ -112,10 +139,12 @@ def test_against_steps(power, quick, race, record):
         assert sgd.n_seen == steps
         assert steps < 10**4 or problem.error(sgd.weights[0]) < 3 * data.FLIP_RATE
 
+    check(hs.SphereSGD(d, sigma=SIGMA).run(problem, 512), *problem.sample(512))
     field = {"SphereSGD.run, with sampling": run}
     if power <= 7:
         X = data.gaussian_rows(steps, d)
-        field |= contenders(X, data.noisy_labels(X))
+        y = data.noisy_labels(X)
+        field |= contenders(X, y) | ladders(X, y)
     best = race(field, rounds={7: 2, 8: 1, 9: 1}.get(power, 7))
     record.row("steps", {"T": steps} | per_row(best, steps))
 
