@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import halfspaces as hs
-from synthetic import blobs, documents
+from synthetic import blobs, documents, halfspace
 
 
 def biased(n=2000, n_classes=2, seed=0):
@@ -86,6 +86,18 @@ def test_checks_that_find_no_error_do_no_harm(m, offset):
         for verified in (None, checked(y, range(m)))
     )
     assert informed < plain + 0.01
+
+
+def test_one_slip_does_not_overturn_the_other_labels():
+    X, y = blobs(300, 4, 3)
+    assert fit(X, y, {0: 1}).score(X, y) > 0.97
+
+
+def test_the_first_rows_count_as_a_random_sample():
+    X, truth = halfspace(20_000, 4)
+    y = hs.noise.flip_labels(X, truth, rate=0.1, seed=0)
+    low, high = audit(X, y, checked(truth, range(300))).noise_rate_interval
+    assert 0.04 < low < 0.1 < high < 0.18
 
 
 def test_with_every_row_verified_the_given_labels_do_not_matter():

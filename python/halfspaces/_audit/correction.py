@@ -44,8 +44,10 @@ def true_classes(
     rows, truth = verified.rows[chosen], verified.codes[chosen]
     learnt = softmax(_logits(evidence, directions, rows, truth), axis=1)
     trusting = evidence.posterior(tuning.LEAST_HIDDEN_NOISE)
-    share = _model_weights([learnt[rows], trusting[rows]], truth, (0, tuning.TRUST_NATS))
-    mixed: Array = share[0] * learnt + share[1] * trusting
+    share = _model_weights([learnt[rows], trusting[rows]], truth, (0, tuning.TRUST_NATS))[0]
+    # A handful of rows, of which one may be a slip, should not overturn all the others.
+    share *= -np.expm1(-len(rows) / tuning.FEW_VERIFIED_ROWS)
+    mixed: Array = trusting + share * (learnt - trusting)
     return mixed
 
 

@@ -31,7 +31,7 @@ def noise_rate_interval(
     checked, wrong = np.zeros((2, len(weights)), bool)
     checked[verified.rows] = True
     wrong[verified.rows] = verified.codes != evidence.codes[verified.rows]
-    strata = _strata(checked, evidence.codes, suspicion, predicted)
+    strata = _strata(checked, evidence.codes, suspicion, predicted, rng)
 
     def total(values: Array) -> Array:
         return np.bincount(strata, weights * values)
@@ -51,16 +51,21 @@ def noise_rate_interval(
     return float(known + low), float(min(known + high, 1))
 
 
-def _strata(checked: Array, codes: Array, suspicion: Array, predicted: Array) -> Array:
+def _strata(
+    checked: Array, codes: Array, suspicion: Array, predicted: Array, rng: np.random.Generator
+) -> Array:
     """Bands of `predicted`, cut again wherever the share of verified rows changes."""
     n_rows, bands = len(codes), tuning.INTERVAL_BANDS
-    features = np.column_stack([_ranks(suspicion), codes])
+    features = np.column_stack([_ranks(suspicion, rng), codes])
     bits = tuning.STRATUM_NATS / np.log(2) / n_rows
     tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=bits, random_state=0)
     leaves = tree.fit(features, checked).apply(features)
-    cells = leaves * bands + _ranks(predicted) * bands // n_rows
+    cells = leaves * bands + _ranks(predicted, rng) * bands // n_rows
     return np.unique(cells, return_inverse=True)[1]
 
 
-def _ranks(values: Array) -> Array:
-    return np.argsort(np.argsort(values, kind="stable"))
+def _ranks(values: Array, rng: np.random.Generator) -> Array:
+    """Ties are broken at random. By position, checking the first rows would look like a bias."""
+    order, ranks = rng.permutation(len(values)), np.empty(len(values), np.intp)
+    ranks[order[np.argsort(values[order])]] = np.arange(len(values))
+    return ranks

@@ -64,7 +64,8 @@ def fit_verified(
     codes = soft.argmax(axis=1).astype(data.codes.dtype)
     lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft >= 1))
     codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
-    scale = 1 if data.weights is None else np.mean(data.weights[weights > 0])
+    # The fit reads large weights as counts, so they keep their size, short of overflow.
+    scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
     targets = replace(data, codes=codes, weights=mass * scale, soft=soft.astype(np.float32))
     return replace(fit_arrays(targets, settings, rng), noise=_noise(truth, data.codes, weights))
 

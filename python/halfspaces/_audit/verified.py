@@ -109,7 +109,8 @@ def _filled_entries(given: Any, n_rows: int, classes: Array) -> tuple[Array, lis
         filled &= entries == entries
     elif entries.dtype.kind not in "iub":
         filled &= [label is not None and _is_filled(label, classes) for label in entries]
-    return np.flatnonzero(filled), entries[filled].tolist()
+    kept = entries[filled]
+    return np.flatnonzero(filled), list(kept) if kept.dtype.kind in "mM" else kept.tolist()
 
 
 def _positions(names: list[Any], index: Any, n_rows: int) -> Array:
@@ -149,7 +150,7 @@ def _kind(label: Any) -> str:
 
 def _like_classes(values: list[Any], names: list[Any], classes: Array) -> Array:
     """The labels in the type of `classes`. A column with gaps turns whole numbers into floats."""
-    wanted = _kind(classes[:1].tolist()[0])
+    wanted = _kind(classes[0])
     for name, label in zip(names, values, strict=True):
         fits = _kind(label) == wanted or isinstance(label, type(classes[0]))
         if fits and wanted == "a number":

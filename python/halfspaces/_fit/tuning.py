@@ -166,6 +166,9 @@ CLASS_SHARE_SLOPE = 0.3
 # Prior log-odds that the labels alone are the better guide. At 0, five checks that find no error
 # add 0.02 to the log-loss on a rare class.
 TRUST_NATS = 3
+# The model of the verified rows counts for less below about this many. Without that, one checked
+# label that contradicts three clean clusters costs 20 points.
+FEW_VERIFIED_ROWS = 15
 # At 25, accuracy is the same.
 CORRECTION_STEPS = 12
 # The solve is cubic in these. Further verified rows count only as rows of the final fit.
