@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from halfspaces._audit.evidence import sample_rows
 from halfspaces._typing import Array, Matrix
 
 _BLOCK_VALUES = 1 << 20
@@ -19,8 +20,7 @@ class Directions:
     """The rows of X with scaled columns, at length 1. How X is stored makes no difference."""
 
     def __init__(self, X: Matrix, weights: Array, rng: np.random.Generator) -> None:
-        rows = np.flatnonzero(weights)
-        sample = X[np.sort(rng.choice(rows, min(len(rows), _SAMPLE_ROWS), replace=False))]
+        sample = X[sample_rows(weights, _SAMPLE_ROWS, rng)]
         self.X, (n_rows, width) = X, X.shape
         self.centre, self.scale = _scaling(sample)
         if self.centre is None and not isinstance(X, np.ndarray):
@@ -38,9 +38,12 @@ class Directions:
             owner = np.repeat(np.arange(len(lengths)), lengths)
             block.data /= np.sqrt(np.bincount(owner, block.data**2) + 1e-300)[owner]
             return block.astype(np.float32)  # type: ignore[no-any-return]
+        precision = np.result_type(block.dtype, np.float32)
+        scale = np.minimum(self.scale, np.finfo(precision).max).astype(precision)
         with np.errstate(over="ignore"):
-            values = (dense(block) - self.centre) * self.scale
-        unit: Array = np.clip(values, -_CLIP, _CLIP, out=values).astype(np.float32)
+            values = np.subtract(dense(block), self.centre, dtype=precision)
+            values *= scale
+        unit: Array = np.clip(values, -_CLIP, _CLIP, out=values).astype(np.float32, copy=False)
         unit /= np.sqrt(np.einsum("ij,ij->i", unit, unit) + 1e-30)[:, None]
         return unit
 

@@ -53,6 +53,12 @@ class Evidence:
         return joint
 
 
+def sample_rows(weights: Array, most: int, rng: np.random.Generator) -> Array:
+    """The rows of positive weight, or `most` of them at random; in order."""
+    rows = np.flatnonzero(weights)
+    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
+
+
 def counts_by_label(truth: Array, codes: Array, weights: Array) -> Array:
     """(labels, true classes): the expected weight, from (n, K) chances of the true classes."""
     members = sp.csr_array((weights, (codes, np.arange(len(codes)))), shape=truth.shape[::-1])

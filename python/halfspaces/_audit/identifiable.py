@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from halfspaces._audit.directions import Directions
-from halfspaces._audit.evidence import Evidence
+from halfspaces._audit.evidence import Evidence, sample_rows
 from halfspaces._fit import tuning
 from halfspaces._typing import Array
 
@@ -55,8 +55,7 @@ def from_labels_alone(
 
 def _curved(evidence: Evidence, directions: Directions, rng: np.random.Generator) -> bool:
     """A score test: do the commonest label's residuals follow squares of random projections?"""
-    rows = np.flatnonzero(evidence.weights)
-    rows = np.sort(rng.choice(rows, min(len(rows), _LARGEST_SAMPLE), replace=False))
+    rows = sample_rows(evidence.weights, _LARGEST_SAMPLE, rng)
     label = evidence.shares.argmax()
     expected = evidence.probabilities[rows] @ evidence.noise[:, label]
     residuals = ((evidence.codes[rows] == label) - expected) * evidence.weights[rows]

@@ -62,7 +62,7 @@ def fit_verified(
     mass[verified.rows] *= tuning.VERIFIED_WEIGHT
     # Folds and class means go by the codes, so a class that is never the likeliest needs a row.
     codes = soft.argmax(axis=1).astype(data.codes.dtype)
-    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft >= 1))
+    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft > 0))
     codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
     # The fit reads large weights as counts, so they keep their size, short of overflow.
     scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
