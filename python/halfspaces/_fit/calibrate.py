@@ -95,6 +95,21 @@ class Calibrator:
         read(point)
         return Blend(line[:count].copy(), line[count:].copy(), noise.read(point[size:]), loss)
 
+    def tempered(self, blend: Blend) -> Blend:
+        """The likeliest multiple of the blend, under its own noise."""
+        line, noise = np.r_[blend.slopes, blend.offsets], blend.noise
+        unit = 2 / math.sqrt(self.n_effective)
+
+        def objective(points: Array, _: Array) -> tuple[list[float], list[Array]]:
+            factor = math.exp(points[0, 0] * unit)
+            loss, by_line, _, _ = self._sums.at(factor * line, noise.rate, noise.matrix)
+            steep = factor * blend.slopes * self.spreads
+            prior, by_steep = _slope_prior(steep, 0)
+            return [loss + prior], [np.array([unit * (factor * by_line @ line + by_steep @ steep)])]
+
+        effort = Effort(tuning.BLEND_ROUNDS, tuning.BLEND_TOLERANCE, reach=0.5 / unit)
+        return blend.scaled(math.exp(minimise(objective, np.zeros((1, 1)), effort)[0][0, 0] * unit))
+
     def even(self, steepness: float, noise: NoiseModel) -> Blend:
         """A start: equal shares for all candidates that vary."""
         varies = self.spreads > 0
@@ -113,8 +128,8 @@ def _slope_prior(steep: Array, n_noisy: float) -> tuple[float, Array]:
     scale = tuning.STEEP if not n_noisy else tuning.STEEP_UNDER_NOISE
     power = tuning.STEEP_POWER if not n_noisy else tuning.STEEP_POWER_UNDER_NOISE
     lumpiness = tuning.EVENNESS * float(steep @ steep) / total**2
-    value = power * math.log1p((total / scale) ** 2) / 2 + lumpiness
-    common = power * total / (scale**2 + total**2) - 2 * lumpiness / total
+    value = power * math.log1p((total / scale) ** 2) / 2 + lumpiness - tuning.SIGNAL * math.log(total)
+    common = power * total / (scale**2 + total**2) - (2 * lumpiness + tuning.SIGNAL) / total
     return value, steep * (2 * tuning.EVENNESS / total**2) + common
 
 

@@ -22,7 +22,8 @@ def add_first_round(pool: Pool, ladder: Ladder, start: Models) -> None:
     training = ladder.training
     for rung in ladder.warm_ups:
         family = ladder.warm_up(start, rung)
-        pool.add(family)
+        if tuning.WARM_IN:
+            pool.add(family)
         start = family.models
     sigmoids = ladder.sigmoid_rungs(ladder.visits.ladder)
     others = tuning.RUNGS if sigmoids else tuning.MULTICLASS_RUNGS

@@ -49,7 +49,7 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     gain = clean.loss - noisy.loss
     if continuous and _has_gap(logits[1], calibrator.targets.weights):
         gain += tuning.GAP_CREDIT
-    credit = float(expit(gain - tuning.NOISE_DOUBT))
+    credit = float(expit((gain - tuning.NOISE_DOUBT) / tuning.SOFT))
     readings, credits, misfit = [clean, noisy], [1 - credit, credit], 0.0
     if n_classes == 2 and sigmoid_shares.any():
         readings.append(Blend(sigmoid_shares, np.zeros(1), noisy.noise))
@@ -57,19 +57,15 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
         misfit = _misfit(calibrator, np.concatenate(logits), noisy.noise.dense())
         credits[1:] = credit * (1 - misfit), credit * misfit
 
-    # Steepness is confidence. It is mixed apart from direction, and takes firmer evidence.
+    # The readings differ in steepness, which would otherwise outweigh their credits.
     weights = calibrator.targets.weights / calibrator.n_effective
     spreads = np.array([_spread(values, weights) for values in logits])
-    sure = float(expit(gain - tuning.CONFIDENCE_DOUBT)) * (1 - misfit)
-    target = spreads[0] ** (1 - sure) * spreads[1] ** sure
-    shares = np.array(credits) / spreads
-    mixed = _spread(np.tensordot(shares.astype(np.float32), logits, 1), weights)
-    shares *= target / mixed
-    blend = Blend(
-        shares @ [reading.slopes for reading in readings],
-        shares @ [reading.offsets for reading in readings],
-        noisy.noise.weakened(credit if credit > tuning.LEAST_CREDIT else 0),
-    )
+    shares = np.array(credits) / spreads * spreads[0]
+    slopes, offsets = zip(*((reading.slopes, reading.offsets) for reading in readings), strict=True)
+    # That fixes the boundary. To be more certain than the labels are takes firmer evidence.
+    sure = float(expit((gain - tuning.CONFIDENCE_DOUBT) / tuning.SOFT2)) * (1 - misfit)
+    blend = calibrator.tempered(Blend(shares @ slopes, shares @ offsets, noisy.noise.weakened(sure)))
+    blend = replace(blend, noise=noisy.noise.weakened(credit if credit > tuning.LEAST_CREDIT else 0))
     return Verdict(blend, clean, noisy, credit, misfit)
 
 
