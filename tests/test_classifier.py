@@ -73,7 +73,7 @@ def test_many_rows_reach_the_target_under_tail_flips():
     assert hs.metrics.angle(model.coef_[0], problem.w_star) < 0.03
     assert hs.metrics.angle(LogisticRegression().fit(X, y).coef_[0], problem.w_star) > 0.2
     assert model.sigma_ < 0.25
-    assert not model.search_.held_out
+    assert model.search_.held_out
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])
@@ -129,7 +129,9 @@ def test_whitening_finds_a_weak_direction():
     X, y = np.c_[common, common + 0.05 * signal], signal + common / 2 > 0
     assert fit(X, y).score(X, y) > 0.99
     assert fit(X, y, whiten=True).score(X, y) > 0.99
-    assert fit(X, y, whiten=False).score(X, y) < 0.9
+    # The converged logistic candidate finds it anyway; the descent alone does not.
+    assert fit(X, y, sigma=0.1).score(X, y) > 0.99
+    assert fit(X, y, sigma=0.1, whiten=False).score(X, y) < 0.9
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/fit_views.hpp"
-#include "core/blend.hpp"
+#include "core/calibration.hpp"
 #include "core/ladder.hpp"
 #include "core/minimiser.hpp"
 
@@ -102,6 +102,42 @@ py::tuple likelihood_at(const Likelihood& self, const Array<double>& line, float
   return py::make_tuple(loss, by_line, by_noise, by_matrix);
 }
 
+template <class T>
+std::vector<T> copy_of(const py::handle& record, const char* name, Index size) {
+  const py::object value = record.attr(name);
+  if (value.is_none()) return {};
+  const auto array = value.cast<Array<T>>();
+  require(array.size() == size, std::string(name) + " has the wrong size");
+  return {array.data(), array.data() + size};
+}
+
+py::tuple fitted_blend(const Likelihood& self, py::handle scores, py::handle given, py::handle from,
+                       Index rounds, double tolerance) {
+  const Index count = self.candidates, classes = self.n_classes, heads = scores_per_model(classes);
+  const ScoreSummary summary{
+      copy_of<double>(scores, "centres", count * heads), copy_of<double>(scores, "spreads", count),
+      copy_of<double>(scores, "totals", classes), scores.attr("fit_intercept").cast<bool>()};
+  const auto number = [&](const char* name) { return given.attr(name).cast<double>(); };
+  const BlendPriors priors{number("steep"),
+                           number("steep_power"),
+                           number("signal"),
+                           number("evenness"),
+                           number("offset_precision"),
+                           number("right_labels"),
+                           copy_of<double>(given, "matrix_counts", classes * classes)};
+  const py::object noise = from.attr("noise");
+  const FittedBlend start{
+      copy_of<double>(from, "slopes", count), copy_of<double>(from, "offsets", heads),
+      noise.attr("rate").cast<double>(), copy_of<float>(noise, "matrix", classes * classes)};
+  require(start.matrix.empty() || (start.rate == 0 && !priors.matrix_counts.empty()),
+          "a noise matrix needs its prior, and no rate");
+  const FittedBlend best = without_gil([&] {
+    return fit_blend(self.sums, summary, priors, start, rounds, tolerance, signal_poll());
+  });
+  return py::make_tuple(to_array(best.slopes), to_array(best.offsets), best.rate,
+                        to_array(best.matrix), best.loss);
+}
+
 Minimiser make_minimiser(const Array<double>& start, Index memory, double tolerance, double reach) {
   return Minimiser(start.data(), start.size(), {memory, tolerance, reach});
 }
@@ -123,7 +159,8 @@ void register_fit(py::module_& module) {
       .def("read", &read_ladder);
   py::class_<Likelihood>(module, "Likelihood")
       .def(py::init(&make_likelihood), py::keep_alive<1, 3>())
-      .def("at", &likelihood_at);
+      .def("at", &likelihood_at)
+      .def("fit", &fitted_blend);
   py::class_<Minimiser>(module, "Minimiser")
       .def(py::init(&make_minimiser))
       .def("step", &step_minimiser)

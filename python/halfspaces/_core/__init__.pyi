@@ -112,6 +112,9 @@ class Likelihood:
     def at(
         self, line: _Array, noise: float, noise_matrix: _Array | None, /
     ) -> tuple[float, _Array, float, _Array]: ...
+    def fit(
+        self, summary: object, priors: object, start: object, rounds: int, tolerance: float, /
+    ) -> tuple[_Array, _Array, float, _Array, float]: ...
 
 class Minimiser:
     def __init__(self, start: _Array, memory: int, tolerance: float, reach: float, /) -> None: ...

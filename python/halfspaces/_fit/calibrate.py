@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,60 +53,31 @@ class Calibrator:
 
     def fit(self, start: Blend) -> Blend:
         """The likeliest blend near `start`, with its kind of noise. Slopes of 0 stay 0."""
-        n, (count, heads) = self.n_effective, self.centres.shape
-        # The variables are the slopes' square roots, the offsets of centred scores, and the noise,
-        # each in units of about its standard error.
-        information = self.totals * (1 - self.totals / n)
-        precision = tuning.OFFSET_PRECISION if heads > 1 else 1e-3
-        free = self.fit_intercept * (self.totals[-heads:] > 0)
-        usable = (start.slopes > 0) & (self.spreads > 0)
-        spreads = np.where(usable, self.spreads, 1)
-        units = np.r_[
-            usable * tuning.SLOPE_UNIT / math.sqrt(information.sum() + 1),
-            free / np.sqrt(information[-heads:] / 2 + precision),
-        ]
-        centres, size = self.centres / spreads[:, None], count + heads
-        steep = start.slopes * spreads * usable
-        first = np.r_[np.sqrt(steep), start.offsets + steep @ centres]
-        noise = _noise_variables(start.noise, self.totals)
-        line = np.empty(size)
+        slopes, offsets, rate, matrix, loss = self._sums.fit(
+            self, _Priors.under(start.noise, self.n_effective), start, tuning.BLEND_ROUNDS, tuning.BLEND_TOLERANCE
+        )
+        n_classes = len(self.totals)
+        noise = NoiseModel(n_classes, rate, matrix.reshape(n_classes, -1) if len(matrix) else None)
+        return Blend(slopes, offsets, noise, loss)
 
-        def read(point: Array) -> tuple[Array, Array]:
-            values = point[:size] * units
-            roots = values[:count]
-            steep = roots * roots
-            line[:count], line[count:] = steep / spreads, values[count:] - steep @ centres
-            return roots, steep
-
-        def objective(points: Array, _: Array) -> tuple[list[float], list[Array]]:
-            (roots, steep), offsets = read(points[0]), line[count:]
-            model = noise.read(points[0, size:])
-            loss, by_line, by_rate, by_matrix = self._sums.at(line, model.rate, model.matrix)
-            by_offsets = by_line[count:] + precision * offsets
-            prior, by_steep = _slope_prior(steep, n if start.noise else 0)
-            by_steep += by_line[:count] / spreads - centres @ by_offsets
-            noise_prior, by_noise = noise.differentiate(model, by_rate, by_matrix)
-            gradient = np.concatenate([2 * by_steep * roots, by_offsets, by_noise])
-            gradient[:size] *= units
-            return [loss + prior + noise_prior + precision / 2 * (offsets @ offsets)], [gradient]
-
-        point = np.r_[np.divide(first, units, out=np.zeros(size), where=units > 0), noise.start]
-        effort = Effort(tuning.BLEND_ROUNDS, tuning.BLEND_TOLERANCE, reach=n**0.5, memory=20)
-        (point,), (loss,) = minimise(objective, point[None], effort)
-        read(point)
-        return Blend(line[:count].copy(), line[count:].copy(), noise.read(point[size:]), loss)
-
-    def tempered(self, blend: Blend) -> Blend:
-        """The likeliest multiple of the blend, under its own noise."""
+    def tempered(self, blend: Blend, sure: float) -> Blend:
+        """Its best multiple, if with chance `sure` its noise is real, and else all labels right."""
         line, noise = np.r_[blend.slopes, blend.offsets], blend.noise
-        unit = 2 / math.sqrt(self.n_effective)
+        unit, (steep, power) = 2 / math.sqrt(self.n_effective), tuning.STEEPNESS
+        steepness = float(blend.slopes @ self.spreads) / steep
 
         def objective(points: Array, _: Array) -> tuple[list[float], list[Array]]:
-            factor = math.exp(points[0, 0] * unit)
-            loss, by_line, _, _ = self._sums.at(factor * line, noise.rate, noise.matrix)
-            steep = factor * blend.slopes * self.spreads
-            prior, by_steep = _slope_prior(steep, 0)
-            return [loss + prior], [np.array([unit * (factor * by_line @ line + by_steep @ steep)])]
+            logarithm = points[0, 0] * unit
+            factor = math.exp(logarithm)
+            loss, by_line = 0.0, np.zeros(len(line))
+            for chance, model in ((sure, noise), (1 - sure, NoiseModel(noise.n_classes))):
+                if chance > 1e-3:
+                    found = self._sums.at(factor * line, model.rate, model.matrix)
+                    loss, by_line = loss + chance * found[0], by_line + chance * found[1]
+            square = (factor * steepness) ** 2
+            loss += power / 2 * math.log1p(square) - tuning.SIGNAL * logarithm
+            slope = factor * by_line @ line + power * square / (1 + square) - tuning.SIGNAL
+            return [loss], [np.array([unit * slope])]
 
         effort = Effort(tuning.BLEND_ROUNDS, tuning.BLEND_TOLERANCE, reach=0.5 / unit)
         return blend.scaled(math.exp(minimise(objective, np.zeros((1, 1)), effort)[0][0, 0] * unit))
@@ -118,80 +90,30 @@ class Calibrator:
         return Blend(slopes, np.zeros(heads), noise)
 
 
-def _slope_prior(steep: Array, n_noisy: float) -> tuple[float, Array]:
-    """Minus the log prior of slopes on standardised scores, and its gradient.
+class _Priors(NamedTuple):
+    """csrc/core/calibration.hpp has the formula."""
 
-    It keeps their sum finite on separable rows, and shares it among candidates that the rows cannot
-    tell apart. Under noise a step function can fit a few rows' quirks, so it is then firmer.
-    """
-    total = float(steep.sum()) + 1e-6
-    scale = tuning.STEEP if not n_noisy else tuning.STEEP_UNDER_NOISE
-    power = tuning.STEEP_POWER if not n_noisy else tuning.STEEP_POWER_UNDER_NOISE
-    lumpiness = tuning.EVENNESS * float(steep @ steep) / total**2
-    value = power * math.log1p((total / scale) ** 2) / 2 + lumpiness - tuning.SIGNAL * math.log(total)
-    common = power * total / (scale**2 + total**2) - (2 * lumpiness + tuning.SIGNAL) / total
-    return value, steep * (2 * tuning.EVENNESS / total**2) + common
+    steep: float
+    steep_power: float
+    signal: float
+    evenness: float
+    offset_precision: float
+    right_labels: float
+    matrix_counts: Array | None
 
-
-class _NoNoise:
-    def __init__(self, model: NoiseModel, totals: Array) -> None:
-        self.start, self._model = np.empty(0), model
-
-    def read(self, variables: Array) -> NoiseModel:
-        return self._model
-
-    def differentiate(
-        self, model: NoiseModel, by_rate: float, by_matrix: Array
-    ) -> tuple[float, Array]:
-        """Minus the log prior, and the whole objective's gradient in the variables."""
-        return 0.0, self.start
-
-
-class _UniformNoise(_NoNoise):
-    """The variable is the log-odds of the rate."""
-
-    def __init__(self, model: NoiseModel, totals: Array) -> None:
-        self._model, self._unit = model, (totals.sum() * model.rate / 2 + 1) ** -0.5
-        self.start = np.array([math.log(model.rate / (1 - model.rate)) / self._unit])
-
-    def read(self, variables: Array) -> NoiseModel:
-        log_odds = min(max(variables[0] * self._unit, -20), 6)
-        return NoiseModel(self._model.n_classes, 1 / (1 + math.exp(-log_odds)))
-
-    def differentiate(
-        self, model: NoiseModel, by_rate: float, by_matrix: Array
-    ) -> tuple[float, Array]:
-        rate, right = model.rate, tuning.RIGHT_LABELS
-        slope = (by_rate * (1 - rate) + right) * rate * self._unit
-        return -right * math.log1p(-rate), np.array([slope])
-
-
-class _MatrixNoise(_NoNoise):
-    """The variables are each row's logits, under a Dirichlet prior."""
-
-    def __init__(self, model: NoiseModel, totals: Array) -> None:
-        assert model.matrix is not None
-        if len(totals) == 2:
-            self._counts = np.where(np.eye(2), tuning.RIGHT_LABELS, tuning.WRONG_LABELS)
-        else:  # Many entries, with few rows behind each, are drawn towards the start.
-            self._counts = model.matrix * float(tuning.MATRIX_ROWS * len(totals))
-        self._mode = self._counts / self._counts.sum(axis=1, keepdims=True)
-        self._unit = (totals[:, None] * np.minimum(model.matrix, 0.25) / 2 + self._counts) ** -0.5
-        self.start = (np.log(model.matrix) / self._unit).ravel()
-
-    def read(self, variables: Array) -> NoiseModel:
-        logits = variables.reshape(self._unit.shape) * self._unit
-        odds = np.exp(np.minimum(np.maximum(logits, -20), 20))
-        return NoiseModel(len(odds), 0.0, (odds / odds.sum(axis=1)[:, None]).astype(np.float32))
-
-    def differentiate(
-        self, model: NoiseModel, by_rate: float, by_matrix: Array
-    ) -> tuple[float, Array]:
-        by_logs = by_matrix * model.matrix - self._counts
-        slope = (by_logs - model.matrix * by_logs.sum(axis=1)[:, None]) * self._unit
-        return float(np.vdot(self._counts, np.log(self._mode / model.matrix))), slope.ravel()
-
-
-def _noise_variables(model: NoiseModel, totals: Array) -> _NoNoise:
-    kind = _MatrixNoise if model.matrix is not None else _UniformNoise if model else _NoNoise
-    return kind(model, totals)
+    @classmethod
+    def under(cls, noise: NoiseModel, n_rows: float) -> "_Priors":
+        n_classes, counts = noise.n_classes, None
+        if noise.matrix is not None and n_classes == 2:
+            counts = np.where(np.eye(2), tuning.RIGHT_LABELS, tuning.WRONG_LABELS)
+        elif noise.matrix is not None:  # Many entries, with few rows each, stay near the start.
+            counts = noise.matrix * float(tuning.MATRIX_ROWS * n_classes)
+        return cls(
+            # Under noise a step function can fit a few rows' quirks, so this prior is then firmer.
+            *(tuning.STEEPNESS_UNDER_NOISE if noise else tuning.STEEPNESS),
+            tuning.SIGNAL,
+            tuning.EVENNESS + tuning.EVENNESS_PER_ROW * n_rows * (n_classes > 2),
+            tuning.OFFSET_PRECISION if n_classes > 2 else 1e-3,
+            tuning.RIGHT_LABELS,
+            counts,
+        )

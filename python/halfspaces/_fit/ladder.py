@@ -112,15 +112,15 @@ class Ladder:
         rows, squared_norm = self.training.rows, self.training.whitener.mean_squared_norm
         plenty = rows_per_parameter(self.training)
         pace = tuning.PACE if rows.n_classes == 2 else tuning.MULTICLASS_PACE
-        if rows.is_sparse:  # Short steps put off memorising, which matters where rows are few.
-            pace = tuning.PACE * np.clip(plenty / tuning.SPARSE_PLENTY, tuning.LEAST_SPARSE_PACE, 1)
+        if rows.is_sparse:
+            pace = tuning.SPARSE_PACE
         # The logistic loss is steeper than the sigmoid.
         sigma = self.unit * widths
         steps = pace / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
         if plenty > tuning.PLENTY:  # Stopping short no longer helps, and a narrow rung would.
             steps = np.clip(tuning.LEAST_TRAVEL / visits, steps, tuning.MOST_BOOST * steps)
         # Longer steps than it takes to get there only add noise.
-        shortened: Array = np.minimum(steps, tuning.MOST_TRAVEL * sigma / visits)
+        shortened: Array = np.minimum(steps, tuning.MOST_TRAVEL * sigma / min(visits, rows.n_rows))
         return shortened
 
 

@@ -47,7 +47,8 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
 
     logits = [blend.logits(calibrator.scores) for blend in (clean, noisy)]
     gain = clean.loss - noisy.loss
-    if continuous and _has_gap(logits[1], calibrator.targets.weights):
+    has_gap = continuous and _has_gap(logits[1], calibrator.targets.weights)
+    if has_gap:
         gain += tuning.GAP_CREDIT
     credit = float(expit((gain - tuning.NOISE_DOUBT) / tuning.SOFT))
     readings, credits, misfit = [clean, noisy], [1 - credit, credit], 0.0
@@ -63,8 +64,8 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     shares = np.array(credits) / spreads * spreads[0]
     slopes, offsets = zip(*((reading.slopes, reading.offsets) for reading in readings), strict=True)
     # That fixes the boundary. To be more certain than the labels are takes firmer evidence.
-    sure = float(expit((gain - tuning.CONFIDENCE_DOUBT) / tuning.SOFT2)) * (1 - misfit)
-    blend = calibrator.tempered(Blend(shares @ slopes, shares @ offsets, noisy.noise.weakened(sure)))
+    sure = 1.0 if has_gap else max(gain, 0) ** tuning.SOFT2 / (max(gain, 0) ** tuning.SOFT2 + (tuning.CONFIDENCE_DOUBT * n_classes) ** tuning.SOFT2) * (1 - misfit)
+    blend = calibrator.tempered(Blend(shares @ slopes, shares @ offsets, noisy.noise), sure)
     blend = replace(blend, noise=noisy.noise.weakened(credit if credit > tuning.LEAST_CREDIT else 0))
     return Verdict(blend, clean, noisy, credit, misfit)
 
@@ -139,4 +140,5 @@ def _misfit(calibrator: Calibrator, logits: Array, matrix: Array) -> float:
     # A little noise that runs one way is what a tilted or shifted boundary leaves behind.
     least, most = sorted([matrix[0, 1], matrix[1, 0]])
     slight = (1 - least / most) * np.clip(2 - most / tuning.SLIGHT_NOISE, 0, 1)
-    return float(np.clip(max(rejected, slight * tuning.SLIGHT), 0, 1))
+    wrong = (chances @ weights) @ (1 - np.diag(matrix)) / weights.sum()
+    return float(np.clip(max(rejected, slight * tuning.SLIGHT), 0, 1) * min(wrong / tuning.FEW_WRONG, 1))
