@@ -78,12 +78,12 @@ struct Likelihood {
   BlendLikelihood sums;
 };
 
-Likelihood make_likelihood(const Array<float>& scores, py::handle targets) {
+Likelihood make_likelihood(const Array<float>& scores, py::handle targets, int threads) {
   require(scores.ndim() == 3, "the scores must have three dimensions");
   const Labels labels = labels_of(targets, scores.shape(2));
   require(scores.shape(1) == scores_per_model(labels.n_classes), "the scores do not fit");
   return {scores.shape(0), labels.n_classes,
-          BlendLikelihood(scores.data(), scores.shape(0), labels, scores.shape(2))};
+          BlendLikelihood(scores.data(), scores.shape(0), labels, scores.shape(2), threads)};
 }
 
 // A line is the slopes and then the offsets.
@@ -121,9 +121,10 @@ py::tuple fitted_blend(const Likelihood& self, py::handle scores, py::handle giv
   const BlendPriors priors{number("steep"),
                            number("steep_power"),
                            number("signal"),
-                           number("evenness"),
+
                            number("offset_precision"),
                            number("right_labels"),
+                           copy_of<double>(given, "evenness", count),
                            copy_of<double>(given, "matrix_counts", classes * classes)};
   const py::object noise = from.attr("noise");
   const FittedBlend start{
@@ -158,7 +159,8 @@ void register_fit(py::module_& module) {
       .def("update", &update_ladder)
       .def("read", &read_ladder);
   py::class_<Likelihood>(module, "Likelihood")
-      .def(py::init(&make_likelihood), py::keep_alive<1, 3>())
+      .def(py::init(&make_likelihood), py::arg("scores"), py::arg("targets"),
+           py::arg("threads") = 1, py::keep_alive<1, 3>())
       .def("at", &likelihood_at)
       .def("fit", &fitted_blend);
   py::class_<Minimiser>(module, "Minimiser")

@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "core/dispatch.hpp"
+#include "core/parallel.hpp"
+#include "core/rows.hpp"
 
 namespace halfspaces {
 namespace {
@@ -13,8 +15,8 @@ Index batch_rows(Index n_classes) { return n_classes > 8 ? 32 : 128; }
 }  // namespace
 
 BlendLikelihood::BlendLikelihood(const float* scores, Index candidates, const Labels& labels,
-                                 Index rows)
-    : candidates_(candidates), labels_(labels), order_(rows) {
+                                 Index rows, int threads)
+    : candidates_(candidates), labels_(labels), threads_(threads), order_(rows) {
   check_labels(labels, rows);
   std::vector<Index> next(labels.n_classes + 1);
   for (Index i = 0; i < rows; ++i) ++next[labels.classes[i] + 1];
@@ -35,13 +37,35 @@ BlendLikelihood::BlendLikelihood(const float* scores, Index candidates, const La
 }
 
 void BlendLikelihood::add(const Blend& blend, const BlendGradient& out) const {
-  const Index heads = scores_per_model(labels_.n_classes);
-  const Scratch scratch(batch_rows(labels_.n_classes), heads, labels_.n_classes);
-  const BlendTask task{scores_.at<float>(), candidates_,       heads, blend.slopes, blend.offsets,
-                       blend.noise,         blend.noise_matrix};
-  HALFSPACES_KERNELS(fit_kernels)
-      .blend(task, labels_, {order_.data(), static_cast<Index>(order_.size())}, scratch.work(),
-             out);
+  const Index classes = labels_.n_classes, heads = scores_per_model(classes);
+  const Index rows = static_cast<Index>(order_.size()), batch = batch_rows(classes);
+  // Each share of the rows has sums of its own, so the total does not depend on the threads.
+  const Index share = round_up(rows_holding(1 << 19, candidates_ * heads), batch);
+  const Index tasks = (rows + share - 1) / share,
+              entries = blend.noise_matrix ? classes * classes : 0;
+  const Index size = round_up(2 + candidates_ + heads + entries, 16);
+  std::vector<double> sums(tasks * size);
+  const auto sums_of = [&](Index task) {
+    double* own = &sums[task * size];
+    return BlendGradient{own, own + 2, own + 2 + candidates_, own + 1,
+                         own + 2 + candidates_ + heads};
+  };
+  parallel_for(tasks, {threads_, {}}, [&](Index task, int) {
+    const Scratch scratch(batch, heads, classes);
+    const float* scores = scores_.at<float>() + task * share * candidates_ * heads;
+    HALFSPACES_KERNELS(fit_kernels)
+        .blend({scores, candidates_, heads, blend.slopes, blend.offsets, blend.noise,
+                blend.noise_matrix},
+               labels_, {&order_[task * share], std::min(share, rows - task * share)},
+               scratch.work(), sums_of(task));
+  });
+  for (Index task = 0; task < tasks; ++task) {
+    const BlendGradient own = sums_of(task);
+    *out.loss += *own.loss, *out.noise += *own.noise;
+    for (Index c = 0; c < candidates_; ++c) out.slopes[c] += own.slopes[c];
+    for (Index h = 0; h < heads; ++h) out.offsets[h] += own.offsets[h];
+    for (Index at = 0; at < entries; ++at) out.noise_matrix[at] += own.noise_matrix[at];
+  }
 }
 
 }  // namespace halfspaces

@@ -16,14 +16,16 @@ struct Blend {
 class BlendLikelihood {
  public:
   // `scores` is row-major (candidates, scores_per_model, rows). The labels must outlive this.
-  BlendLikelihood(const float* scores, Index candidates, const Labels& labels, Index rows);
+  BlendLikelihood(const float* scores, Index candidates, const Labels& labels, Index rows,
+                  int threads = 1);
 
-  // Adds the weighted sum of losses, and its derivatives.
+  // Adds the weighted sum of losses, and its derivatives but for those in slopes of 0.
   void add(const Blend& blend, const BlendGradient& out) const;
 
  private:
   Index candidates_;
   Labels labels_;
+  int threads_;
   std::vector<Index> order_;  // By class.
   Buffer scores_;
 };

@@ -99,9 +99,9 @@ class Objective {
     double total = 1e-9, squares = 0;
     for (std::size_t c = 0; c < count_; ++c) {
       const double steepness = blend_.slopes[c] * summary_.spreads[c];
-      total += steepness, squares += steepness * steepness;
+      total += steepness, squares += priors_.evenness[c] * steepness * steepness;
     }
-    const double lumpiness = priors_.evenness * squares / (total * total);
+    const double lumpiness = squares / (total * total);
     const double both = priors_.steep * priors_.steep + total * total;
     const double common =
         priors_.steep_power * total / both - (2 * lumpiness + priors_.signal) / total;
@@ -112,7 +112,7 @@ class Objective {
         by_slope -= summary_.centres[c * heads_ + h] * gradient[count_ + h];
       }
       const double root = point[c] * units_[c];
-      const double own = 2 * priors_.evenness * root * root / (total * total);
+      const double own = 2 * priors_.evenness[c] * root * root / (total * total);
       gradient[c] = 2 * root * (by_slope / summary_.spreads[c] + common + own);
     }
     return priors_.steep_power / 2 * std::log(both / (priors_.steep * priors_.steep)) -

@@ -16,12 +16,12 @@ struct ScoreSummary {
 };
 
 // With a the slopes on standardised scores and s their sum, minus the log prior is
-//   steep_power / 2 * log(1 + (s / steep)^2) - signal * log(s) + evenness * |a|^2 / s^2
+//   steep_power / 2 * log(1 + (s / steep)^2) - signal * log(s) + sum(evenness * a^2) / s^2
 //   + offset_precision / 2 * |offsets|^2,
 // and for the noise -right_labels * log(1 - rate), or a Dirichlet term with `matrix_counts`.
 struct BlendPriors {
-  double steep, steep_power, signal, evenness, offset_precision, right_labels;
-  std::vector<double> matrix_counts;
+  double steep, steep_power, signal, offset_precision, right_labels;
+  std::vector<double> evenness, matrix_counts;
 };
 
 // The noise is the matrix if there is one, or else uniform at `rate`.

@@ -49,13 +49,14 @@ HALFSPACES_INLINE double plan_step(const Labels& labels, const Panel& panel, Ind
 
 // Stepping along P G, and measuring norms by the inverse of P, is descent on whitened rows without
 // the cost of whitening them. growth[c] becomes G' P G.
-inline void add_preconditioned(const Block& block, Selection batch, const Panel& panel,
-                               const SphereState& state, const Workspace& work, float* growth) {
+inline void add_preconditioned(const Block& block, Selection batch, Selection next,
+                               const Panel& panel, const SphereState& state, const Workspace& work,
+                               float* growth) {
   const Preconditioner& by = state.preconditioner;
   const Index size = panel.features * panel.stride;
   float *gradient = state.scratch, *move = gradient + size, *reduced = move + size;
   for (Index at = 0; at < size; ++at) gradient[at] = 0;
-  add_batch(block, batch, panel, work, gradient, growth);
+  add_batch(block, batch, next, panel, work, gradient, growth);
   multiply(RowMajor{by.first, panel.features}, by.rank,
            {gradient, by.second ? reduced : move, panel.stride, 0, panel.features, false});
   if (by.second) {
@@ -91,7 +92,7 @@ inline void descend(const Block& block, const Labels& labels, Selection rows, co
     const Selection batch = part_of(rows, first, work.rows);
     score_batch(block, batch, panel, work);
     read_labels(labels, batch, panel.noise_matrix, work);
-    prefetch_rows(block, part_of(rows, first + batch.count, kFitPadding));
+    const Selection next = part_of(rows, first + batch.count, work.rows);
     for (Index m = 0; m < panel.models; ++m) {
       const double cross = panel.heads == 1 ? plan_step<2>(labels, panel, m, *pace, state, work)
                                             : plan_step<0>(labels, panel, m, *pace, state, work);
@@ -100,9 +101,9 @@ inline void descend(const Block& block, const Labels& labels, Selection rows, co
     }
     for (Index c = 0; c < panel.stride; ++c) growth[c] = 0;
     if (preconditioned) {
-      add_preconditioned(block, batch, panel, state, work, growth);
+      add_preconditioned(block, batch, next, panel, state, work, growth);
     } else {
-      add_batch(block, batch, panel, work, panel.weights, growth);
+      add_batch(block, batch, next, panel, work, panel.weights, growth);
       if (measured) column_products(panel.weights, panel.weights, panel, growth);
     }
     for (Index m = 0; m < panel.models; ++m) {

@@ -42,7 +42,8 @@ inline void add_gradients(const Block& block, const Labels& labels, Selection ro
       panel.heads == 1 ? differentiate<2>(labels, panel, m, work, loss, bias_gradient)
                        : differentiate<0>(labels, panel, m, work, loss, bias_gradient);
     }
-    add_batch(block, batch, panel, work, gradient, work.per_column);
+    add_batch(block, batch, part_of(rows, first + batch.count, work.rows), panel, work, gradient,
+              work.per_column);
   }
 }
 
@@ -103,12 +104,16 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
   Likelihood<Classes> rows(labels, work, task.noise, task.noise_matrix);
   const Index n = work.rows, heads = rows.heads(), classes = labels.n_classes;
   float* logits = work.by_column;
-  for (Index at = 0; at < heads * n; at += kFloats) {
-    Floats total = splat<Floats>(task.offsets[Classes == 2 ? 0 : at / n]);
-    for (Index c = 0; c < task.candidates; ++c) {
-      total = fma(splat<Floats>(task.slopes[c]), load<Floats>(scores + c * heads * n + at), total);
+  for (Index h = 0; h < heads; ++h) {
+    for (Index r = 0; r < n; r += kFloats)
+      store(logits + h * n + r, splat<Floats>(task.offsets[h]));
+  }
+  for (Index c = 0; c < task.candidates; ++c) {
+    const Floats slope = splat<Floats>(task.slopes[c]);
+    for (Index at = 0; task.slopes[c] != 0 && at < heads * n; at += kFloats) {
+      const Floats score = load<Floats>(scores + c * heads * n + at);
+      store(logits + at, fma(slope, score, load<Floats>(logits + at)));
     }
-    store(logits + at, total);
   }
 
   Floats loss{}, by_noise{};
@@ -139,6 +144,7 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
     out.offsets[h] -= sum(total);
   }
   for (Index c = 0; c < task.candidates; ++c) {
+    if (task.slopes[c] == 0) continue;
     const float* own = scores + c * heads * n;
     Floats even{}, odd{};
     for (Index at = 0; at < heads * n; at += 2 * kFloats) {

@@ -16,6 +16,23 @@ HALFSPACES_INLINE Selection part_of(Selection rows, Index first, Index count) {
   return {rows.rows + first, rows.count - first < count ? rows.count - first : count};
 }
 
+// Fetches the dense rows of the next batch a few cache lines at a time, between the tiles of a
+// product, so that waiting for memory overlaps with arithmetic.
+struct Fetcher {
+  const float* values;
+  Index features;
+  Selection rows;
+  Index lines_per_tile, row = 0, at = 0;
+
+  HALFSPACES_INLINE void fetch_some() {
+    for (Index left = lines_per_tile; left > 0 && row < rows.count;) {
+      const float* from = values + rows.rows[row] * features;
+      for (; left > 0 && at < features + 15; --left, at += 16) prefetch(from + at);
+      if (at >= features + 15) at = 0, ++row;
+    }
+  }
+};
+
 // Three ways to find a(i, k), the left factor of a product.
 struct RowsOf {
   const float* const* rows;
@@ -37,6 +54,7 @@ struct Product {
   float* out;
   Index stride, first, last;
   bool add;
+  Fetcher* fetcher = nullptr;
 };
 
 template <int R, int N, class A>
@@ -68,7 +86,10 @@ HALFSPACES_INLINE void multiply_tile(A a, const Product p, Index i, Index c) {
 
 template <int R, int N, class A>
 __attribute__((noinline)) void multiply_strip(A a, const Product p, Index i, Index end, Index c) {
-  for (; i + R <= end; i += R) multiply_tile<R, N>(a, p, i, c);
+  for (; i + R <= end; i += R) {
+    if (p.fetcher) p.fetcher->fetch_some();
+    multiply_tile<R, N>(a, p, i, c);
+  }
   for (; i < end; ++i) multiply_tile<1, N>(a, p, i, c);
 }
 
@@ -158,15 +179,11 @@ inline void sparse_scores(const Block& block, Selection batch, const Panel& pane
   }
 }
 
-// Sends for the rows of a later batch, or for the start of them if they are long.
-inline void prefetch_rows(const Block& block, Selection batch) {
+inline void prefetch_sparse_rows(const Block& block, Selection batch) {
   for (Index r = 0; r < batch.count; ++r) {
-    const Index row = batch.rows[r];
-    const Index start = block.offsets ? block.offsets[row] : row * block.cols;
-    const Index length = block.offsets ? block.offsets[row + 1] - start : block.cols;
-    for (Index e = start; e < start + (length < 128 ? length : 128); e += 16) {
-      prefetch(block.values + e);
-      if (block.offsets) prefetch(block.columns + e);
+    const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
+    for (Index e = start; e < end && e < start + 128; e += 16) {
+      prefetch(block.values + e), prefetch(block.columns + e);
     }
   }
 }
@@ -191,14 +208,19 @@ inline void score_batch(const Block& block, Selection batch, const Panel& panel,
 
 // out[j][c] += sum over r of row r's entry j times work.by_column[c][r], for the batch last scored.
 // For sparse rows, growth[c] gains the change in the squared norm of column c of `out`.
-inline void add_batch(const Block& block, Selection batch, const Panel& panel,
+inline void add_batch(const Block& block, Selection batch, Selection next, const Panel& panel,
                       const Workspace& work, float* out, float* growth) {
   const Index stride = panel.stride;
   transpose(work.by_column, work.rows, panel.columns, work.rows, work.by_row, stride);
   if (!block.offsets) {
+    const Index tiles = stride == kFloats
+                            ? 1 + panel.features / 8
+                            : 1 + panel.features / 4 * ((stride + 2 * kFloats) / (3 * kFloats));
+    Fetcher fetcher{block.values, block.cols, next, 1 + next.count * (2 + block.cols / 16) / tiles};
     return multiply(ColumnsOf{work.pointers}, panel.features,
-                    {work.by_row, out, stride, 0, batch.count, true});
+                    {work.by_row, out, stride, 0, batch.count, true, &fetcher});
   }
+  prefetch_sparse_rows(block, next);
   for (Index r = 0; r < batch.count; ++r) {
     const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {

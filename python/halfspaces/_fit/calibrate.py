@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
 from halfspaces import _core
 from halfspaces._fit import tuning
@@ -37,9 +38,18 @@ class Calibrator:
     """Held-out scores, ready for blends of them to be fitted.
 
     `independence` is what the rows are worth beside as many that are not copies of one another.
+    Candidates that the rows cannot tell apart get shares in proportion to `favour`.
     """
 
-    def __init__(self, held_out: HeldOut, independence: float, *, fit_intercept: bool) -> None:
+    def __init__(
+        self,
+        held_out: HeldOut,
+        independence: float,
+        *,
+        fit_intercept: bool,
+        favour: Array | float = 1.0,
+        threads: int = 1,
+    ) -> None:
         targets, weights = held_out.targets, held_out.targets.weights.astype(np.float64)
         total = weights.sum()
         # Weights are scaled to add up to the number of equal rows that they are worth.
@@ -49,12 +59,22 @@ class Calibrator:
         self.totals = np.bincount(targets.codes, scaled, targets.n_classes)
         self.fit_intercept = fit_intercept
         self.centres, self.spreads = held_out.centres_and_spreads(centred=fit_intercept)
-        self._sums = _core.Likelihood(self.scores, self.targets)
+        self._sums = _core.Likelihood(self.scores, self.targets, threads)
+        self._favour = favour * np.ones(len(self.scores))
+
+    @property
+    def constant_loss(self) -> float:
+        """That of the classes' frequencies alone."""
+        return -float(xlogy(self.totals, self.totals / self.n_effective).sum())
 
     def fit(self, start: Blend) -> Blend:
         """The likeliest blend near `start`, with its kind of noise. Slopes of 0 stay 0."""
         slopes, offsets, rate, matrix, loss = self._sums.fit(
-            self, _Priors.under(start.noise, self.n_effective), start, tuning.BLEND_ROUNDS, tuning.BLEND_TOLERANCE
+            self,
+            _Priors.under(start.noise, self.n_effective, self._favour),
+            start,
+            tuning.BLEND_ROUNDS,
+            tuning.BLEND_TOLERANCE,
         )
         n_classes = len(self.totals)
         noise = NoiseModel(n_classes, rate, matrix.reshape(n_classes, -1) if len(matrix) else None)
@@ -96,13 +116,13 @@ class _Priors(NamedTuple):
     steep: float
     steep_power: float
     signal: float
-    evenness: float
+    evenness: Array
     offset_precision: float
     right_labels: float
     matrix_counts: Array | None
 
     @classmethod
-    def under(cls, noise: NoiseModel, n_rows: float) -> "_Priors":
+    def under(cls, noise: NoiseModel, n_rows: float, favour: Array) -> "_Priors":
         n_classes, counts = noise.n_classes, None
         if noise.matrix is not None and n_classes == 2:
             counts = np.where(np.eye(2), tuning.RIGHT_LABELS, tuning.WRONG_LABELS)
@@ -112,8 +132,8 @@ class _Priors(NamedTuple):
             # Under noise a step function can fit a few rows' quirks, so this prior is then firmer.
             *(tuning.STEEPNESS_UNDER_NOISE if noise else tuning.STEEPNESS),
             tuning.SIGNAL,
-            tuning.EVENNESS + tuning.EVENNESS_PER_ROW * n_rows * (n_classes > 2),
-            tuning.OFFSET_PRECISION if n_classes > 2 else 1e-3,
+            (tuning.EVENNESS + tuning.EVENNESS_PER_ROW * n_rows * (n_classes > 2)) / favour,
+            tuning.OFFSET_PRECISION * n_classes if n_classes > 2 else 1e-3,
             tuning.RIGHT_LABELS,
             counts,
         )

@@ -22,11 +22,13 @@ def add_first_round(pool: Pool, ladder: Ladder, start: Models) -> None:
     training = ladder.training
     for rung in ladder.warm_ups:
         family = ladder.warm_up(start, rung)
-        if tuning.WARM_IN:
+        if training.rows.n_classes > 2:
             pool.add(family)
         start = family.models
     sigmoids = ladder.sigmoid_rungs(ladder.visits.ladder)
     others = tuning.RUNGS if sigmoids else tuning.MULTICLASS_RUNGS
+    if start.weights.size > tuning.LARGE_MODEL * len(start):
+        others = others[-3:]
     family = ladder.family(start, [*sigmoids, *map(Rung._make, others)], ladder.visits.ladder)
     pool.add(family, n_sigmoids=len(sigmoids))
     if ridge.is_affordable(training):
@@ -60,5 +62,7 @@ def add_second_round(pool: Pool, ladder: Ladder, verdict: Verdict) -> None:
         sources = len(start) * np.repeat([0, 1], [len(sigmoids), len(rungs)])
         start = Models.join([own, start])[np.add.outer(np.arange(len(start)), sources).ravel()]
     visits = ladder.visits.refinement
-    family = ladder.family(start.normalised(), [*sigmoids, *rungs], visits, best.noise)
+    family = ladder.family(
+        start.normalised(), [*sigmoids, *rungs], visits, best.noise, thorough=True
+    )
     pool.add(family, n_sigmoids=len(sigmoids))

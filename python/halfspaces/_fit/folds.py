@@ -1,6 +1,6 @@
 """Which rows are held out from which models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from halfspaces._fit.models import NO_FOLD
 from halfspaces._fit.sample import Rows
 from halfspaces._typing import Array
 
-_TABLE_SIZE = 1 << 22
+_TABLE_SIZE = 1 << 20
 
 
 class Notes(NamedTuple):
@@ -35,6 +35,8 @@ class Folds:
     count: int  # 0 if rows cannot be held out, so that models are judged on their training rows.
     of_parts: list[Array]  # The fold of each row of the sample, or -1.
     held_share: float  # The most that a fold takes of any class.
+    class_factors: Array  # Under these the held-out rows have the classes' true shares.
+    stride: int  # One held-out row in this many is enough to judge by.
     n_effective: float  # How many independent rows of equal weight all rows are worth.
     # The hashes of the sample's held-out rows and of their groups, and the fold of each.
     hashes: Array
@@ -45,6 +47,10 @@ class Folds:
     def numbers(self) -> Array:
         """The fold that each copy of a candidate ignores."""
         return np.arange(self.count, dtype=np.int32) if self.count else NO_FOLD
+
+    def summary(self) -> "Folds":
+        """Without what is known of single rows, for sending to every part."""
+        return replace(self, of_parts=[], hashes=self.hashes[:0], of_hashes=self.of_hashes[:0])
 
     def table(self) -> Array:
         """For `look_up`. A collision of hashes merely holds out one more row."""
@@ -93,7 +99,22 @@ def make_folds(
     edges = np.cumsum([len(part.keys) for part in parts])[:-1]
     of_hashes = np.resize(folds[followed], len(hashes))
     of_parts = np.split(folds, edges)
-    return Folds(count, of_parts, held_share, n_effective, hashes, of_hashes, options.complete)
+    is_judged = (folds >= 0) | (count == 0)
+    judged = np.bincount(codes, weights * is_judged, rows.n_classes)
+    wanted = _likely_shares(rows.shares, n_effective) * judged.sum()
+    factors = np.divide(wanted, judged, out=np.ones(len(judged)), where=judged > 0)
+    stride = -(-np.count_nonzero(is_judged) // int(tuning.N_FOLDS * _enough_rows(rows.n_classes)))
+    return Folds(
+        count,
+        of_parts,
+        held_share,
+        factors,
+        stride,
+        n_effective,
+        hashes,
+        of_hashes,
+        options.complete,
+    )
 
 
 def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, float, bool]:
@@ -132,6 +153,19 @@ def _joined(copies: Array, groups: Array) -> Array:
     return relatives
 
 
+def _likely_shares(shares: Array, n_rows: float) -> Array:
+    """The classes' shares, drawn towards equal ones as far as chance explains the difference."""
+    excess = shares - 1 / len(shares)
+    statistic = n_rows * len(shares) * float(excess @ excess) / (len(shares) - 1)
+    return shares - excess * min(1, tuning.BALANCE_PULL / (statistic + 1e-12))
+
+
+def _enough_rows(n_classes: int) -> float:
+    """To judge the candidates by."""
+    rows = max(tuning.HELD_OUT_ROWS / n_classes, tuning.LEAST_HELD_OUT_ROWS)
+    return min(rows, max(tuning.HELD_OUT_SCORES / n_classes, tuning.FEWEST_HELD_OUT_ROWS))
+
+
 def _plan(rows: Rows, sampled: Array, options: FoldOptions) -> tuple[int, Array]:
     """How many folds, and the share of each class's sampled rows that is in any."""
     n, others = rows.n_effective, rows.n_rows - rows.counts.max()
@@ -139,8 +173,8 @@ def _plan(rows: Rows, sampled: Array, options: FoldOptions) -> tuple[int, Array]
     scarce = min(n, 2 * others) < tuning.FOLDED_ROWS and work < tuning.FOLDED_WORK
     if options.complete or scarce or n < tuning.ALWAYS_FOLDED:
         return tuning.N_FOLDS, np.ones(rows.n_classes)
-    most = min(tuning.HELD_OUT_ROWS, tuning.HELD_OUT_SCORES / rows.n_classes)
-    wanted = min(max(tuning.FOLDED_ROWS / 2, n / 20), most) * rows.counts / rows.n_rows
+    most = _enough_rows(rows.n_classes)
+    wanted = most * rows.counts / rows.n_rows
     wanted = np.maximum(wanted, min(tuning.HELD_OUT_PER_CLASS, most / rows.n_classes))
     return 1, np.minimum(np.minimum(wanted, rows.counts / tuning.N_FOLDS) / sampled, 0.5)
 
@@ -156,7 +190,8 @@ def _deal(units: Array, codes: Array, count: int, shares: Array, rng: np.random.
     ranks = places - (np.cumsum(sizes) - sizes)[classes]
     # A model cannot learn a class whose only unit is held out.
     lone = (sizes == 1) & (np.bincount(codes, codes[units] != codes, len(shares)) == 0)
-    held = (ranks < (shares * sizes)[classes]) & ~lone[classes]
+    quotas = np.floor(shares * sizes + rng.random(len(shares)))
+    held = (ranks < quotas[classes]) & ~lone[classes]
     folds = np.full(len(units), -1, np.int32)
     folds[heads[held]] = places[held] % count
     dealt: Array = folds[units]

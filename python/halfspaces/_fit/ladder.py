@@ -75,8 +75,10 @@ class Ladder:
         visits: int,
         noise: NoiseModel | None = None,
         factors: Array | None = None,
+        *,
+        thorough: bool = False,
     ) -> Family:
-        """`start` has a model for each fold, or for each fold and rung."""
+        """`start` has a model for each fold, or for each fold and rung. `thorough` lengthens steps."""
         folds, (rates, widths) = self.training.folds.numbers, np.array(rungs).T
         matrix = None if noise is None else noise.matrix
         weights = np.ones(self.training.rows.n_classes) if factors is None else factors
@@ -84,7 +86,7 @@ class Ladder:
         def train(start: Models, chosen: Array, held_out: Array) -> Models:
             rate, width = (np.tile(each[chosen], len(held_out)) for each in (rates, widths))
             losses = Losses(rate.astype(np.float32), np.repeat(held_out, len(chosen)), matrix)
-            step = self._steps(rate, width, visits)
+            step = self._steps(rate, width, visits, thorough)
             stage = Stage(losses, self.unit * width, step, visits, weights, self.fit_intercept)
             return self.descend(self.training, start, stage, self._tick)
 
@@ -108,7 +110,7 @@ class Ladder:
         if self.report is not None:
             self.report(counted)
 
-    def _steps(self, rates: Array, widths: Array, visits: int) -> Array:
+    def _steps(self, rates: Array, widths: Array, visits: int, thorough: bool) -> Array:
         rows, squared_norm = self.training.rows, self.training.whitener.mean_squared_norm
         plenty = rows_per_parameter(self.training)
         pace = tuning.PACE if rows.n_classes == 2 else tuning.MULTICLASS_PACE
@@ -117,7 +119,8 @@ class Ladder:
         # The logistic loss is steeper than the sigmoid.
         sigma = self.unit * widths
         steps = pace / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
-        if plenty > tuning.PLENTY:  # Stopping short no longer helps, and a narrow rung would.
+        # Stopping short regularises. With many rows that no longer helps, and a narrow rung would.
+        if thorough or plenty > tuning.PLENTY:
             steps = np.clip(tuning.LEAST_TRAVEL / visits, steps, tuning.MOST_BOOST * steps)
         # Longer steps than it takes to get there only add noise.
         shortened: Array = np.minimum(steps, tuning.MOST_TRAVEL * sigma / min(visits, rows.n_rows))
@@ -138,9 +141,13 @@ def make_ladder(
 def _plan_visits(training: Training) -> Visits:
     rows, squared_norm = training.rows, training.whitener.mean_squared_norm
     n = rows.n_rows
-    affordable = max(tuning.VISIT_VALUES / rows.values_per_row, n)
-    least = int(min(tuning.VISITS, tuning.MOST_EPOCHS * n, affordable))
-    warm_up = int(max(least * tuning.WARM_UP_SHARE, min(n, 10 * squared_norm)))
+    least = int(
+        min(tuning.VISITS, tuning.MOST_EPOCHS * n, tuning.VISIT_VALUES / rows.values_per_row)
+    )
+    # As the step falls, a single pass weighs its first rows most. That tells where rows are few.
+    if rows_per_parameter(training) < tuning.SCARCE:
+        least = max(least, 2 * n)
+    warm_up = int(max(min(least, tuning.VISITS) * tuning.WARM_UP_SHARE, min(n, 10 * squared_norm)))
     # Far more rows than it takes to tell the losses apart are left for the second round.
     enough = max(least, int(tuning.VISITS_PER_PARAMETER * squared_norm * (rows.n_classes - 1)))
     return Visits(warm_up, max(least, n) if n <= 2 * enough else enough, max(least, n))

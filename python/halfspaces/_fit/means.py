@@ -11,38 +11,47 @@ from halfspaces._typing import Array
 
 
 def means_family(training: Training, *, fit_intercept: bool) -> Family:
-    """First the nearest class mean, and then linear discriminants. All take classes as equal."""
+    """First each class's mean against the others', and then linear discriminants."""
     sums, totals = training.class_sums()
-    rotation = training.whitener.rotation
-    is_diagonal = rotation is not None and rotation.complete and not training.rows.is_sparse
-    shrinkages = [None, *(tuning.DISCRIMINANT_SHRINKAGES if is_diagonal else ())]
+    shrinkages = [None, *_shrinkages(training)]
+    all_sums, all_totals = sums.sum(axis=0), totals.sum(axis=0)
 
     def train(chosen: Array, folds: Array) -> Models:
         parts = []
         for fold in folds:
-            kept = np.arange(len(totals)) != fold
-            weights = np.maximum(totals[kept].sum(axis=0), 1e-30)
-            means = sums[kept].sum(axis=0) / weights[:, None]
+            counts = np.maximum(all_totals - totals[fold] * (fold >= 0), 1e-6 * all_totals + 1e-30)
+            means = (all_sums - sums[fold] if fold >= 0 else all_sums) / counts[:, None]
+            middle = means.mean(axis=0)
             for shrinkage in (shrinkages[k] for k in chosen):
-                contrasts = means - means.mean(axis=0)
-                if shrinkage is not None:
-                    contrasts = _discriminant(contrasts, weights, training.whitener, shrinkage)
-                parts.append(_midway(contrasts, means, fit_intercept, shrinkage))
+                weights = means - middle
+                if shrinkage is None:
+                    bias = -weights @ middle
+                else:
+                    weights = _discriminant(weights, counts, training.whitener, shrinkage)
+                    bias = np.log(counts / counts.max()) - np.sum(weights * (means + middle), 1) / 2
+                if len(means) == 2:
+                    weights, bias = weights[1:] - weights[:1], bias[1:] - bias[:1]
+                parts.append(Models(weights.T[:, None], bias[None] * fit_intercept))
         return Models.join(parts).normalised()
 
     models = train(np.arange(len(shrinkages)), training.folds.numbers)
     sigma = np.full(len(shrinkages), np.inf)
-    return Family(["means"] * len(sigma), sigma, models, lambda chosen, _: train(chosen, NO_FOLD))
+    return Family(
+        ["means"] * len(sigma),
+        sigma,
+        models,
+        lambda chosen, _: train(chosen, NO_FOLD),
+        tuning.MEANS_FAVOUR,
+    )
 
 
-def _midway(weights: Array, means: Array, fit_intercept: bool, shrinkage: float | None) -> Models:
-    """With each boundary half way between two means."""
-    bias = -np.einsum("kj,kj->k", weights, means + means.mean(axis=0)) / 2 * fit_intercept
-    if shrinkage is None and tuning.CENTRE_BIAS:
-        bias = -weights @ means.mean(axis=0) * fit_intercept
-    if len(means) == 2:
-        weights, bias = weights[1:] - weights[:1], bias[1:] - bias[:1]
-    return Models(weights.T[:, None], bias[None])
+def _shrinkages(training: Training) -> list[float]:
+    """For two classes, the whitener's own shrinkage already makes the means a discriminant."""
+    rows, rotation = training.rows, training.whitener.rotation
+    if rotation is None or not rotation.complete or rows.is_sparse or rows.n_classes == 2:
+        return []
+    least = tuning.DISCRIMINANT_SHRINKAGE * rows.n_features / training.folds.n_effective
+    return [least, least + 1]
 
 
 def _discriminant(contrasts: Array, totals: Array, whitener: Whitener, shrinkage: float) -> Array:
@@ -52,10 +61,9 @@ def _discriminant(contrasts: Array, totals: Array, whitener: Whitener, shrinkage
     """
     scales = ((whitener.variances + shrinkage * whitener.penalties) ** -0.5).astype(np.float32)
     scaled, shares = contrasts * scales, totals / totals.sum()
-    if len(totals) > 2:  # For two classes the means' covariance changes only the length.
-        between = (scaled - shares @ scaled) * np.sqrt(shares)[:, None]
-        _, singular, directions = np.linalg.svd(between, full_matrices=False)
-        gains = 1 / (1 - np.minimum(singular**2, 0.95)) - 1
-        scaled += (scaled @ directions.T * gains) @ directions
+    between = (scaled - shares @ scaled) * np.sqrt(shares)[:, None]
+    _, singular, directions = np.linalg.svd(between, full_matrices=False)
+    gains = 1 / (1 - np.minimum(singular**2, 0.95)) - 1
+    scaled += (scaled @ directions.T * gains) @ directions
     result: Array = scaled * scales
     return result

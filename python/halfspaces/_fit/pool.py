@@ -23,6 +23,7 @@ class Family:
     models: Models  # Every candidate without the first fold, then without the second...
     # From some candidates' numbers and their folds' mean models: the same trained on all rows.
     refit: Callable[[Array, Models], Models]
+    favour: float = 1.0  # See `Calibrator`.
 
     def member(self, number: int) -> Models:
         """One candidate, in a copy for each fold."""
@@ -55,7 +56,14 @@ class Pool:
     def evidence(self) -> Evidence:
         training, self._held_out = self._training, [HeldOut.beside(self._held_out)]
         independence = training.folds.n_effective / training.rows.n_effective
-        calibrator = Calibrator(self._held_out[0], independence, fit_intercept=self._fit_intercept)
+        favour = np.concatenate([np.full(len(each.losses), each.favour) for each in self._families])
+        calibrator = Calibrator(
+            self._held_out[0],
+            independence,
+            fit_intercept=self._fit_intercept,
+            favour=favour,
+            threads=training.threads,
+        )
         variety = training.whitener.variety
         continuous = bool(variety[variety > 0].min(initial=1) > tuning.CONTINUOUS_VARIETY)
         return Evidence(calibrator, self.sigmoid_shares(), continuous)
@@ -72,20 +80,22 @@ class Pool:
     def final(self, blend: Blend, shares: Array) -> Models:
         """The blend as one model. The folds' mean serves if between them they saw enough rows."""
         folds, n = self._training.folds, self._n_copies
-        if folds.held_share <= tuning.SPARE_SHARE or (n > 1 and not tuning.REFIT):
+        if folds.held_share <= tuning.SPARE_SHARE:
             return self.blended(blend).mixed(np.full((1, n), 1 / n))
         parts = []
         for (family, slopes), (_, own) in zip(
             self._split(blend.slopes), self._split(shares), strict=True
         ):
-            chosen = np.flatnonzero(own >= tuning.LEAST_REFITTED)
+            wanted = (own >= tuning.LEAST_SHARE) & (own.sum() >= tuning.LEAST_REFITTED)
+            chosen = np.flatnonzero(wanted)
             if len(chosen):
                 means = np.tile(np.eye(len(own))[chosen] / n, n)
                 parts.append(
                     family.refit(chosen, family.models.mixed(means)).mixed(slopes[None, chosen])
                 )
-            rest = np.where(own < tuning.LEAST_REFITTED, slopes, 0)
-            parts.append(family.models.mixed(np.tile(rest / n, n)[None]))
+            rest = np.where(wanted, 0, slopes)
+            if rest.any():
+                parts.append(family.models.mixed(np.tile(rest / n, n)[None]))
         return _sum(parts, blend.offsets)
 
     def search(self, blend: Blend) -> WidthSearch:

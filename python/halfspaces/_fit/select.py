@@ -16,6 +16,7 @@ from scipy.special import expit
 
 from halfspaces._fit import tuning
 from halfspaces._fit.calibrate import Blend, Calibrator
+from halfspaces._fit.diagnose import errors_grow_with_distance, has_gap, misfit
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._typing import Array
 
@@ -39,106 +40,69 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     """`earlier` is the verdict on the first of the same candidates, from which this goes on."""
     calibrator, sigmoid_shares, continuous = evidence
     n_classes = len(calibrator.totals)
-    clean = calibrator.even(tuning.CLEAN_START, NoiseModel(n_classes))
-    clean = calibrator.fit(clean if earlier is None else _extended(earlier.clean, clean))
+    start = calibrator.even(tuning.CLEAN_START, NoiseModel(n_classes))
+    clean = calibrator.fit(start if earlier is None else _extended(earlier.clean, start))
     if calibrator.targets.soft is not None or calibrator.n_effective < tuning.LEAST_NOISY_ROWS:
         return Verdict(clean, clean, clean, 0.0, 0.0)
-    noisy = _fit_noise(calibrator, earlier)
 
-    logits = [blend.logits(calibrator.scores) for blend in (clean, noisy)]
-    gain = clean.loss - noisy.loss
-    has_gap = continuous and _has_gap(logits[1], calibrator.targets.weights)
-    if has_gap:
-        gain += tuning.GAP_CREDIT
-    credit = float(expit((gain - tuning.NOISE_DOUBT) / tuning.SOFT))
-    readings, credits, misfit = [clean, noisy], [1 - credit, credit], 0.0
+    noisy = _fit_noise(calibrator, earlier)
+    readings = [clean, noisy]
     if n_classes == 2 and sigmoid_shares.any():
         readings.append(Blend(sigmoid_shares, np.zeros(1), noisy.noise))
-        logits.append(readings[2].logits(calibrator.scores))
-        misfit = _misfit(calibrator, np.concatenate(logits), noisy.noise.dense())
-        credits[1:] = credit * (1 - misfit), credit * misfit
+    logits = [reading.logits(calibrator.scores) for reading in readings]
+    gain = clean.loss - noisy.loss
+    if continuous and has_gap(logits[1]):
+        gain += tuning.GAP_CREDIT * n_classes
+    doubt = tuning.NOISE_DOUBT * min(1 + calibrator.n_effective / tuning.DOUBT_ROWS, 5)
+    credit = float(expit(2 * (gain - doubt)))
+    if min(clean.loss, noisy.loss) > calibrator.constant_loss - tuning.LEAST_SIGNAL * n_classes:
+        credit = 0.0  # Without signal, noise means nothing.
+    unexplained = misfit(calibrator.targets, logits, noisy.noise) if len(readings) > 2 else 0.0
+    if len(readings) > 2:
+        attacked = errors_grow_with_distance(calibrator.targets, logits[2][0])
+        credit, unexplained = max(credit, attacked), max(unexplained, attacked)
+    credits = [1 - credit, credit * (1 - unexplained), credit * unexplained][: len(readings)]
 
     # The readings differ in steepness, which would otherwise outweigh their credits.
     weights = calibrator.targets.weights / calibrator.n_effective
     spreads = np.array([_spread(values, weights) for values in logits])
-    shares = np.array(credits) / spreads * spreads[0]
+    shares = credits / spreads * (spreads[:2] @ [1 - credit, credit])
     slopes, offsets = zip(*((reading.slopes, reading.offsets) for reading in readings), strict=True)
-    # That fixes the boundary. To be more certain than the labels are takes firmer evidence.
-    sure = 1.0 if has_gap else max(gain, 0) ** tuning.SOFT2 / (max(gain, 0) ** tuning.SOFT2 + (tuning.CONFIDENCE_DOUBT * n_classes) ** tuning.SOFT2) * (1 - misfit)
-    blend = calibrator.tempered(Blend(shares @ slopes, shares @ offsets, noisy.noise), sure)
-    blend = replace(blend, noise=noisy.noise.weakened(credit if credit > tuning.LEAST_CREDIT else 0))
-    return Verdict(blend, clean, noisy, credit, misfit)
+    mixed = Blend(shares @ slopes, shares @ offsets, noisy.noise)
+
+    # That fixes the boundary. To be more certain than the labels are takes firmer evidence, the
+    # more so for a matrix, which can also mimic a curve that is not quite logistic.
+    doubt = tuning.UNIFORM_DOUBT if noisy.noise.matrix is None else tuning.MATRIX_DOUBT * n_classes
+    sure = float(expit(5 * (gain / doubt - 1))) * (1 - unexplained**2)
+    noise = noisy.noise.weakened(credit if credit > 0.5 else 0)
+    blend = replace(calibrator.tempered(mixed, sure), noise=noise)
+    return Verdict(blend, clean, noisy, credit, unexplained)
 
 
 def _extended(earlier: Blend, even: Blend) -> Blend:
     """Half way from an earlier blend to an even one of as many candidates or more."""
-    slopes = np.pad(earlier.slopes, (0, len(even.slopes) - len(earlier.slopes)))
-    return Blend((slopes + even.slopes) / 2, (earlier.offsets + even.offsets) / 2, earlier.noise)
+    slopes, count = even.slopes / 2, len(earlier.slopes)
+    if count < len(slopes):  # A candidate that has lost once is not tried again, to save time.
+        slopes[:count] *= earlier.slopes > tuning.LEAST_SHARE * earlier.slopes.sum()
+    slopes[:count] += earlier.slopes / 2 * (slopes[:count] > 0)
+    return Blend(slopes, (earlier.offsets + even.offsets) / 2, even.noise)
 
 
 def _fit_noise(calibrator: Calibrator, earlier: Verdict | None) -> Blend:
-    """Under a full matrix where there are rows enough for one, and otherwise under one rate."""
+    """Under one rate for all classes, or under a full matrix if that is clearly likelier."""
     n_classes = len(calibrator.totals)
     start = calibrator.even(tuning.NOISY_START, NoiseModel(n_classes, tuning.START_RATE))
-    if earlier is not None:
-        start = replace(_extended(earlier.noisy, start), noise=start.noise)
-    if n_classes == 2:
-        return calibrator.fit(replace(start, noise=start.noise.as_matrix()))
+    start = start if earlier is None else _extended(earlier.noisy, start)
     uniform = calibrator.fit(start)
     if n_classes > tuning.MATRIX_CLASSES or calibrator.n_effective < n_classes**2:
         return uniform
-    noise = NoiseModel(n_classes, max(uniform.noise.rate, tuning.LEAST_START_RATE)).as_matrix()
-    full = calibrator.fit(replace(uniform, slopes=uniform.slopes + start.slopes / 50, noise=noise))
-    full = replace(full, loss=full.loss + tuning.MATRIX_DOUBT * n_classes)
-    return min(uniform, full, key=lambda blend: blend.loss)
+    noise = NoiseModel(n_classes, max(uniform.noise.rate, tuning.START_RATE)).as_matrix()
+    full = calibrator.fit(_extended(uniform, replace(start, noise=noise)))
+    # A matrix that calls most of a class's labels wrong has only renamed the classes.
+    renames = n_classes == 2 and np.diag(full.noise.dense()).min() < tuning.LEAST_RIGHT
+    return full if full.loss < uniform.loss - tuning.MATRIX_GAIN and not renames else uniform
 
 
 def _spread(logits: Array, weights: Array) -> float:
-    """Their root mean square, which unlike a deviation is of use for a constant score too."""
-    first = logits @ weights
-    variance = float((np.square(logits) @ weights).mean() - np.mean(first**2))
-    return max(variance, 1e-12) ** 0.5
-
-
-def _has_gap(logits: Array, weights: Array) -> bool:
-    """Whether the rows fall into clusters with next to none between them.
-
-    Within a tight cluster the likelihood cannot tell wrong labels from classes that overlap. But
-    classes that overlap leave rows near the boundary.
-    """
-    some = logits[:, :: 1 + len(weights) * len(logits) // (1 << 15)]
-    if len(some) == 1:
-        sides, margins = some[0] > 0, np.abs(some[0])
-    else:
-        top = np.partition(some, -2, axis=0)
-        sides, margins = some.argmax(axis=0), top[-1] - top[-2]
-    near = np.mean(margins < tuning.GAP_WIDTH * np.median(margins))
-    return bool(near < tuning.GAP_SHARE and np.bincount(sides).max() < 0.9 * len(sides))
-
-
-def _misfit(calibrator: Calibrator, logits: Array, matrix: Array) -> float:
-    """From 0 to 1: how clearly a noise matrix fails to describe two classes' wrong labels.
-
-    This is a score test of whether either class's rate of wrong labels varies with any reading's
-    score. Where the matrix holds, the statistic is chi-squared with about four degrees of freedom.
-    """
-    codes, weights = calibrator.targets.codes, calibrator.targets.weights
-    chances = expit(np.array([-logits[1], logits[1]], np.float64))
-    of_one = np.clip(matrix[:, 1] @ chances, 1e-6, 1 - 1e-6)
-    of_label = np.where(codes, of_one, 1 - of_one)
-    features = logits / (logits.std(axis=1, keepdims=True, dtype=np.float64) + 1e-9)
-    statistic = 0.0
-    for code, chance in enumerate(chances * weights):
-        slopes = np.where(codes == code, -chance, chance) / of_label
-        information = chance**2 / (of_one * (1 - of_one)) + 1e-30
-        centred = features - (features @ information / information.sum())[:, None]
-        covariance = (centred * np.maximum(information, slopes**2)) @ centred.T
-        covariance += 1e-3 * information.sum() * np.eye(len(centred))
-        statistic += (centred @ slopes) @ np.linalg.solve(covariance, centred @ slopes)
-    low, high = tuning.MISFIT_RANGE
-    rejected = (statistic - low) / (high - low)
-    # A little noise that runs one way is what a tilted or shifted boundary leaves behind.
-    least, most = sorted([matrix[0, 1], matrix[1, 0]])
-    slight = (1 - least / most) * np.clip(2 - most / tuning.SLIGHT_NOISE, 0, 1)
-    wrong = (chances @ weights) @ (1 - np.diag(matrix)) / weights.sum()
-    return float(np.clip(max(rejected, slight * tuning.SLIGHT), 0, 1) * min(wrong / tuning.FEW_WRONG, 1))
+    variance = np.square(logits) @ weights - np.square(logits @ weights)
+    return max(float(variance.mean()), 1e-12) ** 0.5

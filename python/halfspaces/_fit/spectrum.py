@@ -47,9 +47,11 @@ def bulk_weights(Z: Array, spreads: Array | float) -> Array:
     The scaling then suits the bulk of the rows, whether the rest are sentinels or a heavy tail.
     """
     reach = np.asarray(tuning.BULK_SPREADS * spreads, np.float32)
-    if max(Z.max(initial=0), -Z.min(initial=0)) <= reach.min():
-        return np.ones(len(Z), np.float32)
-    weights: Array = np.maximum((np.abs(Z) / reach).max(axis=1), 1) ** -4
+    peaks = np.maximum(Z.max(axis=1), -Z.min(axis=1)) / reach.min()
+    if reach.ndim:
+        far = np.flatnonzero(peaks > 1)
+        peaks[far] = (np.abs(Z[far]) / reach).max(axis=1)
+    weights: Array = np.maximum(peaks, 1) ** -4
     return weights
 
 
@@ -60,8 +62,7 @@ def estimate(
     d, n = len(variances), rows.n_sampled
     in_hand = isinstance(rows.sample, OnePart) and n == rows.n_rows and columns.chosen is None
     in_span = in_hand and n < d and n <= tuning.FULL_RANK_COLUMNS
-    wanted = force or (in_span and n <= tuning.SPAN_ROWS)
-    if not wanted and d > tuning.ALWAYS_ROTATED and not _correlated(rows, columns, variances):
+    if not force and d > tuning.ALWAYS_ROTATED and not _correlated(rows, columns, variances):
         return None
     if in_span:
         return rows.sample.each(partial(_row_span, columns))[0]
@@ -109,8 +110,10 @@ def _correlated(rows: Rows, columns: Columns, variances: Array) -> bool:
 def _squared_products(columns: Columns, share: float, part: Labelled) -> Array:
     Z, weight = columns.of(part, part.thinned(share))
     gram = Z @ Z.T
-    np.fill_diagonal(gram, 0)
-    return np.array([np.vdot(gram, gram), weight**2 * (1 - 1 / max(len(Z), 1))])
+    products = gram[~np.isclose(gram, gram.diagonal(), rtol=1e-5)]  # Not with itself, or a copy.
+    # Centring a few rows makes their products negative, whatever the columns are like.
+    products -= min(products.sum() / max(len(products), 1), 0)
+    return np.array([products @ products, len(products) * (weight / max(len(Z), 1)) ** 2])
 
 
 def _row_span(columns: Columns, part: Labelled) -> Spectrum:

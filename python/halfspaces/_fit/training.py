@@ -133,7 +133,7 @@ class Training:
 
     def held_out(self, models: Models) -> HeldOut:
         """`models` holds every candidate as trained without the first fold, then the second..."""
-        job = partial(_held_out, self.for_blocks(models), self.folds.numbers, self.threads)
+        job = partial(_held_out, self.for_blocks(models), self.folds.summary(), self.threads)
         return HeldOut.join(self.sample.each(job))
 
     def scores_of_all(self, models: Models) -> Array:
@@ -202,12 +202,13 @@ def _gradients(
     return sums
 
 
-def _held_out(models: Models, folds: Array, threads: int, block: Block) -> HeldOut:
+def _held_out(models: Models, folds: Folds, threads: int, block: Block) -> HeldOut:
     every = replace(block.targets, weights=block.targets.weights * block.outlier_weights)
-    count, parts = len(models) // len(folds), []
-    for place, fold in enumerate(folds):
-        rows = np.flatnonzero(every.folds == fold)
-        own = models if len(folds) == 1 else models[place * count + np.arange(count)]
+    every = every.reweighted(folds.class_factors)
+    count, parts = len(models) // len(folds.numbers), []
+    for place, fold in enumerate(folds.numbers):
+        rows = np.flatnonzero(every.folds == fold)[:: folds.stride]
+        own = models if count == len(models) else models[place * count + np.arange(count)]
         scores, errors, _, first, second = _core.evaluate(block, every, rows, own, threads)
         soft = None if every.soft is None else every.soft[rows]
         targets = Targets(every.codes[rows], every.n_classes, every.weights[rows], soft)
