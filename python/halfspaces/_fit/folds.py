@@ -83,7 +83,10 @@ def make_folds(
     groups = None if parts[0].groups is None else np.concatenate([part[3] for part in parts])
     notes, n = Notes(keys, codes, weights, groups), len(keys)
     copies, n_effective, counted = _copies(notes, rows, options)
-    units = copies if groups is None else _joined(copies, groups)
+    units = copies
+    if groups is not None:
+        units = _joined(copies, groups)
+        n_effective = min(n_effective, rows.n_effective / _design_effect(units, codes))
 
     folds, count, held_share = np.full(n, -1, np.int32), 0, 0.0
     if not counted:
@@ -151,6 +154,16 @@ def _joined(copies: Array, groups: Array) -> Array:
     components = connected_components(sp.coo_array(links, (n, n)), directed=False)[1]
     relatives: Array = np.unique(components, return_index=True)[1][components]
     return relatives
+
+
+def _design_effect(units: Array, codes: Array) -> float:
+    """How many rows of a group are worth one independent row, going by how their labels agree."""
+    n, by_class = len(units), np.bincount(codes)
+    cells = np.unique(units * len(by_class) + codes, return_counts=True)[1]
+    pairs, agreeing = np.square(np.bincount(units)).sum() - n, np.square(cells).sum() - n
+    by_chance = by_class @ by_class / n**2
+    effect = 1 + (agreeing - by_chance * pairs) / (1 - by_chance) / n
+    return float(np.clip(effect, 1, tuning.COMMON_ROW))
 
 
 def _likely_shares(shares: Array, n_rows: float) -> Array:
