@@ -62,7 +62,6 @@ def test_hashed_text(wrong, size, race, record):
     record.target(f"{label}, accuracy above {SGD}", lead, at_least=0, unit=" points")
 
 
-@pytest.mark.xfail(raises=ZeroDivisionError, strict=True, reason="the first two labels differ")
 def test_one_row_at_a_time(size, race, record):
     n = size(10_000, quick=200)
     X, X_test = data.gaussian_rows(n, 16), data.gaussian_rows(2000, 16, seed=1)
@@ -96,7 +95,6 @@ def accuracy_around_a_turn(model, noise, half_life):
         yield accuracy(model, view(X_test), y_test)
 
 
-@pytest.mark.xfail(raises=TypeError, strict=True, reason="the classifier has no half_life")
 def test_drift(size, peer, record):
     half_life = size(2_000, quick=100)
     ours = partial(hs.HalfspaceClassifier, random_state=0)

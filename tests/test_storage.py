@@ -124,7 +124,7 @@ def test_subclasses_keep_their_own_state(route):
 
 def test_a_pickle_from_a_newer_version_is_refused():
     function, (cls, version, *fields), _ = state.reduce(hs.SphereSGD(2))
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
+    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
         function(cls, version + 1, *fields)
 
 

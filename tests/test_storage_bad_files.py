@@ -91,7 +91,7 @@ def test_foreign_files(good, tmp_path):
 
 
 def test_versions(good):
-    refused(edited(good, version=2, model="anything"), "format 2.*upgrade halfspaces")
+    refused(edited(good, version=3, model="anything"), "format 3.*upgrade halfspaces")
     for version in (0, "1", True, None):
         refused(edited(good, version=version), "format version")
 

@@ -116,19 +116,21 @@ def test_inconsistent_streams():
     data = saved(hs.HalfspaceClassifier().partial_fit(*batches(2, "sparse")[2], classes=[0, 1]))
     arrays = parts(data)[1]
     for name, change, message in [
-        ("_stream.sample.X.1", lambda indices: indices + 12, "column"),
-        ("_stream.sample.codes", lambda codes: codes.astype(int) + 2**40, "must lie in"),
-        ("_stream.sample.keys", lambda keys: keys[1:], "rows"),
-        ("_stream.period.frame.head", lambda head: head - 99, "must lie in"),
-        ("_stream.period.frame.column_map", lambda columns: columns[:2], "expected 3"),
-        ("_stream.period.mean.weights", lambda weights: weights[..., 1:], "features"),
-        ("_stream.period.step", lambda step: np.r_[step, 1], "lanes"),
+        ("_stream.kept.0.X.1", lambda indices: indices + 12, "column"),
+        ("_stream.kept.0.codes", lambda codes: codes.astype(int) + 2**40, "must lie in"),
+        ("_stream.kept.0.keys", lambda keys: keys[1:], "rows"),
+        ("_stream.period.columns", lambda columns: columns - 99, "must lie in"),
+        ("_stream.period.column_map", lambda columns: columns[:2], "expected 3"),
+        ("_stream.period.mean_weights", lambda weights: weights[1:], "coordinates"),
+        ("_stream.period.widths", lambda widths: np.r_[widths, 1], "online"),
+        ("_stream.kept.0.weights", np.negative, "must lie in"),
+        ("_stream.counts", lambda counts: counts // 2, "do not agree"),
     ]:
         refused(edited(data, arrays={name: change(arrays[name])}), message)
     manifest, arrays = parts(data)
     manifest["model"] = manifest["model"]["fields"]["search_"]
     own = {name: array for name, array in arrays.items() if name.startswith("search_")}
-    refused(packed(manifest, own), "only part of a model")
+    refused(packed(manifest, own), "'WidthSearch', which is not a model")
 
 
 @pytest.mark.parametrize(

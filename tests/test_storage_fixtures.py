@@ -25,7 +25,7 @@ def load(name):
 
 def test_every_class_has_a_file():
     classes = {type(load(name)).__name__ for name in ["sgd", *ESTIMATORS]}
-    assert classes == {layout.name for layout in schema.MODELS}
+    assert classes == set(schema.MODELS)
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)

@@ -1,7 +1,8 @@
 """The scikit-learn classifier."""
 
+import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any, Self
 
 import numpy as np
@@ -15,21 +16,31 @@ from halfspaces._audit.refit import fit_verified, renumbered
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._export import as_logistic_regression
 from halfspaces._fit.arrays import fit_arrays
+from halfspaces._fit.coordinates import Linear
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import Fit
 from halfspaces._fit.search import WidthSearch
 from halfspaces._fit.settings import Settings, read_settings
-from halfspaces._input.checks import as_generator, thread_count
+from halfspaces._fit.stream import Options, Stream, advance, current_fit
+from halfspaces._input.checks import as_generator, check_real, thread_count
 from halfspaces._input.features import coefficient_dtype
 from halfspaces._input.groups import as_groups
-from halfspaces._input.targets import as_weights, class_totals
+from halfspaces._input.targets import (
+    as_labels,
+    as_weights,
+    check_two_or_more,
+    class_totals,
+    encode,
+    find_classes,
+    listed,
+)
 from halfspaces._input.weights import class_factors
-from halfspaces._legacy.estimator import EarlierFit
+from halfspaces._linear import LinearClassifier
 from halfspaces._typing import Array, MatrixLike
 
 
-class HalfspaceClassifier(EarlierFit):
+class HalfspaceClassifier(LinearClassifier):
     """A linear classifier that stays accurate when training labels are wrong.
 
     It trains candidates from the logistic loss to the sigmoid loss, which stops pulling on rows
@@ -52,6 +63,9 @@ class HalfspaceClassifier(EarlierFit):
         Seeds the order of the rows.
     verbose : bool
         Show a progress bar.
+    half_life : float or None
+        For `partial_fit`: a row counts half as much once this many more have come, so that the
+        model follows drift. With None, all rows count alike.
 
     Attributes
     ----------
@@ -76,6 +90,7 @@ class HalfspaceClassifier(EarlierFit):
     n_samples_seen_: int
     _noise_rate: float
     _noise_matrix: Array | None
+    _stream: Stream
 
     def __init__(
         self,
@@ -86,6 +101,7 @@ class HalfspaceClassifier(EarlierFit):
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         verbose: bool = False,
+        half_life: float | None = None,
     ) -> None:
         self.sigma = sigma
         self.fit_intercept = fit_intercept
@@ -94,6 +110,7 @@ class HalfspaceClassifier(EarlierFit):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.half_life = half_life
 
     def fit(
         self,
@@ -125,6 +142,37 @@ class HalfspaceClassifier(EarlierFit):
                 data, self.classes_ = renumbered(data, self.classes_, checked), checked.classes
                 fit = fit_verified(data, checked, settings, rng, self._factors)
             self._take(fit, matrix.dtype)
+        return self
+
+    def partial_fit(
+        self,
+        X: MatrixLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Learn from one more batch. The first call needs `classes`: all labels that can occur.
+
+        Batches may have any size and mix of classes; small ones wait for a few more rows. The model
+        keeps a random sample of about 20,000 rows at most, which it fits again as the stream grows.
+        After `fit`, the stream's model is averaged with the fitted one, each counting by its rows.
+        """
+        with self._all_or_nothing():
+            options = Options(self._read_settings(), self._read_half_life(), self._factors)
+            first = not self.__sklearn_is_fitted__()
+            matrix = self._read_features(X, reset=first)
+            self._read_classes(classes, first=first)
+            codes = encode(as_labels(y, matrix.shape[0]), self.classes_)
+            weights = as_weights(sample_weight, len(codes), allow_zero=True)
+            weights = np.ones(len(codes)) if weights is None else weights
+            before = self.__dict__.get("_stream") or self._open_stream()
+            self._stream = stream = advance(before, matrix, codes, weights, options)
+            self.n_samples_seen_ = stream.earlier_rows + stream.n_rows
+            dtype = matrix.dtype if first else self.coef_.dtype
+            if stream.period is not before.period:
+                self._take_stream(current_fit(stream, self.n_features_in_, options), dtype)
+            elif not (stream.period or stream.earlier or stream.inherited):
+                self._predict_classes_seen(stream.counts > 0, dtype)
         return self
 
     @property
@@ -167,10 +215,56 @@ class HalfspaceClassifier(EarlierFit):
         """The weight of each class's rows, given each class's total sample weight."""
         return class_factors(self.class_weight, self.classes_, totals)
 
+    def _read_half_life(self) -> float:
+        if self.half_life is None:
+            return math.inf
+        return check_real("half_life", self.half_life, 1, bounds="[]")
+
+    def _read_classes(self, classes: ArrayLike | None, *, first: bool) -> None:
+        if classes is None:
+            if first:
+                raise ValueError("classes must be passed on the first call to partial_fit")
+            return
+        labels = list(classes) if isinstance(classes, Set) else classes
+        given = find_classes(as_labels(labels, None, "classes"), "classes")
+        if first:
+            check_two_or_more(given)
+            self.classes_ = given
+        elif not np.array_equal(given, self.classes_):
+            raise ValueError(
+                f"classes={listed(given)} is not the same as on the first call, "
+                f"{listed(self.classes_)}"
+            )
+
+    def _open_stream(self) -> Stream:
+        seed, n_classes = int(as_generator(self.random_state).integers(2**62)), len(self.classes_)
+        counts, totals = np.zeros(n_classes, np.int64), np.zeros(n_classes)
+        if not self.__sklearn_is_fitted__():
+            return Stream(seed, counts, totals)
+        earlier = Linear.of(self.coef_, self.intercept_)
+        return Stream(seed, counts, totals, earlier=earlier, earlier_rows=self.n_samples_seen_)
+
+    def _take_stream(self, current: tuple[Fit, float] | None, dtype: np.dtype[Any]) -> None:
+        if current is not None:
+            fit, earlier_share = current
+            self._set_coefficients(fit.coef, fit.intercept, dtype)
+            self.search_, self.sigma_ = fit.search, fit.search.best_sigma
+            if earlier_share <= 0.5 or "_noise_rate" not in self.__dict__:
+                self._noise_rate, self._noise_matrix = fit.noise.rate, fit.noise.matrix
+
+    def _predict_classes_seen(self, seen: Array, dtype: np.dtype[Any]) -> None:
+        scores = np.where(seen, 1.0, -1.0) * self.fit_intercept
+        intercept = scores if len(scores) > 2 else np.diff(scores)
+        self._set_coefficients(np.zeros((len(intercept), self.n_features_in_)), intercept, dtype)
+        self._noise_rate, self._noise_matrix = 0.0, None
+
+    def _set_coefficients(self, coef: Array, intercept: Array, dtype: np.dtype[Any]) -> None:
+        self.coef_ = np.ascontiguousarray(coef, coefficient_dtype(coef, dtype))
+        self.intercept_ = intercept.astype(self.coef_.dtype)
+
     def _take(self, fit: Fit, dtype: np.dtype[Any]) -> None:
         """Sets the fitted attributes, ending any stream."""
-        self.coef_ = np.ascontiguousarray(fit.coef, coefficient_dtype(fit.coef, dtype))
-        self.intercept_ = fit.intercept.astype(self.coef_.dtype)
+        self._set_coefficients(fit.coef, fit.intercept, dtype)
         self.search_, self.sigma_ = fit.search, fit.search.best_sigma
         self._noise_rate, self._noise_matrix = fit.noise.rate, fit.noise.matrix
         self.n_samples_seen_ = fit.n_rows

@@ -120,6 +120,22 @@ def make_folds(
     )
 
 
+def given_folds(numbers: Array, n_classes: int, n_effective: float) -> Folds:
+    """For one part whose every row has its fold, and whose model is to be the folds' mean."""
+    none, enough = np.empty(0, np.uint64), tuning.N_FOLDS * _enough_rows(n_classes)
+    return Folds(
+        count=tuning.N_FOLDS,
+        of_parts=[numbers],
+        held_share=0.0,
+        class_factors=np.ones(n_classes),
+        stride=-(-len(numbers) // int(enough)),
+        n_effective=n_effective,
+        hashes=none,
+        of_hashes=none,
+        complete=True,
+    )
+
+
 def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, float, bool]:
     """Each row's first copy; what the rows are worth; and whether they are a table of counts.
 

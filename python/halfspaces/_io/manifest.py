@@ -1,13 +1,13 @@
 """Values as a tree of JSON nodes with the arrays set aside by name; see docs/format.md."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from halfspaces._input.features import as_matrix
+from halfspaces._io.rules import Record
 from halfspaces._typing import Array
 
 Node = Any
@@ -17,11 +17,10 @@ _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 
 
 class Encoder:
-    """`encode_object` handles whatever is not a plain value, or raises TypeError."""
+    """Raises TypeError for whatever is neither a plain value nor a Record."""
 
-    def __init__(self, encode_object: Callable[["Encoder", Any, str], Node]) -> None:
+    def __init__(self) -> None:
         self.arrays: dict[str, Array] = {}
-        self._encode_object = encode_object
 
     def encode(self, value: Any, path: str) -> Node:
         kind = type(value)
@@ -55,17 +54,18 @@ class Encoder:
             state = value.get_state(legacy=False) if legacy else value.bit_generator.state
             if state["bit_generator"] in _BIT_GENERATORS:
                 return {kind.__name__: self.encode(state, path)}
-        return self._encode_object(self, value, path)
+        if kind is Record:
+            prefix = f"{path}." if path else ""
+            fields = {key: self.encode(x, prefix + key) for key, x in value.fields.items()}
+            return {"class": value.name, "fields": fields}
+        raise TypeError(f"{path} is a {kind.__name__}, which the format cannot hold")
 
 
 class Decoder:
     """Each array is handed out once, so that the result is no larger than its source."""
 
-    def __init__(
-        self, arrays: dict[str, Array], decode_object: Callable[["Decoder", Node], Any]
-    ) -> None:
+    def __init__(self, arrays: dict[str, Array]) -> None:
         self.unused = dict(arrays)
-        self._decode_object = decode_object
 
     def decode(self, node: Node) -> Any:
         match node:
@@ -102,7 +102,9 @@ class Decoder:
                 return legacy
             case {"Generator": inner}:
                 return np.random.Generator(_bit_generator(self.decode(inner)))
-        return self._decode_object(self, node)
+            case {"class": str(name), "fields": dict(fields)}:
+                return Record(name, {key: self.decode(value) for key, value in fields.items()})
+        raise ValueError(f"it holds a value of unknown form, {str(node)[:60]}")
 
     def _take(self, name: str) -> Array:
         if name not in self.unused:

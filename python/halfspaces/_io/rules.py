@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,17 @@ Rule = Callable[[Any, str, Sizes], None]
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
-    """The fields of the class `name` in `module`."""
+class Record:
+    """A part of a model as it is stored, which no class of the package has to mirror."""
 
-    module: str
+    name: str
+    fields: dict[str, Any]
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """The fields of the model or record `name`."""
+
     name: str
     required: Mapping[str, Rule]
     optional: Mapping[str, Rule] = dataclasses.field(default_factory=dict)
@@ -27,9 +34,6 @@ class Layout:
     @property
     def rules(self) -> dict[str, Rule]:
         return {**self.required, **self.optional}
-
-    def describes(self, cls: type) -> bool:
-        return (cls.__module__, cls.__qualname__) == (self.module, self.name)
 
     def check(self, fields: Mapping[str, Any], where: str, sizes: Sizes) -> None:
         if unknown := [name for name in fields if name not in self.rules]:
@@ -59,6 +63,26 @@ def of(*types: type) -> Rule:
 
 def or_none(inner: Rule) -> Rule:
     return lambda value, where, sizes: None if value is None else inner(value, where, sizes)
+
+
+def each(inner: Rule) -> Rule:
+    def rule(value: Any, where: str, sizes: Sizes) -> None:
+        of(list)(value, where, sizes)
+        for place, item in enumerate(value):
+            inner(item, f"{where}.{place}", sizes)
+
+    return rule
+
+
+def within(inner: Rule, low: float, high: float = math.inf) -> Rule:
+    """Numbers in [low, high]."""
+
+    def rule(value: Any, where: str, sizes: Sizes) -> None:
+        inner(value, where, sizes)
+        if not np.all((low <= value) & (value <= high)):
+            raise ValueError(f"{where} must lie in [{low:g}, {high:g}]")
+
+    return rule
 
 
 def natural(value: Any, where: str, sizes: Sizes) -> None:
@@ -95,15 +119,21 @@ def array(kinds: str, *axes: str, finite: bool = True) -> Rule:
     return rule
 
 
-def positions(axis: str, *, among: str) -> Rule:
+def positions(axis: str, *, among: str, ascending: bool = False) -> Rule:
     """Integers that index the axis `among`."""
 
     def rule(value: Any, where: str, sizes: Sizes) -> None:
         array("i u", axis)(value, where, sizes)
         if value.size and not 0 <= int(value.min()) <= int(value.max()) < sizes[among]:
             raise ValueError(f"{where} must lie in [0, {sizes[among]})")
+        if ascending and not (value[:-1] < value[1:]).all():
+            raise ValueError(f"{where} must be sorted and distinct")
 
     return rule
+
+
+def score_count(classes: Sized) -> int:
+    return 1 if len(classes) == 2 else len(classes)
 
 
 def matrix(*axes: str) -> Rule:
@@ -125,11 +155,11 @@ def record(layout: Layout, **shared: str) -> Rule:
     """
 
     def rule(value: Any, where: str, sizes: Sizes) -> None:
-        if not layout.describes(type(value)):
-            raise ValueError(f"{where} must be a {layout.name}; got {type(value).__name__}")
+        found = value.name if isinstance(value, Record) else type(value).__name__
+        if not isinstance(value, Record) or found != layout.name:
+            raise ValueError(f"{where} must be a {layout.name}; got {found}")
         inner = dict(sizes)
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        layout.check(fields, where, inner)
+        layout.check(value.fields, where, inner)
         for axis, outer in shared.items():
             agree(outer, inner[axis], where, sizes)
 

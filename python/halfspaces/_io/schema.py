@@ -4,32 +4,30 @@ These tables are the saved format, which docs/format.md describes. Old files mus
 a field can only be added, as an optional one; any other change needs a new format version.
 """
 
-from collections.abc import Sized
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
+from halfspaces._io import format_1, format_2
 from halfspaces._io.rules import (
     Layout,
     Rule,
     Sizes,
     array,
-    matrix,
     natural,
     number,
     of,
     or_none,
     positions,
     record,
+    score_count,
     setting,
+    within,
 )
 
-VERSION = 1
-
-
-def _model_count(classes: Sized) -> int:
-    return 1 if len(classes) == 2 else len(classes)
+VERSION = 2
 
 
 def _classes(value: Any, where: str, sizes: Sizes) -> None:
@@ -82,7 +80,7 @@ SPHERE_BLOCK: dict[str, Rule] = {
 }
 
 _LINEAR: dict[str, Rule] = {
-    "classes_": setting("models", _model_count, _classes),
+    "classes_": setting("models", score_count, _classes),
     "n_features_in_": setting("features", int, natural),
     "coef_": array("float32 float64", "models", "features"),
     "intercept_": array("float32 float64", "models"),
@@ -101,110 +99,44 @@ _SVM: dict[str, Rule] = {
     "_support_values": _support_values,
 }
 
-_SEARCH = Layout(
-    "halfspaces._fit.search",
-    "WidthSearch",
-    {
-        "sigma": array("f", "candidates", finite=False),
-        "loss": array("U", "candidates"),
-        "error": array("f", "candidates", finite=False),
-        "share": array("f", "candidates"),
-        "held_out": of(bool, np.bool_),
-    },
-)
-_MODELS = Layout(
-    "halfspaces._legacy.protocol",
-    "Models",
-    {"weights": array("f", "members", "heads", "features"), "bias": array("f", "members", "heads")},
-)
-_FRAME = Layout(
-    "halfspaces._legacy.frame",
-    "Frame",
-    {
-        "column_map": array("float64", "3", "features", finite=False),
-        "head": positions("head columns", among="features"),
-        "basis": array("f", "head columns", "directions"),
-        "gains": array("f", "directions"),
-        "energy": number,
-    },
-)
-_RESERVOIR = Layout(
-    "halfspaces._legacy.reservoir",
-    "Reservoir",
-    {
-        "X": matrix("rows", "features"),
-        "codes": positions("rows", among="classes"),
-        "weights": array("f", "rows"),
-        "keys": array("f", "rows"),
-    },
-)
-_PERIOD = Layout(
-    "halfspaces._legacy.stream",
-    "Period",
-    {
-        "counts": array("i", "classes"),
-        "present": setting("heads", _model_count, positions("present classes", among="classes")),
-        "frame": record(_FRAME),
-        "start": record(_MODELS, members="1"),
-        "step": setting("candidates", lambda step: len(step) + 1, array("f", "lanes")),
-        "unit": number,
-        "current": record(_MODELS, members="lanes"),
-        "mean": record(_MODELS, members="lanes"),
-        "n_rows": natural,
-        "search": record(_SEARCH),
-        "judged_at": natural,
-        "sharpness": number,
-        "slope": number,
-    },
-)
-_STREAM = Layout(
-    "halfspaces._legacy.stream",
-    "Stream",
-    {
-        "seed": natural,
-        "counts": array("i", "classes"),
-        "totals": array("f", "classes"),
-        "sample": or_none(record(_RESERVOIR)),
-        "period": or_none(record(_PERIOD)),
-        "earlier": or_none(record(_MODELS, members="1", heads="models")),
-        "earlier_rows": natural,
-    },
-)
 _CLASSIFIER: dict[str, Rule] = {**_LINEAR, "n_samples_seen_": natural}
 # A stream has no width until it has seen two classes.
 _CLASSIFIER_EXTRAS: dict[str, Rule] = {
     **_NAMED,
     "sigma_": number,
-    "search_": record(_SEARCH),
-    "_noise_rate": number,
+    "search_": record(format_2.SEARCH),
+    "_noise_rate": within(number, 0, 1),
     "_noise_matrix": or_none(array("float32", "classes", "classes")),
-    "_stream": record(_STREAM),
+    "_stream": record(format_2.STREAM),
 }
 
-# What `hs.save` takes.
-MODELS = (
-    Layout("halfspaces._sgd", "SphereSGD", SPHERE_OPTIONS | SPHERE_STATE, SPHERE_BLOCK),
-    Layout("halfspaces._classifier", "HalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS),
-    Layout(
-        "halfspaces.dask._classifier", "DaskHalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS
-    ),
-    Layout("halfspaces.svm._estimators", "SeparatorLP", _SEPARATOR, _NAMED),
-    Layout("halfspaces.svm._estimators", "HardMarginSVM", _SVM, _NAMED),
-    Layout("halfspaces.svm._estimators", "SoftMarginSVM", {**_SVM, "C_": number}, _NAMED),
-)
-_RECORDS = (_SEARCH, _MODELS, _FRAME, _RESERVOIR, _PERIOD, _STREAM)
-LAYOUTS = {layout.name: layout for layout in (*MODELS, *_RECORDS)}
+# What `hs.save` takes: each class's module and layout.
+MODELS = {
+    layout.name: (f"halfspaces.{module}", layout)
+    for module, layout in [
+        ("_sgd", Layout("SphereSGD", SPHERE_OPTIONS | SPHERE_STATE, SPHERE_BLOCK)),
+        ("_classifier", Layout("HalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS)),
+        ("dask._classifier", Layout("DaskHalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS)),
+        ("svm._estimators", Layout("SeparatorLP", _SEPARATOR, _NAMED)),
+        ("svm._estimators", Layout("HardMarginSVM", _SVM, _NAMED)),
+        ("svm._estimators", Layout("SoftMarginSVM", {**_SVM, "C_": number}, _NAMED)),
+    ]
+}
 
 
-def is_registered(cls: type) -> bool:
-    return any(layout.describes(cls) for layout in LAYOUTS.values())
+def layout_of(name: str, version: int = VERSION) -> Layout:
+    """The formats differ only in how they hold a stream."""
+    layout = MODELS[name][1]
+    if version == 1 and "_stream" in layout.optional:
+        return replace(layout, optional={**layout.optional, "_stream": record(format_1.STREAM)})
+    return layout
 
 
 def is_model(cls: type) -> bool:
-    return any(layout.describes(cls) for layout in MODELS)
+    return cls.__qualname__ in MODELS and MODELS[cls.__qualname__][0] == cls.__module__
 
 
-def registered_class(name: str) -> Any:
-    if name not in LAYOUTS:
-        raise ValueError(f"it names the class {name!r}, which this version does not have")
-    return getattr(import_module(LAYOUTS[name].module), name)
+def model_class(name: str) -> Any:
+    if name not in MODELS:
+        raise ValueError(f"it names the class {name!r}, which is not a model of this version")
+    return getattr(import_module(MODELS[name][0]), name)

@@ -1,37 +1,49 @@
 """The versioned state of a model, which saved files, pickles and copies all carry."""
 
-import dataclasses
 import functools
 import inspect
 from collections.abc import Container
 from typing import Any
 
+from halfspaces._io import format_1, format_2
 from halfspaces._io.manifest import Decoder, Encoder, Node
+from halfspaces._io.rules import Record
 from halfspaces._io.schema import (
-    LAYOUTS,
     SPHERE_BLOCK,
     SPHERE_OPTIONS,
     SPHERE_STATE,
     VERSION,
     is_model,
-    is_registered,
-    registered_class,
+    layout_of,
+    model_class,
 )
 from halfspaces._typing import Array
+
+# For each version, what turns a model's stored fields into its attributes.
+_READERS = {1: format_1.read, 2: format_2.read}
 
 
 def encode(model: object) -> tuple[Node, dict[str, Array]]:
     """The state of a model of a registered class: a JSON tree, and the arrays that it names."""
-    encoder = Encoder(_encode_object)
-    return _encode_object(encoder, model, ""), encoder.arrays
+    encoder = Encoder()
+    record = Record(type(model).__name__, _fields_of(model, type(model)))
+    return encoder.encode(record, ""), encoder.arrays
 
 
-def decode(node: Node, arrays: dict[str, Array]) -> Any:
+def decode(node: Node, arrays: dict[str, Array], version: int = VERSION) -> Any:
     """The model that `encode` described, with every field checked."""
-    decoder = Decoder(arrays, _decode_object)
-    model = _decode_object(decoder, node)
+    decoder = Decoder(arrays)
+    record = decoder.decode(node)
+    if not isinstance(record, Record):
+        raise ValueError(f"it holds a value of unknown form, {str(node)[:60]}")
+    cls, fields = model_class(record.name), record.fields
+    learnt = {key: value for key, value in fields.items() if key not in _parameters(cls)}
+    if learnt or _is_learner(cls):  # An unfitted estimator has learnt nothing.
+        layout_of(record.name, version).check(learnt, record.name, {})
     if decoder.unused:
         raise ValueError(f"the array {next(iter(decoder.unused))!r} belongs to no field")
+    model = cls.__new__(cls)
+    _fill(model, cls, _READERS[version](fields))
     return model
 
 
@@ -57,7 +69,7 @@ def reduce(model: object) -> tuple[Any, ...]:
     usual way, through `__getstate__` and `__setstate__`.
     """
     base = next((cls for cls in type(model).__mro__ if is_model(cls)), None)
-    encoder, nodes, rest = Encoder(_encode_object), {}, model.__getstate__()
+    encoder, nodes, rest = Encoder(), {}, model.__getstate__()
     if base is None:
         return rebuild, (type(model), VERSION, None, {}), rest
     covered = set(_covered_attributes(base))
@@ -78,39 +90,9 @@ def rebuild(cls: Any, version: int, node: Node, arrays: dict[str, Array]) -> Any
         raise ValueError(f"cannot unpickle this {cls.__name__}: {error}") from None
     model = cls.__new__(cls)
     if node is not None:
-        decoder = Decoder(arrays, functools.partial(_decode_object, check=False))
-        fields = {name: decoder.decode(value) for name, value in node["fields"].items()}
-        _fill(model, registered_class(node["class"]), fields)
+        record = Decoder(arrays).decode(node)
+        _fill(model, model_class(record.name), _READERS[version](record.fields))
     return model
-
-
-def _encode_object(encoder: Encoder, value: Any, path: str) -> Node:
-    name = type(value).__name__
-    if not is_registered(type(value)):
-        raise TypeError(f"{path} is a {name}, which the format cannot hold")
-    fields = _fields_of(value, type(value))
-    prefix = f"{path}." if path else ""
-    return {"class": name, "fields": {k: encoder.encode(v, prefix + k) for k, v in fields.items()}}
-
-
-def _decode_object(decoder: Decoder, node: Node, *, check: bool = True) -> Any:
-    match node:
-        case {"class": str(name), "fields": dict(nodes)}:
-            cls = registered_class(name)
-        case _:
-            raise ValueError(f"it holds a value of unknown form, {str(node)[:60]}")
-    fields = {key: decoder.decode(value) for key, value in nodes.items()}
-    learnt = {key: value for key, value in fields.items() if key not in _parameters(cls)}
-    # A record is checked with the model that holds it. An unfitted estimator has learnt nothing.
-    if check and is_model(cls) and (learnt or _is_learner(cls)):
-        LAYOUTS[name].check(learnt, name, {})
-    model = cls.__new__(cls)
-    _fill(model, cls, fields)
-    return model
-
-
-def _is_estimator(cls: type) -> bool:
-    return hasattr(cls, "get_params")
 
 
 def _is_learner(cls: type) -> bool:
@@ -120,21 +102,20 @@ def _is_learner(cls: type) -> bool:
 @functools.cache
 def _parameters(cls: type) -> tuple[str, ...]:
     """An estimator's parameters may hold any plain value, because `fit` checks them."""
-    return tuple(inspect.signature(cls).parameters) if _is_estimator(cls) else ()
+    return () if _is_learner(cls) else tuple(inspect.signature(cls).parameters)
 
 
 @functools.cache
 def _covered_attributes(cls: Any) -> tuple[str, ...]:
     if _is_learner(cls):
         return ("_learner", "_bias_shape", *(f"_{name}" for name in SPHERE_OPTIONS))
-    if dataclasses.is_dataclass(cls):
-        return tuple(field.name for field in dataclasses.fields(cls))
-    return (*_parameters(cls), *LAYOUTS[cls.__name__].rules)
+    return (*_parameters(cls), *layout_of(cls.__name__).rules)
 
 
 def _fields_of(model: Any, cls: type) -> dict[str, Any]:
     if not _is_learner(cls):
-        return {name: vars(model)[name] for name in _covered_attributes(cls) if name in vars(model)}
+        own = vars(model)
+        return format_2.write({name: own[name] for name in _covered_attributes(cls) if name in own})
     fields = {name: getattr(model, f"_{name}") for name in SPHERE_OPTIONS}
     fields |= model._learner.state()
     lanes, heads, features = len(model._sigma), model._n_classes or 1, model._n_features
@@ -157,11 +138,9 @@ def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
         cls.__init__(model, **options, fit_intercept=options["bias_step"] is not None)
         block = {name: fields.get(name) for name in SPHERE_BLOCK}
         model._learner.restore({name: fields[name] for name in SPHERE_STATE} | block)
-    elif _is_estimator(cls):
+    else:
         cls.__init__(model)
         vars(model).update(fields)
-    else:
-        cls.__init__(model, **fields)
 
 
 def _without(state: Any, names: Container[str]) -> Any:

@@ -92,10 +92,7 @@ def _read(reader: ArrayReader) -> Any:
         case _:
             raise ValueError("it has no halfspaces manifest, so hs.save did not write it")
     arrays = {name: reader.read(name) for name in reader.names if name != _MANIFEST}
-    model = state.decode(rest["model"], arrays)
-    if not is_model(type(model)):
-        raise ValueError(f"it holds a {type(model).__name__}, which is only part of a model")
-    return model
+    return state.decode(rest["model"], arrays, number)
 
 
 def _check_file(path: object, method: str) -> None:

@@ -1,0 +1,92 @@
+"""Folds that last as long as a stream, and the choice among its candidates on them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from halfspaces._fit import tuning
+from halfspaces._fit.blocks import Block, gather
+from halfspaces._fit.calibrate import Blend
+from halfspaces._fit.coordinates import Coordinates
+from halfspaces._fit.folds import given_folds
+from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.models import Models
+from halfspaces._fit.parts import OnePart
+from halfspaces._fit.pool import Family, Pool
+from halfspaces._fit.reservoir import uniform_hash
+from halfspaces._fit.sample import Rows, draw_sample
+from halfspaces._fit.select import select
+from halfspaces._fit.settings import Settings
+from halfspaces._fit.training import Training
+from halfspaces._input.features import linear_scores
+from halfspaces._typing import Array, Matrix
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A stream's sample, ready for a fit."""
+
+    data: Labelled
+    keys: Array  # Of each row of X, as in `Batch`.
+    n_rows: float  # What all the stream's rows still count.
+    is_whole: bool  # Whether it lacks none that count.
+
+    def rows(self, X: Matrix, rng: np.random.Generator) -> Rows:
+        """With X, the same rows in other columns, in place of its own."""
+        rows = draw_sample(OnePart(replace(self.data, X=X)), rng)
+        return replace(rows, sample=rows.whole, n_sampled=rows.n_rows)
+
+
+def row_hashes(X: Matrix, columns: Array, threads: int) -> Array:
+    """A number in (0, 1) that identical rows share, whatever the whitener. X has `columns`."""
+    direction = np.zeros((1, X.shape[1]))
+    direction[0, : len(columns)] = uniform_hash(columns.astype(np.uint64) + np.uint64(1)) * 2.0**-32
+    return uniform_hash(linear_scores(X, direction, None, threads)[:, 0].view(np.uint64))
+
+
+def fold_numbers(keys: Array) -> Array:
+    """From keys or hashes. Their low digits serve, since the high ones decide what is sampled."""
+    folds: Array = ((keys * 2.0**50).astype(np.int64) % tuning.N_FOLDS).astype(np.int32)
+    return folds
+
+
+def in_folds(
+    rows: Rows, coordinates: Coordinates, keys: Array, independence: float, threads: int
+) -> Training:
+    """The narrowed `rows`, whitened, in the folds of their `keys`."""
+    (block,) = rows.whole.each(lambda data: whitened(data, None, keys, coordinates, threads))
+    assert block.targets.folds is not None
+    folds = given_folds(block.targets.folds, rows.n_classes, independence * rows.n_effective)
+    return Training(rows, coordinates.whitener, folds, OnePart(block), None, threads)
+
+
+def whitened(
+    data: Labelled, positions: Array | None, keys: Array, coordinates: Coordinates, threads: int
+) -> Block:
+    """Some or all of the narrowed rows in use, in the folds of their `keys`."""
+    rows = data.row_numbers(positions)
+    block = gather(data, rows, coordinates.whitener, rotate=True, threads=threads)
+    return block.with_folds(fold_numbers(keys[rows]))
+
+
+def family(losses: list[str], widths: Array, models: Models) -> Family:
+    """Candidates that have learnt from rows now gone, and so cannot be trained again."""
+    return Family(losses, widths, models, lambda _, means: means)
+
+
+def judge(
+    training: Training, first: Family, others: Family, n_sigmoids: int, settings: Settings
+) -> tuple[Pool, Blend]:
+    """`first` is one candidate. The first `n_sigmoids` of the others are the sigmoid reading."""
+    pool = Pool(training, fit_intercept=settings.fit_intercept)
+    pool.add(first)
+    pool.add(others, n_sigmoids)
+    evidence = pool.evidence()
+    if evidence.sigmoid_shares.any():
+        # Batches that were sorted, or unlike the later ones, leave a poor reading behind.
+        scores, targets = evidence.calibrator.scores[:, 0], evidence.calibrator.targets
+        theirs, own = evidence.sigmoid_shares @ scores >= 0, scores[0] >= 0
+        excess = targets.weights * ((theirs != targets.codes) * 1.0 - (own != targets.codes))
+        if excess.sum() > tuning.SIGMOID_DOUBT * np.sqrt(excess @ excess):
+            evidence = evidence._replace(sigmoid_shares=np.eye(len(pool))[0])
+    return pool, select(evidence).blend

@@ -1,0 +1,97 @@
+"""The candidates that learn from every row of a stream, in a copy for each fold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from halfspaces import _core
+from halfspaces._fit import order, tuning
+from halfspaces._fit.blocks import Block
+from halfspaces._fit.ladder import SIGMOID, Ladder, Rung
+from halfspaces._fit.models import Losses, Models, Stage
+from halfspaces._fit.noise_model import NoiseModel
+from halfspaces._fit.settings import Settings
+from halfspaces._typing import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Online:
+    """Projected SGD with steps that fall as 1 / rows, and a running mean of its iterates."""
+
+    rates: Array  # Of each candidate, as in `Rung`; the sigmoid losses come first.
+    widths: Array
+    unit: float  # See `Ladder`.
+    noise_matrix: Array | None
+    current: Models  # Every candidate without the first fold, then without the second...
+    mean: Models
+
+    @property
+    def n_sigmoids(self) -> int:
+        return int(np.count_nonzero(self.rates == SIGMOID))
+
+    @property
+    def losses(self) -> list[str]:
+        noisy = self.noise_matrix is not None
+        return [
+            "sigmoid" if rate == SIGMOID else "noisy" if rate or noisy else "logistic"
+            for rate in self.rates
+        ]
+
+    def widened(self, places: Array) -> "Online":
+        return replace(self, current=widened(self.current, places), mean=widened(self.mean, places))
+
+    def after(
+        self,
+        block: Block,
+        squared_norm: float,
+        n_rows: float,
+        settings: Settings,
+        rng: np.random.Generator,
+    ) -> "Online":
+        """Having learnt from a block of a stream that is worth `n_rows` rows of weight 1."""
+        rates, widths = (np.tile(each, tuning.N_FOLDS) for each in (self.rates, self.widths))
+        folds = np.arange(tuning.N_FOLDS, dtype=np.int32).repeat(len(self.rates))
+        losses = Losses(rates.astype(np.float32), folds, self.noise_matrix)
+        sigma, n_classes = self.unit * widths, block.targets.n_classes
+        pace = tuning.STREAM_PACE if block.offsets is None else tuning.SPARSE_STREAM_PACE
+        steps = pace / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
+        steps = np.clip(tuning.LEAST_STREAM_TRAVEL / n_rows, steps, tuning.MOST_BOOST * steps)
+        steps = np.minimum(steps, tuning.STREAM_TRAVEL * sigma / n_rows)
+        stage = Stage(
+            losses, sigma, steps, block.n_rows, np.ones(n_classes), settings.fit_intercept
+        )
+        ladder = _core.Ladder(
+            stage, self.current, None, None, n_classes=n_classes, batch=1, threads=settings.threads
+        )
+        rows, weights = order.epochs(block.targets.weights, block.n_rows, rng)
+        ladder.update(block, replace(block.targets, weights=weights), rows, 1.0, 1.0)
+        current = Models(*ladder.read())
+        del ladder
+
+        share = -float(np.expm1(-tuning.MEAN_RECENCY * block.targets.weights.sum() / n_rows))
+        mean = current.weights - self.mean.weights
+        mean *= share
+        mean += self.mean.weights
+        bias = self.mean.bias + share * (current.bias - self.mean.bias)
+        return replace(self, current=current, mean=Models(mean, bias))
+
+
+def start_online(
+    start: Models, ladder: Ladder, noise: NoiseModel, sigma: float | None, n_rows: float
+) -> Online:
+    """From a model for each fold: the sigmoid reading's widths, and the model's own loss."""
+    width = 1 / max(ladder.unit * float(start.norms().mean()), 1)
+    rungs = [Rung(noise.rate, width * factor) for factor in tuning.STREAM_NARROWINGS]
+    rungs = (
+        [*ladder.sigmoid_rungs(int(n_rows)), *rungs] if sigma is None else [Rung(SIGMOID, sigma)]
+    )
+    rates, widths = np.array(rungs).T.copy()
+    copies = start.normalised()[np.arange(len(start)).repeat(len(rungs))]
+    return Online(rates, widths, ladder.unit, noise.matrix, copies, copies)
+
+
+def widened(models: Models, places: Array) -> Models:
+    """With weights of 0 inserted."""
+    return (
+        Models(np.insert(models.weights, places, 0, axis=0), models.bias) if len(places) else models
+    )

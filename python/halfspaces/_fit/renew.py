@@ -1,0 +1,150 @@
+"""Starts a period of a stream from a fit to its sample."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from halfspaces._fit import tuning
+from halfspaces._fit.arrays import sparse_if_mostly_zero
+from halfspaces._fit.blocks import Block
+from halfspaces._fit.calibrate import Blend
+from halfspaces._fit.coordinates import Coordinates, Linear, columns_in_use, narrowed
+from halfspaces._fit.descend import descend
+from halfspaces._fit.fit import fit_prepared
+from halfspaces._fit.folds import given_folds
+from halfspaces._fit.judge import (
+    Sample,
+    family,
+    fold_numbers,
+    in_folds,
+    judge,
+    row_hashes,
+)
+from halfspaces._fit.ladder import make_ladder
+from halfspaces._fit.online import start_online
+from halfspaces._fit.period import Period, Watch
+from halfspaces._fit.prepare import prepare
+from halfspaces._fit.result import Fit
+from halfspaces._fit.sample import Rows, entries_of, values_per_row
+from halfspaces._fit.settings import Settings
+from halfspaces._fit.whiten import whiten
+from halfspaces._typing import Array, Matrix
+
+
+class _SampleFit(NamedTuple):
+    fit: Fit
+    copies: Linear
+    keys: Array  # What the rows' folds follow from.
+    # As in `Period`.
+    held_out: bool
+    independence: float
+
+
+def renew(
+    sample: Sample,
+    present: Array,
+    earlier: Linear | None,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Period:
+    """`earlier` is the model so far. It competes with the fit, since it has seen more rows."""
+    X = sparse_if_mostly_zero(sample.data)
+    fit, copies, keys, held_out, independence = _fit_sample(sample, X, settings, rng)
+    earlier = earlier if held_out else None
+
+    rows, columns = _narrowed_rows(sample, X, earlier, rng)
+    # The whitener holds back weak directions only as far as all the stream's rows call for.
+    scale = max(sample.n_rows / rows.n_rows, 1)
+    whole = replace(rows, n_effective=tuning.LOOK_AHEAD * independence * rows.n_effective * scale)
+    if not rows.is_sparse:  # Later rows will leave the span of these.
+        whole = replace(whole, counts=rows.counts * scale + 1)
+    coordinates = Coordinates(whiten(whole, settings, rng), columns)
+    training = in_folds(rows, coordinates, keys, independence, settings.threads)
+
+    start, noise, search = coordinates.lower(copies), fit.noise, fit.search
+    if earlier is not None:
+        old = coordinates.lower(earlier)
+        old = old[np.arange(tuning.N_FOLDS) % len(old)]
+        width = np.array([search.best_sigma])
+        fresh = family([str(search.loss[search.share.argmax()])], width, start)
+        n_sigmoids = int(len(present) == 2 and settings.sigma is None)
+        pool, blend = judge(training, fresh, family(["earlier"], width, old), n_sigmoids, settings)
+        start, noise, search = pool.blended(blend), blend.noise, pool.search(blend)
+
+    training = replace(
+        training, folds=replace(training.folds, n_effective=whole.n_effective / tuning.LOOK_AHEAD)
+    )
+    ladder = make_ladder(
+        training, partial(descend, rng), start.normalised(), fit_intercept=settings.fit_intercept
+    )
+    online = start_online(start, ladder, noise, settings.sigma, sample.n_rows)
+    # Until they are judged, the candidates that go on learning make half the model.
+    norm, count = float(start.norms().mean()), len(online.rates)
+    slopes = np.r_[1, np.full(count, norm / count)] / 2 if norm > 1e-6 else np.eye(count + 1)[0]
+    return Period(
+        present=present,
+        coordinates=coordinates,
+        watch=Watch.over(X, coordinates.filled),
+        start=start,
+        start_width=search.best_sigma,
+        online=online,
+        blend=Blend(slopes, np.zeros(start.bias.shape[1]), noise),
+        search=search,
+        held_out=held_out,
+        hashed=keys is not sample.keys,
+        independence=independence,
+    )
+
+
+def _fit_sample(
+    sample: Sample, X: Matrix, settings: Settings, rng: np.random.Generator
+) -> _SampleFit:
+    """Few rows keep the folds that `fit` would deal them, which treat each class alike."""
+    rows, columns = _narrowed_rows(sample, X, None, rng)
+    settings = replace(settings, verbose=False, keep_copies=True)
+    training = prepare(rows, settings, rng)
+    coordinates = Coordinates(training.whitener, columns)
+    independence = training.folds.n_effective / rows.n_effective
+
+    keys = row_hashes(coordinates.narrowed(X), columns, settings.threads)
+    discrete = training.whitener.variety.sum() <= tuning.DISCRETE_ENTRIES
+    if discrete or len(np.unique(keys)) < tuning.LEAST_DISTINCT_ROWS:
+        keys = sample.keys  # Such rows coincide by chance.
+    few = sample.is_whole and rows.n_rows < tuning.LASTING_FOLDS_ROWS
+    held_out = training.folds.count > 0 and not few
+    if held_out:
+        numbers = fold_numbers(keys[sample.data.row_numbers()])
+        training = replace(
+            training,
+            folds=given_folds(numbers, rows.n_classes, training.folds.n_effective),
+            sample=training.sample.map(Block.with_folds, [numbers]),
+        )
+    fit = fit_prepared(training, settings, partial(descend, rng))
+    if held_out:
+        assert fit.copies is not None
+        copies = coordinates.lift(fit.copies)
+    else:
+        coef, intercept = fit.coef[None, :, : len(columns)], fit.intercept[None]
+        copies = Linear(
+            coef.repeat(tuning.N_FOLDS, 0), intercept.repeat(tuning.N_FOLDS, 0), columns
+        )
+    return _SampleFit(fit, copies, keys, held_out, independence)
+
+
+def _narrowed_rows(
+    sample: Sample, X: Matrix, earlier: Linear | None, rng: np.random.Generator
+) -> tuple[Rows, Array]:
+    """The sample, if sparse in the columns that it or `earlier` uses; and those columns."""
+    (n, d), entries = X.shape, entries_of(X)
+    if isinstance(X, np.ndarray) or values_per_row(d, entries / n) == d:
+        return sample.rows(X, rng), np.arange(d)
+    used = columns_in_use(X)
+    if earlier is not None:
+        used[earlier.columns] = True
+    columns = np.flatnonzero(used)
+    width = len(columns) + 1
+    while values_per_row(width, entries / n) == width:  # Dense rows could take no new column.
+        width *= 2
+    return sample.rows(narrowed(X, columns, width), rng), columns

@@ -1,1 +1,0 @@
-"""The earlier fit, which streams and Dask still use."""
