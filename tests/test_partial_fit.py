@@ -190,8 +190,8 @@ def test_a_new_sparse_column_counts_at_once():
     cue = np.where(np.arange(3500) < 3000, 0, 2.0 * (y == 1) - 1)
     X = sp.hstack([cue[:, None], X], format="csr")
     model = stream(X[:3000], y[:3000], 3000)
-    assert model.coef_[0, 0] == 0
-    assert model.partial_fit(X[3000:], y[3000:]).coef_[0, 0] > 0
+    assert model.coef_[1, 0] == 0
+    assert model.partial_fit(X[3000:], y[3000:]).coef_[1, 0] > 0
 
 
 @pytest.mark.parametrize("noise", [hs.noise.RandomFlips, hs.noise.TailFlips])
