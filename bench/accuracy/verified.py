@@ -145,13 +145,13 @@ def curves(draw: Draw) -> dict[str, Any]:
         return 100 * logistic.score(data.X_test, data.y_test)
 
     def alone(m: int) -> float:
-        rows = draw.random(m)
-        # Tuning needs a class in every fold.
-        rows = rows[np.bincount(data.y_true[rows], minlength=1)[data.y_true[rows]] >= 3]
         if m == 0:
             return np.nan
+        rows = draw.random(m)
+        # Tuning needs a class in every fold.
+        rows = rows[np.bincount(data.y_true[rows])[data.y_true[rows]] >= 3]
         model = tuned_logistic().fit(data.X[rows], data.y_true[rows])
-        return 100 * model.score(data.X_test, data.y_test)
+        return 100 * np.mean(model.predict(data.X_test) == data.y_test)
 
     methods: dict[str, Callable[[int], float]] = {
         "verified, next_batch": lambda m: draw.verify(draw.next_batch(m)),
