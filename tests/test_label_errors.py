@@ -83,10 +83,10 @@ def test_missed_positives_are_found(share):
     assert_array_equal(np.sort(suspects), np.flatnonzero(y != truth))
 
 
-@pytest.mark.parametrize(("slope", "offset"), [(1.5, -4.9), (3, -7.1)])
-def test_missed_positives_of_a_rare_class_lead_the_list(slope, offset):
+@pytest.mark.parametrize(("slope", "offset", "d"), [(1.5, -4.9, 10), (3, -7.1, 10), (2, -5.6, 30)])
+def test_missed_positives_of_a_rare_class_lead_the_list(slope, offset, d):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(50_000, 10))
+    X = rng.normal(size=(50_000, d))
     truth = rng.logistic(size=len(X)) < slope * X[:, 0] + offset
     y = truth & (rng.random(len(X)) > 0.4)
     top = np.argsort(hs.find_label_errors(X, y, random_state=0).quality)[:200]

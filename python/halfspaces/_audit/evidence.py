@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
+from halfspaces._fit import tuning
 from halfspaces._typing import Array
 
 # In nats. No probability or power of one underflows, and no wild row sets the scores' spread.
@@ -43,9 +44,11 @@ class Evidence:
         `hidden`, times how common label j is: a wrong label is more often a common one.
         Such errors flatten the scores, which the power `sharpening` undoes.
         """
-        least = hidden * np.minimum(self.shares / (self.shares @ self.shares), 1)
+        common = np.minimum(self.shares / (self.shares @ self.shares), 1)
+        # Errors into a rare label would swamp it, so the likelihood would have seen them.
+        least = hidden * common * np.minimum(common / tuning.RARE_LABEL, 1) ** 2
         odds = np.maximum(
-            self.noise / np.maximum(np.diag(self.noise), 1e-9), least**sharpening + 1e-12
+            self.noise / np.maximum(np.diag(self.noise), 1e-9), least**sharpening + 1e-30
         )
         np.fill_diagonal(odds, 1)
         joint: Array = self.probabilities**sharpening * odds.T[self.codes]

@@ -191,6 +191,9 @@ DASK_TIME = 4.0
 HIDDEN_NOISE = 0.9
 # The same where it can be believed: only enough to rank the rows.
 LEAST_HIDDEN_NOISE = 0.002
+# A label is rare below this fraction of a typical row's label's share. Without that, right labels
+# lead the list where 40% of a 2% class were missed.
+RARE_LABEL = 0.25
 # At 1, clean tables read a noise rate of 0.10 in place of 0.08. Suspects do not depend on it.
 SHARPENING = 1.5
 # Hidden noise fades out as the matrix explains this share of the contradicted labels. Without
