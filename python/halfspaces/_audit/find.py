@@ -14,6 +14,7 @@ from halfspaces._audit.pred_probs import read_pred_probs
 from halfspaces._audit.report import LabelReport
 from halfspaces._audit.scores import evidence_of_fit, evidence_of_probabilities
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
+from halfspaces._fit import tuning
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.checks import as_generator, thread_count
@@ -73,7 +74,8 @@ def find_label_errors(
         evidence = evidence_of_probabilities(table, codes, weights)
     elif matrix is not None:
         data = Labelled(matrix, codes, len(classes), weights, hashes)
-        evidence = evidence_of_fit(data, settings, rng)
+        repeats = tuning.REPEATS if n_rows <= tuning.REPEATED_ROWS else 1
+        evidence = evidence_of_fit(data, settings, rng, repeats)
     else:
         raise ValueError("find_label_errors needs X or pred_probs; got neither")
     directions = None if matrix is None else Directions(matrix, evidence.weights, rng)

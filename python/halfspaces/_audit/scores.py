@@ -21,20 +21,23 @@ from halfspaces._typing import Array
 _LEAST_PROBABILITY = 1e-6  # Trees and neighbours give exact zeros.
 
 
-def evidence_of_fit(data: Labelled, settings: Settings, rng: np.random.Generator) -> Evidence:
+def evidence_of_fit(
+    data: Labelled, settings: Settings, rng: np.random.Generator, repeats: int = 1
+) -> Evidence:
+    """The mean of that many fits, each with its own folds."""
     weights = relative_weights(data.weights, len(data.codes))
     counts = np.bincount(data.codes[weights > 0], minlength=data.n_classes)
     # A fit that has not seen a class's only row knows nothing of that class.
     learnt = counts > (1 if np.count_nonzero(counts > 1) >= 2 else 0)
-    fit = fit_arrays(data, replace(settings, audit=True), rng, learnt.astype(np.float64))
-    assert fit.scores is not None
-    scores, seen = fit.scores, learnt[data.codes] & (weights > 0)
+    settings, seen = replace(settings, audit=True), learnt[data.codes] & (weights > 0)
+    fits = [fit_arrays(data, settings, rng, learnt.astype(np.float64)) for _ in range(repeats)]
+    scores = np.empty((len(seen), len(fits[0].intercept)))
+    scores[seen] = np.mean(np.array([fit.scores for fit in fits]), axis=0)
     if not seen.all():
-        scores = np.empty((len(seen), len(fit.intercept)))
-        scores[seen] = fit.scores
-        scores[~seen] = linear_scores(data.X[np.flatnonzero(~seen)], fit.coef, fit.intercept)
-    logits, noise = _for_each_class(scores), fit.noise.dense()
-    if fit.noise_credit > tuning.SURE_OF_NOISE:
+        unseen = data.X[np.flatnonzero(~seen)]
+        scores[~seen] = linear_scores(unseen, fits[0].coef, fits[0].intercept)
+    logits, noise = _for_each_class(scores), np.mean([fit.noise.dense() for fit in fits], axis=0)
+    if np.median([fit.noise_credit for fit in fits]) > tuning.SURE_OF_NOISE:
         # The fit hedges its confidence between readings of the labels. Bayes' rule needs scores
         # and a matrix that belong to the same one.
         logits, noise = _calibrated(logits, data.codes, weights * seen)

@@ -193,7 +193,7 @@ HIDDEN_NOISE = 0.9
 LEAST_HIDDEN_NOISE = 0.002
 # A label is rare below this fraction of a typical row's label's share. Without that, right labels
 # lead the list where 40% of a 2% class were missed.
-RARE_LABEL = 0.25
+RARE_LABEL = 0.15
 # At 1, clean tables read a noise rate of 0.10 in place of 0.08. Suspects do not depend on it.
 SHARPENING = 1.5
 # Hidden noise fades out as the matrix explains this share of the contradicted labels. Without
@@ -212,6 +212,10 @@ BETWEEN_CLUSTERS = 0.01
 # entropy. Random labels gained more in 1 of 150 fits.
 SIGNAL_NATS = 8
 SIGNAL_RANGE = (0.01, 0.25)
+# Few rows are dealt into folds several times. With one deal, a seventh of the suspects among 569
+# rows change with the seed.
+REPEATS = 5
+REPEATED_ROWS = 1000
 # Bounds what one row can cost a model's likelihood.
 LEAST_CHANCE = 1e-3
 
