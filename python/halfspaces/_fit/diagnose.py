@@ -1,7 +1,7 @@
-"""Two things about wrong labels that the likelihood alone does not show."""
+"""What the likelihood alone does not show about wrong labels."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from halfspaces._fit import tuning
 from halfspaces._fit.blocks import Targets
@@ -77,3 +77,11 @@ def errors_grow_with_distance(targets: Targets, scores: Array) -> float:
         standard_error = np.sqrt(((middle + far) / 2 + 0.01) * np.sum(1 / totals))
         clearest = max(clearest, (far - middle) / standard_error * (far > tuning.FAR_WRONG))
     return float(np.clip(clearest / tuning.FAR_ERRORS - 1, 0, 1))
+
+
+def outweighs_a_class(targets: Targets, logits: Array, noise: NoiseModel) -> float:
+    """From 0 to 1: how clearly the noise model calls most rows with some label wrong."""
+    both = np.concatenate([0 * logits, logits]) if len(logits) == 1 else logits
+    flows = (softmax(both, axis=0) @ targets.weights)[:, None] * noise.dense()
+    wrong = 1 - (np.diag(flows) / (flows.sum(axis=0) + 1e-30)).min()
+    return float(np.clip((wrong - 0.5) / 0.2, 0, 1))

@@ -155,7 +155,7 @@ def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, floa
         and rows.n_effective < 0.999 * rows.n_rows
         and np.average(mixed[sets], weights=notes.weights) >= 0.5
     ):
-        return np.arange(n), rows.n_rows * max(options.mean_weight, 100 * options.discrete), True
+        return np.arange(n), rows.n_rows * max(options.mean_weight, tuning.ASSUMED_COUNT * options.discrete), True
     by_chance = options.discrete | (sizes >= tuning.COMMON_ROW)
     copies = np.where(by_chance[sets], np.arange(n), first[sets])
     together, apart = np.bincount(copies, notes.weights), notes.weights.astype(np.float64)
@@ -183,10 +183,11 @@ def _design_effect(units: Array, codes: Array) -> float:
 
 
 def _likely_shares(shares: Array, n_rows: float) -> Array:
-    """The classes' shares, drawn towards equal ones as far as chance explains the difference."""
-    excess = shares - 1 / len(shares)
-    statistic = n_rows * len(shares) * float(excess @ excess) / (len(shares) - 1)
-    return shares - excess * min(1, tuning.BALANCE_PULL / (statistic + 1e-12))
+    """The classes' shares; for two, equal ones if chance explains the difference."""
+    squared_errors = n_rows * (shares[0] - shares[1]) ** 2
+    pull = np.clip(2 - squared_errors / tuning.BALANCED_WITHIN**2, 0, 1) * (len(shares) == 2)
+    likely: Array = shares + pull * (0.5 - shares)
+    return likely
 
 
 def _enough_rows(n_classes: int) -> float:
@@ -199,7 +200,8 @@ def _plan(rows: Rows, sampled: Array, options: FoldOptions) -> tuple[int, Array]
     """How many folds, and the share of each class's sampled rows that is in any."""
     n, others = rows.n_effective, rows.n_rows - rows.counts.max()
     work = rows.n_rows * rows.values_per_row * (rows.n_classes - 1)
-    scarce = min(n, 2 * others) < tuning.FOLDED_ROWS and work < tuning.FOLDED_WORK
+    scarce = min(n, 2 * others) < tuning.FOLDED_ROWS or (options.discrete and rows.sample is rows.whole)
+    scarce &= work < tuning.FOLDED_WORK
     if options.complete or scarce or n < tuning.ALWAYS_FOLDED:
         return tuning.N_FOLDS, np.ones(rows.n_classes)
     most = _enough_rows(rows.n_classes)

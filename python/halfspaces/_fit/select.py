@@ -16,7 +16,7 @@ from scipy.special import expit
 
 from halfspaces._fit import tuning
 from halfspaces._fit.calibrate import Blend, Calibrator
-from halfspaces._fit.diagnose import errors_grow_with_distance, has_gap, misfit
+from halfspaces._fit.diagnose import errors_grow_with_distance, has_gap, misfit, outweighs_a_class
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._typing import Array
 
@@ -74,6 +74,8 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     # more so for a matrix, which can also mimic a curve that is not quite logistic.
     doubt = tuning.UNIFORM_DOUBT if noisy.noise.matrix is None else tuning.MATRIX_DOUBT * n_classes
     sure = float(expit(5 * (gain / doubt - 1))) * (1 - unexplained**2)
+    if noisy.noise.matrix is not None:
+        sure *= 1 - outweighs_a_class(calibrator.targets, logits[1], noisy.noise)
     noise = noisy.noise.weakened(credit if credit > 0.5 else 0)
     blend = replace(calibrator.tempered(mixed, sure), noise=noise)
     return Verdict(blend, clean, noisy, credit, unexplained)

@@ -47,6 +47,8 @@ def bulk_weights(Z: Array, spreads: Array | float) -> Array:
     The scaling then suits the bulk of the rows, whether the rest are sentinels or a heavy tail.
     """
     reach = np.asarray(tuning.BULK_SPREADS * spreads, np.float32)
+    if max(Z.max(initial=0), -Z.min(initial=0)) <= reach.min():
+        return np.ones(len(Z), np.float32)
     peaks = np.maximum(Z.max(axis=1), -Z.min(axis=1)) / reach.min()
     if reach.ndim:
         far = np.flatnonzero(peaks > 1)

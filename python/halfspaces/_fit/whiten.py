@@ -89,7 +89,7 @@ def _locate(
     Up to a tenth of the entries can be arbitrary. The spread of a constant column is 0. Last comes
     the share of its distances that are nonzero.
     """
-    share = np.clip(tuning.PILOT_VALUES / d, 31, 255) / rows.n_sampled
+    share = np.clip(tuning.PILOT_VALUES / d, 31, 511) / rows.n_sampled
     pilot = rows.sample.map(partial(_pilot, columns, share))
     centre = _median(pilot.each(partial(_quantiles, 0.5, None)))[0] if centred else np.zeros(d)
     found, sizes = zip(*pilot.each(partial(_spreads, centre)), strict=True)
