@@ -83,8 +83,8 @@ class Calibrator:
     def tempered(self, blend: Blend, sure: float) -> Blend:
         """Its best multiple, if with chance `sure` its noise is real, and else all labels right."""
         line, noise = np.r_[blend.slopes, blend.offsets], blend.noise
-        unit, (steep, power) = 2 / math.sqrt(self.n_effective), tuning.STEEPNESS
-        steepness = float(blend.slopes @ self.spreads) / steep
+        unit, power = 2 / math.sqrt(self.n_effective), tuning.STEEP_POWER
+        steepness = float(blend.slopes @ self.spreads) / tuning.STEEP
 
         def objective(points: Array, _: Array) -> tuple[list[float], list[Array]]:
             logarithm = points[0, 0] * unit
@@ -129,8 +129,9 @@ class _Priors(NamedTuple):
         elif noise.matrix is not None:  # Many entries, with few rows each, stay near the start.
             counts = noise.matrix * float(tuning.MATRIX_ROWS * n_classes)
         return cls(
+            tuning.STEEP,
             # Under noise a step function can fit a few rows' quirks, so this prior is then firmer.
-            *(tuning.STEEPNESS_UNDER_NOISE if noise else tuning.STEEPNESS),
+            tuning.STEEP_POWER_UNDER_NOISE if noise else tuning.STEEP_POWER,
             tuning.SIGNAL,
             (tuning.EVENNESS + tuning.EVENNESS_PER_ROW * n_rows * (n_classes > 2)) / favour,
             tuning.OFFSET_PRECISION * n_classes if n_classes > 2 else 1e-3,

@@ -27,15 +27,17 @@ def descend(
     rotation = training.pending_rotation
     batch = tuning.BATCH_PER_NORM * training.whitener.mean_squared_norm
     batch = min(batch, stage.visits / tuning.LEAST_STEPS, 16 if training.rows.is_sparse else 64)
+    if rotation is not None:  # Its cost is shared by the batch.
+        batch = min(2 * len(rotation.scales), 256)
     ladder = _core.Ladder(
         stage,
         training.for_blocks(start),
         *_preconditioner(rotation),
         n_classes=training.rows.n_classes,
-        batch=int(batch if rotation is None else min(2 * len(rotation.scales), 256)),
+        batch=int(batch),
         threads=training.threads,
     )
-    left, fall = stage.visits, stage.visits * tuning.FALLING_SHARE
+    left = float(stage.visits)  # The step falls in proportion to it.
     for block, visits in _blocks(training, stage.visits, rng):
         targets = block.targets.reweighted(stage.class_factors)
         rows, weights = order.epochs(targets.weights, visits, rng)
@@ -43,7 +45,7 @@ def descend(
         for first in range(0, len(rows), _REPORT_ROWS):
             some = rows[first : first + _REPORT_ROWS]
             after = left - visits * len(some) / len(rows)
-            ladder.update(block, targets, some, left / fall, after / fall)
+            ladder.update(block, targets, some, left / stage.visits, after / stage.visits)
             tick(round(left) - round(after))
             left = after
     return training.from_blocks(Models(*ladder.read()))

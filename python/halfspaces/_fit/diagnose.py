@@ -51,11 +51,11 @@ def misfit(targets: Targets, logits: list[Array], noise: NoiseModel) -> float:
 
     # With many rows a real misfit is unmistakable, and a false alarm costs more.
     n = float(weights.sum())
-    rejected = statistic / (tuning.MISFIT_LEVEL * (1 + n / tuning.MISFIT_ROWS)) - 1
+    rejected = statistic / (tuning.MISFIT_LEVEL * (1 + n / tuning.MANY_ROWS)) - 1
     # With few, a tilted boundary passes the test, and leaves a little noise that runs one way.
     least, most = sorted([matrix[0, 1], matrix[1, 0]])
     slight = (1 - least / (most + 1e-12)) * np.clip(2 - most / tuning.SLIGHT_NOISE, 0, 1)
-    slight *= np.clip(2 - n / tuning.MISFIT_ROWS, 0, 1)
+    slight *= np.clip(2 - n / tuning.MANY_ROWS, 0, 1)
     wrong = (chances @ weights) @ (1 - np.diag(matrix)) / n
     return float(np.clip(max(rejected, slight), 0, 1) * min(wrong / tuning.FEW_WRONG, 1))
 

@@ -66,7 +66,7 @@ class Folds:
             found = np.where(found < 0, table[block.keys & np.uint64(_TABLE_SIZE - 1)], found)
         if self.complete and self.count:
             found = np.where(found < 0, ((hashes >> 32) % self.count).astype(np.int32), found)
-        return found
+        return np.asarray(found)
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def make_folds(
     judged = np.bincount(codes, weights * is_judged, rows.n_classes)
     wanted = _likely_shares(rows.shares, n_effective) * judged.sum()
     factors = np.divide(wanted, judged, out=np.ones(len(judged)), where=judged > 0)
-    stride = -(-np.count_nonzero(is_judged) // int(tuning.N_FOLDS * _enough_rows(rows.n_classes)))
+    stride = -(-int(is_judged.sum()) // int(tuning.N_FOLDS * _enough_rows(rows.n_classes)))
     return Folds(
         count,
         of_parts,
@@ -155,7 +155,11 @@ def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, floa
         and rows.n_effective < 0.999 * rows.n_rows
         and np.average(mixed[sets], weights=notes.weights) >= 0.5
     ):
-        return np.arange(n), rows.n_rows * max(options.mean_weight, tuning.ASSUMED_COUNT * options.discrete), True
+        return (
+            np.arange(n),
+            rows.n_rows * max(options.mean_weight, tuning.ASSUMED_COUNT * options.discrete),
+            True,
+        )
     by_chance = options.discrete | (sizes >= tuning.COMMON_ROW)
     copies = np.where(by_chance[sets], np.arange(n), first[sets])
     together, apart = np.bincount(copies, notes.weights), notes.weights.astype(np.float64)
@@ -200,7 +204,9 @@ def _plan(rows: Rows, sampled: Array, options: FoldOptions) -> tuple[int, Array]
     """How many folds, and the share of each class's sampled rows that is in any."""
     n, others = rows.n_effective, rows.n_rows - rows.counts.max()
     work = rows.n_rows * rows.values_per_row * (rows.n_classes - 1)
-    scarce = min(n, 2 * others) < tuning.FOLDED_ROWS or (options.discrete and rows.sample is rows.whole)
+    scarce = min(n, 2 * others) < tuning.FOLDED_ROWS or (
+        options.discrete and rows.sample is rows.whole
+    )
     scarce &= work < tuning.FOLDED_WORK
     if options.complete or scarce or n < tuning.ALWAYS_FOLDED:
         return tuning.N_FOLDS, np.ones(rows.n_classes)

@@ -59,7 +59,7 @@ class Ladder:
         if self.training.rows.n_classes > 2:
             return []
         n = min(n_rows, self.training.folds.n_effective)
-        enough = max(tuning.WIDE_ROWS, tuning.PLENTY * self.training.whitener.mean_squared_norm)
+        enough = max(tuning.MANY_ROWS, tuning.PLENTY * self.training.whitener.mean_squared_norm)
         width = tuning.SIGMOID_WIDTH * min(1, (n / enough) ** (-1 / 3))
         return [Rung(SIGMOID, width * factor) for factor in (2, 1, 0.5)]
 
@@ -78,7 +78,7 @@ class Ladder:
         *,
         thorough: bool = False,
     ) -> Family:
-        """`start` has a model for each fold, or for each fold and rung. `thorough` lengthens steps."""
+        """`start` has a model for each fold, or each fold and rung. `thorough` lengthens steps."""
         folds, (rates, widths) = self.training.folds.numbers, np.array(rungs).T
         matrix = None if noise is None else noise.matrix
         weights = np.ones(self.training.rows.n_classes) if factors is None else factors

@@ -8,6 +8,7 @@ There are three readings of the labels, and the result is their mean, each by it
   mislead, and the sigmoid loss, which assumes nothing, decides.
 """
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -51,16 +52,16 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
         readings.append(Blend(sigmoid_shares, np.zeros(1), noisy.noise))
     logits = [reading.logits(calibrator.scores) for reading in readings]
     gain = clean.loss - noisy.loss
-    if continuous and has_gap(logits[1]):
-        gain += tuning.GAP_CREDIT * n_classes
-    doubt = tuning.NOISE_DOUBT * min(1 + calibrator.n_effective / tuning.DOUBT_ROWS, 5)
-    credit = float(expit(2 * (gain - doubt)))
     if min(clean.loss, noisy.loss) > calibrator.constant_loss - tuning.LEAST_SIGNAL * n_classes:
-        credit = 0.0  # Without signal, noise means nothing.
-    unexplained = misfit(calibrator.targets, logits, noisy.noise) if len(readings) > 2 else 0.0
+        gain = -np.inf  # Without signal, noise means nothing.
+    elif continuous and has_gap(logits[1]):
+        gain += tuning.GAP_CREDIT * n_classes
+    doubt = min(1 + calibrator.n_effective / tuning.MANY_ROWS, tuning.MOST_DOUBT)
+    credit, unexplained = float(expit(2 * (gain - doubt))), 0.0
     if len(readings) > 2:
         attacked = errors_grow_with_distance(calibrator.targets, logits[2][0])
-        credit, unexplained = max(credit, attacked), max(unexplained, attacked)
+        unexplained = max(misfit(calibrator.targets, logits, noisy.noise), attacked)
+        credit = max(credit, attacked)
     credits = [1 - credit, credit * (1 - unexplained), credit * unexplained][: len(readings)]
 
     # The readings differ in steepness, which would otherwise outweigh their credits.
@@ -107,4 +108,4 @@ def _fit_noise(calibrator: Calibrator, earlier: Verdict | None) -> Blend:
 
 def _spread(logits: Array, weights: Array) -> float:
     variance = np.square(logits) @ weights - np.square(logits @ weights)
-    return max(float(variance.mean()), 1e-12) ** 0.5
+    return math.sqrt(max(variance.mean(), 1e-12))

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from halfspaces import _core
+from halfspaces._fit import tuning
 from halfspaces._fit.blocks import Block, Targets, gather
 from halfspaces._fit.folds import Folds
 from halfspaces._fit.labelled import Labelled
@@ -114,7 +116,9 @@ class Training:
 
     def class_sums(self) -> tuple[Array, Array]:
         """Per fold (the last is that of the rows in none) and class: the rows' sum, and weight."""
-        sums = self._total(partial(_class_sums, self.folds.count + 1), self.rows.is_sparse)
+        rows = self.rows
+        whole = rows.n_sampled < tuning.PLENTY * rows.n_features * (rows.n_classes - 1)
+        sums = self._total(partial(_class_sums, self.folds.count + 1), whole)
         shape = self.folds.count + 1, self.rows.n_classes
         totals, sums = sums[:, 0], sums[:, 1:]
         sums = sums if self.pending_rotation is None else self.pending_rotation.of_rows(sums)
@@ -173,7 +177,7 @@ def _by_column(function: Callable[[Array], Array], weights: Array) -> Array:
     return function(weights.reshape(len(weights), -1).T).T.reshape(-1, *weights.shape[1:])
 
 
-def _sum_blocks(reader: Reader, job: Callable[[Block], Array], part: Labelled) -> Array | int:
+def _sum_blocks(reader: Reader, job: Callable[[Block], Array], part: Labelled) -> Any:
     return sum(job(block) for block in reader.blocks(part))
 
 
