@@ -1,0 +1,223 @@
+"""The classifier beside logistic regression on ordinary inputs, and its estimate of the noise."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+from sklearn import config_context
+from sklearn.datasets import make_blobs
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, recall_score, roc_auc_score
+from sklearn.model_selection import GroupKFold, cross_val_predict, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import halfspaces as hs
+from halfspaces.noise import flip_labels
+from synthetic import blobs, halfspace
+
+pytestmark = pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
+
+
+def fit(X, y, sample_weight=None, groups=None, **options):
+    model = hs.HalfspaceClassifier(random_state=0, **options)
+    return model.fit(X, y, sample_weight, groups=groups)
+
+
+@pytest.fixture
+def r():
+    return np.random.default_rng(0)
+
+
+def draw(chances, r):
+    return (r.random((len(chances), 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+
+
+def test_an_imbalanced_table_with_skewed_columns():
+    X, y = pytest.importorskip("bench.accuracy.ordinary").two_class_table("kc1")
+    order = np.random.default_rng(0).permutation(len(y))
+    X, y = X[order], y[order]
+    peer = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    ours, theirs = (
+        cross_val_predict(model, X, y, method="predict_proba")[:, 1]
+        for model in (hs.HalfspaceClassifier(random_state=0), peer)
+    )
+    assert roc_auc_score(y, ours) > roc_auc_score(y, theirs) - 0.005
+    assert log_loss(y, ours) < log_loss(y, theirs) + 0.005
+
+
+def test_the_recall_of_a_rare_class(r):
+    X = r.normal(size=(22000, 50))
+    y = X.sum(1) > 9
+    assert recall_score(y[2000:], fit(X[:2000], y[:2000]).predict(X[2000:])) > 0.88
+
+
+@pytest.mark.parametrize("by", ["class", "row"])
+def test_weights_minimise_the_weighted_error(by, r):
+    X = r.normal(size=(33000, 10))
+    y = X.sum(1) + 0.5 * r.normal(size=33000) > 0
+    weights = np.where(y, 5, 1)
+    given = {"class_weight": {0: 1, 1: 5}} if by == "class" else {"sample_weight": weights[:3000]}
+    model = fit(X[:3000], y[:3000], **given)
+    peer = LogisticRegression().fit(X[:3000], y[:3000], weights[:3000])
+    assert 1 - model.score(X[3000:], y[3000:], weights[3000:]) < 0.034
+    assert np.abs(model.predict_proba(X) - peer.predict_proba(X)).mean() < 0.015
+
+
+@pytest.mark.parametrize("form", ["counts", "shares", "rows"])
+def test_a_table_of_counts(form):
+    X, y, hits = np.tile(np.eye(4), (2, 1)), np.repeat([1, 0], 4), np.array([100, 250, 500, 1500])
+    counts = np.r_[hits, 5000 - hits]
+    if form == "rows":
+        model = fit(np.repeat(X, counts, axis=0), np.repeat(y, counts))
+    else:
+        model = fit(X, y, counts / (1 if form == "counts" else counts.sum()))
+    assert_allclose(model.predict_proba(np.eye(4))[:, 1], hits / 5000, atol=0.005)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_one_category_with_many_levels(form, r):
+    levels, chances = r.integers(150, size=3000), r.uniform(0.05, 0.95, 150)
+    model = fit(form(np.eye(150)[levels]), r.random(3000) < chances[levels])
+    assert np.abs(model.predict_proba(np.eye(150))[:, 1] - chances).mean() < 0.09
+
+
+def test_the_mean_probability_of_a_rare_class(r):
+    y = np.arange(5000) < 250
+    X = r.normal(size=(5000, 20))
+    X[:, 0] += 0.7 * y
+    assert fit(X, y).predict_proba(X)[:, 1].mean() == pytest.approx(0.05, abs=0.003)
+
+
+def test_text_gives_the_same_model_dense_or_sparse(r):
+    p = np.exp(0.35 * r.normal(size=(2, 2000))) / np.arange(5, 2005)
+    y = np.arange(2600) % 2
+    X = TfidfTransformer().fit_transform(r.multinomial(40, (p / p.sum(1, keepdims=True))[y]))
+    sparse, dense = fit(X[:600], y[:600]), fit(X[:600].toarray(), y[:600])
+    assert_array_equal(dense.coef_, sparse.coef_)
+    assert sparse.score(X[600:], y[600:]) > 0.89
+
+
+def test_many_classes_of_correlated_embeddings(r):
+    shares = np.arange(1, 151) ** -0.7
+    y = r.choice(150, 25_000, p=shares / shares.sum())
+    means = r.normal(0, 0.15, (150, 384)) + r.normal(0, 0.15, (10, 384))[r.integers(10, size=150)]
+    X = (means[y] + r.normal(size=(len(y), 384))) * np.arange(1, 385) ** -0.5
+    X = (X @ np.linalg.qr(r.normal(size=(384, 384)))[0]).astype(np.float32)
+    peer = LinearDiscriminantAnalysis("lsqr", shrinkage=0.01).fit(X[:20_000], y[:20_000])
+    ours = fit(X[:20_000], y[:20_000]).score(X[20_000:], y[20_000:])
+    assert ours > peer.score(X[20_000:], y[20_000:]) - 0.01
+
+
+@pytest.mark.parametrize("copies", ["exact", "grouped"])
+def test_repeated_rows_do_not_flatter_the_model(copies, r):
+    X = r.normal(size=(5100, 100))
+    y = X[:, :10].sum(axis=1) + r.normal(size=5100) > 0
+    rows, groups = np.repeat(np.arange(100), 10), None
+    train = X[rows]
+    if copies == "grouped":
+        train, groups = train + 0.01 * r.normal(size=train.shape), [f"id {i}" for i in rows]
+    once, repeated = fit(X[:100], y[:100]), fit(train, y[rows], groups=groups)
+    losses = [log_loss(y[100:], model.predict_proba(X[100:])) for model in (once, repeated)]
+    assert losses[1] < losses[0] + 0.02
+
+
+@pytest.mark.parametrize("by", ["hash", "groups"])
+def test_copies_stay_together_beyond_the_sample(by, r, monkeypatch):
+    monkeypatch.setattr("halfspaces._fit.tuning.RESIDENT_VALUES", 0)
+    rows = r.permutation(np.repeat(np.arange(1200), 25))
+    X, y = r.normal(size=(1200, 300)).astype(np.float32)[rows], r.integers(2, size=1200)[rows]
+    model = fit(X, y) if by == "hash" else fit(X + 0.01 * r.random(X.shape), y, groups=rows)
+    assert model.search_.error.min() > 0.42  # The labels are coin tosses.
+
+
+def test_groups_are_routed_and_checked():
+    X, y = blobs(200, 4, 2)
+    groups = np.arange(200) // 5
+    with config_context(enable_metadata_routing=True):
+        model = hs.HalfspaceClassifier(random_state=0).set_fit_request(groups=True)
+        found = cross_validate(model, X, y, cv=GroupKFold(2), params={"groups": groups})
+    assert found["test_score"].min() > 0.95
+    assert not fit(X, y, groups=np.zeros(200)).search_.held_out
+    assert fit(X, y, groups=y).score(X, y) > 0.97
+    with pytest.raises(ValueError, match="groups has length 199"):
+        fit(X, y, groups=groups[1:])
+    with pytest.raises(ValueError, match=r"groups has a missing value.* at row 3"):
+        fit(X, y, groups=np.where(np.arange(200) == 3, np.nan, groups))
+
+
+def test_very_uneven_weights(r):
+    X = r.normal(size=(13_000, 10))
+    y, weights = X.sum(axis=1) > 0, np.exp(4 * r.normal(size=3000))
+    peer = LogisticRegression().fit(X[:3000], y[:3000], weights / weights.mean())
+    ours = fit(X[:3000], y[:3000], weights).score(X[3000:], y[3000:])
+    assert ours > max(peer.score(X[3000:], y[3000:]) - 0.01, 0.92)
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        [[1, 0], [0.3, 0.7]],
+        [[0.9, 0.1], [0.3, 0.7]],
+        [[0.75, 0.25], [0, 1]],
+        [[0.7, 0.3, 0], [0, 0.9, 0.1], [0, 0, 1]],
+    ],
+)
+@pytest.mark.parametrize("class_weight", [None, {1: 3}])
+def test_the_noise_matrix_and_the_true_classes_are_recovered(matrix, class_weight, r):
+    matrix, X = np.array(matrix), r.normal(size=(20_000, 5))
+    truth = softmax(6 * X[:, : len(matrix)], axis=1)
+    model = fit(X, draw(matrix[draw(truth, r)], r), class_weight=class_weight)
+    assert_allclose(model.noise_matrix_, matrix, atol=0.03)
+    assert_allclose(model.noise_matrix_.sum(axis=1), 1)
+    if class_weight is None:
+        assert np.abs(model.predict_proba(X) - truth).mean() < 0.02
+
+
+def test_clean_overlapping_classes_show_no_noise(r):
+    X = r.normal(size=(8000, 5))
+    model = fit(X, r.random(8000) < expit(2 * X[:, 0] - 1))
+    assert_allclose(model.noise_matrix_, np.eye(2), atol=0.01)
+
+
+def test_wrong_labels_within_tight_clusters_are_noise():
+    X, y = make_blobs(1000, 10, centers=3, random_state=0)
+    model = fit(X, flip_labels(X, y, rate=0.1, seed=0))
+    assert model.predict_proba(X)[np.arange(1000), y].mean() > 0.98
+    assert np.diag(model.noise_matrix_).mean() == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_binary_column_that_predicts_imperfectly_is_not_noise(r):
+    flag = r.random(3000) < 0.5
+    X, y = np.c_[flag, r.normal(size=(3000, 4))], flag ^ (r.random(3000) < 0.15)
+    assert fit(X, y).predict_proba(X)[flag, 1].mean() == pytest.approx(0.85, abs=0.03)
+
+
+def test_random_flips_cost_little(r):
+    X, y = halfspace(28_000, 32)
+    model = fit(X[:8000], flip_labels(X[:8000], y[:8000], rate=0.05, seed=0))
+    assert model.score(X[8000:], y[8000:]) > 0.993
+
+
+def test_the_noise_of_very_many_classes_is_one_number(r):
+    y = np.arange(6000) % 300
+    X = 4 * r.normal(size=(300, 16))[y] + r.normal(size=(6000, 16))
+    model = fit(X, flip_labels(X, y, rate=0.2, seed=0))
+    assert model.score(X, y) > 0.97
+    assert np.diag(model.noise_matrix_).mean() == pytest.approx(0.8, abs=0.04)
+    assert max(np.size(value) for value in vars(model).values()) == model.coef_.size
+
+
+def test_an_id_column_as_labels_draws_a_warning(r):
+    with pytest.warns(UserWarning, match="most labels are unique"):
+        fit(r.normal(size=(60, 3)), np.arange(60))
+
+
+def test_a_model_too_large_for_memory_is_refused_at_once():
+    n = 200_000
+    X = sp.csr_array((np.ones(5 * n), np.arange(5 * n), 5 * np.arange(n + 1)))
+    with pytest.raises(ValueError, match=r"50,000 classes × 1,000,000 columns needs about"):
+        fit(X, np.arange(n) // 4)
