@@ -94,7 +94,7 @@ def merge(parts: Sequence[Batch], half_life: float) -> Batch:
 
 
 def represented_weights(sample: Batch, totals: Array, half_life: float) -> Array:
-    """Weights in proportion to what the sample's rows stand for; `totals` are the classes'."""
+    """What each row of the sample stands for, given each class's total weight."""
     now, codes = int(sample.times[-1]), sample.codes
     least = np.full(len(totals), np.inf)
     np.minimum.at(least, codes, _log_priorities(sample, now, half_life))
@@ -103,8 +103,7 @@ def represented_weights(sample: Batch, totals: Array, half_life: float) -> Array
     largest = np.full(len(totals), -np.inf)
     np.maximum.at(largest, codes, logs)
     weights = np.exp2(logs - largest[codes])
-    shares = totals / totals.max()
-    represented: Array = weights * shares[codes] / np.bincount(codes, weights)[codes]
+    represented: Array = weights * totals[codes] / np.bincount(codes, weights)[codes]
     return represented
 
 

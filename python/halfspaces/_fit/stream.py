@@ -29,6 +29,7 @@ from halfspaces._typing import Array, Matrix
 _MOST_PARTS = 32
 # A class that has decayed to this share of another's weight is gone.
 _NEGLIGIBLE = 1e-12
+_LEAST_RATIO = 1e-100
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Options:
     settings: Settings
     half_life: float  # In rows; infinite if old rows count as much as new ones.
     class_factors: Callable[[Array], Array]  # From the classes' total weights.
+
+    def factors(self, totals: Array) -> Array:
+        """The weight of each class's rows; 0 if it has none."""
+        return self.class_factors(_relative(totals))
 
     def worth(self, n_rows: int) -> float:
         """The sum of the decays of the latest rows."""
@@ -84,7 +89,7 @@ def advance(stream: Stream, X: Matrix, codes: Array, weights: Array, options: Op
     batch = Batch(X, codes, weights, keys, times)
     counts = stream.counts + np.bincount(codes, minlength=len(stream.counts))
     totals = _totals_after(stream.totals, batch, options.half_life)
-    factors = options.class_factors(totals)
+    factors = options.factors(totals)
 
     waiting = stream.waiting
     if _can_wait(stream, batch, np.flatnonzero(factors), options):
@@ -107,7 +112,7 @@ def current_fit(stream: Stream, n_features: int, options: Options) -> tuple[Fit,
     fit = Fit(
         model.coef[0], model.intercept[0], period.blend.noise, period.search, n_rows, False, None
     )
-    fit = fit.for_classes(options.class_factors(stream.totals))
+    fit = fit.for_classes(options.factors(stream.totals))
     share = 1 - options.worth(stream.n_rows) / options.worth(n_rows)
     coef, intercept = np.zeros((len(fit.coef), n_features)), (1 - share) * fit.intercept
     for row, values in zip(coef, (1 - share) * fit.coef, strict=True):
@@ -116,6 +121,12 @@ def current_fit(stream: Stream, n_features: int, options: Options) -> tuple[Fit,
         coef[:, earlier.columns] += share * earlier.coef[0]
         intercept += share * earlier.intercept[0]
     return replace(fit, coef=coef, intercept=intercept), share
+
+
+def _relative(totals: Array) -> Array:
+    """Only ratios of weights matter. The floor keeps those finite."""
+    ratios: Array = np.maximum(totals / (totals.max() or 1), _LEAST_RATIO * (totals > 0))
+    return ratios
 
 
 def _totals_after(totals: Array, batch: Batch, half_life: float) -> Array:
@@ -223,12 +234,14 @@ def _model_so_far(stream: Stream, present: Array) -> Linear | None:
 
 def _with_mean_weight(stream: Stream, options: Options) -> Settings:
     mean = float(stream.totals.sum()) / options.worth(stream.n_rows)
-    return replace(options.settings, mean_weight=mean)
+    return replace(options.settings, mean_weight=min(mean, 1 / _NEGLIGIBLE))
 
 
 def _as_sample(rows: Batch, stream: Stream, factors: Array, options: Options) -> Sample:
-    weights = reservoir.represented_weights(rows, stream.totals, options.half_life)
-    data = Labelled(rows.X, rows.codes, len(factors), weights).weighted(weights.max(), factors)
+    totals = _relative(factors * _relative(stream.totals))
+    weights = reservoir.represented_weights(rows, totals, options.half_life)
+    data = Labelled(rows.X, rows.codes, len(factors), weights)
+    data = data.weighted(weights.max(), np.sign(factors))
     is_whole = len(rows) == stream.n_rows or (
         options.half_life < math.inf and len(rows) < reservoir.capacity(rows)
     )
@@ -237,7 +250,6 @@ def _as_sample(rows: Batch, stream: Stream, factors: Array, options: Options) ->
 
 def _as_labelled(batch: Batch, totals: Array, factors: Array, worth: float) -> Labelled:
     """With weights on the scale on which the stream's have the mean 1."""
-    weights, largest = batch.weights, float(totals.max())
-    data = Labelled(batch.X, batch.codes, len(factors), weights).weighted(weights.max(), factors)
-    scale = weights.max() / largest * worth / ((factors / factors.max()) @ (totals / largest))
-    return data.reweighted(np.full(data.n_classes, min(scale, 1e30)))
+    mean = factors @ _relative(totals) / worth
+    weights = (batch.weights / totals.max() * factors[batch.codes] / mean).clip(max=worth)
+    return Labelled(batch.X, batch.codes, len(factors), weights).weighted(1.0, np.sign(factors))
