@@ -81,7 +81,9 @@ def start_online(
 ) -> Online:
     """From a model for each fold: the sigmoid reading's widths, and the model's own loss."""
     width = 1 / max(ladder.unit * float(start.norms().mean()), 1)
-    rungs = [Rung(noise.rate, width * factor) for factor in tuning.STREAM_NARROWINGS]
+    is_large = start.weights.size > tuning.LARGE_MODEL * len(start)
+    narrowings = tuning.STREAM_NARROWINGS[: 1 if is_large else None]
+    rungs = [Rung(noise.rate, width * factor) for factor in narrowings]
     rungs = (
         [*ladder.sigmoid_rungs(int(n_rows)), *rungs] if sigma is None else [Rung(SIGMOID, sigma)]
     )

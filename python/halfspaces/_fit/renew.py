@@ -1,5 +1,6 @@
 """Starts a period of a stream from a fit to its sample."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -45,14 +46,14 @@ class _SampleFit(NamedTuple):
 def renew(
     sample: Sample,
     present: Array,
-    earlier: Linear | None,
+    model_so_far: Callable[[], Linear | None],
     settings: Settings,
     rng: np.random.Generator,
 ) -> Period:
-    """`earlier` is the model so far. It competes with the fit, since it has seen more rows."""
+    """The model so far competes with the fit if it has seen more rows. It is large, so lazy."""
     X = sparse_if_mostly_zero(sample.data)
     fit, copies, keys, held_out, independence = _fit_sample(sample, X, settings, rng)
-    earlier = earlier if held_out else None
+    earlier = model_so_far() if held_out and not sample.is_whole else None
 
     rows, columns = _narrowed_rows(sample, X, earlier, rng)
     # The whitener holds back weak directions only as far as all the stream's rows call for.
@@ -66,6 +67,7 @@ def renew(
     start, noise, search = coordinates.lower(copies), fit.noise, fit.search
     if earlier is not None:
         old = coordinates.lower(earlier)
+        del earlier, copies
         old = old[np.arange(tuning.N_FOLDS) % len(old)]
         width = np.array([search.best_sigma])
         fresh = family([str(search.loss[search.share.argmax()])], width, start)

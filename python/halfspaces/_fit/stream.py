@@ -12,6 +12,7 @@ Nothing here changes in place: a batch turns one Stream into the next.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -177,8 +178,8 @@ def _learn(stream: Stream, batch: Batch, factors: Array, options: Options) -> St
     if period is None or gap or _is_stale(stream, present):
         kept = (reservoir.merge(kept, options.half_life),)
         sample = _as_sample(kept[0], stream, factors, options)
-        earlier = None if sample.is_whole else _model_so_far(stream, present)
-        period = renew(sample, present, earlier, _with_mean_weight(stream, options), rng)
+        so_far = partial(_model_so_far, stream, present)
+        period = renew(sample, present, so_far, _with_mean_weight(stream, options), rng)
         gap = gap or (n_rows if schedule is None else 2 * schedule.gap + len(batch))
         gap = min(gap, math.ceil(_growths(period, kept[0])[0] * worth))
         schedule = Schedule(stream.counts, gap, n_rows - len(batch) * (not sample.is_whole))
