@@ -1,4 +1,7 @@
-"""The paper's whole learner: descend at each width of a ladder, then choose on held-out rows."""
+"""The paper's whole learner: descend at halving widths, then choose on held-out rows.
+
+The list of widths is the ladder, and the run at one width is a rung.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -80,8 +83,8 @@ def search_sigma(
     """Learn a halfspace through the origin, searching for the width of the sigmoid.
 
     `SphereSGD` runs at sigma = 1, 1/2, 1/4, ... down to `epsilon`, or further if the budget is
-    large, each rung starting from the average of the one above. Every rung offers two iterates
-    and an average, with both signs, and held-out rows choose among them all.
+    large, each run starting from the average of the one before. Each run gives two iterates and
+    an average, with both signs, and the one with the fewest mistakes on held-out rows wins.
 
     Parameters
     ----------
@@ -91,7 +94,7 @@ def search_sigma(
     epsilon, delta
         Each in (0, 1). Enough rows are held out that, with probability 1 - delta, the choice is
         within epsilon of the best candidate, plus one for every ten training rows.
-        Arrays give up at most a fifth of their rows.
+        Of arrays, at most a fifth is held out, and training takes shuffled epochs of the rest.
     n_steps
         The training budget of the whole search. The default, 100 max(d, 20) / epsilon, comes from
         experiment, not from the paper's theorem. For arrays it is kept between 1 epoch and
@@ -182,8 +185,8 @@ def _open(source: object, seed: int | None, n_jobs: int | None) -> SearchRows:
 def _plan_ladder(rows: SearchRows, epsilon: float, n_steps: int) -> list[tuple[float, int]]:
     """Each rung's width and number of steps.
 
-    With step sigma^2 / d, a rung forgets its start in about 5 d / sigma rows, so the budget can
-    settle widths down to about 1000 d / n_steps with ease. Shares grow down to that width, and
+    With step sigma^2 / d, a rung converges from its start in about 5 d / sigma rows, so the budget
+    is ample for widths down to about 1000 d / n_steps. Shares grow down to that width, and
     shrink again where even the whole budget would be short.
     """
     settled = 1000 * rows.n_features / n_steps

@@ -216,7 +216,7 @@ def _real_array(name: str, values: ArrayLike) -> Array:
 
 
 def _expand(name: str, array: Array, shape: tuple[int, ...], *, scalar: bool = True) -> Array:
-    """One value per lane, from a value for each or one for all."""
+    """One value for each of the K widths, from a value for each or one for all."""
     if array.shape not in (shape, shape[1:], (1, *shape[1:])) and not (scalar and array.ndim == 0):
         one = shape[1:] or "one number"
         raise ValueError(f"{name} has shape {array.shape}; expected {one} or {shape}")

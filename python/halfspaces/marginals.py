@@ -54,7 +54,7 @@ class StudentT(RadialMarginal):
         object.__setattr__(self, "dof", check_real("dof", self.dof, 2))
 
     def _length_tail(self, z: Array, dimensions: int) -> Array:
-        dof = min(self.dof, 1e10)  # Beyond this the F distribution loses more than it gains.
+        dof = min(self.dof, 1e10)  # Beyond this, rounding outweighs the change in the tail.
         with np.errstate(over="ignore"):
             return np.asarray(special.fdtrc(dimensions, dof, z**2 * (dof / (dof - 2)) / dimensions))
 
@@ -86,7 +86,10 @@ class ExponentialTail(_ChiMixture):
 
 
 class LogConcave(_ChiMixture):
-    """Density proportional to exp(-sqrt(d + 1) |x|). Projections tend to Gaussian as d grows."""
+    """Density proportional to exp(-sqrt(d + 1) |x|). Projections tend to Gaussian as d grows.
+
+    P(r > z) = 2 (c z / 2)**k K_k(c z) / Gamma(k), with c = sqrt(d + 1) and k = (d + 1) / 2.
+    """
 
     _family = Family.log_concave
 

@@ -84,7 +84,7 @@ class RandomFlips(_Adversary):
 
 @dataclass(frozen=True)
 class Massart(_Adversary):
-    """Flips no row with probability above `bound`, and aims where a convex loss feels it most.
+    """Flips no row with probability above `bound`, and aims at rows that tilt a convex fit most.
 
     The rows furthest out along w_star + u, a mass of rate / bound, are flipped with probability
     `bound`. It lies in [rate, 1/2], by default midway. `opt` is exact.

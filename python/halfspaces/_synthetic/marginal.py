@@ -41,8 +41,9 @@ class Marginal(ABC):
     ) -> Array:
         """Rows `start` to `start + n` of the stream of `seed`; None takes a fresh seed.
 
-        Row i depends on the seed and i alone. float32 and float64 give the same rows up to
-        rounding. `out`, a C-contiguous (n, d) array, is filled and returned; its dtype wins.
+        Row i depends on the seed and i alone, because the generator, xoshiro256++, is seeded
+        afresh for each block of rows. float32 and float64 give the same rows up to rounding.
+        `out`, a C-contiguous (n, d) array, is filled and returned; it sets the dtype.
 
         Normal variates are cut off at 6.66 standard deviations in float32 and 9.42 in float64,
         Laplace entries at 15.7 and 31.4. The factor that makes a row heavy-tailed is always drawn

@@ -1,4 +1,4 @@
-"""A marginal, a target and an adversary, tied together."""
+"""A synthetic problem: a marginal, a target and an adversary."""
 
 import copy
 import enum
@@ -162,7 +162,7 @@ class Problem:
         a, b = map(float, self._plane @ w)
         out = float(np.linalg.norm(w - [a, b] @ self._plane)) if marginal.d > 2 else 0.0
         disagreement = math.atan2(math.hypot(b, out), a) / math.pi
-        # Where w disagrees with w_star, it loses the clean rows and wins the flipped ones.
+        # Where w disagrees with w_star, it is wrong on clean rows and right on flipped ones.
         return self._opt + disagreement - 2 * flipped_mass(marginal, self._regions, (a, b, out))
 
     def _flipped_mass(self) -> float:

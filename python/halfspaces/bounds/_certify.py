@@ -31,7 +31,8 @@ def certify(
     """Bound the risk of a two-class linear model, given the rows X, y that it was fitted on.
 
     The risk is against labels as noisy as y. `delta` is split equally among the bounds that are
-    tried, so the tightest is valid too. All options must be chosen without looking at the rows.
+    tried, so the tightest is valid too; one that the rows rule out keeps its share. All options
+    must be chosen without looking at the rows. A training score of exactly 0 counts as a mistake.
 
     Parameters
     ----------
@@ -46,14 +47,16 @@ def certify(
     gamma
         Adds the margin bound at this width, which must not come from the rows.
     gamma_max
-        The uniform margin bound tries gamma_max / 2^k. By default it tries every power of two.
+        The uniform margin bound tries gamma_max / 2^k. By default it tries 1, 1/2, 2, 1/4, ...
+        The width at place k = 0, 1, ... gets 1 / ((k + 1)(k + 2)) of that bound's delta.
     intercept_scale
         With an intercept, the margin bounds see rows (x, c) and unit weights along (w, b / c),
         where c is this number. It does best at or below the typical length of a row.
+        An intercept that was fitted counts even if it came out as 0.
     fixed_preprocessing
-        Says that a Pipeline's transformers owe nothing to these rows. Otherwise scalers, PCA and
-        feature selection are folded into the hyperplane, and any other step that may have learnt
-        from the rows leaves only the holdout bound.
+        Says that a Pipeline's transformers were settled without these rows. Otherwise scalers, PCA
+        and feature selection are folded into the hyperplane, and any other step that may have
+        learnt from the rows leaves only the holdout bound.
     """
     delta = check_real("delta", delta, 0, 1)
     gamma = None if gamma is None else check_real("gamma", gamma)

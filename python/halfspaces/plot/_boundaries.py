@@ -31,7 +31,7 @@ def boundaries(
     as flipped. Of more than `max_rows` rows, a random subset is drawn.
 
     Rows of more than two features are projected: on a Problem's (w_star, u) plane, where its
-    noise lives, or else on the plane of the first two different weight vectors. A line is then
+    noise aims, or else on the plane of the first two different weight vectors. A line is then
     where a hyperplane cuts the parallel plane through the rows' mean.
     """
     max_rows = check_int("max_rows", max_rows)
@@ -57,7 +57,7 @@ def boundaries(
 
     basis, titles = _view(planes, truth)
     points = linear_scores(rows, basis)
-    # One row of a heavy tail would squeeze all others into a dot.
+    # One far row would set the axes' limits, and hide the spread of the rest.
     offsets = np.abs(points - np.median(points, axis=0))
     reach = 3 * np.quantile(offsets, 0.99, axis=0)
     near = ((offsets <= reach) | (reach == 0)).all(axis=1)

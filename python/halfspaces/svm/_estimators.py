@@ -180,6 +180,8 @@ class SoftMarginSVM(_SupportVectorMachine):
         The value of the objective above, and the C in it.
     duality_gap_
         A proven limit on how far `objective_` is above the optimum, relative to it; at most 1e-6.
+
+    On sparse rows, the time depends on how much the solver's factorisation fills in.
     """
 
     def __init__(

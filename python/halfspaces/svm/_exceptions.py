@@ -1,5 +1,8 @@
 class NotSeparableError(ValueError):
-    """No hyperplane puts every row on the side of its label."""
+    """No hyperplane puts every row on the side of its label.
+
+    The decision is numerical: a margin below about 1e-9 of the features' spread can count as none.
+    """
 
 
 class SolverError(RuntimeError):

@@ -156,7 +156,7 @@ def _repair(
 
 
 def _assess(design: Design, costs: Array | None, weights: Array, multipliers: Array) -> Solution:
-    """Makes both sides feasible and measures their gap, trusting nothing that the solver said."""
+    """Makes both sides feasible and measures their gap, without using the solver's own figures."""
     bias = _best_bias(design, costs, weights)
     margins = design.margins(weights, bias)
     least = margins.min()
