@@ -97,6 +97,25 @@ def test_arrays_of_a_shuffled_frame_are_refused_until_it_is_persisted(step, shuf
         assert model.score(frame[FEATURES].values, frame.y.values) == 1
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("shuffle", ["disk", "tasks"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda t: t.sort_values("id"),
+        lambda t: t.set_index("id"),
+        lambda t: t.sort_values("y"),
+        lambda t: t.merge(keys(3), on="key").sort_values("id"),
+    ],
+)
+def test_arrays_are_accepted_if_a_sort_settles_the_order_of_the_labels(step, shuffle, table, model):
+    with dask.config.set({"dataframe.shuffle.method": shuffle}, scheduler="threads"):
+        frame = step(table)
+        X, y = frame[FEATURES].values, frame.y.to_dask_array()
+        with pytest.warns(UserWarning, match="different orders"):
+            assert model.score(X, y) == 1
+
+
 def test_labels_in_memory_beside_a_shuffled_frame_get_a_warning(table, model):
     frame = table.sort_values("id")
     with pytest.warns(UserWarning, match="different orders"):

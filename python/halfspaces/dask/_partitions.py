@@ -1,6 +1,6 @@
 """Lines up the partitions of X and of the columns beside it, such as y, by position."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from dask.base import compute, is_dask_collection
 from dask.delayed import Delayed
 
 from halfspaces._typing import Array
-from halfspaces.dask._order import check_same_order, parts_as_written, shuffle_tasks
+from halfspaces.dask._order import check_same_order, is_frame, parts_as_written
 from halfspaces.dask._rounds import gather, identity, task
 
 
@@ -23,19 +23,17 @@ class Partitions:
 
     parts: list[Delayed]
     edges: Array
-    shuffles: frozenset[Hashable]
-    is_frame: bool
+    collection: Any
 
     @classmethod
     def of(cls, collection: Any) -> "Partitions":
         parts, lengths = cut(collection)
-        shuffles = shuffle_tasks(parts[0])
         if np.isnan(lengths).any():
             lengths = gather(_length, parts)
         edges = np.cumsum([0, *lengths])
         filled = np.flatnonzero(lengths)
         edges = np.append(edges[filled], edges[-1])
-        return cls([parts[i] for i in filled], edges, shuffles, _is_frame(collection))
+        return cls([parts[i] for i in filled], edges, collection)
 
     @property
     def n_rows(self) -> int:
@@ -54,12 +52,12 @@ class Partitions:
                 raise ValueError(f"{name} must be an array or a Series, with one value per row")
         if not lazy:
             self._check_length(name, len(values))
-            check_same_order(name, self.shuffles, frozenset(), both_frames=False)
+            check_same_order(name, self.collection, values)
             rows = getattr(values, "iloc", values)
             return [task(partial(identity, rows[a:b])) for a, b in pairwise(self.edges)]
         other = Partitions.of(values)
         self._check_length(name, other.n_rows)
-        check_same_order(name, self.shuffles, other.shuffles, self.is_frame and other.is_frame)
+        check_same_order(name, self.collection, values)
         if np.array_equal(other.edges, self.edges):
             return other.parts
         return [other._rows(start, stop) for start, stop in pairwise(self.edges)]
@@ -99,14 +97,10 @@ def cut(collection: Any) -> tuple[list[Delayed], Sequence[float]]:
 
 def in_memory(X: Any, **columns: Any) -> tuple[Any, ...]:
     """X and the columns beside it, with any collection among them computed and in step."""
-    rows, shuffles = _whole(X)
-    wholes = [rows]
     for name, values in columns.items():
-        whole, its_shuffles = _whole(values)
         if values is not None and not np.isscalar(values):
-            check_same_order(name, shuffles, its_shuffles, _is_frame(X) and _is_frame(values))
-        wholes.append(whole)
-    return tuple(compute(*wholes, traverse=False))
+            check_same_order(name, X, values)
+    return tuple(compute(*map(_whole, (X, *columns.values())), traverse=False))
 
 
 @contextmanager
@@ -118,13 +112,8 @@ def located(place: str) -> Iterator[None]:
         raise ValueError(f"in {place}: {error}") from None
 
 
-def _is_frame(values: Any) -> bool:
-    return is_dask_collection(values) and hasattr(values, "divisions")
-
-
-def _whole(values: Any) -> tuple[Any, frozenset[Hashable]]:
-    whole = task(_stack, *parts_as_written(values)) if _is_frame(values) else values
-    return whole, shuffle_tasks(whole) if is_dask_collection(whole) else frozenset()
+def _whole(values: Any) -> Any:
+    return task(_stack, *parts_as_written(values)) if is_frame(values) else values
 
 
 def _stack(*parts: Any) -> Any:
