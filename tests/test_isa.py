@@ -20,7 +20,8 @@ def run(isa, *arguments):
 def test_engine_on_the_other_instruction_sets(isa):
     shown = run(isa, "-c", "import halfspaces; halfspaces.show_config()").stdout
     assert f"instruction set: {isa}\n" in shown
-    files = [str(Path(__file__).with_name(name)) for name in ("test_engine.py", "test_scores.py")]
+    names = "test_engine.py", "test_fit_engine.py", "test_scores.py"
+    files = [str(Path(__file__).with_name(name)) for name in names]
     outcome = run(isa, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *files)
     assert outcome.returncode == 0, outcome.stdout[-3000:]
 

@@ -30,6 +30,13 @@ void summarise(const float (&both)[2], Index i, const Gathered& out) {
   out.keys[i] = bits ^ (bits >> 29);
 }
 
+void check_gathering(const Selection& selection, const ColumnMap& map, const Gathered& out) {
+  if (!map.factor || !map.limit || (selection.count > 0 && (!out.weights || !out.keys))) {
+    throw Error(Errc::invalid_argument, "the column map and the output need their arrays");
+  }
+  if (!(out.longest > 0)) throw Error(Errc::invalid_argument, "longest must be positive");
+}
+
 template <class T>
 void gather_dense(const Matrix& matrix, const Selection& selection, const ColumnMap& map,
                   const Gathered& out, const Execution& how) {
@@ -63,6 +70,10 @@ void gather_dense(const Matrix& matrix, const Selection& selection, const Column
 void gather(const Matrix& matrix, const Selection& selection, const ColumnMap& map,
             const Gathered& out, const Execution& how) {
   check_selection(selection, matrix.rows);
+  check_gathering(selection, map, out);
+  if (matrix.cols < 1 || !map.centre || (selection.count > 0 && (!matrix.data || !out.values))) {
+    throw Error(Errc::invalid_argument, "dense rows need columns, centres and room for values");
+  }
   (matrix.dtype == Dtype::f32 ? gather_dense<float> : gather_dense<double>)(matrix, selection, map,
                                                                             out, how);
 }
@@ -72,6 +83,13 @@ void gather(const CsrMatrix& matrix, const Selection& selection, const ColumnMap
   check_selection(selection, matrix.rows);
   if (matrix.cols > std::numeric_limits<std::int32_t>::max()) {
     throw Error(Errc::invalid_argument, "X has more than 2^31 - 1 columns");
+  }
+  check_gathering(selection, map, out);
+  if (!out.offsets) throw Error(Errc::invalid_argument, "sparse rows need room for offsets");
+  for (Index k = 0; k < filled.count; ++k) {
+    if (!filled.columns || filled.columns[k] < 0 || filled.columns[k] >= matrix.cols) {
+      throw Error(Errc::invalid_argument, "a filled column is out of range");
+    }
   }
   with_entries(matrix, [&](auto values, auto indices, auto indptr) {
     Index at = out.offsets[0] = 0;

@@ -10,7 +10,10 @@ namespace halfspaces {
 
 Ladder::Ladder(const LadderOptions& options) : options_(options) {
   const Index count = options.start.count;
-  check_models(options.start);
+  if (options.features < 1 || options.n_classes < 2) {
+    throw Error(Errc::invalid_argument, "a ladder needs a feature and two classes");
+  }
+  check_models(options.start, options.n_classes);
   for (const std::vector<double>* values : {&options.sigma, &options.step}) {
     const auto allowed = [](double value) { return value > 0 && std::isfinite(value); };
     if (static_cast<Index>(values->size()) != count ||
@@ -20,7 +23,7 @@ Ladder::Ladder(const LadderOptions& options) : options_(options) {
   }
   options_.batch = round_up(std::max<Index>(options.batch, 1), kFitPadding);
   stores_ = PanelStore::cut(options.start, options.features, options.n_classes, options.threads);
-  scale_.assign(count, 1), squared_norm_.assign(count, 1);
+  scale_.assign(count, 1), squared_norm_.assign(count, 1), peak_.assign(count, 1);
   const Preconditioner& by = options.preconditioner;
   for (const PanelStore& store : stores_) {
     const Index stride = store.panel().stride;
@@ -34,6 +37,10 @@ void Ladder::update(const Block& block, const Labels& labels, const Selection& r
   if (block.cols != options_.features || labels.n_classes != options_.n_classes) {
     throw Error(Errc::invalid_argument, "the rows do not match the models");
   }
+  if (!std::isfinite(pace.first) || !std::isfinite(pace.last)) {
+    throw Error(Errc::invalid_argument, "the pace must be finite");
+  }
+  check_block(block);
   check_labels(labels, block.rows);
   check_selection(rows, block.rows);
   const Index batch = options_.batch;
@@ -47,12 +54,15 @@ void Ladder::update(const Block& block, const Labels& labels, const Selection& r
     const Panel& panel = stores_[p].panel();
     const Index m = stores_[p].first();
     // Copies, since neighbours in one array would have threads fight over a cache line.
-    std::vector<double> own(2 * panel.models + 16);
+    std::vector<double> own(3 * panel.models + 16);
     double *scale = own.data() + 8, *squared_norm = scale + panel.models;
+    double* peak = squared_norm + panel.models;
+    std::copy_n(&peak_[m], panel.models, peak);
     std::copy_n(&scale_[m], panel.models, scale);
     std::copy_n(&squared_norm_[m], panel.models, squared_norm);
     const SphereState state{scale,
                             squared_norm,
+                            peak,
                             &options_.sigma[m],
                             &options_.step[m],
                             options_.free_bias,
@@ -63,6 +73,7 @@ void Ladder::update(const Block& block, const Labels& labels, const Selection& r
                  scratch_[p].work());
     std::copy_n(scale, panel.models, &scale_[m]);
     std::copy_n(squared_norm, panel.models, &squared_norm_[m]);
+    std::copy_n(peak, panel.models, &peak_[m]);
   });
 }
 

@@ -43,7 +43,7 @@ class Ladder {
   std::vector<PanelStore> stores_;
   std::vector<Scratch> scratch_;
   std::vector<Buffer> preconditioned_;
-  std::vector<double> scale_, squared_norm_;
+  std::vector<double> scale_, squared_norm_, peak_;
 };
 
 }  // namespace halfspaces

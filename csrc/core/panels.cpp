@@ -6,6 +6,26 @@
 #include "core/dispatch.hpp"
 
 namespace halfspaces {
+namespace {
+
+bool are_chances(const float* values, Index count) {
+  int bad = 0;
+  // A chance that was summed in float32 can come out just above 1.
+  for (Index i = 0; values && i < count; ++i) bad |= !((values[i] >= 0) & (values[i] <= 1.001f));
+  return !bad;
+}
+
+}  // namespace
+
+void check_block(const Block& block) {
+  if (block.rows < 0 || block.cols < 1) {
+    throw Error(Errc::invalid_argument, "a block needs 0 or more rows, and 1 or more columns");
+  }
+  const Index entries = block.offsets ? block.offsets[block.rows] : block.rows;
+  if (entries > 0 && (!block.values || (block.offsets && !block.columns))) {
+    throw Error(Errc::invalid_argument, "a block needs its values, and if sparse their columns");
+  }
+}
 
 void check_labels(const Labels& labels, Index rows) {
   // The kernels hold class numbers in float32.
@@ -21,9 +41,12 @@ void check_labels(const Labels& labels, Index rows) {
     bad |= !((labels.weights[i] >= 0) & (labels.weights[i] <= std::numeric_limits<float>::max()));
   }
   if (bad) throw Error(Errc::bad_label, "weights must be finite and not negative");
+  if (!are_chances(labels.soft, rows * labels.n_classes)) {
+    throw Error(Errc::bad_label, "soft targets must be in [0, 1]");
+  }
 }
 
-void check_models(const Models& models) {
+void check_models(const Models& models, Index n_classes) {
   if (models.count < 1 || !models.weights || !models.bias) {
     throw Error(Errc::invalid_argument, "give at least one model, with weights and biases");
   }
@@ -31,6 +54,9 @@ void check_models(const Models& models) {
     if (!(models.noise[m] >= 0 && models.noise[m] <= 1)) {
       throw Error(Errc::invalid_argument, "noise must be in [0, 1]");
     }
+  }
+  if (!are_chances(models.noise_matrix, n_classes * n_classes)) {
+    throw Error(Errc::invalid_argument, "a noise matrix's entries must be in [0, 1]");
   }
 }
 

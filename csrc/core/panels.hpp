@@ -8,8 +8,9 @@
 
 namespace halfspaces {
 
+void check_block(const Block& block);
 void check_labels(const Labels& labels, Index rows);
-void check_models(const Models& models);
+void check_models(const Models& models, Index n_classes);
 
 inline Index round_up(Index n, Index unit) { return (n + unit - 1) / unit * unit; }
 

@@ -10,11 +10,13 @@ namespace halfspaces {
 namespace {
 
 constexpr Index kBatch = 64;
+constexpr char kNoOutput[] = "every output needs an array";
 
 struct Pass {
   Pass(const Block& block, const Labels& labels, const Models& models, int threads) {
+    check_block(block);
     check_labels(labels, block.rows);
-    check_models(models);
+    check_models(models, labels.n_classes);
     stores = PanelStore::cut(models, block.cols, labels.n_classes, threads);
     for (const PanelStore& store : stores) {
       scratch.emplace_back(kBatch, store.panel().stride, labels.n_classes);
@@ -28,6 +30,7 @@ struct Pass {
 
 void sum_gradients(const Block& block, const Labels& labels, const Models& models,
                    const Gradients& out, const Execution& how) {
+  if (!out.loss || !out.weights || !out.bias) throw Error(Errc::invalid_argument, kNoOutput);
   const Pass pass(block, labels, models, how.threads);
   const Index heads = scores_per_model(labels.n_classes);
   std::vector<Index> rows(block.rows);
@@ -54,6 +57,10 @@ void sum_gradients(const Block& block, const Labels& labels, const Models& model
 void evaluate(const Block& block, const Labels& labels, const Selection& selection,
               const Models& models, const Evaluation& out, const Execution& how) {
   check_selection(selection, block.rows);
+  if ((!out.scores && selection.count > 0) || !out.errors || !out.loss || !out.first ||
+      !out.second) {
+    throw Error(Errc::invalid_argument, kNoOutput);
+  }
   const Pass pass(block, labels, models, how.threads);
   const Index heads = scores_per_model(labels.n_classes), n = selection.count;
   for (double* sums : {out.errors, out.loss}) std::fill_n(sums, models.count, 0.0);

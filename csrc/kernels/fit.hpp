@@ -41,7 +41,9 @@ struct Preconditioner {
 
 // Model m is scale[m] * panel.weights, of norm 1.
 struct SphereState {
-  double *scale, *squared_norm;  // The latter of the panel's weights.
+  double* scale;
+  double *squared_norm,
+      *peak;  // Of the panel's weights: now, and at most since they were rescaled.
   const double *sigma, *step;
   bool free_bias;
   Preconditioner preconditioner;

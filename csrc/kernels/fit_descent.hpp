@@ -68,19 +68,25 @@ inline void add_preconditioned(const Block& block, Selection batch, Selection ne
   for (Index at = 0; at < size; ++at) panel.weights[at] += move[at];
 }
 
-// The weights only ever grow, and the scale shrinks to match. Folding one into the other touches
-// every weight, so it waits until float32 is about to run out of exponent.
+// Folding the scale into the weights touches them all. So it waits until float32 is about to run
+// out of exponent, or until they have shrunk, which magnifies the rounding errors of a tracked
+// norm. The norm is then measured afresh, unless that would take the inverse of a preconditioner.
 inline void project(const Panel& panel, Index m, const SphereState& state) {
-  state.scale[m] = 1 / __builtin_sqrt(state.squared_norm[m]);
-  if (state.scale[m] > 0x1p-40) return;
+  double &scale = state.scale[m], &squared_norm = state.squared_norm[m], &peak = state.peak[m];
+  scale = 1 / __builtin_sqrt(squared_norm);
+  if (squared_norm > peak) peak = squared_norm;
+  if (scale > 0x1p-40 && squared_norm > peak / 16) return;
+  double measured = 0;
   for (Index j = 0; j < panel.features; ++j) {
     float* weights = panel.weights + j * panel.stride + m * panel.heads;
     for (Index h = 0; h < panel.heads; ++h) {
-      const double value = weights[h] * state.scale[m];
+      const double value = weights[h] * scale;
       weights[h] = __builtin_fabs(value) > 1e-18 ? float(value) : 0;
+      measured += value * value;
     }
   }
-  state.scale[m] = state.squared_norm[m] = 1;
+  squared_norm = peak = state.preconditioner.first ? 1 : measured;
+  scale = 1 / __builtin_sqrt(squared_norm);
 }
 
 inline void descend(const Block& block, const Labels& labels, Selection rows, const double* pace,

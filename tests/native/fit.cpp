@@ -1,0 +1,461 @@
+// The classifier's passes, against plain loops in double precision.
+#include <numeric>
+
+#include "core/ladder.hpp"
+#include "halfspaces/passes.hpp"
+#include "inputs.hpp"
+
+namespace halfspaces::tests {
+namespace {
+
+using Doubles = std::vector<double>;
+using Floats = std::vector<float>;
+
+template <class T>
+const T* or_null(const std::vector<T>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
+std::vector<Index> some_rows(Random& random, Index n) {
+  std::vector<Index> rows(random.integer(0, n + 20));
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i] = i > 0 && random.chance(0.6) ? (rows[i - 1] + 1) % n : random.integer(0, n - 1);
+  }
+  return rows;
+}
+
+Selection all_of(const std::vector<Index>& rows) { return {rows.data(), Index(rows.size())}; }
+
+Floats chances(Random& random, Index rows, Index cols) {
+  Floats values = random.reals<float>(rows * cols, 0.01, 1);
+  for (auto row = values.begin(); row != values.end(); row += cols) {
+    const float total = std::accumulate(row, row + cols, 0.0f);
+    for (Index j = 0; j < cols; ++j) row[j] /= total;
+  }
+  return values;
+}
+
+template <class T>
+struct Gathering {
+  Gathering(Random& random, double zeros)
+      : n(random.integer(1, 40)),
+        d(random.width()),
+        x(random.reals<T>(n * d, -4, 4)),
+        centre(random.reals(d, -1, 1)),
+        factor(random.reals(d, 0.1, 2)),
+        limit(random.reals(d, 1, 8)),
+        rows(some_rows(random, n)),
+        values(rows.size() * d),
+        weights(rows.size()),
+        keys(rows.size()) {
+    for (T& value : x) value = random.chance(zeros) ? 0 : value;
+    map = {centre.data(), factor.data(), limit.data()};
+    out = {values.data(), weights.data(), keys.data(), random.real(0.5, 3) * std::sqrt(d)};
+  }
+
+  Doubles mapped() const {
+    Doubles z;
+    for (Index row : rows) {
+      for (Index j = 0; j < d; ++j) {
+        z.push_back(std::clamp((x[row * d + j] - centre[j]) * factor[j], -limit[j], limit[j]));
+      }
+    }
+    return z;
+  }
+
+  void check_summaries(const Doubles& z) const {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const double* row = z.data() + i * d;
+      const double norm = std::sqrt(std::inner_product(row, row + d, row, 0.0));
+      CHECK(std::fabs(weights[i] - out.longest / std::max(norm, out.longest)) < 1e-5);
+      for (std::size_t k = 0; k < i; ++k) {
+        CHECK((keys[i] == keys[k]) == std::equal(row, row + d, z.data() + k * d));
+      }
+    }
+  }
+
+  Index n, d;
+  std::vector<T> x;
+  Doubles centre, factor, limit;
+  std::vector<Index> rows;
+  Floats values, weights;
+  std::vector<std::uint64_t> keys;
+  ColumnMap map;
+  Gathered out;
+};
+
+PROPERTY(gathered_dense_rows_match_a_plain_loop, 100) {
+  Gathering<T> g(random, 0);
+  gather(Scattered(random, g.x.data(), g.n, g.d, DtypeOf<T>::value).matrix, all_of(g.rows), g.map,
+         g.out);
+  CHECK(close(g.values, g.mapped(), 1e-5));
+  g.check_summaries(g.mapped());
+}
+
+PROPERTY(gathered_sparse_rows_match_a_plain_loop, 100) {
+  Gathering<T> g(random, 0.7);
+  std::fill(g.centre.begin(), g.centre.end(), 0);
+  const Index count = g.rows.size(), n_filled = random.integer(0, 1);
+  const auto column = std::int32_t(random.integer(0, g.d - 1));
+  const Floats head = random.reals<float>(count * n_filled, -1, 1);
+  g.factor[column] = 0;
+  Doubles expected = g.mapped();
+  for (Index i = 0; i < count * n_filled; ++i) expected[i * g.d + column] = head[i];
+
+  const Sparse<T, std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>> sparse(g.x.data(),
+                                                                                         g.n, g.d);
+  Index room = head.size();
+  for (Index row : g.rows) room += sparse.indptr[row + 1] - sparse.indptr[row];
+  Floats values(room);
+  std::vector<std::int32_t> columns(room);
+  std::vector<Index> offsets(count + 1);
+  g.out.values = values.data(), g.out.columns = columns.data(), g.out.offsets = offsets.data();
+  gather(sparse.matrix(), all_of(g.rows), g.map, g.out, {head.data(), &column, n_filled});
+  for (Index i = 0; i < count; ++i) {
+    for (Index e = offsets[i]; e < offsets[i + 1]; ++e) {
+      CHECK(values[e] != 0);
+      g.values[i * g.d + columns[e]] += values[e];
+    }
+  }
+  CHECK(close(g.values, expected, 1e-5));
+  g.check_summaries(expected);
+}
+
+PROPERTY(gather_refuses_bad_arguments, 60) {
+  Gathering<T> g(random, 0.5);
+  const Sparse<T, std::int32_t> sparse(g.x.data(), g.n, g.d);
+  Index row = 0, offsets[2];
+  Floats values(g.d + 1), weight(1, 1);
+  std::vector<std::int32_t> columns(g.d + 1);
+  std::uint64_t key;
+  Gathered out{values.data(), weight.data(), &key, 1, columns.data(), offsets};
+  Selection selection{&row, 1};
+  Matrix dense = row_major(g.x.data(), g.n, g.d);
+  const std::int32_t outside = random.pick({-1, int(g.d)});
+  FilledColumns filled;
+  switch (random.integer(0, 6)) {
+    case 0:
+      row = random.pick({Index{-1}, g.n});
+      break;
+    case 1:
+      selection = random.pick({Selection{nullptr, 1}, Selection{&row, -1}});
+      break;
+    case 2:
+      out.longest = random.pick({0.0, -1.0, std::nan("")});
+      break;
+    case 3:
+      g.map.limit = nullptr;
+      break;
+    case 4:
+      out.keys = nullptr;
+      break;
+    case 5:
+      g.map.centre = nullptr, out.offsets = nullptr;
+      break;
+    default:
+      dense.cols = 0, filled = {weight.data(), &outside, 1};
+  }
+  CHECK(throws(Errc::invalid_argument, [&] { gather(dense, selection, g.map, out); }));
+  CHECK(throws(Errc::invalid_argument,
+               [&] { gather(sparse.matrix(), selection, g.map, out, filled); }));
+}
+
+// A block, its labels, and models of norm 1.
+struct Case {
+  explicit Case(Random& random)
+      : n(random.integer(1, 80)),
+        d(random.chance(0.9) ? random.integer(1, 20) : random.pick({63, 193})),
+        k(random.pick({2, 2, 2, 3, 5, 17})),
+        heads(scores_per_model(k)),
+        count(random.integer(1, k == 2 ? 35 : 45 / k + 1)),
+        x(random.reals<float>(n * d, -2, 2)),
+        w(random.reals<float>(d * count * heads, -1, 1)),
+        b(random.reals<float>(count * heads, -1, 1)),
+        sparse(x.data(), 0, d) {
+    block = {n, d, x.data()};
+    if (random.chance(0.4)) {
+      for (float& value : x) value = random.chance(0.7) ? 0 : value;
+      sparse = {x.data(), n, d};
+      offsets = {sparse.indptr.begin(), sparse.indptr.end()};
+      block = {n, d, sparse.values.data(), sparse.indices.data(), offsets.data()};
+    }
+    for (Index i = 0; i < n; ++i) classes.push_back(random.integer(0, k - 1));
+    if (random.chance(0.7)) {
+      for (Index i = 0; i < n; ++i) folds.push_back(random.integer(-1, 2));
+      for (Index m = 0; m < count; ++m) held_out.push_back(random.integer(-1, 2));
+    }
+    if (random.chance(0.8)) {
+      for (Index m = 0; m < count; ++m) noise.push_back(random.pick({0.0f, 0.3f, 1.0f}));
+    }
+    if (random.chance(0.6)) weights = random.reals<float>(n, 0, 2);
+    if (random.chance(0.3)) soft = chances(random, n, k);
+    if (random.chance(0.3)) matrix = chances(random, k, k);
+    for (Index m = 0; m < count; ++m) normalise(w, m);
+    labels = {k, classes.data(), or_null(soft), or_null(weights), or_null(folds)};
+    models = {count, w.data(), b.data(), or_null(noise), or_null(held_out), or_null(matrix)};
+  }
+
+  Index at(Index j, Index m, Index h) const { return (j * count + m) * heads + h; }
+
+  template <class T>
+  void normalise(std::vector<T>& all, Index m) const {
+    double squares = 0;
+    for (Index e = 0; e < d * heads; ++e) squares += std::pow(all[at(e / heads, m, e % heads)], 2);
+    for (Index e = 0; e < d * heads; ++e) all[at(e / heads, m, e % heads)] /= std::sqrt(squares);
+  }
+
+  double weight(Index i, Index m) const {
+    if (!folds.empty() && held_out[m] >= 0 && folds[i] == held_out[m]) return 0;
+    return weights.empty() ? 1 : weights[i];
+  }
+
+  template <class T>
+  Doubles scores(Index i, Index m, const std::vector<T>& all, const std::vector<T>& bias) const {
+    Doubles s(bias.begin() + m * heads, bias.begin() + (m + 1) * heads);
+    for (Index h = 0; h < heads; ++h) {
+      for (Index j = 0; j < d; ++j) s[h] += double(x[i * d + j]) * all[at(j, m, h)];
+    }
+    return s;
+  }
+
+  // Row i's loss; `s` goes from its scores to the loss's derivatives in them.
+  double loss(Index i, Index m, Doubles& s) const {
+    Doubles p = k == 2 ? Doubles{0, s[0]} : s;
+    double total = 0, value = 0;
+    for (double& each : p) total += each = std::exp(each);
+    for (double& each : p) each /= total;
+    std::fill(s.begin(), s.end(), 0);
+    const double rate = noise.empty() ? 0 : noise[m];
+    for (Index label = 0; label < k; ++label) {
+      const double share = soft.empty() ? label == classes[i] : soft[i * k + label];
+      if (share == 0) continue;
+      const auto base = [&](Index c) {
+        return matrix.empty() ? c == label : matrix[c * k + label];
+      };
+      double right = 0;
+      for (Index c = 0; c < k; ++c) right += p[c] * base(c);
+      const double chance = (1 - rate) * right + rate / k;
+      value += share * (rate == 1 ? 1 - right : -std::log(chance));
+      for (Index h = 0, c = k - heads; h < heads; ++h, ++c) {
+        s[h] -= share * (rate == 1 ? 1 : (1 - rate) / chance) * p[c] * (base(c) - right);
+      }
+    }
+    return value;
+  }
+
+  Index n, d, k, heads, count;
+  Floats x, w, b, noise, weights, soft, matrix;
+  Sparse<float, std::int32_t> sparse;
+  std::vector<Index> offsets;
+  std::vector<std::int32_t> classes, folds, held_out;
+  Block block;
+  Labels labels;
+  Models models;
+};
+
+struct Summed {
+  explicit Summed(const Case& c) : loss(c.count, 7), w(c.w.size(), 7), b(c.b.size(), 7) {}
+  Gradients out() { return {loss.data(), w.data(), b.data()}; }
+  Doubles loss;
+  Floats w, b;
+};
+
+struct Evaluated {
+  Evaluated(const Case& c, Index rows, double filler)
+      : scores(c.b.size() * rows, filler),
+        errors(c.count, filler),
+        loss(errors),
+        first(c.b.size(), filler),
+        second(first) {}
+  Evaluation out() {
+    return {scores.data(), errors.data(), loss.data(), first.data(), second.data()};
+  }
+  Floats scores;
+  Doubles errors, loss, first, second;
+};
+
+PROPERTY(summed_gradients_match_a_plain_loop, 100) {
+  const Case c(random);
+  Doubles loss(c.count), w(c.w.size()), b(c.b.size());
+  for (Index m = 0; m < c.count; ++m) {
+    for (Index i = 0; i < c.n; ++i) {
+      Doubles s = c.scores(i, m, c.w, c.b);
+      loss[m] += c.weight(i, m) * c.loss(i, m, s);
+      for (Index h = 0; h < c.heads; ++h) {
+        const double slope = c.weight(i, m) * s[h];
+        b[m * c.heads + h] += slope;
+        for (Index j = 0; j < c.d; ++j) w[c.at(j, m, h)] += slope * c.x[i * c.d + j];
+      }
+    }
+  }
+  Summed found(c);
+  sum_gradients(c.block, c.labels, c.models, found.out());
+  CHECK(close(found.loss, loss, 5e-4) && close(found.w, w, 1e-4) && close(found.b, b, 1e-4));
+}
+
+PROPERTY(evaluation_matches_a_plain_loop, 100) {
+  const Case c(random);
+  const std::vector<Index> rows = some_rows(random, c.n);
+  const Index n = rows.size();
+  Evaluated found(c, n, 7), expected(c, n, 0);
+  for (Index m = 0; m < c.count; ++m) {
+    for (Index r = 0; r < n; ++r) {
+      Doubles s = c.scores(rows[r], m, c.w, c.b);
+      const double weight = c.weight(rows[r], m);
+      for (Index h = 0, column = m * c.heads; h < c.heads; ++h, ++column) {
+        expected.scores[column * n + r] = float(s[h]);
+        expected.first[column] += weight * s[h], expected.second[column] += weight * s[h] * s[h];
+      }
+      const Index top = c.k == 2 ? s[0] >= 0 : std::max_element(s.begin(), s.end()) - s.begin();
+      expected.errors[m] += weight * (top != c.classes[rows[r]]);
+      expected.loss[m] += weight * c.loss(rows[r], m, s);
+    }
+  }
+  evaluate(c.block, c.labels, all_of(rows), c.models, found.out());
+  CHECK(close(found.scores, expected.scores, 1e-5) && close(found.errors, expected.errors, 1e-4));
+  CHECK(close(found.loss, expected.loss, 5e-4) && close(found.first, expected.first, 5e-4));
+  CHECK(close(found.second, expected.second, 1e-3));
+}
+
+LadderOptions ladder_options(Random& random, const Case& c) {
+  LadderOptions options;
+  options.features = c.d, options.n_classes = c.k, options.start = c.models;
+  options.sigma = random.reals(c.count, 0.5, 1);
+  options.step = random.reals(c.count, 0.001, 0.003);
+  options.batch = random.pick({16, 32, 48});
+  options.free_bias = random.chance(0.7);
+  return options;
+}
+
+PROPERTY(a_ladder_matches_a_plain_loop, 100) {
+  const Case c(random);
+  LadderOptions options = ladder_options(random, c);
+  // The identity, in either form, takes the preconditioned path to the same result.
+  const Index rank = random.chance(0.5) ? c.d : random.integer(1, c.d);
+  Floats first(rank * c.d), zeros(first);
+  for (Index j = 0; j < rank; ++j) first[j * c.d + j] = 1;
+  if (!c.block.offsets && random.chance(0.5)) {
+    options.preconditioner = {first.data(), rank == c.d ? nullptr : zeros.data(), rank};
+  }
+  const std::vector<Index> rows = some_rows(random, c.n);
+  const Index n = rows.size();
+  Doubles w(c.w.begin(), c.w.end()), b(c.b.begin(), c.b.end());
+  for (Index start = 0; start < n; start += options.batch) {
+    const Index end = std::min(start + options.batch, n);
+    Doubles pulls(w.size());
+    for (Index m = 0; m < c.count; ++m) {
+      const double step = (1 - (start + end) / 2.0 / n) * options.step[m] / options.sigma[m];
+      Doubles total(c.heads);
+      double radial = 0;
+      for (Index r = start; r < end; ++r) {
+        Doubles s = c.scores(rows[r], m, w, b);
+        for (double& score : s) score /= options.sigma[m];
+        c.loss(rows[r], m, s);
+        for (Index h = 0; h < c.heads; ++h) {
+          const double pull = -step * c.weight(rows[r], m) * s[h];
+          total[h] += pull;
+          for (Index j = 0; j < c.d; ++j) {
+            pulls[c.at(j, m, h)] += pull * c.x[rows[r] * c.d + j];
+            radial += pull * c.x[rows[r] * c.d + j] * w[c.at(j, m, h)];
+          }
+        }
+      }
+      for (Index h = 0; h < c.heads; ++h) {
+        b[m * c.heads + h] += options.free_bias * total[h];
+        for (Index j = 0; j < c.d; ++j) {
+          w[c.at(j, m, h)] += pulls[c.at(j, m, h)] - radial * w[c.at(j, m, h)];
+        }
+      }
+      c.normalise(w, m);
+    }
+  }
+  Ladder ladder(options);
+  ladder.update(c.block, c.labels, all_of(rows), {1, 0}, {});
+  Summed found(c);
+  ladder.read(found.w.data(), found.b.data());
+  CHECK(close(found.w, w, 1e-5) && close(found.b, b, 1e-5));
+}
+
+PROPERTY(threads_change_no_bit_of_the_fits_passes, 30) {
+  const Case c(random);
+  const std::vector<Index> rows = some_rows(random, c.n);
+  LadderOptions options = ladder_options(random, c);
+  const auto run = [&](int threads) {
+    Summed sums(c), learnt(c);
+    Evaluated judged(c, rows.size(), 0);
+    sum_gradients(c.block, c.labels, c.models, sums.out(), {threads, {}});
+    evaluate(c.block, c.labels, all_of(rows), c.models, judged.out(), {threads, {}});
+    options.threads = threads;
+    Ladder ladder(options);
+    ladder.update(c.block, c.labels, all_of(rows), {1, 0}, {});
+    ladder.read(learnt.w.data(), learnt.b.data());
+    return std::pair(std::vector{sums.w, sums.b, learnt.w, learnt.b, judged.scores},
+                     std::vector{sums.loss, judged.loss, judged.errors, judged.second});
+  };
+  CHECK(run(1) == run(3));
+}
+
+PROPERTY(the_fits_passes_refuse_bad_arguments, 120) {
+  Case c(random);
+  LadderOptions options = ladder_options(random, c);
+  Summed sums(c);
+  Evaluated judged(c, 1, 0);
+  const float bad = random.pick({-0.5f, not_finite_value<float>(random)});
+  Floats spoilt((c.n + c.count + c.k) * c.k, 0.5);
+  const Index row = 0, fault = random.integer(0, 9);
+  switch (fault) {
+    case 0:
+      c.classes.back() = random.pick({-1, int(c.k)});
+      break;
+    case 1:
+      spoilt[c.n - 1] = bad, c.labels.weights = spoilt.data();
+      break;
+    case 2:
+      spoilt[c.n * c.k - 1] = bad, c.labels.soft = spoilt.data();
+      break;
+    case 3:
+      spoilt[c.count - 1] = bad, c.models.noise = spoilt.data();
+      break;
+    case 4:
+      spoilt[c.k * c.k - 1] = bad, c.models.noise_matrix = spoilt.data();
+      break;
+    case 5:
+      c.labels.n_classes = 1;
+      break;
+    case 6:
+      c.labels.classes = nullptr;
+      break;
+    case 7:
+      c.models.count = 0;
+      break;
+    case 8:
+      c.block.cols = 0;
+      break;
+    default:
+      c.block = {c.n, c.d};
+  }
+  options.start = c.models;
+  const Errc code = fault < 3 ? Errc::bad_label : Errc::invalid_argument;
+  CHECK(throws(code, [&] { sum_gradients(c.block, c.labels, c.models, sums.out()); }));
+  CHECK(throws(code, [&] { evaluate(c.block, c.labels, {&row, 1}, c.models, judged.out()); }));
+  CHECK(throws(code, [&] { Ladder(options).update(c.block, c.labels, {&row, 1}, {1, 0}, {}); }));
+}
+
+PROPERTY(the_fits_passes_refuse_bad_rows_steps_and_outputs, 10) {
+  const Case c(random);
+  LadderOptions options = ladder_options(random, c);
+  Evaluated judged(c, 1, 0);
+  const Index row = 0, outside = random.pick({Index{-1}, c.n});
+  const auto refused = [](auto body) { return throws(Errc::invalid_argument, body); };
+  CHECK(refused([&] { sum_gradients(c.block, c.labels, c.models, {}); }));
+  CHECK(refused([&] { evaluate(c.block, c.labels, {&row, 1}, c.models, {}); }));
+  CHECK(refused([&] { evaluate(c.block, c.labels, {&outside, 1}, c.models, judged.out()); }));
+  Ladder ladder(options);
+  CHECK(refused([&] { ladder.update(c.block, c.labels, {&outside, 1}, {1, 0}, {}); }));
+  CHECK(refused([&] { ladder.update(c.block, c.labels, {&row, 1}, {std::nan(""), 0}, {}); }));
+  options.step.back() = random.pick({0.0, not_finite_value<double>(random)});
+  CHECK(refused([&] { Ladder{options}; }));
+}
+
+}  // namespace
+}  // namespace halfspaces::tests
