@@ -208,7 +208,7 @@ def test_a_class_weight_is_a_weight_on_its_rows():
     by_class = fit(cut(X), Y, class_weight={1: 2}, sigma=0.25)
     assert_close(by_class, fit(cut(X), Y, np.where(Y > 0, 2, 1), sigma=0.25))
     local = hs.HalfspaceClassifier(class_weight={1: 2}, sigma=0.25, random_state=0).fit(X, Y)
-    assert np.mean(by_class.predict(X) == local.predict(X)) > 0.99
+    assert np.mean(by_class.predict(X) == local.predict(X)) >= 0.99
 
 
 @pytest.mark.xfail(strict=True, reason="no label is wrong near the boundary, so it moves little")

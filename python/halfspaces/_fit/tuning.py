@@ -160,8 +160,8 @@ DASK_WIDE = 0.5
 # A model is done when a round promises fewer nats than this, summed over the rows.
 DASK_TOLERANCE = 0.02
 # The penalty's T, over visits times step. A penalty lets go of the start more slowly than descent
-# does: at SGD's own 0.5, tail flips cost 0.3 to 1.7 points more.
-DASK_TIME = 4.0
+# does. Over 15 tasks, 1 loses 0.14 points; 4 gains 0.1, but loses 0.3 on a table of 569 rows.
+DASK_TIME = 2.0
 
 
 # The audit
