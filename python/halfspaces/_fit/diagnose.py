@@ -1,7 +1,7 @@
 """What the likelihood alone does not show about wrong labels."""
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from halfspaces._fit import tuning
 from halfspaces._fit.blocks import Targets
@@ -28,36 +28,39 @@ def has_gap(logits: Array) -> bool:
 
 
 def misfit(targets: Targets, logits: list[Array], noise: NoiseModel) -> float:
-    """From 0 to 1: how clearly a noise matrix fails to describe two classes' wrong labels.
+    """From 0 to 1: how clearly a noise matrix fails to describe the wrong labels.
 
-    This is a score test of whether either class's rate of wrong labels varies with any of the
-    `logits`, of which the second goes with `noise`. Where the matrix holds, the statistic is
-    chi-squared with about four degrees of freedom.
+    This is a score test of whether any class's rate of wrong labels varies with any of the
+    `logits`, of which the second goes with `noise`.
     """
     codes, weights, matrix = targets.codes, targets.weights, noise.dense()
-    features = np.concatenate(logits, dtype=np.float64)
-    chances = expit(np.array([-features[1], features[1]]))
+    features, chances = np.concatenate(logits, dtype=np.float64), _chances(logits[1])
     features /= features.std(axis=1, keepdims=True) + 1e-9
-    of_one = np.clip(matrix[:, 1] @ chances, 1e-6, 1 - 1e-6)
-    of_label = np.where(codes, of_one, 1 - of_one)
-    statistic = 0.0
-    for code, chance in enumerate(chances * weights):
-        slopes = np.where(codes == code, -chance, chance) / of_label
-        information = chance**2 / (of_one * (1 - of_one)) + 1e-30
-        centred = features - (features @ information / information.sum())[:, None]
-        covariance = (centred * np.maximum(information, slopes**2)) @ centred.T
-        covariance += 1e-3 * information.sum() * np.eye(len(centred))
-        statistic += (centred @ slopes) @ np.linalg.solve(covariance, centred @ slopes)
+    expected = np.clip(matrix.T @ chances, 1e-6, 1 - 1e-6)
+    statistic = freedom = 0.0
+    for code, (chance, share) in enumerate(zip(chances * weights, expected, strict=True)):
+        rows = np.flatnonzero(chances[code] > 0.02)
+        chance, share, own = chance[rows], share[rows], features[:, rows]
+        slopes = chance / np.where(codes[rows] == code, -share, 1 - share)
+        information = chance**2 / (share * (1 - share))
+        own -= (own @ information / (information.sum() + 1e-30))[:, None]
+        covariance = (own * np.maximum(information, slopes**2)) @ own.T
+        floor = (1e-3 * information.sum() + 1e-9) * np.eye(len(own))
+        inverse, score = np.linalg.inv(covariance + floor), own @ slopes
+        statistic += score @ inverse @ score
+        freedom += np.vdot(inverse, (own * information) @ own.T)
 
     # With many rows a real misfit is unmistakable, and a false alarm costs more.
     n = float(weights.sum())
-    rejected = statistic / (tuning.MISFIT_LEVEL * (1 + n / tuning.MANY_ROWS)) - 1
-    # With few, a tilted boundary passes the test, and leaves a little noise that runs one way.
-    least, most = sorted([matrix[0, 1], matrix[1, 0]])
-    slight = (1 - least / (most + 1e-12)) * np.clip(2 - most / tuning.SLIGHT_NOISE, 0, 1)
-    slight *= np.clip(2 - n / tuning.MANY_ROWS, 0, 1)
+    excess = (statistic - freedom) / np.sqrt(2 * freedom + 1)
+    rejected = excess / (tuning.MISFIT_LEVEL * (1 + n / tuning.MANY_ROWS)) - tuning.M0
+    if len(matrix) == 2:
+        # With few rows a tilted boundary passes, and leaves a little noise that runs one way.
+        least, most = sorted([matrix[0, 1], matrix[1, 0]])
+        slight = (1 - least / (most + 1e-12)) * np.clip(2 - most / tuning.SLIGHT_NOISE, 0, 1)
+        rejected = max(rejected, slight * np.clip(2 - n / tuning.MANY_ROWS, 0, 1))
     wrong = (chances @ weights) @ (1 - np.diag(matrix)) / n
-    return float(np.clip(max(rejected, slight), 0, 1) * min(wrong / tuning.FEW_WRONG, 1))
+    return float(np.clip(rejected, 0, 1) * min(wrong / tuning.FEW_WRONG, 1))
 
 
 def errors_grow_with_distance(targets: Targets, scores: Array) -> float:
@@ -81,7 +84,12 @@ def errors_grow_with_distance(targets: Targets, scores: Array) -> float:
 
 def outweighs_a_class(targets: Targets, logits: Array, noise: NoiseModel) -> float:
     """From 0 to 1: how clearly the noise model calls most rows with some label wrong."""
-    both = np.concatenate([0 * logits, logits]) if len(logits) == 1 else logits
-    flows = (softmax(both, axis=0) @ targets.weights)[:, None] * noise.dense()
+    flows = (_chances(logits) @ targets.weights)[:, None] * noise.dense()
     wrong = 1 - (np.diag(flows) / (flows.sum(axis=0) + 1e-30)).min()
     return float(np.clip((wrong - 0.5) / 0.2, 0, 1))
+
+
+def _chances(logits: Array) -> Array:
+    every = np.concatenate([0 * logits, logits]) if len(logits) == 1 else logits
+    chances: Array = softmax(every.astype(np.float64), axis=0)
+    return chances

@@ -144,10 +144,7 @@ def _plan_visits(training: Training) -> Visits:
     least = int(
         min(tuning.VISITS, tuning.MOST_EPOCHS * n, tuning.VISIT_VALUES / rows.values_per_row)
     )
-    # As the step falls, a single pass weighs its first rows most. That tells where rows are few.
-    if rows_per_parameter(training) < tuning.SCARCE:
-        least = max(least, 2 * n)
-    warm_up = int(max(min(least, tuning.VISITS) * tuning.WARM_UP_SHARE, min(n, 10 * squared_norm)))
+    warm_up = int(max(least * tuning.WARM_UP_SHARE, min(n, 10 * squared_norm)))
     # Far more rows than it takes to tell the losses apart are left for the second round.
     enough = max(least, int(tuning.VISITS_PER_PARAMETER * squared_norm * (rows.n_classes - 1)))
     return Visits(warm_up, max(least, n) if n <= 2 * enough else enough, max(least, n))

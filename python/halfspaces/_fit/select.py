@@ -58,11 +58,17 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
         gain += tuning.GAP_CREDIT * n_classes
     doubt = min(1 + calibrator.n_effective / tuning.MANY_ROWS, tuning.MOST_DOUBT)
     credit, unexplained = float(expit(2 * (gain - doubt))), 0.0
+    if credit > 0.01 and n_classes <= tuning.MATRIX_CLASSES:
+        unexplained = misfit(calibrator.targets, logits, noisy.noise)
     if len(readings) > 2:
         attacked = errors_grow_with_distance(calibrator.targets, logits[2][0])
-        unexplained = max(misfit(calibrator.targets, logits, noisy.noise), attacked)
-        credit = max(credit, attacked)
-    credits = [1 - credit, credit * (1 - unexplained), credit * unexplained][: len(readings)]
+        credit, unexplained = max(credit, attacked), max(unexplained, attacked)
+        credits = [1 - credit, credit * (1 - unexplained), credit * unexplained]
+    else:
+        if noisy.noise.matrix is not None and n_classes > 2 and gain > 0:
+            credit *= gain / (gain + tuning.ENTRY_DOUBT * n_classes * (n_classes - 1))
+        credit *= 1 - tuning.MISFIT_DISCOUNT * unexplained
+        credits = [1 - credit, credit]
 
     # The readings differ in steepness, which would otherwise outweigh their credits.
     weights = calibrator.targets.weights / calibrator.n_effective
