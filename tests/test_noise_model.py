@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn import config_context
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
@@ -78,6 +78,30 @@ def test_a_table_of_counts(form):
     assert_allclose(model.predict_proba(np.eye(4))[:, 1], hits / 5000, atol=0.005)
 
 
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_table_of_counts_with_three_classes_and_empty_cells(copies, r):
+    counts = r.integers(100, 2000, (6, 3)) * (np.arange(18).reshape(6, 3) % 7 > 0)
+    X, y = np.repeat(np.eye(6), 3, axis=0), np.tile(range(3), 6)
+    model = fit(np.tile(X, (copies, 1)), np.tile(y, copies), np.tile(counts.ravel(), copies))
+    assert_allclose(model.predict_proba(np.eye(6)), counts / counts.sum(1)[:, None], atol=0.02)
+
+
+def test_constant_features_give_the_class_frequencies():
+    y = np.arange(400) < 40
+    assert_allclose(fit(np.ones((400, 3)), y).predict_proba([[1, 1, 1]]), [[0.9, 0.1]], atol=0.01)
+    assert_allclose(fit(np.zeros((400, 3)), y, fit_intercept=False).predict_proba([[0] * 3]), 0.5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 5])
+def test_a_curved_boundary_is_not_taken_for_noise(n_classes):
+    X, y = make_classification(
+        16_000, n_informative=8, n_classes=n_classes, flip_y=0, random_state=0
+    )
+    models = fit(X[:10_000], y[:10_000]), LogisticRegression().fit(X[:10_000], y[:10_000])
+    ours, theirs = (log_loss(y[10_000:], model.predict_proba(X[10_000:])) for model in models)
+    assert ours < theirs + 0.025
+
+
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 def test_one_category_with_many_levels(form, r):
     levels, chances = r.integers(150, size=3000), r.uniform(0.05, 0.95, 150)
@@ -112,11 +136,11 @@ def test_many_classes_of_correlated_embeddings(r):
     assert ours > peer.score(X[20_000:], y[20_000:]) - 0.01
 
 
-@pytest.mark.parametrize("copies", ["exact", "grouped"])
-def test_repeated_rows_do_not_flatter_the_model(copies, r):
+@pytest.mark.parametrize(("copies", "times"), [("exact", 10), ("exact", 50), ("grouped", 10)])
+def test_repeated_rows_do_not_flatter_the_model(copies, times, r):
     X = r.normal(size=(5100, 100))
     y = X[:, :10].sum(axis=1) + r.normal(size=5100) > 0
-    rows, groups = np.repeat(np.arange(100), 10), None
+    rows, groups = np.repeat(np.arange(100), times), None
     train = X[rows]
     if copies == "grouped":
         train, groups = train + 0.01 * r.normal(size=train.shape), [f"id {i}" for i in rows]
@@ -149,12 +173,14 @@ def test_groups_are_routed_and_checked():
         fit(X, y, groups=np.where(np.arange(200) == 3, np.nan, groups))
 
 
-def test_very_uneven_weights(r):
+@pytest.mark.parametrize("seed", range(4))
+def test_very_uneven_weights(seed):
+    r = np.random.default_rng(seed)
     X = r.normal(size=(13_000, 10))
-    y, weights = X.sum(axis=1) > 0, np.exp(4 * r.normal(size=3000))
-    peer = LogisticRegression().fit(X[:3000], y[:3000], weights / weights.mean())
-    ours = fit(X[:3000], y[:3000], weights).score(X[3000:], y[3000:])
-    assert ours > max(peer.score(X[3000:], y[3000:]) - 0.01, 0.92)
+    y, weights = X.sum(axis=1) + 0.5 * r.normal(size=13_000) > 0, np.exp(4 * r.normal(size=3000))
+    models = fit(X[:3000], y[:3000], weights), LogisticRegression().fit(X[:3000], y[:3000], weights)
+    ours, theirs = (model.score(X[3000:], y[3000:]) for model in models)
+    assert ours > theirs - 0.01
 
 
 @pytest.mark.parametrize(

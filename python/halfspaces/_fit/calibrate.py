@@ -9,6 +9,7 @@ from scipy.special import xlogy
 
 from halfspaces import _core
 from halfspaces._fit import tuning
+from halfspaces._fit.blocks import Targets
 from halfspaces._fit.minimise import Effort, minimise
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.training import HeldOut
@@ -50,7 +51,7 @@ class Calibrator:
         favour: Array | float = 1.0,
         threads: int = 1,
     ) -> None:
-        targets, weights = held_out.targets, held_out.targets.weights.astype(np.float64)
+        targets, weights = held_out.targets, _flattened(held_out.targets)
         total = weights.sum()
         # Weights are scaled to add up to the number of equal rows that they are worth.
         self.n_effective = float(independence * total**2 / (weights @ weights))
@@ -71,7 +72,9 @@ class Calibrator:
         """The likeliest blend near `start`, with its kind of noise. Slopes of 0 stay 0."""
         slopes, offsets, rate, matrix, loss = self._sums.fit(
             self,
-            _Priors.under(start.noise, self.n_effective, self._favour),
+            _Priors.under(
+                start.noise, min(self.n_effective, len(self.targets.codes)), self._favour
+            ),
             start,
             tuning.BLEND_ROUNDS,
             tuning.BLEND_TOLERANCE,
@@ -82,6 +85,8 @@ class Calibrator:
 
     def tempered(self, blend: Blend, sure: float) -> Blend:
         """Its best multiple, if with chance `sure` its noise is real, and else all labels right."""
+        if not blend.slopes.any():
+            return blend
         line, noise = np.r_[blend.slopes, blend.offsets], blend.noise
         unit, power = 2 / math.sqrt(self.n_effective), tuning.STEEP_POWER
         steepness = float(blend.slopes @ self.spreads) / tuning.STEEP
@@ -108,6 +113,19 @@ class Calibrator:
         slopes = varies * steepness / max(varies.sum(), 1) / np.where(varies, self.spreads, 1)
         heads = self.centres.shape[1]
         return Blend(slopes, np.zeros(heads), noise)
+
+
+def _flattened(targets: Targets) -> Array:
+    """The weights, made more alike within each class if a handful of rows would decide alone."""
+    weights = given = targets.weights.astype(np.float64)
+    enough = min(len(given) / 20, tuning.LEAST_JUDGING_ROWS)
+    for power in (0.5, 0.25, 0.1):
+        if weights.sum() ** 2 >= enough * (weights @ weights):
+            break
+        weights = given**power
+        sums = [np.bincount(targets.codes, each)[targets.codes] for each in (given, weights)]
+        weights *= sums[0] / (sums[1] + 1e-300)
+    return weights
 
 
 class _Priors(NamedTuple):

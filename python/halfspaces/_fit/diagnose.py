@@ -53,7 +53,7 @@ def misfit(targets: Targets, logits: list[Array], noise: NoiseModel) -> float:
     # With many rows a real misfit is unmistakable, and a false alarm costs more.
     n = float(weights.sum())
     excess = (statistic - freedom) / np.sqrt(2 * freedom + 1)
-    rejected = excess / (tuning.MISFIT_LEVEL * (1 + n / tuning.MANY_ROWS)) - tuning.M0
+    rejected = excess / (tuning.MISFIT_LEVEL * (1 + n / tuning.MANY_ROWS)) - 0.3
     if len(matrix) == 2:
         # With few rows a tilted boundary passes, and leaves a little noise that runs one way.
         least, most = sorted([matrix[0, 1], matrix[1, 0]])

@@ -140,8 +140,9 @@ def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, floa
     """Each row's first copy; what the rows are worth; and whether they are a table of counts.
 
     Identical rows are mostly one observation entered several times, and a model that has seen one
-    must not be judged on another. But where rows take few values, as a category does, repeats are
-    separate observations, and a model that has seen none of them has no chance.
+    must not be judged on another. But where rows take few values, as a category does, or are
+    common and differ in their labels, repeats are separate observations, and a model that has seen
+    none of them has no chance.
     """
     n, ordered = len(notes.keys), np.sort(notes.keys)
     if not (ordered[1:] == ordered[:-1]).any():
@@ -149,18 +150,14 @@ def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, floa
     _, first, sets, sizes = np.unique(notes.keys, True, True, True)
     pairs = np.unique(sets * rows.n_classes + notes.codes)
     mixed = np.bincount(pairs // rows.n_classes) > 1
-    if (
-        (options.mean_weight >= tuning.LEAST_COUNT or options.discrete)
-        and n <= 1.5 * len(pairs)
-        and rows.n_effective < 0.999 * rows.n_rows
-        and np.average(mixed[sets], weights=notes.weights) >= 0.5
-    ):
-        return (
-            np.arange(n),
-            rows.n_rows * max(options.mean_weight, tuning.ASSUMED_COUNT * options.discrete),
-            True,
-        )
-    by_chance = options.discrete | (sizes >= tuning.COMMON_ROW)
+    is_mixed = np.average(mixed[sets], weights=notes.weights) >= 0.5
+    if options.mean_weight >= tuning.LEAST_COUNT and n <= 4 * len(pairs):
+        if is_mixed or options.discrete:
+            return np.arange(n), rows.n_rows * options.mean_weight, True
+    elif options.discrete and is_mixed and n == len(pairs) and rows.n_effective < 0.999 * n:
+        return np.arange(n), rows.n_rows * tuning.ASSUMED_COUNT, True  # Shares, not counts.
+    common = sizes >= tuning.COMMON_ROW
+    by_chance = options.discrete | (common & mixed[common].any())
     copies = np.where(by_chance[sets], np.arange(n), first[sets])
     together, apart = np.bincount(copies, notes.weights), notes.weights.astype(np.float64)
     return copies, rows.n_effective * float((apart @ apart) / (together @ together)), False

@@ -55,11 +55,10 @@ class Pool:
 
     def evidence(self) -> Evidence:
         training, self._held_out = self._training, [HeldOut.beside(self._held_out)]
-        independence = training.folds.n_effective / training.rows.n_effective
         favour = np.concatenate([np.full(len(each.losses), each.favour) for each in self._families])
         calibrator = Calibrator(
             self._held_out[0],
-            independence,
+            training.independence,
             fit_intercept=self._fit_intercept,
             favour=favour,
             threads=training.threads,

@@ -22,19 +22,15 @@ def prepare(rows: Rows, settings: Settings, rng: np.random.Generator) -> Trainin
     heads = scores_per_model(rows.n_classes)
     needed = 4 * tuning.MODELS_IN_MEMORY * heads * rows.n_features
     check_problem_size(rows.n_rows, rows.n_classes, rows.n_features, needed)
-    training = _prepare(rows, settings, rng)
-    worth = training.folds.n_effective / rows.n_effective
-    if tuning.REWHITEN_RANGE[0] < worth < tuning.REWHITEN_RANGE[1]:
-        return training
+    training = _prepare(rows, rows.n_effective, settings, rng)
     # The whitener's shrinkage depends on what the rows are worth, which only their hashes show.
-    again = _prepare(replace(rows, n_effective=training.folds.n_effective), settings, rng)
-    return replace(
-        again, rows=rows, folds=replace(again.folds, n_effective=training.folds.n_effective)
-    )
+    if training.folds.n_effective < tuning.REWHITEN_BELOW * rows.n_effective:
+        return _prepare(rows, training.folds.n_effective, settings, rng)
+    return training
 
 
-def _prepare(rows: Rows, settings: Settings, rng: np.random.Generator) -> Training:
-    whitener = whiten(rows, settings, rng)
+def _prepare(rows: Rows, worth: float, settings: Settings, rng: np.random.Generator) -> Training:
+    whitener = whiten(replace(rows, n_effective=worth), settings, rng)
     rotate = rows.sample is rows.whole or rows.is_sparse
     blocks = rows.sample.map(partial(_block, whitener, rotate, settings.threads))
     discrete = bool(whitener.variety.sum() <= tuning.DISCRETE_ENTRIES)

@@ -37,7 +37,9 @@ def _fit(
     training: Training, start: Models, losses: Losses, priors: Array, fit_intercept: bool
 ) -> Models:
     """Under model k's penalty, the log-odds have the prior standard deviation `priors[k]`."""
-    whitener, n = training.whitener, training.folds.n_effective
+    # Copies of a row do not weaken the penalty. Uneven weights do not strengthen it, or a few heavy
+    # rows would leave the light ones no say.
+    whitener, n = training.whitener, training.rows.n_rows * training.independence
     d, count, heads = start.weights.shape
     strength = whitener.standardised_squared_norm / priors[:, None] ** 2 / n
     penalty = np.column_stack([strength * whitener.penalties, np.full(count, 1e-3 / n)])

@@ -86,7 +86,7 @@ class HeldOut:
         first, second = self.moments / self.targets.weights.sum(dtype=float)
         centres, heads = first * centred, first.shape[1]
         variances = (second - centres**2).mean(axis=1)
-        variances[variances < 1e-6 * second.mean(axis=1) + 1e-20] = 0
+        variances[variances < 1e-3 * second.mean(axis=1) + 1e-20] = 0
         return centres, np.sqrt(variances if heads == 1 else variances * 2 * heads / (heads - 1))
 
 
@@ -105,6 +105,11 @@ class Training:
     @property
     def n_features(self) -> int:
         return len(self.whitener.variances)
+
+    @property
+    def independence(self) -> float:
+        """What a row is worth: below 1 where rows are copies, above it in a table of counts."""
+        return self.folds.n_effective / self.rows.n_effective
 
     @property
     def reader(self) -> Reader:

@@ -1,128 +1,211 @@
-"""Every tuned constant."""
+"""Every tuned constant, and beside it what is lost without it.
 
-# The fit
+Effects of the fit's constants are changes in points of mean accuracy, unless another measure is
+named, on the tuning tasks of bench/accuracy: *tables* (clean; *missed* with 30% of positives
+missed; *multiclass*), *real* label errors, and synthetic *flips* (*far* at 20%). Those that only
+bound time or memory say so.
+"""
 
-LONGEST_ROW = 4.0
-MEANT_RATIO = 3.0
-EXTRA_DENSITY = 0.002
-EXTRA_ROWS = 20
+# Whitening
+
+# In training, entries are clipped this many spreads from the centre, and rows are weighted down to
+# this many typical lengths. Both are for sentinels. Unbounded rows cost 0.1 on flips.
 FENCE = 50.0
-MOMENT_VALUES = 1048576
-MOMENT_ROWS = 20000
-LEAST_VARIANCE = 0.1
-PILOT_VALUES = 524288
-SHRINKAGE = 6
-LEAST_SHRINKAGE = 0.0001
+LONGEST_ROW = 4.0
+# Rows beyond this many spreads count less in the moments; without that, 0.1 of AUC on tables.
 BULK_SPREADS = 4
-FULL_RANK_COLUMNS = 1024
+# In squared spreads; it keeps a rarely set column from being blown up. At 0.01, Fashion-MNIST 0.9.
+LEAST_VARIANCE = 0.1
+# Times parameters per row. With none: real 0.2, far 1.1, and 0.2 of AUC on tables.
+SHRINKAGE = 6
+LEAST_SHRINKAGE = 1e-4  # Above the rounding of float32 covariances.
+# A sparse column counts as set in this many more rows, and this share more. With none, real 1.4.
+EXTRA_ROWS = 20
+EXTRA_DENSITY = 0.002
+# Sparse columns within this ratio keep it, as TF-IDF means them to. At 1, real 0.4.
+MEANT_RATIO = 3.0
+# Rows are whitened again if copies or groups leave them worth less than this share.
+REWHITEN_BELOW = 0.67
+
+# Time: the values read for the quantiles, the moments, and the test for correlation. With 83 pilot
+# rows in place of 511, Fashion-MNIST loses 2.
+PILOT_VALUES = 1 << 19
+MOMENT_VALUES = 1 << 20
+PROBE_VALUES = 1 << 18
+# Time: more columns than this are rotated only if their squared eigenvalues have this mean.
 ALWAYS_ROTATED = 64
-ROWS_PER_DIRECTION = 30
-LOW_RANK = 128
-PROBE_VALUES = 262144
 CORRELATED = 1.15
-SAMPLE_VALUES = 8388608
-SAMPLE_ROWS = 20000
-RESIDENT_VALUES = 16777216
+ROWS_PER_DIRECTION = 30
+# Memory: above this many columns, only so many directions are whitened.
+FULL_RANK_COLUMNS = 1024
+LOW_RANK = 128
+
+# The sample and the folds
+
+# Memory: data up to this size is copied once. Of more, a sample is, with some of every class.
+RESIDENT_VALUES = 1 << 24
+SAMPLE_VALUES = 1 << 23
+SAMPLE_ROWS = 20_000
 ROWS_PER_CLASS = 64
-LEAST_HELD_OUT = 12
-LEAST_COUNT = 4
-COMMON_ROW = 32
-FOLDED_ROWS = 4000
-FOLDED_WORK = 8388608
-ALWAYS_FOLDED = 1500
+# Memory: about how many copies of the coefficients a fit holds, at most.
+MODELS_IN_MEMORY = 32
+
+# Every row is held out in turn below this many, or with a class this small if the work is little.
+# With one fold throughout, tables lose 0.4 of AUC.
 N_FOLDS = 3
-HELD_OUT_ROWS = 20000
-HELD_OUT_SCORES = 524288
+ALWAYS_FOLDED = 1500
+FOLDED_ROWS = 4000
+FOLDED_WORK = 1 << 23
+# Time: a single fold has this many rows over the number of classes, within the next two bounds,
+# and more of a rare class. With 3,000 rows, two classes' probabilities under noise are off by 0.04.
+HELD_OUT_ROWS = 20_000
+LEAST_HELD_OUT_ROWS = 3000
+HELD_OUT_SCORES = 1 << 19
+FEWEST_HELD_OUT_ROWS = 400
 HELD_OUT_PER_CLASS = 200
+# With fewer rows to hold out, candidates are judged on their training rows.
+LEAST_HELD_OUT = 12
+# Identical rows coincide by chance if rows have this few distinctive entries, or if they are this
+# common and differ in their labels. Holding them out together costs tables 2.2.
+DISCRETE_ENTRIES = 3.5
+COMMON_ROW = 32
+# Weights on repeated rows are counts from this mean up; shares stand for this many rows each.
+LEAST_COUNT = 4
+ASSUMED_COUNT = 1000
+# Two classes within this many standard errors are taken as equal: 2.1 on 200 x 20,000.
+BALANCED_WITHIN = 2
+# Weights are flattened for judging until the rows are worth this many.
+LEAST_JUDGING_ROWS = 100
+
+# The candidates, as (noise, width): noise 0 is the logistic loss, and 1 the sigmoid.
+
+# With none: flips 0.2, far 1.4, multiclass 0.5.
+WARM_UPS = ((1, 1.0), (1, 0.5))
+MULTICLASS_WARM_UPS = ((0, 1.0), (1, 0.25))
+WARM_UP_SHARE = 0.4
+RUNGS = ((1, 0.0625), (0.2, 0.25), (0, 0.5), (0, 0.0625), (0, 0.25))
+MULTICLASS_RUNGS = ((1, 0.5), (1, 0.125), (0, 0.0625), (1, 0.25), (0.2, 0.25), (0, 0.25))
+# Memory: a model with more weights than this gets only the last three.
+LARGE_MODEL = 1 << 20
+# The sigmoid reading mixes twice this width, itself and half of it. At half the width, flips 0.8;
+# with the middle one alone, 0.1; with no such reading, 1.5, and far 3.0.
+SIGMOID_WIDTH = 0.29
+SIGMOID_SHARES = (1, 3, 1)
+# The second round's widths, as shares of the blend's. It runs above this many rows a parameter.
+NARROWINGS = (1, 0.5, 0.25, 0.125, 0.0625)
+MULTICLASS_NARROWINGS = (1, 0.5, 0.25)
+SECOND_ROUND_PLENTY = 20
+# Times columns per row. Without discriminants, 150 classes of correlated embeddings lose 4.
+DISCRIMINANT_SHRINKAGE = 3
+# Prior deviations of the log-odds. With no ridge, tables lose 0.2, and multiclass 0.014 of
+# log-loss; with 10 rounds, 0.010.
+RIDGE_PRIORS = (0.7, 3, 12, 50)
+RIDGE_ROUNDS = 30
+# Time: where to start and stop, the assumed curvature, and the most work that it may be.
+RIDGE_START = 0.5
+RIDGE_TOLERANCE = 0.02
+CURVATURE = 0.5
+RIDGE_WORK = 1 << 22
+RIDGE_ROWS_PER_WEIGHT = 2000
+
+# The descent
+
+# A stage visits at least this many rows, within the next two bounds. At 2,500, multiclass 0.4.
+VISITS = 8000
+MOST_EPOCHS = 200
+VISIT_VALUES = 1 << 23
+# Time: the first round leaves further rows to the second.
+VISITS_PER_PARAMETER = 100
+# A step is pace * sigma^2 / mean squared norm. At a quarter, multiclass 0.6; sparse at 0.5,
+# real 0.3.
+PACE = 1.3
+MULTICLASS_PACE = 4
+SPARSE_PACE = 8
+# Above this many rows a parameter, and in the second round, steps grow by up to so much, until a
+# model can travel this far. Without that, 20,000 x 768 loses 1 to 2.
+PLENTY = 50
+MOST_BOOST = 8
+LEAST_TRAVEL = 4
+# In widths a pass. Unbounded, the error on 32,000 Gaussian rows with flips is half as high again.
+MOST_TRAVEL = 100
+# Stability: a heavier row is visited several times; a batch is at most this share of the mean
+# squared norm, and a stage has at least this many.
 HEAVY_ROW = 4.0
 BATCH_PER_NORM = 0.25
 LEAST_STEPS = 300
-FALLING_SHARE = 1.0
-CURVATURE = 0.5
-RIDGE_ROUNDS = 30
-RIDGE_TOLERANCE = 0.02
-OFFSET_PRECISION = 0.2
-EVENNESS = 3
-BLEND_ROUNDS = 100
-BLEND_TOLERANCE = 0.002
-VISITS = 6000
-PACE = 1.3
-RIDGE_WORK = 4194304
-RIGHT_LABELS = 10
-WRONG_LABELS = 0.05
-MATRIX_ROWS = 1
-CLEAN_START = 2
-NOISY_START = 4
-START_RATE = 0.2
-MATRIX_CLASSES = 64
-MATRIX_DOUBT = 10
-LEAST_NOISY_ROWS = 20
-GAP_CREDIT = 20
-GAP_WIDTH = 0.33
-GAP_SHARE = 0.02
-NOISE_DOUBT = 1
-SLIGHT_NOISE = 0.12
+# Models are retrained on all rows if a fold holds more than this share: real 0.4, multiclass 0.2.
 SPARE_SHARE = 0.07
+# Time: the least share of a family that is retrained, and of a candidate.
 LEAST_REFITTED = 0.1
-RIDGE_ROWS_PER_WEIGHT = 2000
-MULTICLASS_PACE = 4
-PLENTY = 50
-LEAST_TRAVEL = 4
-MOST_BOOST = 8
-MOST_TRAVEL = 100
-MOST_EPOCHS = 200
-VISIT_VALUES = 8388608
-VISITS_PER_PARAMETER = 100
-WIDE_ROWS = 4000
-SIGMOID_WIDTH = 0.29
-REWHITEN_RANGE = (0.67, 1.5)
-DISCRETE_ENTRIES = 3.5
-WARM_UPS = [(1, 1.0), (1, 0.5)]
-RUNGS = [(1, 0.0625), (0.2, 0.25), (0, 0.5), (0, 0.0625), (0, 0.25)]
-RIDGE_START = 0.5
-SIGMOID_SHARES = (1, 3, 1)
-NARROWINGS = [1, 0.5, 0.25, 0.125, 0.0625]
-WARM_UP_SHARE = 0.4
-MULTICLASS_WARM_UPS = [(0, 1.0), (1, 0.25)]
-MULTICLASS_RUNGS = [(1, 0.5), (1, 0.125), (0, 0.0625), (1, 0.25), (0.2, 0.25), (0, 0.25)]
-MULTICLASS_NARROWINGS = [1, 0.5, 0.25]
-SECOND_ROUND_PLENTY = 20
-RIDGE_PRIORS = [0.7, 3, 12, 50]
-CONTINUOUS_VARIETY = 0.7
-MODELS_IN_MEMORY = 32
-SIGNAL = 0.5
-STEEPNESS = (10, 1.5)
-STEEPNESS_UNDER_NOISE = (10, 6)
-FEW_WRONG = 0.015
-SPARSE_PACE = 8
-EVENNESS_PER_ROW = 0.02
-UNIFORM_DOUBT = 6
-MATRIX_GAIN = 1
-LEAST_CLUSTER = 20
-MISFIT_LEVEL = 1.3
-MISFIT_ROWS = 4000
-LEAST_HELD_OUT_ROWS = 3000
-DISCRIMINANT_SHRINKAGE = 3
-DOUBT_ROWS = 4000
-LEAST_SIGNAL = 2
-FAR_ERRORS = 2.5
-FAR_WRONG = 0.25
-LEAST_RIGHT = 0.45
 LEAST_SHARE = 0.02
-FEWEST_HELD_OUT_ROWS = 400
-SCARCE = 5
-LARGE_MODEL = 1048576
-MEANS_FAVOUR = 12
-BALANCED_WITHIN = 2
-ASSUMED_COUNT = 1000
+
+# The blend; csrc/core/calibration.hpp has the priors' formula.
+
+# They keep slopes finite on separable rows. With the same power under noise, multiclass 0.2.
 STEEP = 10
 STEEP_POWER = 1.5
 STEEP_POWER_UNDER_NOISE = 6
+# It keeps a faint signal from being given a slope of 0, and so no ranking.
+SIGNAL = 0.5
+# With none: real 0.3, and 0.4 of AUC on missed. The second is for more than two classes.
+EVENNESS = 3
+EVENNESS_PER_ROW = 0.02
+# The class means count as this many candidates. At 1: real 0.4, multiclass 0.3.
+MEANS_FAVOUR = 12
+# Per class. With the offsets fixed, multiclass 1.9.
+OFFSET_PRECISION = 0.2
+# Prior counts of each class's labels. With one right label, tables lose 0.010 of log-loss.
+RIGHT_LABELS = 10
+WRONG_LABELS = 0.05
+# The same per entry, for more classes. At 0.3, real gains 0.1 and the worst table loses 0.6 of AUC.
+MATRIX_ROWS = 1
+# Time: up to this many classes get a matrix. With none, flips 0.4, and their missed kind 2.6.
+MATRIX_CLASSES = 64
+# Where the fits start, and when they stop.
+CLEAN_START = 2
+NOISY_START = 4
+START_RATE = 0.2
+BLEND_ROUNDS = 100
+BLEND_TOLERANCE = 0.002
+
+# Believing the noise. Gains and doubts are in nats.
+
+# The scale of rows at which the tests below tighten, and the sigmoid reading begins to narrow.
 MANY_ROWS = 4000
+# Below these rows, or this gain a class over a constant, labels are taken as right.
+LEAST_NOISY_ROWS = 20
+LEAST_SIGNAL = 2
+# The gain that moves the boundary grows from 1 to this. With none, tables lose 0.1 of AUC.
 MOST_DOUBT = 5
-M0 = 0.3
-MISFIT_DISCOUNT = 0.4
+# A matrix must gain this over one rate; and, per entry, this for half its credit. Without the
+# second, multiclass loses 0.2, and 0.02 of log-loss.
+MATRIX_GAIN = 1
 ENTRY_DOUBT = 0.5
+# A two-class matrix with less on its diagonal has only renamed the classes.
+LEAST_RIGHT = 0.45
+# The gain that sharpens probabilities; the second is per class. With none, multiclass loses 0.06 of
+# log-loss.
+UNIFORM_DOUBT = 6
+MATRIX_DOUBT = 10
+# In standard errors. Without the test, flips lose 0.3, and large clean tables 0.13 of log-loss.
+MISFIT_LEVEL = 1.3
+# What a misfit takes from more than two classes' noise. At 0, a large table loses 0.8 of AUC.
+MISFIT_DISCOUNT = 0.4
+# One-way noise up to this rate counts as a misfit: flips 0.2.
+SLIGHT_NOISE = 0.12
+# A misfit of a smaller share of the rows is ignored: 0.3 of AUC on missed.
+FEW_WRONG = 0.015
+# The furthest third of a side must be this often wrong, by so many standard errors: far 1.0.
+FAR_WRONG = 0.25
+FAR_ERRORS = 2.5
+# Clusters of this many rows lie apart if under this share is within this share of the median
+# margin, and every column has this variety. That gains this much a class; without it, clusters
+# with 10% flips get probabilities of 0.9.
+LEAST_CLUSTER = 20
+GAP_SHARE = 0.02
+GAP_WIDTH = 0.33
+CONTINUOUS_VARIETY = 0.7
+GAP_CREDIT = 20
 
 # Streams
 

@@ -64,7 +64,7 @@ def _dense_whitener(
     factor = np.divide(1, spread, out=np.zeros(d), where=spread > 1e-290)
     fenced = spectrum.Columns(columns, np.stack([centre, factor, np.full(d, tuning.FENCE)]))
 
-    share = np.clip(tuning.MOMENT_VALUES / d, 512, tuning.MOMENT_ROWS) / rows.n_sampled
+    share = np.clip(tuning.MOMENT_VALUES / d, 512, tuning.SAMPLE_ROWS) / rows.n_sampled
     sums = rows.sample.total(partial(_moments, fenced, share))
     mean = sums[1] / sums[0] if settings.fit_intercept else np.zeros(d)
     variance = np.maximum(sums[2] / sums[0] - mean**2, 0)
