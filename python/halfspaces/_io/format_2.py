@@ -143,9 +143,9 @@ def consistent(stream: Stream) -> Stream:
     batches, n_classes = (*stream.kept, *stream.waiting), len(stream.counts)
     held = sum((np.bincount(b.codes.astype(int), minlength=n_classes) for b in batches), 0)
     if np.any((held > stream.counts) | ((held == 0) & (stream.totals > 0))) or not all(batches):
-        raise ValueError("the rows of its stream do not agree with the stream's counts")
+        raise ValueError("the rows of its _stream do not agree with its counts")
     if stream.period is not None and not stream.kept:
-        raise ValueError("its stream has a model but no sample")
+        raise ValueError("its _stream has a model but no sample")
     return stream
 
 
@@ -247,7 +247,14 @@ def _write_period(period: Period, schedule: Schedule) -> Record:
 
 def _read_period(f: dict[str, Any]) -> Period:
     if (f["basis"] is None) != (f["scales"] is None):
-        raise ValueError("its stream has only half of a rotation")
+        raise ValueError("its _stream has only half of a rotation")
+    used, padded, is_dense = len(f["columns"]), len(f["variety"]), f["filled"] is None
+    width = len(f["scales"]) if is_dense and f["scales"] is not None and f["complete"] else padded
+    spare = f["start_weights"][used:]  # Sparse rows have empty columns at the end.
+    if len(f["variances"]) != width or (
+        used != padded if is_dense else not len(spare) or spare.any()
+    ):
+        raise ValueError("the columns of its _stream do not agree with its whitener")
     whitener = Whitener(
         column_map=f["column_map"],
         filled=f["filled"],
