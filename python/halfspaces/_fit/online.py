@@ -53,8 +53,7 @@ class Online:
         folds = np.arange(tuning.N_FOLDS, dtype=np.int32).repeat(len(self.rates))
         losses = Losses(rates.astype(np.float32), folds, self.noise_matrix)
         sigma, n_classes = self.unit * widths, block.targets.n_classes
-        pace = tuning.STREAM_PACE if block.offsets is None else tuning.SPARSE_STREAM_PACE
-        steps = pace / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
+        steps = tuning.STREAM_PACE / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
         steps = np.clip(tuning.LEAST_STREAM_TRAVEL / n_rows, steps, tuning.MOST_BOOST * steps)
         steps = np.minimum(steps, tuning.STREAM_TRAVEL * sigma / n_rows)
         stage = Stage(
@@ -81,12 +80,8 @@ def start_online(
 ) -> Online:
     """From a model for each fold: the sigmoid reading's widths, and the model's own loss."""
     width = 1 / max(ladder.unit * float(start.norms().mean()), 1)
-    is_large = start.weights.size > tuning.LARGE_MODEL * len(start)
-    narrowings = tuning.STREAM_NARROWINGS[: 1 if is_large else None]
-    rungs = [Rung(noise.rate, width * factor) for factor in narrowings]
-    rungs = (
-        [*ladder.sigmoid_rungs(int(n_rows)), *rungs] if sigma is None else [Rung(SIGMOID, sigma)]
-    )
+    rungs = [*ladder.sigmoid_rungs(int(n_rows)), Rung(noise.rate, width)]
+    rungs = rungs if sigma is None else [Rung(SIGMOID, sigma)]
     rates, widths = np.array(rungs).T.copy()
     copies = start.normalised()[np.arange(len(start)).repeat(len(rungs))]
     return Online(rates, widths, ladder.unit, noise.matrix, copies, copies)

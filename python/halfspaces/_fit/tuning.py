@@ -208,31 +208,49 @@ CONTINUOUS_VARIETY = 0.7
 GAP_CREDIT = 20
 
 # Streams
+# Effects are in points of accuracy. "Collinear" is 100,000 rows with an eigenvalue of 2e-5.
 
+# The sample's bounds in rows and in values, which bound memory and the cost of a renewal.
 RESERVOIR_ROWS = (256, 20_000)
 RESERVOIR_VALUES = 1 << 21
+# Older rows, under 1% of the weight, are sampled ever more thinly.
 HALF_LIVES_KEPT = 7
+# Rows wait until there are this many, or this share of the stream if that is fewer.
 WAITING_ROWS = 16
 WAITING_SHARE = 1 / 16
+# Where the model outweighs that many rows, up to this share waits, to save passes over it.
 WIDE_WAITING_SHARE = 1 / 8
+# Below this many rows a stream is only refitted, with folds that treat each class alike.
 LASTING_FOLDS_ROWS = 1000
+# Fewer distinct rows than this could leave a fold of hashes empty.
 LEAST_DISTINCT_ROWS = 30
-COSTLY_WORK = 1 << 21
+# By what share a stream grows between renewals, and between judgements; and the same where the
+# sample and model hold more values than COSTLY_WORK. Against (1, 0.2), those lose no accuracy.
 FEW_ROWS_GROWTH = 0.2
 GROWTHS = (0.5, 0.1)
 COSTLY_GROWTHS = (2.0, 0.3)
+COSTLY_WORK = 1 << 21
+# A class that outgrows the others by this share brings a renewal. At 0.1, collinear rows sorted by
+# label lose 1.0, since the candidates start afresh too often.
 CLASS_GROWTH = 0.25
+# So do this many sampled rows beyond a column's range; the chance that the sample has none is e^-8.
 STRAY_ROWS = 8
+# A batch with a class this many deviations too common is topped up, to at most this multiple.
+# Without that, collinear rows sorted by label lose 1.6.
 SKEW_SPREADS = 3
 MOST_REPLAYED = 4
+# As PACE. From 0.3 to 3, text moves by 0.15.
 STREAM_PACE = 1.0
-SPARSE_STREAM_PACE = 1.0
+# As MOST_TRAVEL and LEAST_TRAVEL. At 30, collinear rows lose 0.2; at 0, text loses 0.8.
 STREAM_TRAVEL = 200
 LEAST_STREAM_TRAVEL = 4
+# The running mean spans about the latest 16th of the stream. At 4, random flips cost 0.07 more.
 MEAN_RECENCY = 16
 ITERATES_AVERAGED = 64
-STREAM_NARROWINGS = (1, 0.5)
+# The sigmoid reading is dropped if it makes this many deviations more errors than the period's
+# start. Without that, tail flips sorted by label fall from 97% to 55%.
 SIGMOID_DOUBT = 2
+# The whitener is made for this many times the rows so far. At 1, collinear rows lose 0.13.
 LOOK_AHEAD = 8
 
 
