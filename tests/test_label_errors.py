@@ -103,6 +103,13 @@ def test_repeated_rows_do_not_hide_the_noise(n, d):
     assert report.noise_rate == pytest.approx(0.2, abs=0.04)
 
 
+def test_the_levels_of_a_discrete_column_are_not_classes_that_lie_apart():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.integers(2, size=4000), rng.normal(size=4000)]
+    y = rng.random(4000) < 0.3 + 0.4 * X[:, 0]
+    assert len(hs.find_label_errors(X, y, random_state=0).suspects) == 0
+
+
 def test_groups_keep_near_copies_from_vouching_for_each_other():
     X, y = blobs(200, 150, 2)
     noisy = flip_labels(X, y, rate=0.2, seed=0).repeat(5)

@@ -37,11 +37,14 @@ def evidence_of_fit(
         unseen = data.X[np.flatnonzero(~seen)]
         scores[~seen] = linear_scores(unseen, fits[0].coef, fits[0].intercept)
     logits, noise = _for_each_class(scores), np.mean([fit.noise.dense() for fit in fits], axis=0)
-    if np.median([fit.noise_credit for fit in fits]) > tuning.SURE_OF_NOISE:
+    is_noisy = np.median([fit.noise_credit for fit in fits]) > tuning.SURE_OF_NOISE
+    if is_noisy:
         # The fit hedges its confidence between readings of the labels. Bayes' rule needs scores
         # and a matrix that belong to the same one.
         logits, noise = _calibrated(logits, data.codes, weights * seen)
-        if (apart := _if_apart(logits[:, learnt], weights * seen)) is not None:
+    if is_noisy or fits[0].continuous:
+        apart = _if_apart(logits[:, learnt], weights * seen)
+        if apart is not None:
             logits[:, learnt], logits[:, ~learnt] = apart, ABSENT
             noise = counted_noise(softmax(logits, axis=1), data.codes, weights)
     return Evidence.of(data.codes, weights, logits, noise)

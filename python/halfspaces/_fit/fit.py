@@ -47,7 +47,8 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
             candidates.add_first_round(pool, ladder, start)
         else:
             candidates.add_fixed_width(pool, ladder, start, settings.sigma)
-        verdict = select(pool.evidence())
+        evidence = pool.evidence()
+        verdict = select(evidence)
         if settings.sigma is None and candidates.needs_second_round(ladder, verdict):
             candidates.add_second_round(pool, ladder, verdict)
             verdict = select(pool.evidence(), verdict)
@@ -62,5 +63,14 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
     noise, n_rows = verdict.blend.noise, training.rows.n_rows
     copies = pool.blended(verdict.blend) if settings.keep_copies else None
     return Fit(
-        coef, intercept, noise, search, n_rows, is_constant, scores, copies, verdict.noise_credit
+        coef,
+        intercept,
+        noise,
+        search,
+        n_rows,
+        is_constant,
+        scores,
+        copies,
+        verdict.noise_credit,
+        evidence.continuous,
     )

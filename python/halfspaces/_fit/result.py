@@ -26,6 +26,7 @@ class Fit:
     # For a stream: the model as trained without each fold, in whitened coordinates.
     copies: Models | None = None
     noise_credit: float = 0.0  # The chance that any labels are wrong.
+    continuous: bool = False  # Whether no discrete column can open a gap between the classes.
 
     def for_columns(self, columns: Array | None, n_features: int) -> "Fit":
         """From a fit to some columns, or all if None, to one for all."""
