@@ -138,15 +138,17 @@ def test_many_classes_of_correlated_embeddings(r):
 
 @pytest.mark.parametrize(("copies", "times"), [("exact", 10), ("exact", 50), ("grouped", 10)])
 def test_repeated_rows_do_not_flatter_the_model(copies, times, r):
-    X = r.normal(size=(5100, 100))
-    y = X[:, :10].sum(axis=1) + r.normal(size=5100) > 0
-    rows, groups = np.repeat(np.arange(100), times), None
-    train = X[rows]
-    if copies == "grouped":
-        train, groups = train + 0.01 * r.normal(size=train.shape), [f"id {i}" for i in rows]
-    once, repeated = fit(X[:100], y[:100]), fit(train, y[rows], groups=groups)
-    losses = [log_loss(y[100:], model.predict_proba(X[100:])) for model in (once, repeated)]
-    assert losses[1] < losses[0] + 0.02
+    rows, losses = np.repeat(np.arange(100), times), []
+    for _ in range(4):
+        X = r.normal(size=(3100, 100))
+        y = X[:, :10].sum(axis=1) + r.normal(size=3100) > 0
+        train, groups = X[rows], None
+        if copies == "grouped":
+            train, groups = train + 0.01 * r.normal(size=train.shape), [f"id {i}" for i in rows]
+        models = fit(X[:100], y[:100]), fit(train, y[rows], groups=groups)
+        losses.append([log_loss(y[100:], model.predict_proba(X[100:])) for model in models])
+    once, repeated = np.mean(losses, axis=0)
+    assert repeated < once + 0.02
 
 
 @pytest.mark.parametrize("by", ["hash", "groups"])
@@ -220,6 +222,16 @@ def test_a_binary_column_that_predicts_imperfectly_is_not_noise(r):
     flag = r.random(3000) < 0.5
     X, y = np.c_[flag, r.normal(size=(3000, 4))], flag ^ (r.random(3000) < 0.15)
     assert fit(X, y).predict_proba(X)[flag, 1].mean() == pytest.approx(0.85, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", ["far", "leverage"])
+def test_an_adversary_among_several_classes(kind, r):
+    X = r.normal(size=(9000, 10))
+    y = X[:, :3].argmax(axis=1)
+    noisy = flip_labels(X[:4000], y[:4000], kind, 0.1, seed=0)
+    models = fit(X[:4000], noisy), LogisticRegression().fit(X[:4000], noisy)
+    ours, theirs = (model.score(X[4000:], y[4000:]) for model in models)
+    assert ours > theirs + 0.02
 
 
 def test_random_flips_cost_little(r):

@@ -31,9 +31,6 @@ class Blend:
         logits: Array = flat.reshape(scores.shape[1:]) + self.offsets[:, None].astype(np.float32)
         return logits
 
-    def scaled(self, factor: float) -> "Blend":
-        return replace(self, slopes=factor * self.slopes, offsets=factor * self.offsets)
-
 
 class Calibrator:
     """Held-out scores, ready for blends of them to be fitted.
@@ -105,7 +102,9 @@ class Calibrator:
             return [loss], [np.array([unit * slope])]
 
         effort = Effort(tuning.BLEND_ROUNDS, tuning.BLEND_TOLERANCE, reach=0.5 / unit)
-        return blend.scaled(math.exp(minimise(objective, np.zeros((1, 1)), effort)[0][0, 0] * unit))
+        ((found,),), (loss,) = minimise(objective, np.zeros((1, 1)), effort)
+        factor = math.exp(found * unit)
+        return Blend(factor * blend.slopes, factor * blend.offsets, noise, loss)
 
     def even(self, steepness: float, noise: NoiseModel) -> Blend:
         """A start: equal shares for all candidates that vary."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from halfspaces._fit import ridge, tuning
 from halfspaces._fit.calibrate import Blend
-from halfspaces._fit.ladder import SIGMOID, Ladder, Rung, rows_per_parameter
+from halfspaces._fit.ladder import SIGMOID, Ladder, Rung
 from halfspaces._fit.models import Models
 from halfspaces._fit.pool import Pool
 from halfspaces._fit.select import Verdict
@@ -43,7 +43,7 @@ def needs_second_round(ladder: Ladder, verdict: Verdict) -> bool:
     if ladder.visits.ladder < training.rows.n_rows:
         return True
     is_noisy = verdict.noise_credit * (1 - verdict.sigmoid_credit) > 0.5
-    return rows_per_parameter(training) > tuning.SECOND_ROUND_PLENTY and (
+    return training.rows_per_parameter > tuning.SECOND_ROUND_PLENTY and (
         is_noisy or not ridge.is_affordable(training)
     )
 

@@ -15,12 +15,7 @@ def has_gap(logits: Array) -> bool:
     Within a tight cluster the likelihood cannot tell wrong labels from classes that overlap. But
     classes that overlap leave rows near the boundary.
     """
-    some = logits[:, :: 1 + logits.size // (1 << 15)]
-    if len(some) == 1:
-        sides, margins = some[0] > 0, np.abs(some[0])
-    else:
-        top = np.partition(some, -2, axis=0)
-        sides, margins = some.argmax(axis=0), top[-1] - top[-2]
+    sides, margins = _sides_and_margins(logits[:, :: 1 + logits.size // (1 << 15)])
     counts = np.bincount(sides)
     others = len(sides) - counts.max()
     near = np.count_nonzero(margins < tuning.GAP_WIDTH * np.median(margins))
@@ -63,15 +58,16 @@ def misfit(targets: Targets, logits: list[Array], noise: NoiseModel) -> float:
     return float(np.clip(rejected, 0, 1) * min(wrong / tuning.FEW_WRONG, 1))
 
 
-def errors_grow_with_distance(targets: Targets, scores: Array) -> float:
-    """From 0 to 1: how clearly the furthest rows on a side are the ones most often contradicted.
+def errors_grow_with_distance(targets: Targets, logits: Array) -> float:
+    """From 0 to 1: how clearly the rows deepest in some class are the most often contradicted.
 
     Honest overlap does the opposite. This is the attack that tilts a convex fit the most, and a
     tilted boundary can then explain the labels better than the true one does.
     """
-    order, split = np.argsort(scores), np.count_nonzero(scores < 0)
-    clearest = 0.0
-    for code, rows in enumerate([order[:split][::-1], order[split:]]):
+    sides, margins = _sides_and_margins(logits)
+    order, clearest = np.argsort(margins), 0.0
+    for code in range(targets.n_classes):
+        rows = order[sides[order] == code]
         third = len(rows) // 3
         weights = targets.weights[rows[len(rows) - 2 * third :]].reshape(2, third)
         wrong = targets.codes[rows[len(rows) - 2 * third :]].reshape(2, third) != code
@@ -93,3 +89,11 @@ def _chances(logits: Array) -> Array:
     every = np.concatenate([0 * logits, logits]) if len(logits) == 1 else logits
     chances: Array = softmax(every.astype(np.float64), axis=0)
     return chances
+
+
+def _sides_and_margins(logits: Array) -> tuple[Array, Array]:
+    """Each row's likeliest class, and its lead over the next."""
+    if len(logits) == 1:
+        return logits[0] > 0, np.abs(logits[0])
+    top = np.partition(logits, -2, axis=0)
+    return logits.argmax(axis=0), top[-1] - top[-2]

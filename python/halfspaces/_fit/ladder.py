@@ -112,7 +112,7 @@ class Ladder:
 
     def _steps(self, rates: Array, widths: Array, visits: int, thorough: bool) -> Array:
         rows, squared_norm = self.training.rows, self.training.whitener.mean_squared_norm
-        plenty = rows_per_parameter(self.training)
+        plenty = self.training.rows_per_parameter
         pace = tuning.PACE if rows.n_classes == 2 else tuning.MULTICLASS_PACE
         if rows.is_sparse:
             pace = tuning.SPARSE_PACE
@@ -148,8 +148,3 @@ def _plan_visits(training: Training) -> Visits:
     # Far more rows than it takes to tell the losses apart are left for the second round.
     enough = max(least, int(tuning.VISITS_PER_PARAMETER * squared_norm * (rows.n_classes - 1)))
     return Visits(warm_up, max(least, n) if n <= 2 * enough else enough, max(least, n))
-
-
-def rows_per_parameter(training: Training) -> float:
-    parameters = training.whitener.mean_squared_norm * (training.rows.n_classes - 1)
-    return training.folds.n_effective / parameters

@@ -35,13 +35,14 @@ def means_family(training: Training, *, fit_intercept: bool) -> Family:
         return Models.join(parts).normalised()
 
     models = train(np.arange(len(shrinkages)), training.folds.numbers)
+    favour = max(tuning.MEANS_FAVOUR * min(1, tuning.PLENTY / training.rows_per_parameter), 1)
     sigma = np.full(len(shrinkages), np.inf)
     return Family(
         ["means"] * len(sigma),
         sigma,
         models,
         lambda chosen, _: train(chosen, NO_FOLD),
-        tuning.MEANS_FAVOUR,
+        favour,
     )
 
 

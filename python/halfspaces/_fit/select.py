@@ -5,7 +5,7 @@ There are three readings of the labels, and the result is their mean, each by it
 - They are right: the blend of candidates with the greatest logistic likelihood.
 - They are wrong at rates that depend on the class alone: the same under a noise matrix.
 - They are wrong in a way that no noise matrix describes, as an adversary's are. Likelihoods then
-  mislead, and the sigmoid loss, which assumes nothing, decides.
+  mislead, and for two classes the sigmoid loss, which assumes nothing, decides.
 """
 
 import math
@@ -47,45 +47,65 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
         return Verdict(clean, clean, clean, 0.0, 0.0)
 
     noisy = _fit_noise(calibrator, earlier)
-    readings = [clean, noisy]
+    readings, targets = [clean, noisy], calibrator.targets
     if n_classes == 2 and sigmoid_shares.any():
         readings.append(Blend(sigmoid_shares, np.zeros(1), noisy.noise))
     logits = [reading.logits(calibrator.scores) for reading in readings]
+
+    # Are labels wrong, and if so, does the noise model describe how?
     gain = clean.loss - noisy.loss
     if min(clean.loss, noisy.loss) > calibrator.constant_loss - tuning.LEAST_SIGNAL * n_classes:
         gain = -np.inf  # Without signal, noise means nothing.
     elif continuous and has_gap(logits[1]):
         gain += tuning.GAP_CREDIT * n_classes
     doubt = min(1 + calibrator.n_effective / tuning.MANY_ROWS, tuning.MOST_DOUBT)
-    credit, unexplained = float(expit(2 * (gain - doubt))), 0.0
-    if credit > 0.01 and n_classes <= tuning.MATRIX_CLASSES:
-        unexplained = misfit(calibrator.targets, logits, noisy.noise)
-    if len(readings) > 2:
-        attacked = errors_grow_with_distance(calibrator.targets, logits[2][0])
-        credit, unexplained = max(credit, attacked), max(unexplained, attacked)
-        credits = [1 - credit, credit * (1 - unexplained), credit * unexplained]
-    else:
-        if noisy.noise.matrix is not None and n_classes > 2 and gain > 0:
-            credit *= gain / (gain + tuning.ENTRY_DOUBT * n_classes * (n_classes - 1))
-        credit *= 1 - tuning.MISFIT_DISCOUNT * unexplained
-        credits = [1 - credit, credit]
+    attacked = unexplained = 0.0
+    if n_classes <= tuning.MATRIX_CLASSES:
+        attacked = unexplained = errors_grow_with_distance(targets, logits[-1])
+        if gain > doubt - 2:
+            unexplained = max(misfit(targets, logits, noisy.noise), attacked)
+    credit = max(float(expit(2 * (gain - doubt))), attacked)
 
-    # The readings differ in steepness, which would otherwise outweigh their credits.
-    weights = calibrator.targets.weights / calibrator.n_effective
+    # The boundary is the readings' mean. They differ in steepness, which must not count.
+    credits = [1 - credit, credit * (1 - unexplained), credit * unexplained]
+    if n_classes > 2:
+        share = credit * _trust(calibrator, clean, noisy, gain, unexplained - attacked)
+        credits = [1 - share, share]
+    elif len(readings) == 2:
+        credits = [1 - credit, credit]
+    weights = targets.weights / calibrator.n_effective
     spreads = np.array([_spread(values, weights) for values in logits])
-    shares = credits / spreads * (spreads[:2] @ [1 - credit, credit])
+    shares = credits / spreads * (spreads[:2] @ [credits[0], 1 - credits[0]])
     slopes, offsets = zip(*((reading.slopes, reading.offsets) for reading in readings), strict=True)
     mixed = Blend(shares @ slopes, shares @ offsets, noisy.noise)
 
-    # That fixes the boundary. To be more certain than the labels are takes firmer evidence, the
-    # more so for a matrix, which can also mimic a curve that is not quite logistic.
-    doubt = tuning.UNIFORM_DOUBT if noisy.noise.matrix is None else tuning.MATRIX_DOUBT * n_classes
-    sure = float(expit(5 * (gain / doubt - 1))) * (1 - unexplained**2)
+    # To be more certain than the labels are takes firmer evidence, the more so for a matrix, which
+    # can also mimic a curve that is not quite logistic.
+    sure = (1 - unexplained**2) * _sureness(gain, noisy.noise)
     if noisy.noise.matrix is not None:
-        sure *= 1 - outweighs_a_class(calibrator.targets, logits[1], noisy.noise)
+        sure *= 1 - outweighs_a_class(targets, logits[1], noisy.noise)
     noise = noisy.noise.weakened(credit if credit > 0.5 else 0)
     blend = replace(calibrator.tempered(mixed, sure), noise=noise)
     return Verdict(blend, clean, noisy, credit, unexplained)
+
+
+def _sureness(gain: float, noise: NoiseModel) -> float:
+    doubt = tuning.UNIFORM_DOUBT if noise.matrix is None else tuning.MATRIX_DOUBT * noise.n_classes
+    return float(expit(5 * (gain / doubt - 1)))
+
+
+def _trust(calibrator: Calibrator, clean: Blend, noisy: Blend, gain: float, misfit: float) -> float:
+    """How far to follow the noisy reading of more than two classes, which have no third."""
+    n_classes, trust = noisy.noise.n_classes, 1.0
+    if noisy.noise.matrix is not None and gain > 0:
+        trust = gain / (gain + tuning.ENTRY_DOUBT * n_classes * (n_classes - 1))
+    if misfit > 0:
+        # The boundary may merely be curved. Go only as far as would then cost little; the cost of
+        # a share grows as its square.
+        losses = [calibrator.tempered(reading, 0).loss for reading in (noisy, clean)]
+        regret = max((losses[0] - losses[1]) / calibrator.n_effective, tuning.MOST_REGRET)
+        trust = min(trust, 1 - misfit * (1 - math.sqrt(tuning.MOST_REGRET / regret)))
+    return trust
 
 
 def _extended(earlier: Blend, even: Blend) -> Blend:

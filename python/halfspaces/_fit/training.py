@@ -112,6 +112,11 @@ class Training:
         return self.folds.n_effective / self.rows.n_effective
 
     @property
+    def rows_per_parameter(self) -> float:
+        parameters = self.whitener.mean_squared_norm * (self.rows.n_classes - 1)
+        return self.folds.n_effective / parameters
+
+    @property
     def reader(self) -> Reader:
         window = max(256, int(_WINDOW_VALUES / self.rows.values_per_row))
         whitener = self.whitener

@@ -150,7 +150,8 @@ SIGNAL = 0.5
 # With none: real 0.3, and 0.4 of AUC on missed. The second is for more than two classes.
 EVENNESS = 3
 EVENNESS_PER_ROW = 0.02
-# The class means count as this many candidates. At 1: real 0.4, multiclass 0.3.
+# The class means count as this many candidates, unless rows are plenty. At 1: real 0.4,
+# multiclass 0.3.
 MEANS_FAVOUR = 12
 # Per class. With the offsets fixed, multiclass 1.9.
 OFFSET_PRECISION = 0.2
@@ -189,8 +190,9 @@ UNIFORM_DOUBT = 6
 MATRIX_DOUBT = 10
 # In standard errors. Without the test, flips lose 0.3, and large clean tables 0.13 of log-loss.
 MISFIT_LEVEL = 1.3
-# What a misfit takes from more than two classes' noise. At 0, a large table loses 0.8 of AUC.
-MISFIT_DISCOUNT = 0.4
+# The log-loss that a misfit's noisy reading of more than two classes may risk. Unbounded, large
+# clean tables lose 0.013 more.
+MOST_REGRET = 0.01
 # One-way noise up to this rate counts as a misfit: flips 0.2.
 SLIGHT_NOISE = 0.12
 # A misfit of a smaller share of the rows is ignored: 0.3 of AUC on missed.
