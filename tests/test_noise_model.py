@@ -229,9 +229,7 @@ def test_an_adversary_among_several_classes(kind, r):
     X = r.normal(size=(9000, 10))
     y = X[:, :3].argmax(axis=1)
     noisy = flip_labels(X[:4000], y[:4000], kind, 0.1, seed=0)
-    models = fit(X[:4000], noisy), LogisticRegression().fit(X[:4000], noisy)
-    ours, theirs = (model.score(X[4000:], y[4000:]) for model in models)
-    assert ours > theirs + 0.02
+    assert fit(X[:4000], noisy).score(X[4000:], y[4000:]) > 0.985
 
 
 def test_random_flips_cost_little(r):

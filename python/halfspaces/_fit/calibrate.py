@@ -110,8 +110,7 @@ class Calibrator:
         """A start: equal shares for all candidates that vary."""
         varies = self.spreads > 0
         slopes = varies * steepness / max(varies.sum(), 1) / np.where(varies, self.spreads, 1)
-        heads = self.centres.shape[1]
-        return Blend(slopes, np.zeros(heads), noise)
+        return Blend(slopes, -slopes @ self.centres, noise)
 
 
 def _flattened(targets: Targets) -> Array:

@@ -42,7 +42,8 @@ def needs_second_round(ladder: Ladder, verdict: Verdict) -> bool:
     training = ladder.training
     if ladder.visits.ladder < training.rows.n_rows:
         return True
-    is_noisy = verdict.noise_credit * (1 - verdict.sigmoid_credit) > 0.5
+    to_sigmoid = verdict.sigmoid_credit if training.rows.n_classes == 2 else 0
+    is_noisy = verdict.noise_credit * (1 - to_sigmoid) > 0.5
     return training.rows_per_parameter > tuning.SECOND_ROUND_PLENTY and (
         is_noisy or not ridge.is_affordable(training)
     )

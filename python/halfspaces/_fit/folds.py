@@ -153,7 +153,7 @@ def _copies(notes: Notes, rows: Rows, options: FoldOptions) -> tuple[Array, floa
     is_mixed = np.average(mixed[sets], weights=notes.weights) >= 0.5
     if options.mean_weight >= tuning.LEAST_COUNT and n <= 4 * len(pairs):
         if is_mixed or options.discrete:
-            return np.arange(n), rows.n_rows * options.mean_weight, True
+            return np.arange(n), rows.n_rows * min(options.mean_weight, tuning.MOST_COUNT), True
     elif options.discrete and is_mixed and n == len(pairs) and rows.n_effective < 0.999 * n:
         return np.arange(n), rows.n_rows * tuning.ASSUMED_COUNT, True  # Shares, not counts.
     common = sizes >= tuning.COMMON_ROW

@@ -43,7 +43,10 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     n_classes = len(calibrator.totals)
     start = calibrator.even(tuning.CLEAN_START, NoiseModel(n_classes))
     clean = calibrator.fit(start if earlier is None else _extended(earlier.clean, start))
-    if calibrator.targets.soft is not None or calibrator.n_effective < tuning.LEAST_NOISY_ROWS:
+    # Soft targets have had their noise taken out, and a table of counts has no rows to show any.
+    is_counted = calibrator.n_effective > 2 * len(calibrator.targets.codes)
+    is_small = calibrator.n_effective < tuning.LEAST_NOISY_ROWS
+    if calibrator.targets.soft is not None or is_counted or is_small:
         return Verdict(clean, clean, clean, 0.0, 0.0)
 
     noisy = _fit_noise(calibrator, earlier)
@@ -99,9 +102,10 @@ def _trust(calibrator: Calibrator, clean: Blend, noisy: Blend, gain: float, misf
     n_classes, trust = noisy.noise.n_classes, 1.0
     if noisy.noise.matrix is not None and gain > 0:
         trust = gain / (gain + tuning.ENTRY_DOUBT * n_classes * (n_classes - 1))
+    # The boundary may merely be curved, unless the noise explains far more than a curve would. Go
+    # only as far as would then cost little; the cost of a share grows as its square.
+    misfit *= float(np.clip(2 - gain / calibrator.n_effective / tuning.CURVE_GAIN, 0, 1))
     if misfit > 0:
-        # The boundary may merely be curved. Go only as far as would then cost little; the cost of
-        # a share grows as its square.
         losses = [calibrator.tempered(reading, 0).loss for reading in (noisy, clean)]
         regret = max((losses[0] - losses[1]) / calibrator.n_effective, tuning.MOST_REGRET)
         trust = min(trust, 1 - misfit * (1 - math.sqrt(tuning.MOST_REGRET / regret)))

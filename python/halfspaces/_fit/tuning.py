@@ -72,6 +72,7 @@ COMMON_ROW = 32
 # Weights on repeated rows are counts from this mean up; shares stand for this many rows each.
 LEAST_COUNT = 4
 ASSUMED_COUNT = 1000
+MOST_COUNT = 1e6  # More would overflow float32, and tell nothing new.
 # Two classes within this many standard errors are taken as equal: 2.1 on 200 x 20,000.
 BALANCED_WITHIN = 2
 # Weights are flattened for judging until the rows are worth this many.
@@ -193,6 +194,8 @@ MISFIT_LEVEL = 1.3
 # The log-loss that a misfit's noisy reading of more than two classes may risk. Unbounded, large
 # clean tables lose 0.013 more.
 MOST_REGRET = 0.01
+# Per row. Clean tables with curved boundaries gain less, and far or leverage flips 0.15 or more.
+CURVE_GAIN = 0.05
 # One-way noise up to this rate counts as a misfit: flips 0.2.
 SLIGHT_NOISE = 0.12
 # A misfit of a smaller share of the rows is ignored: 0.3 of AUC on missed.
