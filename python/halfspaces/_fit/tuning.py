@@ -195,7 +195,7 @@ MISFIT_LEVEL = 1.3
 # clean tables lose 0.013 more.
 MOST_REGRET = 0.01
 # Per row. Clean tables with curved boundaries gain less, and far or leverage flips 0.15 or more.
-CURVE_GAIN = 0.05
+CURVE_GAIN = 0.075
 # One-way noise up to this rate counts as a misfit: flips 0.2.
 SLIGHT_NOISE = 0.12
 # A misfit of a smaller share of the rows is ignored: 0.3 of AUC on missed.
