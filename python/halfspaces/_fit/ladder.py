@@ -145,6 +145,8 @@ def _plan_visits(training: Training) -> Visits:
         min(tuning.VISITS, tuning.MOST_EPOCHS * n, tuning.VISIT_VALUES / rows.values_per_row)
     )
     warm_up = int(max(least * tuning.WARM_UP_SHARE, min(n, 10 * squared_norm)))
+    if training.rows_per_parameter < 1:  # Every row counts, but one pass slights its last rows.
+        least = max(least, 2 * n)
     # Far more rows than it takes to tell the losses apart are left for the second round.
     enough = max(least, int(tuning.VISITS_PER_PARAMETER * squared_norm * (rows.n_classes - 1)))
     return Visits(warm_up, max(least, n) if n <= 2 * enough else enough, max(least, n))

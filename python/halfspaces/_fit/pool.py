@@ -79,7 +79,7 @@ class Pool:
     def final(self, blend: Blend, shares: Array) -> Models:
         """The blend as one model. The folds' mean serves if between them they saw enough rows."""
         folds, n = self._training.folds, self._n_copies
-        is_plenty = self._training.rows_per_parameter > tuning.PLENTY
+        is_plenty = self._training.rows_per_parameter > tuning.AMPLE
         if folds.held_share <= tuning.SPARE_SHARE or (n > 1 and is_plenty):
             return self.blended(blend).mixed(np.full((1, n), 1 / n))
         parts = []

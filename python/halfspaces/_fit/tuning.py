@@ -136,6 +136,9 @@ BATCH_PER_NORM = 0.25
 LEAST_STEPS = 300
 # Models are retrained on all rows if a fold holds more than this share: real 0.4, multiclass 0.2.
 SPARE_SHARE = 0.07
+# Above this many rows a parameter, three folds' mean is kept. Retrained, the cells of a discrete
+# table are off by 0.008; kept from 50 rows, Gaussian rows with flips err a quarter more.
+AMPLE = 1000
 # Time: the least share of a family that is retrained, and of a candidate.
 LEAST_REFITTED = 0.1
 LEAST_SHARE = 0.02
