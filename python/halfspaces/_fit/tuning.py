@@ -279,8 +279,8 @@ DASK_TIME = 2.0
 # The audit
 # Effects are means over the tasks with real label errors, where F1 is that of the suspects.
 
-# The least odds of a wrong label where the likelihood cannot be believed. F1 is 0.47; at 0.6 it is
-# 0.44, and with none 0.17. At 1 it is no better, and an eighth more clean rows are flagged.
+# The least odds of a wrong label where the likelihood cannot be believed. F1 is 0.46; at 0.6 it is
+# 0.03 lower, and with none 0.17. At 1 it is no better, and a tenth more clean rows are flagged.
 HIDDEN_NOISE = 0.9
 # The same where it can be believed: only enough to rank the rows.
 LEAST_HIDDEN_NOISE = 0.002
