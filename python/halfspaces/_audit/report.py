@@ -119,7 +119,8 @@ class LabelReport:
             )
         return (
             f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, which counts only the errors "
-            f"that the model can see.\n  To measure the rest, {advice})"
+            f"that the model can see, and may count overlap between classes too.\n"
+            f"  To measure the true rate, {advice})"
         )
 
     def _is_verified(self) -> Array:
