@@ -10,26 +10,27 @@ from halfspaces._fit.pool import Pool
 from halfspaces._fit.select import Verdict
 
 
-def add_fixed_width(pool: Pool, ladder: Ladder, start: Models, sigma: float) -> None:
+def add_fixed_width(pool: Pool, ladder: Ladder, sigma: float) -> None:
+    start = ladder.start
     for rung in ladder.warm_ups:
         if rung.width >= sigma:
             start = ladder.warm_up(start, rung).models
-    pool.add(ladder.family(start, [Rung(SIGMOID, sigma)], ladder.visits.refinement))
+    pool.add(ladder.family(start, [Rung(SIGMOID, sigma)], ladder.visits.refinement), n_sigmoids=1)
 
 
-def add_first_round(pool: Pool, ladder: Ladder, start: Models) -> None:
+def add_first_round(pool: Pool, ladder: Ladder) -> None:
     """The warm-ups, the ladder of losses and widths, and converged logistic regressions."""
-    training = ladder.training
+    training, start = ladder.training, ladder.start
     for rung in ladder.warm_ups:
         family = ladder.warm_up(start, rung)
         if training.rows.n_classes > 2:
             pool.add(family)
         start = family.models
     sigmoids = ladder.sigmoid_rungs(ladder.visits.ladder)
-    others = tuning.RUNGS if sigmoids else tuning.MULTICLASS_RUNGS
+    others = list(map(Rung._make, tuning.RUNGS if sigmoids else tuning.MULTICLASS_RUNGS))
     if start.weights.size > tuning.LARGE_MODEL * len(start):
         others = others[-3:]
-    family = ladder.family(start, [*sigmoids, *map(Rung._make, others)], ladder.visits.ladder)
+    family = ladder.family(start, [*sigmoids, *others], ladder.visits.ladder)
     pool.add(family, n_sigmoids=len(sigmoids))
     if ridge.is_affordable(training):
         # The last rung is logistic, and near the answer.

@@ -13,6 +13,8 @@ How the model is chosen. The same loss, on the rows that the candidates did not 
 their scores together with T. The blend is linear, so it is the model, and is already calibrated.
 """
 
+from functools import partial
+
 import numpy as np
 
 from halfspaces._fit import candidates
@@ -39,14 +41,14 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
 
     # Train the candidates, from the class means on, and judge them.
     means = means_family(training, fit_intercept=settings.fit_intercept)
-    start = means.member(0)
-    ladder = make_ladder(training, descend, start, fit_intercept=settings.fit_intercept)
+    ladder = make_ladder(training, descend, means.member(0), fit_intercept=settings.fit_intercept)
+    ladder.start_of_all = partial(means.refit, np.array([0]), ladder.start)
     with progress(ladder.total_visits, settings.verbose) as ladder.report:
         if settings.sigma is None:
             pool.add(means)
-            candidates.add_first_round(pool, ladder, start)
+            candidates.add_first_round(pool, ladder)
         else:
-            candidates.add_fixed_width(pool, ladder, start, settings.sigma)
+            candidates.add_fixed_width(pool, ladder, settings.sigma)
         evidence = pool.evidence()
         verdict = select(evidence)
         if settings.sigma is None and candidates.needs_second_round(ladder, verdict):
@@ -58,19 +60,16 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
         model = pool.final(verdict.blend, search.share)
         ladder.finish()
     coef, intercept = training.whitener.lift(model.weights[:, 0].T, model.bias[0])
-    scores = training.scores_of_all(pool.blended(verdict.blend)) if settings.audit else None
-    is_constant = training.predicts_one_class(model)
-    noise, n_rows = verdict.blend.noise, training.rows.n_rows
-    copies = pool.blended(verdict.blend) if settings.keep_copies else None
+    copies = pool.blended(verdict.blend) if settings.audit or settings.keep_copies else None
     return Fit(
-        coef,
-        intercept,
-        noise,
-        search,
-        n_rows,
-        is_constant,
-        scores,
-        copies,
-        verdict.noise_credit,
-        evidence.continuous,
+        coef=coef,
+        intercept=intercept,
+        noise=verdict.blend.noise,
+        search=search,
+        n_rows=training.rows.n_rows,
+        is_constant=training.predicts_one_class(model),
+        scores=training.scores_of_all(copies) if settings.audit and copies else None,
+        copies=copies if settings.keep_copies else None,
+        noise_credit=verdict.noise_credit,
+        continuous=evidence.continuous,
     )

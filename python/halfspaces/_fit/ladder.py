@@ -33,9 +33,11 @@ class Visits(NamedTuple):
 class Ladder:
     training: Training
     descend: Descend
+    start: Models  # Where every descent goes back to, for each fold.
     unit: float  # The standard deviation of the score of weights of norm 1.
     visits: Visits
     fit_intercept: bool
+    start_of_all: Callable[[], Models] | None = None  # The same from all rows.
     report: Callable[[int], object] | None = None
     visited: int = 0
 
@@ -95,7 +97,7 @@ class Ladder:
 
         def refit(chosen: Array, _: Models) -> Models:
             means = np.eye(len(start))[places[:, chosen]].mean(axis=0)
-            return train(start.mixed(means).normalised(), chosen, NO_FOLD)
+            return train(self._for_all_rows(start.mixed(means)).normalised(), chosen, NO_FOLD)
 
         models = train(start[places.ravel()], np.arange(len(rungs)), folds)
         names = [
@@ -103,6 +105,18 @@ class Ladder:
             for rate in rates
         ]
         return Family(names, widths, models, refit)
+
+    def _for_all_rows(self, start: Models) -> Models:
+        """Swaps the part of a start that is one fold's class means for those of all rows.
+
+        A short descent remembers its start, which would otherwise lack the held-out rows.
+        """
+        if self.training.folds.count != 1 or self.start_of_all is None:
+            return start
+        own = self.start.weights
+        along = np.einsum("jmh,jh->m", start.weights, own[:, 0])
+        change = along[:, None] * (self.start_of_all().weights - own)
+        return Models(start.weights + change, start.bias)
 
     def _tick(self, n_rows: int) -> None:
         counted = min(n_rows, self.total_visits - self.visited)
@@ -135,7 +149,7 @@ def make_ladder(
     unit = (2 / (rows.n_classes - 1)) ** 0.5 if rows.n_classes > 2 else 1.0
     if rows.is_sparse:
         unit = float(training.held_out(start).centres_and_spreads(centred=True)[1][0]) or unit
-    return Ladder(training, descend, unit, _plan_visits(training), fit_intercept)
+    return Ladder(training, descend, start, unit, _plan_visits(training), fit_intercept)
 
 
 def _plan_visits(training: Training) -> Visits:
@@ -145,8 +159,6 @@ def _plan_visits(training: Training) -> Visits:
         min(tuning.VISITS, tuning.MOST_EPOCHS * n, tuning.VISIT_VALUES / rows.values_per_row)
     )
     warm_up = int(max(least * tuning.WARM_UP_SHARE, min(n, 10 * squared_norm)))
-    if training.rows_per_parameter < 1:  # Every row counts, but one pass slights its last rows.
-        least = max(least, 2 * n)
     # Far more rows than it takes to tell the losses apart are left for the second round.
     enough = max(least, int(tuning.VISITS_PER_PARAMETER * squared_norm * (rows.n_classes - 1)))
     return Visits(warm_up, max(least, n) if n <= 2 * enough else enough, max(least, n))

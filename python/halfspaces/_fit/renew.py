@@ -108,7 +108,7 @@ def _fit_sample(
     settings = replace(settings, verbose=False, keep_copies=True)
     training = prepare(rows, settings, rng)
     coordinates = Coordinates(training.whitener, columns)
-    independence = training.folds.n_effective / rows.n_effective
+    independence = training.independence
 
     keys = row_hashes(coordinates.narrowed(X), columns, settings.threads)
     discrete = training.whitener.variety.sum() <= tuning.DISCRETE_ENTRIES
