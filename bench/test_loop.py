@@ -54,7 +54,7 @@ def against_sklearn(record, label, best, n, at_least):
     ns = per_row(best, n)
     detail = f"{ns[ONE]:,.0f} against {ns[SKLEARN]:,.0f} ns a row"
     label += ", speed against a hinge epoch of SGDClassifier"
-    record.target(label, ns[SKLEARN] / ns[ONE], at_least=at_least, detail=detail)
+    record.target(label, ns[SKLEARN] / ns[ONE], at_least=at_least, detail=detail, headline=True)
 
 
 def test_the_timed_loop_learns(stream):
@@ -88,6 +88,7 @@ def test_against_d(d, stream, race, record):
         f"Eight widths in one pass, d = {d}, speed against eight epochs",
         8 * ns[SKLEARN] / ns[EIGHT],
         at_least=LADDER_SPEED_UPS[d],
+        headline=True,
         detail=f"{ns[EIGHT]:,.0f} against 8 × {ns[SKLEARN]:,.0f} ns a row",
     )
 

@@ -116,7 +116,7 @@ def test_shape(shape, speeds, size, quick, pytestconfig, race, record):
     lead = scores[OURS] - scores[LOGISTIC]
     record.target(f"{shape}: accuracy above {LOGISTIC}", lead, at_least=-1, unit=" points")
 
-    if (quick or best[OURS] >= 1) and (os.cpu_count() or 1) > 1:
+    if (quick or best[OURS] >= 0.5) and (os.cpu_count() or 1) > 1:
         two = hs.HalfspaceClassifier(n_jobs=2, random_state=0)
         time = min(seconds(lambda: two.fit(X, y)) for _ in range(size(rounds, quick=1)))
         np.testing.assert_array_equal(two.coef_, ours.coef_)

@@ -1,18 +1,20 @@
 """The native passes of the classifier's fit, against plain NumPy in float64 and against SciPy."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from halfspaces import _core
 from halfspaces._fit.blocks import Block, Targets
 from halfspaces._fit.minimise import Effort, minimise
 from halfspaces._fit.models import Losses, Models, Stage, scores_per_model
+from halfspaces._fit.noise_model import NoiseModel
 
 SHAPES = [(1, 1, 2), (67, 5, 2), (301, 197, 2), (130, 17, 3), (65, 33, 7), (99, 9, 40)]
 KINDS = ["plain", "matrix", "soft", "soft and matrix"]
@@ -316,6 +318,42 @@ def test_the_likelihood_of_a_blend_and_its_derivatives(n, k, noise, kind, rng):
     for direction in rng.normal(size=(5 * (matrix is not None), k, k)):
         slope = total(matrix=matrix + 1e-20j * direction).imag * 1e20
         assert np.vdot(by_matrix, direction) == pytest.approx(slope, rel=1e-4, abs=1e-3)
+
+
+@pytest.mark.parametrize("k", [2, 4])
+@pytest.mark.parametrize("form", ["clean", "uniform", "matrix"])
+def test_a_blend_is_fitted_as_well_as_by_scipy(k, form, rng):
+    n, heads = 600, scores_per_model(k)
+    truth = 3 * rng.normal(size=(heads, n))
+    codes = (np.vstack([0 * truth, truth])[-k:] + rng.gumbel(size=(k, n))).argmax(axis=0)
+    codes = np.where(rng.random(n) < 0.2, rng.integers(k, size=n), codes).astype(np.int32)
+    scores = (truth + rng.normal(1, [[[1]], [[2]], [[4]]], (3, heads, n))).astype(np.float32)
+    targets, spreads = Targets(codes, k, np.ones(n, np.float32)), scores.std(axis=(1, 2))
+    summary = SimpleNamespace(
+        centres=scores.mean(axis=2), spreads=spreads, totals=np.bincount(codes), fit_intercept=True
+    )
+    counts, evenness = 1 + 9 * np.eye(k), np.array([1.0, 2, 3])
+    priors = SimpleNamespace(steep=10, steep_power=2, signal=0.5, offset_precision=1)
+    vars(priors).update(right_labels=10, evenness=evenness, matrix_counts=counts)
+    mode = counts / counts.sum(axis=1, keepdims=True)
+
+    def objective(point):
+        steep, offsets, rest = np.exp(point[:3]), point[3 : 3 + heads], point[3 + heads :]
+        rate = expit(rest[0]) if form == "uniform" else 0
+        matrix = softmax(rest.reshape(k, k), axis=1) if form == "matrix" else None
+        logits = np.tensordot(steep / spreads, scores, 1).T + offsets
+        total = steep.sum()
+        prior = np.log1p((total / 10) ** 2) - np.log(total) / 2 + evenness @ steep**2 / total**2
+        prior += offsets @ offsets / 2 - 10 * np.log1p(-rate)
+        prior += 0 if matrix is None else np.vdot(counts, np.log(mode / matrix))
+        return row_losses(logits, targets, rate, matrix).sum() + prior
+
+    rest = {"clean": [], "uniform": [-1], "matrix": np.log(mode).ravel()}[form]
+    expected = optimize.minimize(objective, np.r_[np.zeros(3 + heads), rest]).fun
+    noise = NoiseModel(k, 0.2 * (form == "uniform"), mode if form == "matrix" else None)
+    start = SimpleNamespace(slopes=1 / spreads, offsets=np.zeros(heads), noise=noise)
+    found = _core.Likelihood(scores, targets).fit(summary, priors, start, 200, 1e-3)
+    assert found[-1] == pytest.approx(expected, abs=0.05)
 
 
 def least(function, start, rounds):

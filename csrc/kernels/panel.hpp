@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/fit.hpp"
-#include "kernels/simd.hpp"
+#include "kernels/tiles.hpp"
 
 namespace halfspaces {
 namespace {
@@ -138,20 +138,12 @@ inline void transpose(const float* from, Index from_stride, Index rows, Index co
   }
 }
 
-template <int N>
-struct Vectors {
-  static constexpr int count = N;
-};
-
-// Calls function(Vectors<N>, first column) across a panel, as many vectors at a time as fit in
-// registers.
+// Calls function(Count<N>, first column) across a panel, N <= 4 vectors at a time.
 template <class Function>
 HALFSPACES_INLINE void across(Index stride, Function function) {
-  Index c = 0;
-  for (; c + 4 * kFloats <= stride; c += 4 * kFloats) function(Vectors<4>{}, c);
-  if (stride - c == kFloats) function(Vectors<1>{}, c);
-  if (stride - c == 2 * kFloats) function(Vectors<2>{}, c);
-  if (stride - c == 3 * kFloats) function(Vectors<3>{}, c);
+  in_fours(stride / kFloats, [&](auto vectors, Index first) __attribute__((always_inline)) {
+    function(vectors, first * kFloats);
+  });
 }
 
 inline void sparse_scores(const Block& block, Selection batch, const Panel& panel, float* out) {
@@ -166,7 +158,7 @@ inline void sparse_scores(const Block& block, Selection batch, const Panel& pane
       }
     }
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
-      constexpr int N = vectors.count;
+      constexpr int N = vectors.value;
       Floats total[N] = {};
       for (Index e = start; e < end; ++e) {
         const float* weights = panel.weights + block.columns[e] * stride + c;
@@ -224,7 +216,7 @@ inline void add_batch(const Block& block, Selection batch, Selection next, const
   for (Index r = 0; r < batch.count; ++r) {
     const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
-      constexpr int N = vectors.count;
+      constexpr int N = vectors.value;
       Floats factor[N], change[N] = {};
       for (int n = 0; n < N; ++n) {
         factor[n] = load<Floats>(work.by_row + r * stride + c + n * kFloats);
@@ -249,7 +241,7 @@ inline void add_batch(const Block& block, Selection batch, Selection next, const
 // out[c] = <column c of a, column c of b>.
 inline void column_products(const float* a, const float* b, const Panel& panel, float* out) {
   across(panel.stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
-    constexpr int N = vectors.count;
+    constexpr int N = vectors.value;
     Floats total[2][N] = {};
     const auto add = [&](Index j, Floats(&part)[N]) __attribute__((always_inline)) {
       for (int n = 0; n < N; ++n) {

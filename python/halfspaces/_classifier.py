@@ -16,13 +16,13 @@ from halfspaces._audit.refit import fit_verified, renumbered
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._export import as_logistic_regression
 from halfspaces._fit.arrays import fit_arrays
-from halfspaces._fit.coordinates import Linear
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import Fit
 from halfspaces._fit.search import WidthSearch
 from halfspaces._fit.settings import Settings, read_settings
 from halfspaces._fit.stream import Options, Stream, advance, current_fit
+from halfspaces._fit.streams.coordinates import Linear
 from halfspaces._input.checks import as_generator, check_real, thread_count
 from halfspaces._input.features import coefficient_dtype
 from halfspaces._input.groups import as_groups

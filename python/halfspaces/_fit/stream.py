@@ -4,6 +4,7 @@ A stream keeps a random sample of its rows (reservoir.py). Whenever it has grown
 is fitted as `fit` would, and that fit is blended with the model so far (renew.py). In between,
 candidates go on from that blend and learn from every row (online.py). Each has a copy for every
 fold, and a row's fold never changes, so the sample can judge them as it does in `fit` (judge.py).
+Those files are in streams/.
 Early batches, however small or one-sided, thus leave no mark.
 
 Nothing here changes in place: a batch turns one Stream into the next.
@@ -16,15 +17,16 @@ from functools import partial
 
 import numpy as np
 
-from halfspaces._fit import reservoir, tuning
-from halfspaces._fit.coordinates import Linear
-from halfspaces._fit.judge import Sample
+from halfspaces._fit import tuning
 from halfspaces._fit.labelled import Labelled
-from halfspaces._fit.period import Period
-from halfspaces._fit.renew import renew
-from halfspaces._fit.reservoir import Batch
 from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
+from halfspaces._fit.streams import reservoir
+from halfspaces._fit.streams.coordinates import Linear
+from halfspaces._fit.streams.judge import Sample
+from halfspaces._fit.streams.period import Period
+from halfspaces._fit.streams.renew import renew
+from halfspaces._fit.streams.reservoir import Batch
 from halfspaces._typing import Array, Matrix
 
 _MOST_PARTS = 32

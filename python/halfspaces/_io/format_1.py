@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from halfspaces._fit.coordinates import Linear
-from halfspaces._fit.reservoir import Batch
 from halfspaces._fit.stream import Stream
+from halfspaces._fit.streams.coordinates import Linear
+from halfspaces._fit.streams.reservoir import Batch
 from halfspaces._io import format_2
 from halfspaces._io.rules import Layout, Record, array, natural, of, or_none, record
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from halfspaces._fit.calibrate import Blend
-from halfspaces._fit.coordinates import Coordinates, Linear
 from halfspaces._fit.models import Models
 from halfspaces._fit.noise_model import NoiseModel
-from halfspaces._fit.online import Online
-from halfspaces._fit.period import Period, Watch
-from halfspaces._fit.reservoir import Batch
 from halfspaces._fit.search import WidthSearch
 from halfspaces._fit.stream import Schedule, Stream
+from halfspaces._fit.streams.coordinates import Coordinates, Linear
+from halfspaces._fit.streams.online import Online
+from halfspaces._fit.streams.period import Period, Watch
+from halfspaces._fit.streams.reservoir import Batch
 from halfspaces._fit.whitener import Rotation, Whitener
 from halfspaces._io.rules import (
     Layout,

@@ -8,14 +8,14 @@ import numpy as np
 from halfspaces._fit import order, tuning
 from halfspaces._fit.blocks import dense_rows
 from halfspaces._fit.calibrate import Blend
-from halfspaces._fit.coordinates import Coordinates
-from halfspaces._fit.judge import Sample, family, in_folds, judge, row_hashes, whitened
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.models import Models
-from halfspaces._fit.online import Online, widened
 from halfspaces._fit.sample import entries_of, values_per_row
 from halfspaces._fit.search import WidthSearch
 from halfspaces._fit.settings import Settings
+from halfspaces._fit.streams.coordinates import Coordinates
+from halfspaces._fit.streams.judge import Sample, family, in_folds, judge, row_hashes, whitened
+from halfspaces._fit.streams.online import Online, widened
 from halfspaces._typing import Array, Matrix
 
 _BLOCK_VALUES = 1 << 20

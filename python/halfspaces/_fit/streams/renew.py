@@ -11,11 +11,16 @@ from halfspaces._fit import tuning
 from halfspaces._fit.arrays import sparse_if_mostly_zero
 from halfspaces._fit.blocks import Block
 from halfspaces._fit.calibrate import Blend
-from halfspaces._fit.coordinates import Coordinates, Linear, columns_in_use, narrowed
 from halfspaces._fit.descend import descend
 from halfspaces._fit.fit import fit_prepared
 from halfspaces._fit.folds import given_folds
-from halfspaces._fit.judge import (
+from halfspaces._fit.ladder import make_ladder
+from halfspaces._fit.prepare import prepare
+from halfspaces._fit.result import Fit
+from halfspaces._fit.sample import Rows, entries_of, values_per_row
+from halfspaces._fit.settings import Settings
+from halfspaces._fit.streams.coordinates import Coordinates, Linear, columns_in_use, narrowed
+from halfspaces._fit.streams.judge import (
     Sample,
     family,
     fold_numbers,
@@ -23,13 +28,8 @@ from halfspaces._fit.judge import (
     judge,
     row_hashes,
 )
-from halfspaces._fit.ladder import make_ladder
-from halfspaces._fit.online import start_online
-from halfspaces._fit.period import Period, Watch
-from halfspaces._fit.prepare import prepare
-from halfspaces._fit.result import Fit
-from halfspaces._fit.sample import Rows, entries_of, values_per_row
-from halfspaces._fit.settings import Settings
+from halfspaces._fit.streams.online import start_online
+from halfspaces._fit.streams.period import Period, Watch
 from halfspaces._fit.whiten import whiten
 from halfspaces._typing import Array, Matrix
 

@@ -7,16 +7,16 @@ import numpy as np
 from halfspaces._fit import tuning
 from halfspaces._fit.blocks import Block, gather
 from halfspaces._fit.calibrate import Blend
-from halfspaces._fit.coordinates import Coordinates
 from halfspaces._fit.folds import given_folds
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.models import Models
 from halfspaces._fit.parts import OnePart
 from halfspaces._fit.pool import Family, Pool
-from halfspaces._fit.reservoir import uniform_hash
 from halfspaces._fit.sample import Rows, draw_sample
 from halfspaces._fit.select import select
 from halfspaces._fit.settings import Settings
+from halfspaces._fit.streams.coordinates import Coordinates
+from halfspaces._fit.streams.reservoir import uniform_hash
 from halfspaces._fit.training import Training
 from halfspaces._input.features import linear_scores
 from halfspaces._typing import Array, Matrix
