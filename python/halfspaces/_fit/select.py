@@ -76,8 +76,6 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
         credits = [1 - share, share]
     elif len(readings) == 2:
         credits = [1 - credit, credit]
-    elif len(sigmoid_shares) == 1:  # The caller has chosen the loss, and so its boundary.
-        credits = [0, 0, 1]
     weights = targets.weights / calibrator.n_effective
     spreads = np.array([_spread(values, weights) for values in logits])
     shares = credits / spreads * (spreads[:2] @ [credits[0], 1 - credits[0]])
