@@ -52,6 +52,11 @@ class Ladder:
             len(self.warm_ups) * self.visits.warm_up + self.visits.ladder + self.visits.refinement
         )
 
+    @property
+    def _stops_short(self) -> bool:
+        """That regularises. With many rows it no longer helps, and a narrow rung would."""
+        return self.training.rows_per_parameter <= tuning.PLENTY
+
     def finish(self) -> None:
         """Reports the visits that proved needless."""
         self._tick(self.total_visits)
@@ -109,9 +114,10 @@ class Ladder:
     def _for_all_rows(self, start: Models) -> Models:
         """Swaps the part of a start that is one fold's class means for those of all rows.
 
-        A short descent remembers its start, which would otherwise lack the held-out rows.
+        A descent that stops short remembers its start, which would otherwise lack the held-out
+        rows. One that does not has left the means behind, and the swap would only add their noise.
         """
-        if self.training.folds.count != 1 or self.start_of_all is None:
+        if not self._stops_short or self.training.folds.count != 1 or self.start_of_all is None:
             return start
         own = self.start.weights
         along = np.einsum("jmh,jh->m", start.weights, own[:, 0])
@@ -126,15 +132,13 @@ class Ladder:
 
     def _steps(self, rates: Array, widths: Array, visits: int, thorough: bool) -> Array:
         rows, squared_norm = self.training.rows, self.training.whitener.mean_squared_norm
-        plenty = self.training.rows_per_parameter
         pace = tuning.PACE if rows.n_classes == 2 else tuning.MULTICLASS_PACE
         if rows.is_sparse:
             pace = tuning.SPARSE_PACE
         # The logistic loss is steeper than the sigmoid.
         sigma = self.unit * widths
         steps = pace / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
-        # Stopping short regularises. With many rows that no longer helps, and a narrow rung would.
-        if thorough or plenty > tuning.PLENTY:
+        if thorough or not self._stops_short:
             steps = np.clip(tuning.LEAST_TRAVEL / visits, steps, tuning.MOST_BOOST * steps)
         # Longer steps than it takes to get there only add noise.
         shortened: Array = np.minimum(steps, tuning.MOST_TRAVEL * sigma / min(visits, rows.n_rows))
