@@ -23,6 +23,7 @@ from sklearn.exceptions import NotFittedError
 import halfspaces as hs
 from halfspaces._fit import tuning
 from halfspaces.dask import DaskHalfspaceClassifier
+from halfspaces.dask._descent import descend
 
 
 @pytest.fixture(autouse=True)
@@ -251,7 +252,35 @@ def test_partitions_of_one_row_one_class_or_no_weight(n):
     assert fitted.score(rows, clean) > local.score(rows, clean) - 0.01
 
 
-def test_wide_rows_are_whitened_along_their_strongest_directions(monkeypatch):
+@pytest.fixture
+def wide_whitening(monkeypatch):
+    """The whitener of a fit to wide rows, and the principal variances of the rows under it."""
+    monkeypatch.setattr(tuning, "FULL_RANK_COLUMNS", 10)
+    monkeypatch.setattr(tuning, "LOW_RANK", 4)
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((1200, 40)) + 3 * rng.standard_normal((1200, 1))
+    trainings = []
+    monkeypatch.setattr(
+        "halfspaces.dask._fit.descend",
+        lambda training, *rest: trainings.append(training) or descend(training, *rest),
+    )
+    fit(cut(rows), Y)
+    found = trainings[0].whitener
+    coef, intercept = found.lift(np.eye(40), np.zeros(40))
+    return found, np.linalg.eigvalsh(np.cov((rows @ coef.T + intercept).T))
+
+
+def test_wide_rows_are_whitened_along_their_strongest_directions(wide_whitening):
+    _, variances = wide_whitening
+    assert variances.max() < 1.5  # From 36.
+
+
+def test_the_whitener_knows_the_energy_of_wide_rows(wide_whitening):
+    found, variances = wide_whitening
+    assert found.mean_squared_norm == pytest.approx(variances.sum(), rel=0.02)
+
+
+def test_wide_correlated_rows_are_learnt(monkeypatch):
     monkeypatch.setattr(tuning, "FULL_RANK_COLUMNS", 10)
     monkeypatch.setattr(tuning, "LOW_RANK", 4)
     rng = np.random.default_rng(0)

@@ -69,13 +69,13 @@ def estimate(
     if in_span:
         return rows.sample.each(partial(_row_span, columns))[0]
 
-    share = tuning.ROWS_PER_DIRECTION * max(min(d, tuning.FULL_RANK_COLUMNS), 64) / n
-    if d <= tuning.FULL_RANK_COLUMNS:
+    rank = d if d <= tuning.FULL_RANK_COLUMNS else tuning.LOW_RANK
+    share = tuning.ROWS_PER_DIRECTION * max(rank, 64) / n
+    if rank == d:
         values, vectors = _eigenpairs(rows.sample.total(partial(_products, columns, share, None)))
         return Spectrum(values, (vectors,), complete=True)
     # Subspace iteration, which forms no d x d matrix.
-    share = tuning.ROWS_PER_DIRECTION * tuning.LOW_RANK / n
-    image = rng.standard_normal((d, min(tuning.LOW_RANK, n)), np.float32)
+    image = rng.standard_normal((d, min(rank, n)), np.float32)
     for _ in range(_SUBSPACE_ROUNDS):
         basis = np.linalg.qr(image)[0]
         sums = rows.sample.total(partial(_products, columns, share, basis))
