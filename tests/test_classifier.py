@@ -123,15 +123,24 @@ def test_without_an_intercept(form, n_classes):
     assert model.score(X, y) > 0.97
 
 
-def test_whitening_finds_a_weak_direction():
+def weak_direction():
     rng = np.random.default_rng(0)
     common, signal = rng.standard_normal((2, 20_000))
-    X, y = np.c_[common, common + 0.05 * signal], signal + common / 2 > 0
+    return np.c_[common, common + 0.05 * signal], signal + common / 2 > 0
+
+
+def test_whitening_finds_a_weak_direction():
+    X, y = weak_direction()
     assert fit(X, y).score(X, y) > 0.99
     assert fit(X, y, whiten=True).score(X, y) > 0.99
-    # The converged logistic candidate finds it anyway; the descent alone does not.
     assert fit(X, y, sigma=0.1).score(X, y) > 0.99
     assert fit(X, y, sigma=0.1, whiten=False).score(X, y) < 0.9
+
+
+@pytest.mark.xfail(strict=True, reason="the converged logistic candidate finds it anyway")
+def test_a_weak_direction_is_missed_without_whitening():
+    X, y = weak_direction()
+    assert fit(X, y, whiten=False).score(X, y) < 0.9
 
 
 @pytest.mark.parametrize(

@@ -349,7 +349,8 @@ def test_a_blend_is_fitted_as_well_as_by_scipy(k, form, rng):
         return row_losses(logits, targets, rate, matrix).sum() + prior
 
     rest = {"clean": [], "uniform": [-1], "matrix": np.log(mode).ravel()}[form]
-    expected = optimize.minimize(objective, np.r_[np.zeros(3 + heads), rest]).fun
+    first = np.r_[np.zeros(3 + heads), rest]
+    expected = optimize.minimize(objective, first, bounds=[(-12, 4)] * len(first)).fun
     noise = NoiseModel(k, 0.2 * (form == "uniform"), mode if form == "matrix" else None)
     start = SimpleNamespace(slopes=1 / spreads, offsets=np.zeros(heads), noise=noise)
     found = _core.Likelihood(scores, targets).fit(summary, priors, start, 200, 1e-3)

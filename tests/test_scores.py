@@ -67,7 +67,7 @@ def test_standardise_matches_numpy(dtype):
     X = (100 * rng.standard_normal((40, 13))).astype(dtype)
     centre, factor, limit = column_map = rng.uniform(0.01, 2, (3, 13)) * [[10], [0.01], [1]]
     rows, places = np.array([3, 4, 5, 9, 39, 0]), rng.permutation(6)
-    out = _core.standardise(X, column_map, rows, places, np.empty((6, 13), np.float32))
+    out = _core.gather_dense(X, rows[places.argsort()], column_map, np.inf, 1)[0]
     expected = np.clip((X[rows] - centre) * factor, -limit, limit)
     assert_array_equal(out[places], expected.astype(np.float32))
 
