@@ -10,7 +10,7 @@ from scipy.stats import binomtest
 from sklearn.preprocessing import normalize, scale
 
 from halfspaces._audit import correction, directions
-from halfspaces._audit.batch import Candidates
+from halfspaces._audit.batch import Shortlist
 from halfspaces._audit.evidence import Evidence
 from halfspaces._audit.interval import noise_rate_interval
 from halfspaces._audit.verified import Verified
@@ -47,7 +47,7 @@ def test_greedy_picks_match_a_full_update_of_the_covariance():
         gains[expected] = -1
         expected.append(j := gains.argmax())
         C = C - np.outer(C[j], C[j]) / totals[j]
-    pool = Candidates(np.arange(60), np.arange(60), u, z, codes, doubt)
+    pool = Shortlist(np.arange(60), np.arange(60), u, z, codes, doubt)
     assert_array_equal(pool._most_telling(60, 10), expected)
 
 

@@ -1,3 +1,5 @@
+"""HalfspaceClassifier on a stream of batches."""
+
 import copy
 
 import numpy as np
@@ -10,6 +12,7 @@ from sklearn.metrics import log_loss, recall_score
 
 import halfspaces as hs
 from halfspaces.noise import flip_labels
+from stored import sample_of
 from synthetic import blobs, documents, halfspace
 
 
@@ -51,7 +54,7 @@ def test_a_stream_learns_from_more_rows_than_it_keeps():
     X, y = halfspace(200_000, 60)
     X, noisy = X.astype(np.float32), flip_labels(X, y, "random", 0.2, seed=0)
     model = stream(X, noisy, 10_000)
-    assert len(model._stream.sample()) == 20_000
+    assert len(sample_of(model)) == 20_000
     assert 1 - model.score(X, y) < (1 - whole(X[:20_000], noisy[:20_000]).score(X, y)) / 2
 
 

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import halfspaces as hs
+from stored import sample_of
 
 FOLDER = Path(__file__).parent / "fixtures/release_1"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))
@@ -43,7 +44,7 @@ def test_estimators_score_as_they_did(name):
 @pytest.mark.parametrize("name", STREAMS)
 def test_a_stream_goes_on_with_its_counts_and_sample(name, read):
     model, rows, labels = read(name), ROWS.get(name, X), NOISY if name == "stream" else SIGNS
-    sample, seen = model._stream.sample(), model.n_samples_seen_
+    sample, seen = sample_of(model), model.n_samples_seen_
     assert_array_equal(model._stream.counts, EXPECTED[f"{name}_counts"])
     assert_array_equal(sp.csr_array(sample.X).toarray(), EXPECTED[f"{name}_sample"])
     assert_array_equal(sample.codes, EXPECTED[f"{name}_codes"])
@@ -53,7 +54,7 @@ def test_a_stream_goes_on_with_its_counts_and_sample(name, read):
         assert model.partial_fit(rows[part], labels[part]).score(rows, labels) > before - 0.03
     assert model.score(rows, labels) > 0.85
     assert model.n_samples_seen_ == seen + 330
-    assert len(model._stream.sample().codes) == len(sample.codes) + 330
+    assert len(sample_of(model).codes) == len(sample.codes) + 330
 
 
 def test_an_unfitted_classifier_keeps_its_parameters():

@@ -110,7 +110,7 @@ def test_pickled_arrays_are_not_read(good):
     ("fields", "arrays", "message"),
     [
         ({"n_features": 10**11}, {}, "3 features, where other fields have 100000000000"),
-        ({"n_classes": 10**9}, {}, "heads"),
+        ({"n_classes": 10**9}, {}, "scores"),
         ({"n_features": "3"}, {}, "must be an integer"),
         ({"n_seen": 10**15}, {}, "kept weights"),
         ({"n_seen": 10**30}, {}, "n_seen"),
@@ -121,7 +121,7 @@ def test_pickled_arrays_are_not_read(good):
         ({"colour": 1}, {}, "unknown field 'colour'"),
         ({"lag": {"array": "total"}}, {}, "used twice"),
         ({}, {"spare": np.ones(1)}, "belongs to no field"),
-        ({}, {"sigma": np.ones(3)}, "lanes"),
+        ({}, {"sigma": np.ones(3)}, "widths"),
         ({}, {"sigma": np.array([1.0, -1.0])}, "sigma must be positive"),
         ({}, {"sigma": np.array(["a", "b"])}, "dtype"),
         ({}, {"sigma": np.array([2**31], np.uint32).view("U1")}, "invalid text"),

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import halfspaces as hs
+from stored import sample_of
 from test_storage_bad_files import edited, parts, refused
 
 FOLDER = Path(__file__).parent / "fixtures/format_2"
@@ -38,7 +39,7 @@ def test_streams_go_on_with_their_counts_and_sample(file):
     )
     seen, before = model.n_samples_seen_, model.score(X, truth)
     assert_array_equal(model._stream.counts, np.unique(y[:1200], return_counts=True)[1])
-    assert (sp.csr_array(model._stream.sample().X) != sp.csr_array(X[:1200])).nnz == 0
+    assert (sp.csr_array(sample_of(model).X) != sp.csr_array(X[:1200])).nnz == 0
     for part in (slice(1200, 1220), slice(1220, None), slice(None)):
         coef = model.coef_
         assert model.partial_fit(X[part], y[part]).score(X, truth) > before - 0.02

@@ -78,7 +78,7 @@ class HalfspaceClassifier(LinearClassifier):
         Entry [i, j] is the estimated chance that class i is labelled j. It shows only the wrong
         labels that a linear model can tell from overlap.
     sigma_ : float
-        The width with the largest share in the model.
+        The width of the loss of the candidate with the largest share in the blend.
     n_samples_seen_ : int
         The number of rows of positive weight learnt from.
     search_
@@ -177,9 +177,12 @@ class HalfspaceClassifier(LinearClassifier):
 
     @property
     def noise_matrix_(self) -> Array:
+        """Entry [i, j] is the estimated chance that class i is labelled j."""
         if "_noise_rate" not in self.__dict__:
             check_is_fitted(self)
-            raise AttributeError("this model has no noise_matrix_ yet; fit it again to get one")
+            raise AttributeError(
+                "this model was fitted by a release without noise_matrix_; fit it again to get one"
+            )
         # Built on demand, since with thousands of classes it would outweigh the model.
         return NoiseModel(len(self.classes_), self._noise_rate, self._noise_matrix).dense()
 
@@ -247,16 +250,24 @@ class HalfspaceClassifier(LinearClassifier):
     def _take_stream(self, current: tuple[Fit, float] | None, dtype: np.dtype[Any]) -> None:
         if current is not None:
             fit, earlier_share = current
-            self._set_coefficients(fit.coef, fit.intercept, dtype)
-            self.search_, self.sigma_ = fit.search, fit.search.best_sigma
+            self._set_model(fit, dtype)
+            # The noise is that of an earlier `fit` for as long as that has the larger share.
             if earlier_share <= 0.5 or "_noise_rate" not in self.__dict__:
-                self._noise_rate, self._noise_matrix = fit.noise.rate, fit.noise.matrix
+                self._set_noise(fit.noise)
 
     def _predict_classes_seen(self, seen: Array, dtype: np.dtype[Any]) -> None:
+        """A constant model, for a stream that has yet to see two classes."""
         scores = np.where(seen, 1.0, -1.0) * self.fit_intercept
         intercept = scores if len(scores) > 2 else np.diff(scores)
         self._set_coefficients(np.zeros((len(intercept), self.n_features_in_)), intercept, dtype)
-        self._noise_rate, self._noise_matrix = 0.0, None
+        self._set_noise(NoiseModel(len(seen)))
+
+    def _set_model(self, fit: Fit, dtype: np.dtype[Any]) -> None:
+        self._set_coefficients(fit.coef, fit.intercept, dtype)
+        self.search_, self.sigma_ = fit.search, fit.search.best_sigma
+
+    def _set_noise(self, noise: NoiseModel) -> None:
+        self._noise_rate, self._noise_matrix = noise.rate, noise.matrix
 
     def _set_coefficients(self, coef: Array, intercept: Array, dtype: np.dtype[Any]) -> None:
         self.coef_ = np.ascontiguousarray(coef, coefficient_dtype(coef, dtype))
@@ -264,9 +275,8 @@ class HalfspaceClassifier(LinearClassifier):
 
     def _take(self, fit: Fit, dtype: np.dtype[Any]) -> None:
         """Sets the fitted attributes, ending any stream."""
-        self._set_coefficients(fit.coef, fit.intercept, dtype)
-        self.search_, self.sigma_ = fit.search, fit.search.best_sigma
-        self._noise_rate, self._noise_matrix = fit.noise.rate, fit.noise.matrix
+        self._set_model(fit, dtype)
+        self._set_noise(fit.noise)
         self.n_samples_seen_ = fit.n_rows
         self.__dict__.pop("_stream", None)
         if fit.is_constant:

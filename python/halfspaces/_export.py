@@ -17,7 +17,7 @@ def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
     intercept: Array = np.array(model.intercept_, precision, ndmin=1)
     if len(model.classes_) == 2:
         # A score of 0 means classes_[1] here and classes_[0] there; s + b >= 0 is s + next(b) > 0.
-        # Next to 0 is the least number that float32, and so ONNX, cannot flush to zero.
+        # For b = 0 that would be subnormal, which ONNX may flush to zero, so it is at least `tiny`.
         intercept = np.maximum(
             np.nextafter(intercept, precision(np.inf)), intercept + np.finfo(np.float32).tiny
         )

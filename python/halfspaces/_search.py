@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces import _progress
-from halfspaces._input.checks import check_flag, check_int, check_real, thread_count
+from halfspaces._input.checks import check_flag, check_int, check_real, check_seed, thread_count
 from halfspaces._search_rows import ArrayRows, SearchRows, StreamRows
 from halfspaces._sgd import SphereSGD
-from halfspaces._synthetic.marginal import check_seed
 from halfspaces._synthetic.problem import Branch, Problem
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.metrics import ErrorRate, binomial_interval, zero_one_error
@@ -26,6 +25,23 @@ Kind = Literal["iterate", "average"]
 _NARROWEST = 2.0**-16
 # Two iterates and an average, each with both signs.
 _CANDIDATES_PER_RUNG = 6
+# The default budget is this many steps a feature, over epsilon; bench/guarantee.py tests it.
+_STEPS_PER_FEATURE = 100
+_LEAST_FEATURES = 20
+# On arrays it is cut to this many epochs, but not below this many steps.
+_MOST_EPOCHS = 20
+_LEAST_CUT_BUDGET = 10**5
+# A rung converges in about 5 d / sigma steps, so a budget of this many times d / sigma is ample.
+_AMPLE_STEPS = 1000
+# Rungs this many times narrower than that get less and less of the budget.
+_OUT_OF_REACH = 16
+# A large budget makes candidates that differ by far less than epsilon. To rank them, one more row
+# is held out for this many training rows.
+_STEPS_PER_EXTRA_ROW = 10
+# Over epsilon: the rows of the pilot, a first sample that bounds the best candidate's error.
+_PILOT_ROWS = 50
+# Times epsilon. It keeps enough mistakes in the sample to rank candidates whose errors are small.
+_LEAST_VARIANCE = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +67,7 @@ class SearchResult:
     error: float
     """On the held-out rows; slightly optimistic, being the least of many."""
     interval: tuple[float, float]
-    """Holds the true error of `weights` with probability 1 - delta, the choice allowed for."""
+    """Holds the true error of `weights` with probability 1 - delta, whichever candidate won."""
     tolerance: float
     """With probability 1 - delta, no candidate is truly better by more. It is epsilon, unless
     arrays had too few rows to hold out."""
@@ -92,9 +108,9 @@ def search_sigma(
         A `Problem`, or (X, y) with y in {-1, +1}. Rows should be centred and roughly isotropic;
         their overall scale multiplies the widths. For other data use `HalfspaceClassifier`.
     epsilon, delta
-        Each in (0, 1). Enough rows are held out that, with probability 1 - delta, the choice is
-        within epsilon of the best candidate, plus one for every ten training rows.
-        Of arrays, at most a fifth is held out, and training takes shuffled epochs of the rest.
+        Each in (0, 1). Enough rows are held out that, with probability 1 - delta, the winner's
+        error is within epsilon of the best candidate's. Of arrays, at most a fifth is held out,
+        and training takes shuffled epochs of the rest.
     n_steps
         The training budget of the whole search. The default, 100 max(d, 20) / epsilon, comes from
         experiment, not from the paper's theorem. For arrays it is kept between 1 epoch and
@@ -117,15 +133,11 @@ def search_sigma(
         raise ValueError(f"epsilon must be in [1e-09, 1) for a Problem; got {epsilon!r}")
 
     if n_steps is None:
-        wanted = 100 * max(rows.n_features, 20) / epsilon
-        if isinstance(rows, ArrayRows):
-            wanted = min(max(wanted, rows.n_training), max(20 * rows.n_training, 10**5))
-        n_steps = math.ceil(wanted)
+        n_steps = _default_budget(rows, epsilon)
     ladder = _plan_ladder(rows, epsilon, n_steps)
     n_candidates = _CANDIDATES_PER_RUNG * len(ladder)
     enough = _holdout_size(epsilon, delta, n_candidates)
-    # A large budget makes candidates that differ by far less than epsilon; these rows rank them.
-    extra = int(min(n_steps, rows.n_training)) // 10
+    extra = int(min(n_steps, rows.n_training)) // _STEPS_PER_EXTRA_ROW
     n_holdout = enough + extra
     if isinstance(rows, ArrayRows):
         rows.hold_out_at_most(n_holdout)
@@ -149,7 +161,7 @@ def search_sigma(
 
     n_pilot = 0
     if isinstance(rows, StreamRows) and _holdout_size(epsilon, delta, len(kept), 0) < enough:
-        n_pilot = math.ceil(50 / epsilon)
+        n_pilot = math.ceil(_PILOT_ROWS / epsilon)
         best_at_most = float(np.min(test(Branch.PILOT, n_pilot).high))
         enough = _holdout_size(epsilon, delta, len(kept), best_at_most)
         n_holdout = enough + extra
@@ -182,23 +194,29 @@ def _open(source: object, seed: int | None, n_jobs: int | None) -> SearchRows:
     raise TypeError(f"source must be a Problem or a pair (X, y); got {type(source).__name__}")
 
 
+def _default_budget(rows: SearchRows, epsilon: float) -> int:
+    wanted = _STEPS_PER_FEATURE * max(rows.n_features, _LEAST_FEATURES) / epsilon
+    if isinstance(rows, ArrayRows):
+        most = max(_MOST_EPOCHS * rows.n_training, _LEAST_CUT_BUDGET)
+        wanted = min(max(wanted, rows.n_training), most)
+    return math.ceil(wanted)
+
+
 def _plan_ladder(rows: SearchRows, epsilon: float, n_steps: int) -> list[tuple[float, int]]:
     """Each rung's width and number of steps.
 
-    With step sigma^2 / d, a rung converges from its start in about 5 d / sigma rows, so the budget
-    is ample for widths down to about 1000 d / n_steps. Shares grow down to that width, and
-    shrink again where even the whole budget would be short.
+    A rung's share of the steps grows down to the narrowest width for which the budget is ample,
+    and shrinks again where even the whole budget would be short.
     """
-    settled = 1000 * rows.n_features / n_steps
-    narrowest = max(
-        min(epsilon, 1000 * rows.n_features / min(n_steps, rows.n_training)), _NARROWEST
-    )
+    ample = _AMPLE_STEPS * rows.n_features
+    settled = ample / n_steps
+    narrowest = max(min(epsilon, ample / min(n_steps, rows.n_training)), _NARROWEST)
     widths = 0.5 ** np.arange(math.ceil(-math.log2(narrowest)) + 1)
     if n_steps < 2 * len(widths):
         raise ValueError(
             f"n_steps must be at least {2 * len(widths)}, two for each width; got {n_steps}"
         )
-    shares = np.maximum(widths, settled) ** -0.5 * np.minimum(1, 16 * widths / settled)
+    shares = np.maximum(widths, settled) ** -0.5 * np.minimum(1, _OUT_OF_REACH * widths / settled)
     steps = [2 + int(share * (n_steps - 2 * len(widths))) for share in shares / shares.sum()]
     steps[int(shares.argmax())] += n_steps - sum(steps)
     return list(zip(widths.tolist(), steps, strict=True))
@@ -231,9 +249,8 @@ def _holdout_size(epsilon: float, delta: float, count: int, best_at_most: float 
 
     If the best error is e, Bernstein's and Chernoff's bounds put each estimate on the proper side
     of e + epsilon / 2 but for a chance of exp(-n epsilon^2 / (8 (e + epsilon))); Hoeffding's
-    replaces e + epsilon by 1/4. Half of delta is left for the pilot that bounds e. The floor on
-    the variance keeps enough mistakes in the sample to rank candidates when e is small.
+    replaces e + epsilon by 1/4. Half of delta is left for the pilot that bounds e.
     """
-    variance = min(max(best_at_most + epsilon, 25 * epsilon), 0.25)
+    variance = min(max(best_at_most + epsilon, _LEAST_VARIANCE * epsilon), 0.25)
     confidence = math.log(2 * count) - math.log(delta)
     return math.ceil(min(8 * variance * confidence / epsilon / epsilon, 2.0**62))

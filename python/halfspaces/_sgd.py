@@ -1,6 +1,6 @@
 """Algorithm 1 as a stream."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -10,10 +10,8 @@ from halfspaces._input.checks import check_choice, check_flag, check_int, check_
 from halfspaces._input.features import as_matrix, canonical, with_precision
 from halfspaces._input.targets import as_numbers
 from halfspaces._io import state
+from halfspaces._synthetic.problem import Problem
 from halfspaces._typing import Array, MatrixLike
-
-if TYPE_CHECKING:
-    from halfspaces._synthetic.problem import Problem
 
 
 class SphereSGD:
@@ -81,12 +79,12 @@ class SphereSGD:
         with np.errstate(over="ignore"):
             steps = widths**2 / self._n_features if step is None else _real_array("step", step)
         bias_steps = steps if bias_step is None else _real_array("bias_step", bias_step)
-        lanes = max(len(np.atleast_1d(values)) for values in (widths, steps, bias_steps))
-        self._sigma = _expand("sigma", widths, (lanes,))
-        self._step = _expand("step", steps, (lanes,))
-        self._bias_step = _expand("bias_step", bias_steps, (lanes,)) if fit_intercept else None
+        n_widths = max(len(np.atleast_1d(values)) for values in (widths, steps, bias_steps))
+        self._sigma = _expand("sigma", widths, (n_widths,))
+        self._step = _expand("step", steps, (n_widths,))
+        self._bias_step = _expand("bias_step", bias_steps, (n_widths,)) if fit_intercept else None
 
-        self._bias_shape = (lanes,) if self._n_classes is None else (lanes, self._n_classes)
+        self._bias_shape = (n_widths,) if self._n_classes is None else (n_widths, self._n_classes)
         shape = (*self._bias_shape, self._n_features)
         self._learner = _core.Learner(
             n_features=self._n_features,
@@ -121,13 +119,13 @@ class SphereSGD:
             self._learner.update_sparse(canonical(rows), labels, sample_weight)
         return self
 
-    def run(self, problem: "Problem", n_steps: int) -> Self:
+    def run(self, problem: Problem, n_steps: int) -> Self:
         """Draw, label and learn from `n_steps` rows of the problem's training stream.
 
         It starts at row `n_seen` of the stream, so runs continue one another. Memory does not
         grow with `n_steps`, and the result is that of `update` on the same rows.
         """
-        if not hasattr(problem, "_train"):
+        if not isinstance(problem, Problem):
             raise TypeError(f"problem must be a Problem; got {type(problem).__name__}")
         problem._train(self._learner, check_int("n_steps", n_steps))
         return self

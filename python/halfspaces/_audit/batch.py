@@ -16,17 +16,20 @@ from halfspaces._fit import tuning
 from halfspaces._typing import Array, Matrix
 
 _GOLDEN = (5**0.5 - 1) / 2
+_LEAST_CURVATURE = 0.01  # Keeps the noise of a row without doubt finite.
 
 
 @dataclass(frozen=True)
-class Candidates:
+class Shortlist:
+    """What a report keeps, so that it can pick a batch of any size without X."""
+
     by_chance: Array  # The unverified rows, in the order of a draw by the chance of a wrong label.
     evenly: Array  # The same, in an order whose every start covers all degrees of suspicion.
     # Of the first rows of `by_chance`:
     directions: Matrix
     scores: Array
     codes: Array
-    doubt: Array  # 1 - Σ q², the trace of the loss's curvature.
+    doubt: Array  # 1 - Σ q², where q are the chances of the true class: the loss's curvature.
 
     @classmethod
     def draw(
@@ -56,6 +59,7 @@ class Candidates:
     def pick(self, n: int) -> Array:
         n = min(n, len(self.by_chance))
         spread = self.evenly[: int(tuning.EVEN_SHARE * n)]
+        # The most informative rows of the pool come first, and then any others by their chance.
         size = min(tuning.POOL_PER_PICK * n, len(self.codes), len(self.by_chance) // 2)
         ranked = np.r_[self.by_chance[self._most_telling(size, min(n, size // 2))], self.by_chance]
         ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
@@ -66,14 +70,15 @@ class Candidates:
         """Greedy reduction of the doubt-weighted variance of the first `size` rows' logits.
 
         With C their covariance, row j removes Σᵢ doubtᵢ Cᵢⱼ² / (Cⱼⱼ + noiseⱼ) from the others. Each
-        pick subtracts one outer product from C, which is kept as kernel - factors' factors.
+        pick subtracts one outer product from C, which is kept as kernel - factors.T @ factors.
         """
         z, u, codes = self.scores[:size], self.directions[:size], self.codes[:size]
         for_z, for_e, for_u = tuning.MATRIX_VARIANCES[-1]
         kernel = for_u * dense(u @ u.T) + for_z / z.shape[1] * (z @ z.T) + tuning.OFFSET_VARIANCE
         kernel += np.float32(for_e) * (codes[:, None] == codes)
         doubt = self.doubt[:size].astype(np.float32)
-        noise = 1 / (doubt / 2 + 0.01)
+        noise = 1 / (doubt / 2 + _LEAST_CURVATURE)
+        # Cⱼⱼ, and Σᵢ doubtᵢ Cᵢⱼ² with row j itself included.
         variance, reach = np.diag(kernel).copy(), kernel**2 @ doubt
         factors, picks = np.zeros((n, size), np.float32), np.zeros(n, np.intp)
         for k in range(n):
@@ -81,9 +86,8 @@ class Candidates:
             gain[picks[:k]] = -np.inf
             j = picks[k] = gain.argmax()
             earlier = factors[:k]
-            factors[k] = new = (kernel[j] - earlier[:, j] @ earlier) / np.sqrt(
-                variance[j] + noise[j]
-            )
+            covariances = kernel[j] - earlier[:, j] @ earlier
+            factors[k] = new = covariances / np.sqrt(variance[j] + noise[j])
             pulled = kernel @ (doubt * new) - (earlier @ (doubt * new)) @ earlier
             reach += new * (new * (doubt @ new**2) - 2 * pulled)
             variance -= new**2

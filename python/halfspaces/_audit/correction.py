@@ -1,7 +1,7 @@
 """Learns from the verified rows how the labels go wrong, and so each row's true class.
 
-With z a row's out-of-fold scores, e its label (one-hot), u its direction and s its likeness to the
-mean direction of each label, the true class follows
+With z a row's out-of-fold scores, e its label (one-hot), u its features at length 1 and s the
+cosine between u and the mean u of each label, the true class follows
 
     softmax(a z + b e + g s  +  A z + B e + D u + c).
 
@@ -45,7 +45,7 @@ def true_classes(
     learnt = softmax(_logits(evidence, directions, rows, truth), axis=1)
     trusting = evidence.posterior(tuning.LEAST_HIDDEN_NOISE)
     share = _model_weights([learnt[rows], trusting[rows]], truth, (0, tuning.TRUST_NATS))[0]
-    # A handful of rows, of which one may be a slip, should not overturn all the others.
+    # A handful of checked labels, of which one may itself be wrong, should not overturn the rest.
     share *= -np.expm1(-len(rows) / tuning.FEW_VERIFIED_ROWS)
     mixed: Array = trusting + share * (learnt - trusting)
     return mixed

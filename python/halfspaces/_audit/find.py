@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._audit.batch import Candidates
+from halfspaces._audit.batch import Shortlist
 from halfspaces._audit.correction import true_classes
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.identifiable import from_labels_alone, predicts_labels
@@ -118,6 +118,6 @@ def find_label_errors(
         classes=classes,
         _verified=is_verified,
         _weights=None if weights is None else evidence.weights,
-        _candidates=Candidates.draw(evidence, directions, probabilities, ~is_verified, rng),
+        _shortlist=Shortlist.draw(evidence, directions, probabilities, ~is_verified, rng),
         _can_tell=can_tell,
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from halfspaces._audit.batch import Candidates
+from halfspaces._audit.batch import Shortlist
 from halfspaces._audit.evidence import counts_by_label
 from halfspaces._input.checks import check_int
 from halfspaces._typing import Array
@@ -26,7 +26,7 @@ class LabelReport:
         One per row: the given label, and the same with suspects and verified rows corrected.
     noise_rate
         The estimated share of wrong labels. Without verified rows it counts only the errors that
-        the model can see, so it is never an all-clear.
+        the model can see, so a low rate does not show that the labels are right.
     noise_rate_interval
         A 95% confidence interval (low, high) for that share; None without verified rows.
     probabilities, classes
@@ -48,8 +48,8 @@ class LabelReport:
     classes: Array | None = None
     _verified: Array | None = None
     _weights: Array | None = None
-    _candidates: Candidates | None = None
-    _can_tell: bool = True
+    _shortlist: Shortlist | None = None
+    _can_tell: bool = True  # Whether the features predict the labels at all.
 
     def to_frame(self, top: int | None = None) -> Any:
         """A pandas DataFrame on `index`: of all rows in order, or of the `top` most suspect.
@@ -101,7 +101,7 @@ class LabelReport:
         rows would. A fifth are spread over all rows, which keeps `noise_rate_interval` narrow.
         """
         n = check_int("n", n, 0)
-        return self._most_suspect()[:n] if self._candidates is None else self._candidates.pick(n)
+        return self._most_suspect()[:n] if self._shortlist is None else self._shortlist.pick(n)
 
     def __repr__(self) -> str:
         found = f"{len(self.suspects)} suspects among {len(self.labels)} rows"

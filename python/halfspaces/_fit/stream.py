@@ -1,11 +1,15 @@
 """The fit, for rows that come in batches.
 
-A stream keeps a random sample of its rows (reservoir.py). Whenever it has grown enough, the sample
-is fitted as `fit` would, and that fit is blended with the model so far (renew.py). In between,
-candidates go on from that blend and learn from every row (online.py). Each has a copy for every
-fold, and a row's fold never changes, so the sample can judge them as it does in `fit` (judge.py).
-Those files are in streams/.
-Early batches, however small or one-sided, thus leave no mark.
+The parts are in streams/.
+
+- A stream keeps a random *sample* of its rows (reservoir.py).
+- Whenever it has grown enough there is a *renewal*: the sample is fitted as `fit` would, and that
+  fit is blended with the model so far (renew.py). So early batches, however small or one-sided,
+  leave no mark.
+- In the *period* between two renewals (period.py), candidates start from that blend and learn from
+  every row (online.py).
+- Now and then they are *judged*: blended anew by their scores on the sample (judge.py). Each has a
+  copy for every fold, and a row's fold never changes, so those scores are held out as in `fit`.
 
 Nothing here changes in place: a batch turns one Stream into the next.
 """
@@ -14,6 +18,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +34,7 @@ from halfspaces._fit.streams.renew import renew
 from halfspaces._fit.streams.reservoir import Batch
 from halfspaces._typing import Array, Matrix
 
+# More batches than this are joined into one.
 _MOST_PARTS = 32
 # A class that has decayed to this share of another's weight is gone.
 _NEGLIGIBLE = 1e-12
@@ -45,17 +51,17 @@ class Options:
         """The weight of each class's rows; 0 if it has none."""
         return self.class_factors(_relative(totals))
 
-    def worth(self, n_rows: int) -> float:
-        """The sum of the decays of the latest rows."""
+    def decayed_count(self, n_rows: int) -> float:
+        """How many rows the latest `n_rows` count as: the sum of 2^(-age / half_life)."""
         rate = math.log(2) / self.half_life
         return math.expm1(-rate * n_rows) / math.expm1(-rate) if rate else n_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    counts: Array  # Of each class's rows at the last renewal,
-    gap: int  # and how many more rows call for the next.
-    judged_at: int
+    counts: Array  # Of each class's rows at the last renewal.
+    gap: int  # How many more rows call for the next.
+    judged_at: int  # The number of rows when the candidates were last judged.
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +73,7 @@ class Stream:
     waiting: tuple[Batch, ...] = ()  # Rows that are yet to be learnt from.
     period: Period | None = None  # None until two classes have been seen, and so is `schedule`.
     schedule: Schedule | None = None
-    inherited: Linear | None = None  # A model of its rows, from a file of format 1.
+    inherited: Linear | None = None  # The model that a stream read from format 1 had reached.
     # The model of an earlier `fit`, and its number of rows.
     earlier: Linear | None = None
     earlier_rows: int = 0
@@ -75,9 +81,6 @@ class Stream:
     @property
     def n_rows(self) -> int:
         return int(self.counts.sum())
-
-    def sample(self, half_life: float = math.inf) -> Batch:
-        return reservoir.merge((*self.kept, *self.waiting), half_life)
 
 
 def advance(stream: Stream, X: Matrix, codes: Array, weights: Array, options: Options) -> Stream:
@@ -113,10 +116,15 @@ def current_fit(stream: Stream, n_features: int, options: Options) -> tuple[Fit,
         return None
     model, n_rows = period.coordinates.lift(period.model()), stream.earlier_rows + stream.n_rows
     fit = Fit(
-        model.coef[0], model.intercept[0], period.blend.noise, period.search, n_rows, False, None
-    )
-    fit = fit.for_classes(options.factors(stream.totals))
-    share = 1 - options.worth(stream.n_rows) / options.worth(n_rows)
+        coef=model.coef[0],
+        intercept=model.intercept[0],
+        noise=period.blend.noise,
+        search=period.search,
+        n_rows=n_rows,
+        is_constant=False,
+        scores=None,
+    ).for_classes(options.factors(stream.totals))
+    share = 1 - options.decayed_count(stream.n_rows) / options.decayed_count(n_rows)
     coef, intercept = np.zeros((len(fit.coef), n_features)), (1 - share) * fit.intercept
     for row, values in zip(coef, (1 - share) * fit.coef, strict=True):
         row[model.columns] = values
@@ -156,43 +164,51 @@ def _can_wait(stream: Stream, batch: Batch, present: Array, options: Options) ->
     period, n_rows = stream.period, int(batch.times[-1]) + 1
     if period is None or not np.array_equal(present, period.present):
         return False
+    # This many rows hold as many values as the model.
     worthwhile = period.start.weights.size / batch.values_per_row / tuning.N_FOLDS
     least = min(tuning.WAITING_SHARE * n_rows, tuning.WAITING_ROWS)
-    least = max(least, min(tuning.WIDE_WAITING_SHARE * options.worth(n_rows), worthwhile))
+    least = max(least, min(tuning.WIDE_WAITING_SHARE * options.decayed_count(n_rows), worthwhile))
     return n_rows - int((stream.waiting or (batch,))[0].times[0]) < least
 
 
 def _learn(stream: Stream, batch: Batch, factors: Array, options: Options) -> Stream:
     """`batch` has been counted, and may be a view of the caller's arrays."""
     n_rows, settings, present = stream.n_rows, options.settings, np.flatnonzero(factors)
-    worth, rng = options.worth(n_rows), np.random.default_rng([stream.seed, n_rows])
+    n_decayed, rng = options.decayed_count(n_rows), np.random.default_rng([stream.seed, n_rows])
     period, schedule, kept = stream.period, stream.schedule, (*stream.kept, batch)
     if len(present) < 2:
         return replace(stream, kept=_stored(kept, options.half_life))
 
+    # Rows outside a column's range are in effect a new stream, once the sample has enough of them.
+    # Renewals then start again at short gaps.
     gap, sample = None, None
     if period is not None:
-        watch = period.watch.after(batch.X, period.coordinates.filled)
-        period, strays = replace(period, watch=watch), int(watch.strays.max(initial=0))
-        # Once the sample has enough of them, they are in effect a new stream.
-        if strays * min(len(kept[0]) / worth, 1) >= tuning.STRAY_ROWS:
-            gap = strays
+        ranges = period.ranges.after(batch.X, period.coordinates.filled)
+        period, outside = replace(period, ranges=ranges), int(ranges.n_outside.max(initial=0))
+        if outside * min(len(kept[0]) / n_decayed, 1) >= tuning.OUT_OF_RANGE_ROWS:
+            gap = outside
+
+    # Renew, if it is time. The gap to the next renewal doubles, up to a share of the stream.
     if period is None or gap or _is_stale(stream, present):
         kept = (reservoir.merge(kept, options.half_life),)
         sample = _as_sample(kept[0], stream, factors, options)
         so_far = partial(_model_so_far, stream, present)
         period = renew(sample, present, so_far, _with_mean_weight(stream, options), rng)
         gap = gap or (n_rows if schedule is None else 2 * schedule.gap + len(batch))
-        gap = min(gap, math.ceil(_growths(period, kept[0])[0] * worth))
+        gap = min(gap, math.ceil(_growths(period, kept[0]).renewal * n_decayed))
         schedule = Schedule(stream.counts, gap, n_rows - len(batch) * (not sample.is_whole))
 
+    # Descend on the batch, unless a renewal has just fitted all of its rows.
     assert schedule is not None
     if sample is None or not sample.is_whole:
         rows = replace(batch, weights=_decayed(batch, options.half_life))
         rows = reservoir.balanced(rows, kept[0], stream.totals, rng)
-        data = _as_labelled(rows, stream.totals, factors, worth)
-        period = period.after(data, rows.keys, worth, settings, rng) if data.n_rows else period
-    if period.held_out and n_rows - schedule.judged_at >= _growths(period, kept[0])[1] * worth:
+        data = _as_labelled(rows, stream.totals, factors, n_decayed)
+        period = period.after(data, rows.keys, n_decayed, settings, rng) if data.n_rows else period
+
+    # Judge the candidates, if it is time.
+    is_due = n_rows - schedule.judged_at >= _growths(period, kept[0]).judging * n_decayed
+    if period.held_out and is_due:
         if sample is None:
             kept = (reservoir.merge(kept, options.half_life),)
             sample = _as_sample(kept[0], stream, factors, options)
@@ -202,8 +218,9 @@ def _learn(stream: Stream, batch: Batch, factors: Array, options: Options) -> St
 
 
 def _stored(parts: tuple[Batch, ...], half_life: float) -> tuple[Batch, ...]:
-    """With a copy of the last. Merging copies the whole sample, so it waits for enough rows."""
-    if len(parts) > _MOST_PARTS or sum(map(len, parts[1:] or parts)) > len(parts[0]) / 8:
+    """The parts, sharing no memory with the caller. A merge copies the sample, so it waits."""
+    unmerged = sum(map(len, parts[1:] or parts))
+    if len(parts) > _MOST_PARTS or unmerged > tuning.UNMERGED_SHARE * len(parts[0]):
         return (reservoir.merge(parts, half_life),)
     return (*parts[:-1], parts[-1].copy())
 
@@ -217,15 +234,24 @@ def _is_stale(stream: Stream, present: Array) -> bool:
         return True
     expected = schedule.counts * (added.sum() / schedule.counts.sum())
     allowed = tuning.CLASS_GROWTH * schedule.counts + tuning.SKEW_SPREADS * np.sqrt(2 * expected)
-    return bool(added.sum() >= schedule.gap / 8 and (added > expected + allowed)[present].any())
+    has_outgrown = (added > expected + allowed)[present].any()
+    return bool(has_outgrown and added.sum() >= tuning.LEAST_GAP_SHARE * schedule.gap)
 
 
-def _growths(period: Period, sample: Batch) -> tuple[float, float]:
-    """By what share of its rows a stream grows between renewals, and between judgements."""
+class _Growths(NamedTuple):
+    """By what share of its rows a stream grows before the next of each."""
+
+    renewal: float
+    judging: float
+
+
+def _growths(period: Period, sample: Batch) -> _Growths:
     work = len(sample) * sample.values_per_row * period.start.bias.shape[1]
     if work + period.start.weights.size > tuning.COSTLY_WORK:
-        return tuning.COSTLY_GROWTHS
-    return tuning.GROWTHS if period.held_out else (tuning.FEW_ROWS_GROWTH, math.inf)
+        return _Growths(*tuning.COSTLY_GROWTHS)
+    if period.held_out:
+        return _Growths(*tuning.GROWTHS)
+    return _Growths(tuning.FEW_ROWS_GROWTH, math.inf)
 
 
 def _model_so_far(stream: Stream, present: Array) -> Linear | None:
@@ -236,7 +262,7 @@ def _model_so_far(stream: Stream, present: Array) -> Linear | None:
 
 
 def _with_mean_weight(stream: Stream, options: Options) -> Settings:
-    mean = float(stream.totals.sum()) / options.worth(stream.n_rows)
+    mean = float(stream.totals.sum()) / options.decayed_count(stream.n_rows)
     return replace(options.settings, mean_weight=min(mean, 1 / _NEGLIGIBLE))
 
 
@@ -248,11 +274,11 @@ def _as_sample(rows: Batch, stream: Stream, factors: Array, options: Options) ->
     is_whole = len(rows) == stream.n_rows or (
         options.half_life < math.inf and len(rows) < reservoir.capacity(rows)
     )
-    return Sample(data, rows.keys, options.worth(stream.n_rows), is_whole)
+    return Sample(data, rows.keys, options.decayed_count(stream.n_rows), is_whole)
 
 
-def _as_labelled(batch: Batch, totals: Array, factors: Array, worth: float) -> Labelled:
-    """With weights on the scale on which the stream's have the mean 1."""
-    mean = factors @ _relative(totals) / worth
-    weights = (batch.weights / totals.max() * factors[batch.codes] / mean).clip(max=worth)
+def _as_labelled(batch: Batch, totals: Array, factors: Array, n_decayed: float) -> Labelled:
+    """Its weights are divided by the mean weight of the whole stream."""
+    mean = factors @ _relative(totals) / n_decayed
+    weights = (batch.weights / totals.max() * factors[batch.codes] / mean).clip(max=n_decayed)
     return Labelled(batch.X, batch.codes, len(factors), weights).weighted(1.0, np.sign(factors))

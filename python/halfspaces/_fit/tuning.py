@@ -221,14 +221,16 @@ GAP_CREDIT = 20
 # The sample's bounds in rows and in values, which bound memory and the cost of a renewal.
 RESERVOIR_ROWS = (256, 20_000)
 RESERVOIR_VALUES = 1 << 21
-# Older rows, under 1% of the weight, are sampled ever more thinly.
+# Time: new rows are merged into the sample once they exceed this share of it.
+UNMERGED_SHARE = 1 / 8
+# Rows older than this, under 1% of the weight, are sampled ever more thinly.
 HALF_LIVES_KEPT = 7
 # Rows wait until there are this many, or this share of the stream if that is fewer.
 WAITING_ROWS = 16
 WAITING_SHARE = 1 / 16
-# Where the model outweighs that many rows, up to this share waits, to save passes over it.
+# Time: where the model holds more values than that many rows, up to this share waits.
 WIDE_WAITING_SHARE = 1 / 8
-# Below this many rows a stream is only refitted, with folds that treat each class alike.
+# Below this many rows a stream is only refitted, with folds that are stratified by class.
 LASTING_FOLDS_ROWS = 1000
 # Fewer distinct rows than this could leave a fold of hashes empty.
 LEAST_DISTINCT_ROWS = 30
@@ -241,8 +243,11 @@ COSTLY_WORK = 1 << 21
 # A class that outgrows the others by this share brings a renewal. At 0.1, collinear rows sorted by
 # label lose 1.0, since the candidates start afresh too often.
 CLASS_GROWTH = 0.25
-# So do this many sampled rows beyond a column's range; the chance that the sample has none is e^-8.
-STRAY_ROWS = 8
+# Time: but not before this share of the gap between renewals has passed.
+LEAST_GAP_SHARE = 1 / 8
+# Rows beyond a column's range bring a renewal once the sample should have this many of them. The
+# chance that it has none is then e^-8.
+OUT_OF_RANGE_ROWS = 8
 # A batch with a class this many deviations too common is topped up, to at most this multiple.
 # Without that, collinear rows sorted by label lose 1.6.
 SKEW_SPREADS = 3
@@ -254,8 +259,12 @@ STREAM_TRAVEL = 200
 LEAST_STREAM_TRAVEL = 4
 # The running mean spans about the latest 16th of the stream. At 4, random flips cost 0.07 more.
 MEAN_RECENCY = 16
+# Time: it is updated after each window of rows. A window is this fraction of the stream, but has
+# at least so many values for each weight of the models, and so many rows.
 ITERATES_AVERAGED = 64
-# The sigmoid reading is dropped if it makes this many deviations more errors than the period's
+WINDOW_PER_WEIGHT = 0.25
+LEAST_WINDOW_ROWS = 256
+# The sigmoid candidates are dropped if they make this many deviations more errors than the period's
 # start. Without that, tail flips sorted by label fall from 97% to 55%.
 SIGMOID_DOUBT = 2
 # The whitener is made for this many times the rows so far. At 1, collinear rows lose 0.13.
@@ -266,13 +275,15 @@ LOOK_AHEAD = 8
 
 # Rounds in a stage. From 10 to 16 the mean accuracy over 15 tasks moves by under 0.05 points.
 DASK_ROUNDS = 12
-# The same for one candidate at least this wide. With 12, a fit can take 24 rounds more.
+# Rounds for a single candidate that is at least DASK_WIDE wide. With 12, a fit can take 24 more.
 DASK_EASY_ROUNDS = 6
 DASK_WIDE = 0.5
 # A model is done when a round promises fewer nats than this, summed over the rows.
 DASK_TOLERANCE = 0.02
-# The penalty's T, over visits times step. A penalty lets go of the start more slowly than descent
-# does. Over 15 tasks, 1 loses 0.14 points; 4 gains 0.1, but loses 0.3 on a table of 569 rows.
+# Stability: the longest first step, in units that make the curvature about 1.
+DASK_FIRST_STEP = 0.25
+# T in dask/_descent.py is this times visits times step, since a penalty holds a model nearer to its
+# start than descent does. Over 15 tasks, 1 loses 0.14; 4 gains 0.1, but loses 0.3 on 569 rows.
 DASK_TIME = 2.0
 
 

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import secrets
 from collections.abc import Collection
 from typing import Any
 
@@ -9,6 +10,8 @@ import joblib
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.utils import check_random_state
+
+_MOST_THREADS = 256
 
 
 def check_real(
@@ -67,8 +70,13 @@ def thread_count(n_jobs: int | None) -> int:
     if count == 0:
         raise ValueError("n_jobs must not be 0; use None or 1 for one thread, -1 for every CPU")
     if count > 0:
-        return min(count, 256)
+        return min(count, _MOST_THREADS)
     return max(1, int(joblib.cpu_count()) + 1 + count)
+
+
+def check_seed(seed: int | None, name: str = "seed") -> int:
+    """A 64-bit seed; None takes a fresh one."""
+    return secrets.randbits(64) if seed is None else check_int(name, seed, 0, 2**64 - 1)
 
 
 def as_generator(
@@ -79,7 +87,7 @@ def as_generator(
         return np.random.default_rng(state.integers(2**62))
     if state is None or isinstance(state, np.random.RandomState):
         return np.random.default_rng(check_random_state(state).randint(2**31, size=2))
-    # The caller may have shuffled or spoilt rows by default_rng of the same seed. The same stream
-    # would then hold out exactly those rows, so the key gives another.
-    seed = check_int("random_state", state, 0, 2**64 - 1)
+    # The caller may have chosen which labels to flip by default_rng(state). With the same random
+    # numbers the fit would hold out exactly those rows, so the spawn key gives it others.
+    seed = check_seed(state, "random_state")
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**31,)))

@@ -12,6 +12,7 @@ from halfspaces._input.targets import listed
 from halfspaces._typing import Array, Csr, Matrix, MatrixLike
 
 _ENCODE = "encode it as numbers first, for instance with OneHotEncoder"
+_LARGEST_FLOAT32_COEFFICIENT = 1e37
 
 
 def as_matrix(
@@ -67,7 +68,8 @@ def with_precision(X: Csr, dtype: DTypeLike) -> Csr:
 
 def coefficient_dtype(coef: Array, row_dtype: DTypeLike) -> DTypeLike:
     """float32 for float32 rows, so that scoring never upcasts them, unless `coef` overflows."""
-    return np.float32 if row_dtype == np.float32 and np.abs(coef).max() < 1e37 else np.float64
+    is_single = row_dtype == np.float32 and np.abs(coef).max() < _LARGEST_FLOAT32_COEFFICIENT
+    return np.float32 if is_single else np.float64
 
 
 def linear_scores(X: Matrix, weights: Array, bias: Array | None = None, threads: int = 1) -> Array:

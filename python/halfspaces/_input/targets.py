@@ -178,14 +178,18 @@ def _distinct(labels: Array) -> Array:
     return np.unique(labels)
 
 
+def check_one_per_row(name: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows but {name} has length {length}: inconsistent numbers of samples"
+        )
+
+
 def _check_length(name: str, array: Array, n_rows: int | None) -> None:
     if array.ndim != 1:
         raise ValueError(f"{name} should be a 1d array, one value per row; got shape {array.shape}")
-    if n_rows is not None and len(array) != n_rows:
-        raise ValueError(
-            f"X has {n_rows} rows but {name} has length {len(array)}: "
-            "inconsistent numbers of samples"
-        )
+    if n_rows is not None:
+        check_one_per_row(name, len(array), n_rows)
     if len(array) == 0:
         raise ValueError(f"{name} is empty")
 

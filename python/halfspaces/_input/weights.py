@@ -10,7 +10,7 @@ from halfspaces._typing import Array
 
 
 def class_factors(class_weight: object, classes: Array, totals: Array) -> Array:
-    """One factor per class, given each class's total sample weight; 0 if that is."""
+    """One factor per class, given each class's total sample weight; 0 for a class with none."""
     if class_weight is None:
         return np.where(totals > 0, 1.0, 0.0)
     if isinstance(class_weight, str) and class_weight == "balanced":

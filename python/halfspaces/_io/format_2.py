@@ -15,7 +15,7 @@ from halfspaces._fit.search import WidthSearch
 from halfspaces._fit.stream import Schedule, Stream
 from halfspaces._fit.streams.coordinates import Coordinates, Linear
 from halfspaces._fit.streams.online import Online
-from halfspaces._fit.streams.period import Period, Watch
+from halfspaces._fit.streams.period import Period, Ranges
 from halfspaces._fit.streams.reservoir import Batch
 from halfspaces._fit.whitener import Rotation, Whitener
 from halfspaces._io.rules import (
@@ -37,7 +37,8 @@ from halfspaces._io.rules import (
 )
 
 _FLAG = of(bool, np.bool_)
-_POSITIVE = within(number, 5e-324)
+_ABOVE_ZERO = 5e-324  # The least positive float.
+_POSITIVE = within(number, _ABOVE_ZERO)
 _COLUMNS = positions("columns", among="features", ascending=True)
 _NOISE_MATRIX = or_none(within(array("float32", "present classes", "present classes"), 0, 1))
 
@@ -54,8 +55,8 @@ SEARCH = Layout(
 ROWS: dict[str, Rule] = {
     "X": matrix("rows", "features"),
     "codes": positions("rows", among="classes"),
-    "weights": within(array("f", "rows"), 5e-324),
-    "keys": within(array("f", "rows"), 5e-324, 1),
+    "weights": within(array("f", "rows"), _ABOVE_ZERO),
+    "keys": within(array("f", "rows"), _ABOVE_ZERO, 1),
 }
 TALLIES: dict[str, Rule] = {
     "seed": natural,
@@ -96,7 +97,7 @@ _PERIOD = Layout(
         "start_bias": array("float32", "3", "scores"),
         "start_width": _POSITIVE,
         "rates": setting("copies", lambda r: 3 * len(r), within(array("f", "online"), 0, 1)),
-        "widths": within(array("f", "online"), 5e-324),
+        "widths": within(array("f", "online"), _ABOVE_ZERO),
         "unit": _POSITIVE,
         "training_noise_matrix": _NOISE_MATRIX,
         "current_weights": array("float32", "coordinates", "copies", "scores"),
@@ -150,6 +151,7 @@ def consistent(stream: Stream) -> Stream:
 
 
 def _converted(values: dict[str, Any], **how: tuple[type, Callable[[Any], Any]]) -> dict[str, Any]:
+    """`how` gives, for some names, the type to look for and the function that converts it."""
     parts = {k: f(values[k]) for k, (kind, f) in how.items() if isinstance(values.get(k), kind)}
     return values | parts
 
@@ -213,8 +215,8 @@ def _write_period(period: Period, schedule: Schedule) -> Record:
         "columns": period.coordinates.columns,
         "column_map": whitener.column_map,
         "filled": whitener.filled,
-        "bounds": period.watch.bounds,
-        "strays": period.watch.strays,
+        "bounds": period.ranges.bounds,
+        "strays": period.ranges.n_outside,
         "basis": basis,
         "scales": rotation and rotation.scales,
         "complete": rotation is not None and rotation.complete,
@@ -255,12 +257,11 @@ def _read_period(f: dict[str, Any]) -> Period:
         used != padded if is_dense else not len(spare) or spare.any()
     ):
         raise ValueError("the columns of its _stream do not agree with its whitener")
+    rotation = None if f["basis"] is None else Rotation((f["basis"],), f["scales"], f["complete"])
     whitener = Whitener(
         column_map=f["column_map"],
         filled=f["filled"],
-        rotation=None
-        if f["basis"] is None
-        else Rotation((f["basis"],), f["scales"], f["complete"]),
+        rotation=rotation,
         variances=f["variances"],
         penalties=f["penalties"],
         standardised_squared_norm=f["squared_norm"],
@@ -273,7 +274,7 @@ def _read_period(f: dict[str, Any]) -> Period:
     return Period(
         present=f["present"],
         coordinates=Coordinates(whitener, f["columns"]),
-        watch=Watch(f["bounds"], f["strays"]),
+        ranges=Ranges(f["bounds"], f["strays"]),
         start=start,
         start_width=f["start_width"],
         online=Online(

@@ -45,7 +45,7 @@ class Layout:
                 rule(fields[name], f"{where}.{name}", sizes)
 
 
-def agree(axis: str, length: int, where: str, sizes: Sizes) -> None:
+def _agree(axis: str, length: int, where: str, sizes: Sizes) -> None:
     if axis.isdigit() and length != int(axis):
         raise ValueError(f"{where} has an axis of length {length}; expected {axis}")
     if sizes.setdefault(axis, length) != length:
@@ -100,7 +100,7 @@ def setting(axis: str, length: Callable[[Any], int], inner: Rule) -> Rule:
 
     def rule(value: Any, where: str, sizes: Sizes) -> None:
         inner(value, where, sizes)
-        agree(axis, int(length(value)), where, sizes)
+        _agree(axis, int(length(value)), where, sizes)
 
     return rule
 
@@ -148,20 +148,14 @@ def matrix(*axes: str) -> Rule:
     return rule
 
 
-def record(layout: Layout, **shared: str) -> Rule:
-    """An object within a model. Its axes are its own, but for those named before it and `shared`.
-
-    `shared` maps an axis of the record to the name that it has outside.
-    """
+def record(layout: Layout) -> Rule:
+    """A part of a model. It must agree with the axes named before it; new ones stay its own."""
 
     def rule(value: Any, where: str, sizes: Sizes) -> None:
         found = value.name if isinstance(value, Record) else type(value).__name__
         if not isinstance(value, Record) or found != layout.name:
             raise ValueError(f"{where} must be a {layout.name}; got {found}")
-        inner = dict(sizes)
-        layout.check(value.fields, where, inner)
-        for axis, outer in shared.items():
-            agree(outer, inner[axis], where, sizes)
+        layout.check(value.fields, where, dict(sizes))
 
     return rule
 
@@ -170,4 +164,4 @@ def _check_shape(shape: tuple[int, ...], axes: tuple[str, ...], where: str, size
     if len(shape) != len(axes):
         raise ValueError(f"{where} has shape {shape}; expected ({', '.join(axes)})")
     for axis, length in zip(axes, shape, strict=True):
-        agree(axis, length, where, sizes)
+        _agree(axis, length, where, sizes)

@@ -41,20 +41,20 @@ def _support_values(value: Any, where: str, sizes: Sizes) -> None:
     array("b i u f", *axes)(value, where, sizes)
 
 
-_WEIGHTS = array("float64", "lanes", "heads", "features")
-_PER_HEAD = array("float64", "lanes", "heads")
-_PER_LANE = array("float64", "lanes")
+_WEIGHTS = array("float64", "widths", "scores", "features")
+_PER_SCORE = array("float64", "widths", "scores")
+_PER_WIDTH = array("float64", "widths")
 
 # The engine checks the values; these rules tie every size to an array that the file really holds.
 SPHERE_OPTIONS: dict[str, Rule] = {
     "n_features": setting("features", int, natural),
-    "sigma": _PER_LANE,
-    "step": _PER_LANE,
-    "bias_step": or_none(_PER_LANE),
+    "sigma": _PER_WIDTH,
+    "step": _PER_WIDTH,
+    "bias_step": or_none(_PER_WIDTH),
     "loss": of(str),
     "batch_size": natural,
     "keep_every": or_none(natural),
-    "n_classes": setting("heads", lambda count: count or 1, or_none(natural)),
+    "n_classes": setting("scores", lambda count: count or 1, or_none(natural)),
     "dtype": of(np.dtype),
 }
 SPHERE_STATE: dict[str, Rule] = {
@@ -62,21 +62,21 @@ SPHERE_STATE: dict[str, Rule] = {
     "direction": _WEIGHTS,
     "lag": _WEIGHTS,
     "total": _WEIGHTS,
-    "scale": _PER_LANE,
-    "scale_sum": _PER_LANE,
-    "bias": _PER_HEAD,
-    "bias_sum": _PER_HEAD,
-    "bias_total": _PER_HEAD,
-    "pending": array("float64", "pending lanes", "heads", "features", finite=False),
-    "pending_bias": array("float64", "lanes", "heads", finite=False),
-    "kept_weights": array("float64", "kept iterates", "lanes", "heads", "features"),
-    "kept_bias": array("float64", "kept iterates", "lanes", "heads"),
+    "scale": _PER_WIDTH,
+    "scale_sum": _PER_WIDTH,
+    "bias": _PER_SCORE,
+    "bias_sum": _PER_SCORE,
+    "bias_total": _PER_SCORE,
+    "pending": array("float64", "pending widths", "scores", "features", finite=False),
+    "pending_bias": array("float64", "widths", "scores", finite=False),
+    "kept_weights": array("float64", "kept iterates", "widths", "scores", "features"),
+    "kept_bias": array("float64", "kept iterates", "widths", "scores"),
 }
 # Present only where a learner of long dense rows stopped within a block.
 SPHERE_BLOCK: dict[str, Rule] = {
     "block_start": _WEIGHTS,
     "block_rows": array("float64", "block rows", "features"),
-    "block_along": array("float64", "block rows", "lanes", finite=False),
+    "block_along": array("float64", "block rows", "widths", finite=False),
 }
 
 _LINEAR: dict[str, Rule] = {

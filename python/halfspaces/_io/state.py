@@ -118,14 +118,15 @@ def _fields_of(model: Any, cls: type) -> dict[str, Any]:
         return format_2.write({name: own[name] for name in _covered_attributes(cls) if name in own})
     fields = {name: getattr(model, f"_{name}") for name in SPHERE_OPTIONS}
     fields |= model._learner.state()
-    lanes, heads, features = len(model._sigma), model._n_classes or 1, model._n_features
+    # The native state is flat. Each of the widths has one score, or one for each class.
+    widths, scores, features = len(model._sigma), model._n_classes or 1, model._n_features
     for names, shape in (
-        (("direction", "lag", "total", "pending", "block_start"), (-1, heads, features)),
+        (("direction", "lag", "total", "pending", "block_start"), (-1, scores, features)),
         (("block_rows",), (-1, features)),
-        (("block_along",), (-1, lanes)),
-        (("bias", "bias_sum", "bias_total", "pending_bias"), (lanes, heads)),
-        (("kept_weights",), (-1, lanes, heads, features)),
-        (("kept_bias",), (-1, lanes, heads)),
+        (("block_along",), (-1, widths)),
+        (("bias", "bias_sum", "bias_total", "pending_bias"), (widths, scores)),
+        (("kept_weights",), (-1, widths, scores, features)),
+        (("kept_bias",), (-1, widths, scores)),
     ):
         fields |= {name: fields[name].reshape(shape) for name in names}
     return {name: value for name, value in fields.items() if name not in SPHERE_BLOCK or value.size}

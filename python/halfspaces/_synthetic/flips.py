@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._input.checks import check_choice, check_int, check_real
+from halfspaces._input.checks import check_choice, check_real, check_seed
 from halfspaces._input.features import as_matrix
 from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._typing import Array, Matrix, MatrixLike
@@ -31,7 +31,7 @@ def flip_labels(
     """
     choose = KINDS[check_choice("kind", kind, KINDS)]
     rate = check_real("rate", rate, 0, 1, bounds="[]")
-    rng = np.random.default_rng(None if seed is None else check_int("seed", seed, 0, 2**64 - 1))
+    rng = np.random.default_rng(check_seed(seed))
     rows = as_matrix(X)
     labels = as_labels(y, rows.shape[0])
     classes = find_classes(labels)

@@ -1,7 +1,6 @@
 """What every marginal shares: drawing rows, and the laws of their projections."""
 
 import math
-import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from scipy.optimize import brentq
 
 from halfspaces._core import sampling
-from halfspaces._input.checks import check_int, check_precision, thread_count
+from halfspaces._input.checks import check_int, check_precision, check_seed, thread_count
 from halfspaces._synthetic.regions import Region
 from halfspaces._typing import Array
 
@@ -119,10 +118,6 @@ def invert_tail(tail: Callable[[float], float], mass: float) -> float:
     if tail(high) > mass:
         return high
     return float(brentq(lambda z: tail(z) - mass, 0, high, xtol=1e-15, maxiter=1000))
-
-
-def check_seed(seed: int | None) -> int:
-    return secrets.randbits(64) if seed is None else check_int("seed", seed, 0, 2**64 - 1)
 
 
 def rows_to_fill(n: int, d: int, dtype: DTypeLike, out: Array | None) -> Array:

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from halfspaces import _core
 from halfspaces._core import sampling
-from halfspaces._input.checks import check_int, thread_count
-from halfspaces._synthetic.marginal import Marginal, RadialMarginal, check_seed, rows_to_fill
+from halfspaces._input.checks import check_int, check_seed, thread_count
+from halfspaces._synthetic.marginal import Marginal, RadialMarginal, rows_to_fill
 from halfspaces._synthetic.mass import flipped_mass
 from halfspaces._typing import Array
 from halfspaces.marginals import Gaussian
@@ -30,7 +30,7 @@ class Branch(enum.IntEnum):
     EVALUATION = 2
     PILOT = 3
     HOLDOUT = 4
-    FIRST_RUNG = 5
+    FIRST_RUNG = 5  # The search's run at each width takes the next.
 
 
 class Problem:
@@ -101,7 +101,7 @@ class Problem:
 
     @property
     def opt(self) -> float:
-        """The flipped mass, which is the error of `w_star`; see `opt_is_exact`."""
+        """The chance that a label is flipped, and so the error of `w_star`; see `opt_is_exact`."""
         return self._opt
 
     @property

@@ -89,7 +89,7 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
             for place, part, targets in zip(rows.places, rows.parts, labels, strict=True)
         ]
         hits, total = combine(parts)
-        as_weights(total, 1)
+        as_weights(total, 1)  # Raises if all weights are 0.
         return float(hits / total)
 
     def _apply(self, method: str, X: Any) -> Any:

@@ -25,18 +25,19 @@ from halfspaces._typing import Array
 def descend(
     training: Training, start: Models, stage: Stage, tick: Callable[[int], object]
 ) -> Models:
-    rows, (d, count, heads) = training.rows, start.weights.shape
+    rows, (d, count, n_scores) = training.rows, start.weights.shape
     whole = rows.n_sampled < min(stage.visits, rows.n_rows)
     # One candidate at a wide sigma, such as a warm-up, has an easy objective.
     is_easy = np.ptp(stage.sigma) == 0 and stage.sigma[0] >= tuning.DASK_WIDE
     rounds = tuning.DASK_EASY_ROUNDS if is_easy else tuning.DASK_ROUNDS
-    first, w = pack(start).astype(np.float64), np.s_[:, : d * heads]
+    first, w = pack(start).astype(np.float64), np.s_[:, : d * n_scores]
     sigma, time = stage.sigma[:, None], tuning.DASK_TIME * stage.visits * stage.step[:, None]
-    # On whitened rows the loss curves by about 1 / (4 sigma).
-    variances = np.repeat(np.r_[training.whitener.variances, 1], heads)
+    # Moves are measured in units that make the curvature about 1. On whitened rows that of the
+    # loss is about 1 / (4 sigma), and that of the penalty is 1 / T.
+    variances = np.repeat(np.r_[training.whitener.variances, 1], n_scores)
     unit = (variances / (4 * sigma) + 1 / time) ** -0.5
-    unit[:, -heads:] *= stage.fit_intercept
-    left = [stage.visits]
+    unit[:, -n_scores:] *= stage.fit_intercept
+    unreported = stage.visits
 
     def on_sphere(moves: Array, chosen: Array) -> tuple[Array, Array]:
         points = first[chosen] + moves * unit[chosen]
@@ -45,10 +46,11 @@ def descend(
         return points, norms
 
     def unpack(points: Array) -> Models:
-        stacked = points.reshape(len(points), d + 1, heads)
+        stacked = points.reshape(len(points), d + 1, n_scores)
         return Models(stacked[:, :-1].transpose(1, 0, 2), stacked[:, -1])
 
     def objective(moves: Array, running: Array) -> tuple[Array, Array]:
+        nonlocal unreported
         points, norms = on_sphere(moves, running)
         models, losses = unpack(points / sigma[running]), stage.losses[running]
         values, found = training.gradients(models, losses, whole=whole, factors=stage.class_factors)
@@ -57,12 +59,12 @@ def descend(
         slopes[w] -= np.einsum("ij,ij->i", slopes[w], points[w])[:, None] * points[w]
         slopes[w] /= norms
         tick(stage.visits // rounds)
-        left[0] -= stage.visits // rounds
+        unreported -= stage.visits // rounds
         penalties = np.einsum("ij,ij->i", away, away) / (2 * time[running, 0])
         return values + penalties, slopes * unit[running]
 
     n = training.folds.n_effective * (1 if whole else rows.n_sampled / rows.n_rows)
-    effort = Effort(rounds, tuning.DASK_TOLERANCE / n, reach=0.25)
+    effort = Effort(rounds, tuning.DASK_TOLERANCE / n, reach=tuning.DASK_FIRST_STEP)
     moves = minimise(objective, np.zeros(first.shape), effort)[0]
-    tick(left[0])
+    tick(unreported)
     return unpack(on_sphere(moves, np.arange(count))[0])

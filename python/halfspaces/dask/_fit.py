@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from halfspaces._fit.arrays import narrowed
 from halfspaces._fit.fit import fit
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import Fit
 from halfspaces._fit.sample import draw_sample, values_per_row
 from halfspaces._fit.settings import Settings
+from halfspaces._input.columns import columns_in_use, narrowed
 from halfspaces._input.features import as_matrix, as_sparse
 from halfspaces._input.targets import check_two_or_more_weighted
 from halfspaces._typing import Array, Matrix
@@ -27,7 +27,7 @@ def fit_partitions(
     """As `fit_arrays`; also gives the type of the rows."""
     check_two_or_more_weighted(int(np.count_nonzero(factors)))
     readers = [partial(_read, place) for place in X.places]
-    storage = DelayedParts(readers, [(part,) for part in X.parts]).total(Storage.of)
+    storage = DelayedParts(readers, [(part,) for part in X.parts]).total(_Storage.of)
     layout = storage.layout(X.n_rows)
     prepare = partial(_labelled, layout, labels.heaviest, factors)
     in_use = np.flatnonzero(labels.counts @ (factors > 0))
@@ -41,7 +41,7 @@ def fit_partitions(
 
 
 @dataclass(frozen=True)
-class Layout:
+class _Layout:
     """The one form that every partition is given."""
 
     is_sparse: bool
@@ -54,7 +54,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Storage:
+class _Storage:
     """How some partitions are stored, and where they are not zero."""
 
     dtype: np.dtype[Any]
@@ -63,23 +63,21 @@ class Storage:
     used: Array  # For each column.
 
     @classmethod
-    def of(cls, X: Matrix) -> "Storage":
+    def of(cls, X: Matrix) -> "_Storage":
         if isinstance(X, np.ndarray):
             return cls(X.dtype, False, int(np.count_nonzero(X)), np.any(X, axis=0))
-        used = np.zeros(X.shape[1], bool)
-        used[X.indices[X.indptr[0] : X.indptr[-1]]] = True
-        return cls(X.dtype, True, X.nnz, used)
+        return cls(X.dtype, True, X.nnz, columns_in_use(X))
 
-    def __add__(self, other: "Storage") -> "Storage":
+    def __add__(self, other: "_Storage") -> "_Storage":
         dtype = np.promote_types(self.dtype, other.dtype)
         is_sparse = self.is_sparse or other.is_sparse
-        return Storage(dtype, is_sparse, self.entries + other.entries, self.used | other.used)
+        return _Storage(dtype, is_sparse, self.entries + other.entries, self.used | other.used)
 
-    def layout(self, n_rows: int) -> Layout:
+    def layout(self, n_rows: int) -> _Layout:
         """Rows that are mostly zero are sparse, so that the model does not depend on storage."""
         d, columns = len(self.used), np.flatnonzero(self.used)
         is_sparse = self.is_sparse or values_per_row(d, self.entries / n_rows) < d
-        return Layout(is_sparse, columns if is_sparse and 0 < len(columns) < d / 2 else None)
+        return _Layout(is_sparse, columns if is_sparse and 0 < len(columns) < d / 2 else None)
 
 
 def _read(place: str, part: Any) -> Matrix:
@@ -88,7 +86,7 @@ def _read(place: str, part: Any) -> Matrix:
 
 
 def _labelled(
-    layout: Layout, heaviest: float, factors: Array, read: Any, part: Any, labels: Encoded
+    layout: _Layout, heaviest: float, factors: Array, read: Any, part: Any, labels: Encoded
 ) -> Labelled:
     X = layout.of(read(part))
     data = Labelled(X, labels.codes, len(factors), labels.weights, labels.groups)

@@ -34,10 +34,10 @@ class Encoded(NamedTuple):
 class Labels:
     classes: Array
     parts: list[Delayed]  # Of `Encoded`.
-    heaviest: float
+    heaviest: float  # The largest weight.
     # Both are (partitions, classes).
     counts: Array  # Of the rows of positive weight.
-    totals: Array  # Of the weights, over the heaviest.
+    totals: Array  # Of the weights, divided by the largest.
 
     @classmethod
     def read(cls, X: Partitions, y: Any, sample_weight: Any, groups: Any) -> "Labels":
@@ -48,7 +48,7 @@ class Labels:
         alike = len({part.dtype.kind in "OUST" for part in found}) == 1
         classes = find_classes(np.concatenate(found, dtype=None if alike else object))
         check_two_or_more(classes)
-        as_weights(np.array(largest), len(largest))
+        as_weights(np.array(largest), len(largest))  # Raises if all weights are 0.
         columns = zip(X.places, raw, names, strict=True)
         parts = keep([task(partial(_encoded, classes, place), *pair) for place, *pair in columns])
         tallies = np.array(gather(partial(_tally, len(classes), max(largest)), parts))
@@ -66,7 +66,7 @@ def checked_targets(X: Partitions, y: Any, sample_weight: Any) -> list[Delayed]:
     if y is None:
         as_labels(y, X.n_rows)  # Raises the usual error.
     if sample_weight is None or np.isscalar(sample_weight):
-        as_weights(sample_weight, 1)
+        as_weights(sample_weight, 1)  # Checks a single number here, and not in every partition.
         weights: Sequence[Any] = [sample_weight] * len(X.parts)
     else:
         weights = X.beside("sample_weight", sample_weight)

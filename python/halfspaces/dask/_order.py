@@ -39,12 +39,13 @@ _REMEDY = (
 
 
 def keeps_order(frame: Any) -> bool:
+    """Whether its rows are in the order of their source: only read, filtered or computed on."""
     kinds = ({kind.__name__ for kind in type(step).__mro__} for step in frame.expr.walk())
     return all(names & _IN_ORDER for names in kinds)
 
 
 def parts_as_written(frame: Any) -> list[Delayed]:
-    """The frame's own partitions. All selections from one shuffled frame share its very tasks."""
+    """The partitions, unoptimised, so that all selections from a shuffled frame share its tasks."""
     with repeatable_shuffles():
         expression = frame.expr.simplify() if keeps_order(frame) else frame.expr
         return list(type(frame)(expression.lower_completely()).to_delayed(optimize_graph=False))
@@ -60,7 +61,7 @@ def is_frame(values: Any) -> bool:
     return is_dask_collection(values) and hasattr(values, "divisions")
 
 
-def shuffle_tasks(values: Any) -> frozenset[Hashable]:
+def _shuffle_tasks(values: Any) -> frozenset[Hashable]:
     if not is_dask_collection(values):
         return frozenset()
     graph = (parts_as_written(values)[0] if is_frame(values) else values).__dask_graph__()
@@ -68,11 +69,11 @@ def shuffle_tasks(values: Any) -> frozenset[Hashable]:
 
 
 def check_same_order(name: str, rows: Any, values: Any) -> None:
-    """Judges by their shuffles whether X and a column beside it can be matched.
+    """Raises, or warns, if X and a column such as y may have their rows in different orders.
 
     An array made from a frame has been optimised already, so its order cannot be put right.
     """
-    of_rows, of_values = shuffle_tasks(rows), shuffle_tasks(values)
+    of_rows, of_values = _shuffle_tasks(rows), _shuffle_tasks(values)
     on_disk = any(key_split(key) == _ON_DISK for key in of_rows | of_values)
     if not on_disk and (of_rows == of_values or (is_frame(rows) and is_frame(values))):
         return

@@ -12,6 +12,7 @@ import numpy as np
 from dask.base import compute, is_dask_collection
 from dask.delayed import Delayed
 
+from halfspaces._input.targets import check_one_per_row
 from halfspaces._typing import Array
 from halfspaces.dask._order import check_same_order, is_frame, parts_as_written
 from halfspaces.dask._rounds import gather, identity, task
@@ -51,12 +52,12 @@ class Partitions:
             if getattr(values, "ndim", 0) not in (1, 2):
                 raise ValueError(f"{name} must be an array or a Series, with one value per row")
         if not lazy:
-            self._check_length(name, len(values))
+            check_one_per_row(name, len(values), self.n_rows)
             check_same_order(name, self.collection, values)
             rows = getattr(values, "iloc", values)
             return [task(partial(identity, rows[a:b])) for a, b in pairwise(self.edges)]
         other = Partitions.of(values)
-        self._check_length(name, other.n_rows)
+        check_one_per_row(name, other.n_rows, self.n_rows)
         check_same_order(name, self.collection, values)
         if np.array_equal(other.edges, self.edges):
             return other.parts
@@ -67,13 +68,6 @@ class Partitions:
         last = np.searchsorted(self.edges, stop, side="left")
         span = slice(start - self.edges[first], stop - self.edges[first])
         return task(partial(_join, span), *self.parts[first:last])
-
-    def _check_length(self, name: str, length: int) -> None:
-        if length != self.n_rows:
-            raise ValueError(
-                f"X has {self.n_rows} rows but {name} has length {length}: "
-                "inconsistent numbers of samples"
-            )
 
 
 def check_features(X: Any) -> None:

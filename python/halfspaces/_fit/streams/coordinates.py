@@ -3,13 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy.sparse as sp
 
 from halfspaces._fit.models import Models
 from halfspaces._fit.result import with_absent
 from halfspaces._fit.whitener import Whitener
+from halfspaces._input.columns import columns_in_use, narrowed
 from halfspaces._input.features import as_sparse
-from halfspaces._typing import Array, Csr, Matrix
+from halfspaces._typing import Array, Matrix
+
+# A model from rows of quite another scale is of no use, and would overflow float32.
+_LARGEST_WEIGHT = 1e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,13 +87,14 @@ class Coordinates:
         return Coordinates(wider, np.insert(self.columns, places, new)), places
 
     def lift(self, models: Models) -> Linear:
+        """From these coordinates to the caller's units."""
         flat = models.weights.reshape(models.n_features, -1).T
         coef, intercept = self.whitener.lift(flat, models.bias.ravel())
         coef = coef[:, : len(self.columns)].reshape(*models.bias.shape, -1)
         return Linear(coef, intercept.reshape(models.bias.shape), self.columns)
 
     def lower(self, linear: Linear) -> Models:
-        """The inverse of `lift`, if it has every column. An ignored one is taken at its centre."""
+        """The inverse of `lift`. A column that the whitener ignores is fixed at its centre."""
         whitener, shape = self.whitener, linear.intercept.shape
         centre, factor, _ = whitener.column_map
         weights = np.zeros((linear.intercept.size, len(factor)))
@@ -99,8 +103,8 @@ class Coordinates:
         with np.errstate(over="ignore", invalid="ignore"):
             bias = linear.intercept.ravel() + weights @ centre
             weights /= np.where(factor > 0, factor, np.inf)
-        # A model from rows of quite another scale is of no use, and would overflow float32.
-        if not max(weights.max(), -weights.min()) < 1e9 or not np.abs(bias).max() < 1e9:
+        largest = np.max([weights.max(), -weights.min(), np.abs(bias).max()])
+        if not largest < _LARGEST_WEIGHT:  # NaN too.
             weights[:], bias[:] = 0, 0
         if whitener.rotation is not None:
             undo = whitener.rotation.inverse().of_rows
@@ -109,18 +113,3 @@ class Coordinates:
             else:
                 weights[:, whitener.filled] = undo(weights[:, whitener.filled])
         return Models(weights.T.reshape(-1, *shape), bias.reshape(shape))
-
-
-def columns_in_use(X: Csr) -> Array:
-    used = np.zeros(X.shape[1], bool)
-    used[X.indices[X.indptr[0] : X.indptr[-1]]] = True
-    return used
-
-
-def narrowed(X: Csr, columns: Array, width: int) -> Csr:
-    """X[:, columns], filled up to `width` with empty columns. X has entries in no others."""
-    numbers = np.zeros(X.shape[1], X.indices.dtype)
-    numbers[columns] = np.arange(len(columns))
-    entries = slice(X.indptr[0], X.indptr[-1])
-    arrays = X.data[entries], numbers[X.indices[entries]], X.indptr - X.indptr[0]
-    return sp.csr_array(arrays, shape=(X.shape[0], width))

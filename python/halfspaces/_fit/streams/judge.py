@@ -28,17 +28,20 @@ class Sample:
 
     data: Labelled
     keys: Array  # Of each row of X, as in `Batch`.
-    n_rows: float  # What all the stream's rows still count.
-    is_whole: bool  # Whether it lacks none that count.
+    n_rows: float  # How many rows the whole stream counts as, after decay.
+    is_whole: bool  # Whether it holds every row of the stream that has not decayed away.
 
     def rows(self, X: Matrix, rng: np.random.Generator) -> Rows:
-        """With X, the same rows in other columns, in place of its own."""
+        """As the fit takes them. X holds the sample's rows, perhaps narrowed to some columns."""
         rows = draw_sample(OnePart(replace(self.data, X=X)), rng)
         return replace(rows, sample=rows.whole, n_sampled=rows.n_rows)
 
 
 def row_hashes(X: Matrix, columns: Array, threads: int) -> Array:
-    """A number in (0, 1) that identical rows share, whatever the whitener. X has `columns`."""
+    """A number in (0, 1) that identical rows share, whatever the whitener.
+
+    It is the hash of a fixed projection. `columns` are the caller's numbers of the columns of X.
+    """
     direction = np.zeros((1, X.shape[1]))
     direction[0, : len(columns)] = uniform_hash(columns.astype(np.uint64) + np.uint64(1)) * 2.0**-32
     return uniform_hash(linear_scores(X, direction, None, threads)[:, 0].view(np.uint64))
@@ -77,13 +80,17 @@ def family(losses: list[str], widths: Array, models: Models) -> Family:
 def judge(
     training: Training, first: Family, others: Family, n_sigmoids: int, settings: Settings
 ) -> tuple[Pool, Blend]:
-    """`first` is one candidate. The first `n_sigmoids` of the others are the sigmoid reading."""
+    """Blends the one candidate in `first` with `others`, of which `n_sigmoids` lead the list.
+
+    Those have the sigmoid loss, and take over where `select` finds that no noise matrix fits.
+    """
     pool = Pool(training, fit_intercept=settings.fit_intercept)
     pool.add(first)
     pool.add(others, n_sigmoids)
     evidence = pool.evidence()
     if evidence.sigmoid_shares.any():
-        # Batches that were sorted, or unlike the later ones, leave a poor reading behind.
+        # Batches that were sorted, or unlike the later ones, can lead the sigmoid candidates
+        # astray. If they err clearly more often than `first`, that takes their place.
         scores, targets = evidence.calibrator.scores[:, 0], evidence.calibrator.targets
         theirs, own = evidence.sigmoid_shares @ scores >= 0, scores[0] >= 0
         excess = targets.weights * ((theirs != targets.codes) * 1.0 - (own != targets.codes))

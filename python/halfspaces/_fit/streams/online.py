@@ -48,7 +48,7 @@ class Online:
         settings: Settings,
         rng: np.random.Generator,
     ) -> "Online":
-        """Having learnt from a block of a stream that is worth `n_rows` rows of weight 1."""
+        """Having learnt from a block of a stream that counts as `n_rows` rows of weight 1."""
         rates, widths = (np.tile(each, tuning.N_FOLDS) for each in (self.rates, self.widths))
         folds = np.arange(tuning.N_FOLDS, dtype=np.int32).repeat(len(self.rates))
         losses = Losses(rates.astype(np.float32), folds, self.noise_matrix)
@@ -65,8 +65,9 @@ class Online:
         rows, weights = order.epochs(block.targets.weights, block.n_rows, rng)
         ladder.update(block, replace(block.targets, weights=weights), rows, 1.0, 1.0)
         current = Models(*ladder.read())
-        del ladder
+        del ladder  # It holds a copy of the weights.
 
+        # An exponential moving average, whose memory is a fixed share of the stream.
         share = -float(np.expm1(-tuning.MEAN_RECENCY * block.targets.weights.sum() / n_rows))
         mean = current.weights - self.mean.weights
         mean *= share
@@ -78,7 +79,7 @@ class Online:
 def start_online(
     start: Models, ladder: Ladder, noise: NoiseModel, sigma: float | None, n_rows: float
 ) -> Online:
-    """From a model for each fold: the sigmoid reading's widths, and the model's own loss."""
+    """From a model for each fold: sigmoid losses of several widths, and the model's own loss."""
     width = 1 / max(ladder.unit * float(start.norms().mean()), 1)
     rungs = [*ladder.sigmoid_rungs(int(n_rows)), Rung(noise.rate, width)]
     rungs = rungs if sigma is None else [Rung(SIGMOID, sigma)]
@@ -88,7 +89,7 @@ def start_online(
 
 
 def widened(models: Models, places: Array) -> Models:
-    """With weights of 0 inserted."""
-    return (
-        Models(np.insert(models.weights, places, 0, axis=0), models.bias) if len(places) else models
-    )
+    """With weights of 0 inserted, for new columns."""
+    if len(places) == 0:
+        return models
+    return Models(np.insert(models.weights, places, 0, axis=0), models.bias)

@@ -22,24 +22,24 @@ _BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class Ranges:
     """Notices a column that leaves its range, as a constant one does that begins to vary."""
 
-    bounds: Array  # (2, filled columns)
-    strays: Array  # How many rows were beyond them, in each column.
+    bounds: Array  # (2, filled columns): the sample's range, extended by its length on each side.
+    n_outside: Array  # How many rows since were beyond them, in each column.
 
     @staticmethod
-    def over(X: Matrix, columns: Array) -> "Watch":
+    def over(X: Matrix, columns: Array) -> "Ranges":
         ends = [[part.min(axis=0), part.max(axis=0)] for part in _filled_parts(X, columns)]
         low, high = np.min(ends, axis=(0, 1)).astype(float), np.max(ends, axis=(0, 1)).astype(float)
         with np.errstate(over="ignore"):
             bounds = np.array([low - (high - low), high + (high - low)])
-        return Watch(bounds, np.zeros(len(columns), np.int64))
+        return Ranges(bounds, np.zeros(len(columns), np.int64))
 
-    def after(self, X: Matrix, columns: Array) -> "Watch":
+    def after(self, X: Matrix, columns: Array) -> "Ranges":
         low, high = self.bounds
         beyond = (((part < low) | (part > high)).sum(axis=0) for part in _filled_parts(X, columns))
-        return Watch(self.bounds, sum(beyond, self.strays))
+        return Ranges(self.bounds, sum(beyond, self.n_outside))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +48,14 @@ class Period:
 
     present: Array  # The classes that its models know.
     coordinates: Coordinates
-    watch: Watch
+    ranges: Ranges
     start: Models  # A copy for each fold.
     start_width: float
     online: Online
     blend: Blend
     search: WidthSearch
     held_out: bool  # Whether each copy is free of its fold's rows, so that it can be judged.
-    hashed: bool  # Whether a row's fold follows from its values, and not from its key.
+    hashed: bool  # Whether a row's fold follows from its values, and not from its random key.
     independence: float  # See `Calibrator`.
 
     def copies(self) -> Models:
@@ -76,7 +76,7 @@ class Period:
         settings: Settings,
         rng: np.random.Generator,
     ) -> "Period":
-        """Having learnt from more rows of a stream that is worth `n_rows` rows of weight 1."""
+        """Having learnt from more rows of a stream that counts as `n_rows` rows of weight 1."""
         period = self.covering(data.X)
         coordinates = period.coordinates
         data = replace(data, X=coordinates.narrowed(data.X))
@@ -84,7 +84,11 @@ class Period:
         online, whitener = period.online, coordinates.whitener
         values = values_per_row(data.X.shape[1], entries_of(data.X) / data.X.shape[0])
         # The running mean sees the iterate only at the end of each window.
-        size = max(n_rows / tuning.ITERATES_AVERAGED, online.mean.weights.size / 4 / values, 256)
+        size = max(
+            n_rows / tuning.ITERATES_AVERAGED,
+            tuning.WINDOW_PER_WEIGHT * online.mean.weights.size / values,
+            tuning.LEAST_WINDOW_ROWS,
+        )
         size = min(size, order.window_rows(data.n_rows, values))
         whole = data.n_rows <= size
         for positions in [None] if whole else order.windows(data.n_rows, int(size), rng):
@@ -114,12 +118,14 @@ class Period:
         return replace(self, coordinates=coordinates, start=start, online=online)
 
     def _mixed(self, of_start: Array, of_online: Array) -> Models:
+        """The arguments are the shares of `Models.mixed`, for each of the blend's two sources."""
         first = self.start.mixed(self.blend.slopes[0] * of_start)
         rest = self.online.mean.mixed(of_online)
         return Models(first.weights + rest.weights, first.bias + rest.bias + self.blend.offsets)
 
 
 def _filled_parts(X: Matrix, columns: Array) -> Iterator[Array]:
+    """X[:, columns], as dense blocks of rows."""
     step = max(1, _BLOCK_VALUES // max(len(columns), 1))
     for start in range(0, X.shape[0], step):
         if isinstance(X, np.ndarray):

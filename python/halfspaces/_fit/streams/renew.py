@@ -19,7 +19,7 @@ from halfspaces._fit.prepare import prepare
 from halfspaces._fit.result import Fit
 from halfspaces._fit.sample import Rows, entries_of, values_per_row
 from halfspaces._fit.settings import Settings
-from halfspaces._fit.streams.coordinates import Coordinates, Linear, columns_in_use, narrowed
+from halfspaces._fit.streams.coordinates import Coordinates, Linear
 from halfspaces._fit.streams.judge import (
     Sample,
     family,
@@ -29,15 +29,16 @@ from halfspaces._fit.streams.judge import (
     row_hashes,
 )
 from halfspaces._fit.streams.online import start_online
-from halfspaces._fit.streams.period import Period, Watch
+from halfspaces._fit.streams.period import Period, Ranges
 from halfspaces._fit.whiten import whiten
+from halfspaces._input.columns import columns_in_use, narrowed
 from halfspaces._typing import Array, Matrix
 
 
 class _SampleFit(NamedTuple):
     fit: Fit
     copies: Linear
-    keys: Array  # What the rows' folds follow from.
+    keys: Array  # Each row's hash or random key, from which its fold follows.
     # As in `Period`.
     held_out: bool
     independence: float
@@ -50,16 +51,20 @@ def renew(
     settings: Settings,
     rng: np.random.Generator,
 ) -> Period:
-    """The model so far competes with the fit if it has seen more rows. It is large, so lazy."""
+    """The model so far competes with the fit if it has seen more rows than the sample holds.
+
+    It can be large, so `model_so_far` builds it only then.
+    """
     X = sparse_if_mostly_zero(sample.data)
     fit, copies, keys, held_out, independence = _fit_sample(sample, X, settings, rng)
     earlier = model_so_far() if held_out and not sample.is_whole else None
 
     rows, columns = _narrowed_rows(sample, X, earlier, rng)
-    # The whitener holds back weak directions only as far as all the stream's rows call for.
+    # The whitener's shrinkage is set by the rows of the whole stream, and not of the sample alone.
     scale = max(sample.n_rows / rows.n_rows, 1)
     whole = replace(rows, n_effective=tuning.LOOK_AHEAD * independence * rows.n_effective * scale)
-    if not rows.is_sparse:  # Later rows will leave the span of these.
+    # Claiming more rows than the sample has keeps the directions outside its span, for later rows.
+    if not rows.is_sparse:
         whole = replace(whole, counts=rows.counts * scale + 1)
     coordinates = Coordinates(whiten(whole, settings, rng), columns)
     training = in_folds(rows, coordinates, keys, independence, settings.threads)
@@ -88,7 +93,7 @@ def renew(
     return Period(
         present=present,
         coordinates=coordinates,
-        watch=Watch.over(X, coordinates.filled),
+        ranges=Ranges.over(X, coordinates.filled),
         start=start,
         start_width=search.best_sigma,
         online=online,
@@ -103,7 +108,7 @@ def renew(
 def _fit_sample(
     sample: Sample, X: Matrix, settings: Settings, rng: np.random.Generator
 ) -> _SampleFit:
-    """Few rows keep the folds that `fit` would deal them, which treat each class alike."""
+    """In the stream's lasting folds; but few rows get those of `fit`, stratified by class."""
     rows, columns = _narrowed_rows(sample, X, None, rng)
     settings = replace(settings, verbose=False, keep_copies=True)
     training = prepare(rows, settings, rng)
@@ -113,7 +118,7 @@ def _fit_sample(
     keys = row_hashes(coordinates.narrowed(X), columns, settings.threads)
     discrete = training.whitener.variety.sum() <= tuning.DISCRETE_ENTRIES
     if discrete or len(np.unique(keys)) < tuning.LEAST_DISTINCT_ROWS:
-        keys = sample.keys  # Such rows coincide by chance.
+        keys = sample.keys  # Such rows are identical by chance, and need not share a fold.
     few = sample.is_whole and rows.n_rows < tuning.LASTING_FOLDS_ROWS
     held_out = training.folds.count > 0 and not few
     if held_out:
@@ -147,6 +152,7 @@ def _narrowed_rows(
         used[earlier.columns] = True
     columns = np.flatnonzero(used)
     width = len(columns) + 1
-    while values_per_row(width, entries / n) == width:  # Dense rows could take no new column.
+    # Padded until the fit treats the rows as sparse, since only those can take new columns.
+    while values_per_row(width, entries / n) == width:
         width *= 2
     return sample.rows(narrowed(X, columns, width), rng), columns

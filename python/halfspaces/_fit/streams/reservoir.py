@@ -24,7 +24,7 @@ class Batch:
     X: Matrix
     codes: Array
     weights: Array
-    keys: Array
+    keys: Array  # Uniform in (0, 1).
     times: Array  # How many rows came before each.
 
     def __len__(self) -> int:
@@ -52,7 +52,7 @@ def uniform_hash(bits: Array) -> Array:
 
 
 def log_decay(times: Array, now: int, half_life: float) -> Array:
-    """The binary logarithm of what rows of those times still count, `now` being the latest."""
+    """The binary logarithm of the decay of rows of those times; `now` is that of the latest."""
     logs: Array = (times - now) / half_life
     return logs
 
@@ -83,6 +83,7 @@ def merge(parts: Sequence[Batch], half_life: float) -> Batch:
     stay = priorities > -tuning.HALF_LIVES_KEPT
     if len(stay) > size:
         stay &= priorities > np.partition(priorities, -size - 1)[-size - 1]
+    # A class that would be left with few rows keeps those of its highest priorities.
     counts = np.bincount(codes)
     short = np.bincount(codes[stay], minlength=len(counts)) < counts.clip(0, tuning.ROWS_PER_CLASS)
     members = np.flatnonzero(short[codes])
@@ -119,6 +120,7 @@ def balanced(batch: Batch, sample: Batch, totals: Array, rng: np.random.Generato
     over = found > expected + tuning.SKEW_SPREADS * spreads + 1
     if not over.any():
         return batch
+    # The batch grows until its most common class has its share; past a limit, that class is cut.
     wanted = expected / max((expected[over] / found[over]).min(), 1 / tuning.MOST_REPLAYED)
     lacking = (wanted - found).clip(0)
     chances = lacking[sample.codes] / np.bincount(sample.codes)[sample.codes]
