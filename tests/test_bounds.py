@@ -1,3 +1,5 @@
+"""The risk bounds, and certificates of fitted models."""
+
 import itertools
 
 import numpy as np

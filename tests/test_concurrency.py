@@ -56,12 +56,17 @@ def test_a_fit_after_fork(alone):
     np.testing.assert_array_equal(in_a_forked_child(work, 1), alone[1])
 
 
-def test_a_fit_after_a_fork_that_caught_another_thread_in_native_code(alone):
+@pytest.mark.parametrize(
+    "learn",
+    [lambda X, y: hs.SphereSGD(64).update(X, y), lambda X, y: hs.HalfspaceClassifier().fit(X, y)],
+    ids=["update", "fit"],
+)
+def test_a_fit_after_a_fork_that_caught_another_thread_at_work(learn, alone):
     stop, started = threading.Event(), threading.Event()
 
     def keep_busy():
         while not stop.is_set():
-            hs.SphereSGD(64).update(*PROBLEM.sample(36_000, n_jobs=2))
+            learn(*PROBLEM.sample(36_000, n_jobs=2))
             started.set()
 
     with ThreadPoolExecutor(1) as pool:

@@ -44,7 +44,7 @@ def task(n, d=6, seed=1):
 
 X, Y, CLEAN = task(1200)
 FRAME = pd.DataFrame(X, columns=list("abcdef"))
-FIXED = {"sigma": 1.0}  # The shortest recipe, for tests that are about something else.
+FIXED = {"sigma": 1.0}  # The quickest fit, for tests that are about something else.
 
 
 def fit(X, y, sample_weight=None, groups=None, **options):
@@ -275,7 +275,7 @@ def test_wide_rows_are_whitened_along_their_strongest_directions(wide_whitening)
     assert variances.max() < 1.5  # From 36.
 
 
-def test_the_whitener_knows_the_energy_of_wide_rows(wide_whitening):
+def test_the_whitener_knows_the_mean_squared_norm_of_wide_rows(wide_whitening):
     found, variances = wide_whitening
     assert found.mean_squared_norm == pytest.approx(variances.sum(), rel=0.02)
 

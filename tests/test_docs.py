@@ -49,8 +49,25 @@ def test_python_blocks_run(page, tmp_path):
     assert outcome.returncode == 0, outcome.stderr[-4000:]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_links_to_files_resolve(page):
+def links_of(page):
+    """Pairs of a file and an anchor, which may be empty."""
     prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text("utf-8"))
-    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)", prose)
+    return [(page.parent / (file or page.name), anchor) for file, anchor in links]
+
+
+def anchors_of(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text("utf-8"))
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_links_resolve(page):
+    links = links_of(page)
+    assert [file for file, _ in links if not file.exists()] == []
+    assert [anchor for file, anchor in links if anchor and anchor not in anchors_of(file)] == []
+
+
+def test_every_figure_is_shown():
+    shown = {file for page in PAGES for file, _ in links_of(page)}
+    assert set(ROOT.glob("docs/figures/*")) - shown == set()

@@ -13,7 +13,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
 import halfspaces as hs
-from halfspaces._export import as_logistic_regression
 
 X = np.random.default_rng(0).standard_normal((600, 4))
 CODES = X[:, :3].argmax(axis=1)
@@ -40,7 +39,7 @@ def through_onnx(exported, rows):
 def test_scikit_learn_and_onnx_predict_the_same(case, dtype):
     rows = X.astype(dtype)
     model = new().fit(rows, *CASES[case])
-    exported = as_logistic_regression(model)
+    exported = model.to_sklearn()
     assert type(exported) is LogisticRegression
     assert exported.predict_proba(rows).dtype == model.predict_proba(rows).dtype
     assert_array_equal(exported.predict(rows), model.predict(rows), strict=True)
@@ -57,8 +56,8 @@ def test_a_score_of_zero_gets_the_same_class(n_classes, dtype):
     model = new(fit_intercept=False).fit(X.astype(dtype), np.minimum(CODES, n_classes - 1))
     empty = np.zeros((1, 4), dtype)
     assert not model.decision_function(empty).any()
-    assert as_logistic_regression(model).predict(empty) == model.predict(empty)
-    assert through_onnx(as_logistic_regression(model), empty)[0] == model.predict(empty)
+    assert model.to_sklearn().predict(empty) == model.predict(empty)
+    assert through_onnx(model.to_sklearn(), empty)[0] == model.predict(empty)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -66,14 +65,14 @@ def test_the_boundary_is_kept_to_the_last_bit(dtype):
     model = new().fit(X[:, :1], CODES > 0)
     model.coef_, model.intercept_ = np.ones((1, 1), dtype), np.array([-3], dtype)
     rows = np.nextafter(dtype(3), np.array([[0], [3], [9]], dtype))
-    assert as_logistic_regression(model).predict(rows).tolist() == [False, True, True]
+    assert model.to_sklearn().predict(rows).tolist() == [False, True, True]
     assert model.predict(rows).tolist() == [False, True, True]
 
 
 def test_a_stream_becomes_a_small_copy_with_its_column_names():
     frame = pd.DataFrame(X, columns=list("abcd"))
     model = new().partial_fit(frame, CODES, classes=[0, 1, 2, 3])
-    exported, expected = as_logistic_regression(model), model.predict(frame)
+    exported, expected = model.to_sklearn(), model.predict(frame)
     model.coef_[:] = 0
     assert_array_equal(exported.predict(frame), expected)
     stored = pickle.dumps(exported)
@@ -85,4 +84,4 @@ def test_a_stream_becomes_a_small_copy_with_its_column_names():
 
 def test_an_unfitted_model_is_refused():
     with pytest.raises(NotFittedError):
-        as_logistic_regression(new())
+        new().to_sklearn()

@@ -1,3 +1,5 @@
+"""The choice of instruction set, and the kernels of each."""
+
 import importlib
 import os
 import subprocess

@@ -1,3 +1,5 @@
+"""The audit without verified rows, its report, and flip_labels."""
+
 import pickle
 
 import numpy as np

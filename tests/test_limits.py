@@ -20,11 +20,15 @@ def test_every_cpu_means_those_that_joblib_allows(monkeypatch):
     assert [thread_count(n_jobs) for n_jobs in (-1, -2, None, 3)] == [1, 1, 1, 3]
 
 
-def test_a_quiet_search_leaves_threads_and_multiprocessing_alone():
+def test_quiet_calls_leave_threads_and_multiprocessing_alone():
     code = """
 import multiprocessing, threading
 import halfspaces as hs
-hs.search_sigma(hs.Problem(hs.marginals.Gaussian(3), hs.noise.TailFlips(0.05)), 0.2)
+problem = hs.Problem(hs.marginals.Gaussian(3), hs.noise.TailFlips(0.05))
+X, y = problem.sample(300)
+hs.search_sigma(problem, 0.2)
+hs.HalfspaceClassifier().fit(X, y).partial_fit(X, y)
+hs.find_label_errors(X, y)
 multiprocessing.set_start_method("spawn")
 assert threading.active_count() == 1
 """

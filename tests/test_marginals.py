@@ -1,3 +1,5 @@
+"""The marginals and their native samplers."""
+
 import copy
 import math
 import os

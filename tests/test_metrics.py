@@ -1,3 +1,5 @@
+"""Errors, losses and margins of hyperplanes."""
+
 import tracemalloc
 
 import numpy as np

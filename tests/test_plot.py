@@ -1,3 +1,5 @@
+"""What the plots draw, read back from their Axes."""
+
 import importlib
 import sys
 

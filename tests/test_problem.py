@@ -1,3 +1,5 @@
+"""Synthetic problems and their adversaries."""
+
 import copy
 import math
 import pickle

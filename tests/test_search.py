@@ -1,3 +1,5 @@
+"""The paper's search for the width."""
+
 import math
 import pickle
 

@@ -1,3 +1,5 @@
+"""The exact separators."""
+
 import pickle
 import subprocess
 import sys

@@ -1,0 +1,56 @@
+"""Imports point one way."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+import halfspaces
+
+ROOT = Path(halfspaces.__file__).parent
+FILES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in ROOT.rglob("*.py")
+}
+LEAVES = {"bounds", "dask", "plot", "svm"}
+
+
+def imports_of(module):
+    """The package's modules that it names, also inside functions."""
+    names = set()
+    for node in ast.walk(ast.parse(FILES[module].read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            names |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+    own = {name.removeprefix("halfspaces.") for name in names if name.startswith("halfspaces.")}
+    return own & set(FILES) - {module}
+
+
+def top(module):
+    return module.partition(".")[0]
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    order = list(TopologicalSorter({name: imports_of(name) for name in FILES}).static_order())
+    assert order.index("_fit.fit") < order.index("_audit.find")
+
+
+@pytest.mark.parametrize(
+    ("layer", "below"),
+    [
+        ("_input", {"_typing"}),
+        ("_fit", {"_input", "_progress", "_typing"}),
+        ("_audit", {"_fit", "_input", "_typing"}),
+        ("_io", {"_fit", "_input", "_typing"}),
+    ],
+)
+def test_a_layer_imports_only_those_below_it(layer, below):
+    used = {top(other) for name in FILES if top(name) == layer for other in imports_of(name)}
+    assert used - {layer} == below
+
+
+def test_the_main_path_imports_no_leaf():
+    main = [name for name in FILES if top(name) not in {*LEAVES, "__init__"}]
+    assert not LEAVES & {top(other) for name in main for other in imports_of(name)}
