@@ -111,15 +111,23 @@ def test_the_number_of_rounds_is_bounded_whatever_the_rows_and_partitions():
     assert 10 < min(counts) <= max(counts) <= 84
 
 
-@pytest.mark.parametrize("n", [7_000, 25_000])
-def test_a_fit_in_which_nothing_converges_keeps_to_the_documented_rounds(n, monkeypatch):
+def repeated_digits():
+    """Ten classes have the most stages, and repeated rows are whitened twice."""
+    rows, labels = load_digits(return_X_y=True)
+    return np.tile(rows[:500], (3, 1)), np.tile(labels[:500], 3)
+
+
+@pytest.mark.parametrize("make", [lambda: task(7_000), lambda: task(25_000), repeated_digits])
+def test_a_fit_in_which_nothing_converges_keeps_to_the_documented_rounds(make, monkeypatch):
     """At these sizes the candidates are also trained again on all rows."""
-    for name in ("DASK_TOLERANCE", "RIDGE_TOLERANCE", "LEAST_REFITTED"):
+    for name in ("DASK_TOLERANCE", "RIDGE_TOLERANCE", "LEAST_REFITTED", "LEAST_SHARE"):
         monkeypatch.setattr(tuning, name, 0)
+    monkeypatch.setattr(tuning, "FULL_RANK_COLUMNS", 10)  # Wider rows take more rounds to whiten.
+    monkeypatch.setattr(tuning, "LOW_RANK", 4)
     monkeypatch.setattr("halfspaces._fit.candidates.needs_second_round", lambda *_: True)
-    rows, labels, _ = task(n)
+    rows, labels, *_ = make()
     with Traffic() as traffic:
-        fit(cut(rows, n // 2), labels)
+        fit(cut(rows, len(rows) // 2), labels)
     manual = (Path(__file__).parents[1] / "docs/scaling.md").read_text()
     assert 84 < len(traffic.sizes) <= int(re.search(r"at most (\d+) rounds", manual)[1])
 
