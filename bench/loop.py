@@ -7,13 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from scipy.special import expit
 
 import halfspaces as hs
 from bench import data
 from bench.measure import seconds
+from bench.reference import check_descent
 from halfspaces import _core
 from halfspaces._typing import Array, Matrix
 
@@ -30,25 +29,8 @@ def descend(
 
 
 def check(sgd: hs.SphereSGD, X: Matrix, y: Array, *, batch: int = 1) -> None:
-    """Assert that `sgd` holds what Algorithm 1, in NumPy's float64, makes of these rows."""
-    used = np.union1d(X.indices, [0]) if sp.issparse(X) else np.arange(X.shape[1])
-    X, y = X[:, used].astype(np.float64), y[:, None]
-    w = np.zeros((len(used), len(sgd.sigma)))
-    w[0] = 1
-    total = np.zeros_like(w)
-    for start in range(0, len(y) - batch + 1, batch):
-        rows, labels = X[start : start + batch], y[start : start + batch]
-        t = labels * (rows @ w) / sgd.sigma
-        move = rows.T @ (sgd.step * labels * expit(t) * expit(-t) / sgd.sigma)
-        w += move - (move * w).sum(axis=0) * w
-        w /= np.linalg.norm(w, axis=0)
-        total += w
-    total /= np.linalg.norm(total, axis=0)
-    for got, expected in ((sgd.weights, w), (sgd.averaged_weights, total)):
-        # Against the distance travelled, which for a narrow width is small.
-        travelled = np.linalg.norm(expected[1:], axis=0)
-        error = np.linalg.norm(got[:, used].T - expected, axis=0)
-        assert (error <= 1e-3 * travelled + 1e-6).all(), (error, travelled)
+    found = {"last": sgd.weights, "averaged": sgd.averaged_weights}
+    check_descent(X, y, sgd.sigma, sgd.step, batch=batch, **found)
 
 
 def checked(X: Matrix, y: Array, *, rows: int = 512, **options: Any) -> Callable[[], hs.SphereSGD]:

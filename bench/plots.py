@@ -16,6 +16,7 @@ _COLOURS = {
     "HalfspaceClassifier": "#0072b2",
     "SphereSGD, 8 widths": "#56b4e9",
     "SphereSGD, 8 widths, batches of 16": "#332288",
+    "the classifier's descent, 8 widths": "#cc79a7",
     "SphereSGD.run, with sampling": "#009e73",
     "SGDClassifier": "#e69f00",
     "LogisticRegression": "#d55e00",

@@ -11,11 +11,13 @@ import pytest
 
 import halfspaces as hs
 from bench import data, peers
+from bench.fit_loop import checked_ladder
 from bench.loop import LADDER, SIGMA, check, checked, descend
 from halfspaces import _core
 
 ONE, EIGHT, SKLEARN, MEMORY = "SphereSGD", "SphereSGD, 8 widths", "SGDClassifier", "X @ w"
 BATCHED = "SphereSGD, 8 widths, batches of 16"
+CLASSIFIER = "the classifier's descent, 8 widths"
 SPEED_UPS = {16: 2.5, 128: 5, 1024: 5}
 LADDER_SPEED_UPS = {16: 18, 128: 18, 1024: 14}
 
@@ -42,7 +44,11 @@ def contenders(X, y):
 
 
 def ladders(X, y):
-    return {EIGHT: checked(X, y, sigma=LADDER), BATCHED: checked(X, y, sigma=LADDER, batch=16)}
+    return {
+        EIGHT: checked(X, y, sigma=LADDER),
+        BATCHED: checked(X, y, sigma=LADDER, batch=16),
+        CLASSIFIER: checked_ladder(X, y),
+    }
 
 
 def per_row(best, n):
@@ -71,9 +77,7 @@ def test_against_d(d, stream, race, record):
     field = contenders(X, y) | ladders(X, y)
     best = race(field, rounds=7 if d in SPEED_UPS else 2)
     ns = per_row(best, len(X))
-    record.row(
-        "features", {"d": d} | {name: ns[name] for name in (ONE, EIGHT, BATCHED, SKLEARN, MEMORY)}
-    )
+    record.row("features", {"d": d} | {name: ns[name] for name in field})
     if d not in SPEED_UPS:
         return
     against_sklearn(record, f"Loop, d = {d}", best, len(X), SPEED_UPS[d])
@@ -99,17 +103,18 @@ def test_batches_against_sgemm(d, stream, size, race, record):
     X, y = stream(d)
     square = data.gaussian_rows(*[size(1024, quick=64)] * 2)
     out = np.empty_like(square)
-    field = {
-        BATCHED: checked(X, y, sigma=LADDER, batch=16),
-        "sgemm": lambda: np.matmul(square, square, out=out),
-    }
-    best = race(field, rounds=7)
-    ours = 4 * len(LADDER) * X.size / best[BATCHED] / 1e9
+    kernels = {CLASSIFIER: checked_ladder(X, y), BATCHED: checked(X, y, sigma=LADDER, batch=16)}
+    best = race(kernels | {"sgemm": lambda: np.matmul(square, square, out=out)}, rounds=7)
     sgemm = 2 * len(square) ** 3 / best["sgemm"] / 1e9
-    label = f"Eight widths in batches of 16, d = {d}, FLOP/s against `sgemm`"
-    record.target(
-        label, ours / sgemm, at_least=0.7, detail=f"{ours:.0f} against {sgemm:.0f} GFLOP/s"
-    )
+    for name in kernels:
+        ours = 4 * len(LADDER) * X.size / best[name] / 1e9
+        record.target(
+            f"Loop, d = {d}, {name}, FLOP/s against `sgemm`",
+            ours / sgemm,
+            at_least=0.7,
+            detail=f"{ours:.0f} against {sgemm:.0f} GFLOP/s",
+            headline=name == CLASSIFIER,
+        )
 
 
 def test_float64(stream, race, record):

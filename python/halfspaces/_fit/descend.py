@@ -15,6 +15,7 @@ from halfspaces._fit.whitener import Rotation
 from halfspaces._typing import Array
 
 _REPORT_ROWS = 1 << 16
+_TILE_ROWS = 16
 
 
 def descend(
@@ -25,8 +26,8 @@ def descend(
     tick: Callable[[int], object],
 ) -> Models:
     rotation = training.pending_rotation
-    batch = tuning.BATCH_PER_NORM * training.whitener.mean_squared_norm
-    batch = min(batch, stage.visits / tuning.LEAST_STEPS, 16 if training.rows.is_sparse else 64)
+    squared_norm = training.whitener.mean_squared_norm
+    batch = batch_rows(squared_norm, stage.visits, sparse=training.rows.is_sparse)
     if rotation is not None:  # Its cost is shared by the batch.
         batch = min(2 * len(rotation.scales), 256)
     ladder = _core.Ladder(
@@ -34,7 +35,7 @@ def descend(
         training.for_blocks(start),
         *_preconditioner(rotation),
         n_classes=training.rows.n_classes,
-        batch=int(batch),
+        batch=batch,
         threads=training.threads,
     )
     left = float(stage.visits)  # The step falls in proportion to it.
@@ -49,6 +50,12 @@ def descend(
             tick(round(left) - round(after))
             left = after
     return training.from_blocks(Models(*ladder.read()))
+
+
+def batch_rows(mean_squared_norm: float, visits: int, *, sparse: bool) -> int:
+    """As many as leave the descent stable, in whole tiles. Sparse rows gain nothing from more."""
+    stable = min(tuning.BATCH_PER_NORM * mean_squared_norm, visits / tuning.LEAST_STEPS)
+    return _TILE_ROWS * (1 if sparse else int(np.clip(np.ceil(int(stable) / _TILE_ROWS), 1, 4)))
 
 
 def _preconditioner(rotation: Rotation | None) -> tuple[Array | None, Array | None]:
