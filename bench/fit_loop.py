@@ -27,8 +27,10 @@ def checked_ladder(X: Array, y: Array) -> Callable[[], object]:
     block = Block(X, None, None, d, targets, targets.weights, np.zeros(n, np.uint64), None)
 
     def descend(rows: Array) -> Array:
-        ladder = _core.Ladder(stage, start, None, None, n_classes=2, batch=batch, threads=1)
-        ladder.update(block, targets, rows, 1, 1)
+        ladder = _core.Ladder(
+            stage, start, None, None, n_classes=2, dense=True, batch=batch, threads=1
+        )
+        ladder.update(block, targets, rows, (1, 1))
         return ladder.read()[0][..., 0].T
 
     first = np.arange(min(n, _CHECKED_ROWS) // batch * batch)

@@ -17,6 +17,7 @@ from halfspaces._fit.models import Losses, Models, Stage, scores_per_model
 from halfspaces._fit.noise_model import NoiseModel
 
 SHAPES = [(1, 1, 2), (67, 5, 2), (301, 197, 2), (130, 17, 3), (65, 33, 7), (99, 9, 40)]
+SHAPES += [(70, 203, 3)]  # Like 197 columns, long enough for panels that are stored by column.
 KINDS = ["plain", "matrix", "soft", "soft and matrix"]
 forms = pytest.mark.parametrize("sparse", [False, True], ids=["dense", "sparse"])
 
@@ -187,10 +188,10 @@ def test_evaluation(n, d, k, size, sparse, rng):
 
 def descend(block, targets, models, stage, order, preconditioner=(None, None), threads=1):
     options = {"n_classes": targets.n_classes, "batch": 16, "threads": threads}
-    ladder = _core.Ladder(stage, models, *preconditioner, **options)
+    ladder = _core.Ladder(stage, models, *preconditioner, dense=block.columns is None, **options)
     half = len(order) // 32 * 16
-    ladder.update(block, targets, order[:half], 1, 1 - half / len(order))
-    ladder.update(block, targets, order[half:], 1 - half / len(order), 0)
+    ladder.update(block, targets, order[:half], (1, 1 - half / len(order)), threads > 1)
+    ladder.update(block, targets, order[half:], (1 - half / len(order), 0), threads > 1)
     return ladder.read()
 
 

@@ -1,6 +1,8 @@
 // The fit's passes over blocks, and its optimiser.
 #include <pybind11/stl.h>
 
+#include <future>
+
 #include "bindings/fit_views.hpp"
 #include "core/calibration.hpp"
 #include "core/ladder.hpp"
@@ -38,8 +40,21 @@ py::tuple evaluation(py::handle rows, py::handle targets, const Array<Index>& ch
   return py::make_tuple(scores, errors, loss, first, second);
 }
 
-Ladder make_ladder(py::handle stage, py::handle start, py::handle first, py::handle second,
-                   const py::kwargs& given) {
+// A ladder whose latest update may still be running. Every call first waits for it.
+struct RunningLadder {
+  explicit RunningLadder(const LadderOptions& options) : ladder(options) {}
+
+  void wait() {
+    if (running.valid()) without_gil([&] { running.get(); });
+  }
+
+  Ladder ladder;
+  py::object in_use;          // The arrays that the update reads.
+  std::future<void> running;  // Last, so that destruction waits for it first.
+};
+
+RunningLadder make_ladder(py::handle stage, py::handle start, py::handle first, py::handle second,
+                          const py::kwargs& given) {
   LadderOptions options;
   options.features = start.attr("n_features").cast<Index>();
   options.n_classes = given["n_classes"].cast<Index>();
@@ -47,6 +62,7 @@ Ladder make_ladder(py::handle stage, py::handle start, py::handle first, py::han
   options.sigma = stage.attr("sigma").cast<std::vector<double>>();
   options.step = stage.attr("step").cast<std::vector<double>>();
   options.free_bias = stage.attr("fit_intercept").cast<bool>();
+  options.dense = given["dense"].cast<bool>();
   options.batch = given["batch"].cast<Index>();
   options.threads = given["threads"].cast<int>();
   const Index rank = first.is_none() ? 0 : static_cast<Index>(py::len(first));
@@ -54,22 +70,28 @@ Ladder make_ladder(py::handle stage, py::handle start, py::handle first, py::han
           "a preconditioner of one factor must be square");
   options.preconditioner = {data_of<float>(first, rank * options.features, "first"),
                             data_of<float>(second, rank * options.features, "second"), rank};
-  return without_gil([&] { return Ladder(options); });
+  return without_gil([&] { return RunningLadder(options); });
 }
 
-void update_ladder(Ladder& self, py::handle rows, py::handle targets, const Array<Index>& order,
-                   double first, double last) {
+void update_ladder(RunningLadder& self, py::handle rows, py::handle targets,
+                   const Array<Index>& order, std::pair<double, double> pace, bool background) {
   const Block block = block_of(rows);
   const Labels labels = labels_of(targets, block.rows);
-  const Selection selection = selection_of(order);
-  without_gil([&] { self.update(block, labels, selection, {first, last}, signal_poll()); });
+  const auto update = [=, &self, selection = selection_of(order)](const Poll& poll) {
+    self.ladder.update(block, labels, selection, {pace.first, pace.second}, poll);
+  };
+  self.wait();
+  if (!background) return without_gil([&] { update(signal_poll()); });
+  self.in_use = py::make_tuple(rows, targets, order);
+  self.running = std::async(update, Poll{});
 }
 
-py::tuple read_ladder(const Ladder& self) {
-  const LadderOptions& options = self.options();
+py::tuple read_ladder(RunningLadder& self) {
+  self.wait();
+  const LadderOptions& options = self.ladder.options();
   const Index count = options.start.count, heads = scores_per_model(options.n_classes);
   Array<float> weights({options.features, count, heads}), bias({count, heads});
-  self.read(weights.mutable_data(), bias.mutable_data());
+  self.ladder.read(weights.mutable_data(), bias.mutable_data());
   return py::make_tuple(weights, bias);
 }
 
@@ -153,10 +175,11 @@ bool step_minimiser(Minimiser& self, double value, const Array<double>& gradient
 void register_fit(py::module_& module) {
   module.def("gradients", &gradients);
   module.def("evaluate", &evaluation);
-  py::class_<Ladder>(module, "Ladder")
+  py::class_<RunningLadder>(module, "Ladder")
       .def(py::init(&make_ladder), py::keep_alive<1, 2>(), py::keep_alive<1, 4>(),
            py::keep_alive<1, 5>())
-      .def("update", &update_ladder)
+      .def("update", &update_ladder, py::arg("block"), py::arg("targets"), py::arg("order"),
+           py::arg("pace"), py::arg("background") = false)
       .def("read", &read_ladder);
   py::class_<Likelihood>(module, "Likelihood")
       .def(py::init(&make_likelihood), py::arg("scores"), py::arg("targets"),

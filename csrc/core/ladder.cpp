@@ -22,19 +22,21 @@ Ladder::Ladder(const LadderOptions& options) : options_(options) {
     }
   }
   options_.batch = round_up(std::max<Index>(options.batch, 1), kFitPadding);
-  stores_ = PanelStore::cut(options.start, options.features, options.n_classes, options.threads);
+  stores_ = PanelStore::cut(options.start, options.features, options.n_classes, options.dense,
+                            options.threads);
   scale_.assign(count, 1), squared_norm_.assign(count, 1), peak_.assign(count, 1);
   const Preconditioner& by = options.preconditioner;
   for (const PanelStore& store : stores_) {
     const Index stride = store.panel().stride;
     scratch_.emplace_back(options_.batch, stride, options.n_classes);
-    preconditioned_.emplace_back(by.first ? (2 * options.features + by.rank) * stride * 4 : 0);
+    preconditioned_.emplace_back(by.first ? (2 * store.panel().size + by.rank * stride) * 4 : 0);
   }
 }
 
 void Ladder::update(const Block& block, const Labels& labels, const Selection& rows, Pace pace,
                     const Poll& poll) {
-  if (block.cols != options_.features || labels.n_classes != options_.n_classes) {
+  if (block.cols != options_.features || labels.n_classes != options_.n_classes ||
+      (options_.dense && block.offsets)) {
     throw Error(Errc::invalid_argument, "the rows do not match the models");
   }
   if (!std::isfinite(pace.first) || !std::isfinite(pace.last)) {

@@ -15,6 +15,7 @@ struct LadderOptions {
   std::vector<double> sigma, step;
   Index batch = kFitPadding;  // Rounded up to a multiple of kFitPadding.
   bool free_bias = true;
+  bool dense = false;  // A promise of dense rows only, which can make the descent faster.
   Preconditioner preconditioner;  // For dense rows; it must outlive the ladder.
   int threads = 1;
 };

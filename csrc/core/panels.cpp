@@ -74,12 +74,14 @@ Scratch::Scratch(Index rows, Index stride, Index n_classes) : pointers_(rows) {
 }
 
 std::vector<PanelStore> PanelStore::cut(const Models& models, Index features, Index n_classes,
-                                        int threads) {
+                                        bool dense, int threads) {
   constexpr Index kMostColumns = 128, kLeastColumns = 16;
   const Index heads = scores_per_model(n_classes), columns = models.count * heads;
   const Index busy = std::clamp<Index>(columns / kLeastColumns, 1, std::max(threads, 1));
   const Index parts =
       std::min(models.count, round_up((columns + kMostColumns - 1) / kMostColumns, busy));
+  // A product along the features ends in a sum across a vector, which short rows do not repay.
+  const bool by_column = dense && features >= 6 * columns + 24 && columns < 2 * kLeastColumns;
   std::vector<PanelStore> stores;
   for (Index part = 0; part < parts; ++part) {
     const Index first = part * models.count / parts;
@@ -88,6 +90,10 @@ std::vector<PanelStore> PanelStore::cut(const Models& models, Index features, In
     shape.models = (part + 1) * models.count / parts - first;
     shape.columns = shape.models * heads;
     shape.stride = round_up(shape.columns, HALFSPACES_KERNELS(fit_kernels).width);
+    shape.by_column = by_column;
+    shape.feature_step = by_column ? 1 : shape.stride;
+    shape.column_step = by_column ? round_up(features, kFitPadding) : 1;
+    shape.size = by_column ? shape.columns * shape.column_step : features * shape.stride;
     stores.push_back(PanelStore(models, first, shape));
   }
   return stores;
@@ -95,7 +101,7 @@ std::vector<PanelStore> PanelStore::cut(const Models& models, Index features, In
 
 PanelStore::PanelStore(const Models& models, Index first, Panel shape)
     : first_(first),
-      weights_(shape.features * shape.stride * Index{sizeof(float)}),
+      weights_(shape.size * Index{sizeof(float)}),
       bias_(models.bias + first * shape.heads, models.bias + first * shape.heads + shape.columns),
       noise_(shape.models, 0),
       held_out_(shape.models, -1),
@@ -106,8 +112,9 @@ PanelStore::PanelStore(const Models& models, Index first, Panel shape)
   panel_.noise = noise_.data(), panel_.held_out = held_out_.data();
   panel_.noise_matrix = models.noise_matrix;
   for (Index j = 0; j < shape.features; ++j) {
-    std::copy_n(models.weights + (j * models.count + first) * shape.heads, shape.columns,
-                panel_.weights + j * shape.stride);
+    const float* from = models.weights + (j * models.count + first) * shape.heads;
+    float* to = panel_.weights + j * shape.feature_step;
+    for (Index c = 0; c < shape.columns; ++c) to[c * shape.column_step] = from[c];
   }
 }
 
@@ -117,9 +124,9 @@ void PanelStore::write(const float* values, const double* factor, Index count, f
     factors[c] = static_cast<float>(factor[c / panel_.heads]);
   }
   for (Index j = 0; j < panel_.features; ++j) {
-    const float* from = values + j * panel_.stride;
+    const float* from = values + j * panel_.feature_step;
     float* to = out + (j * count + first_) * panel_.heads;
-    for (Index c = 0; c < panel_.columns; ++c) to[c] = from[c] * factors[c];
+    for (Index c = 0; c < panel_.columns; ++c) to[c] = from[c * panel_.column_step] * factors[c];
   }
 }
 

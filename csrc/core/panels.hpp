@@ -30,9 +30,9 @@ class Scratch {
 class PanelStore {
  public:
   // Cuts the models into panels that stay in cache, and that give each thread some. No model's
-  // results depend on the cut.
+  // results depend on the cut. Panels for `dense` rows may not be given sparse ones.
   static std::vector<PanelStore> cut(const Models& models, Index features, Index n_classes,
-                                     int threads);
+                                     bool dense, int threads);
 
   const Panel& panel() const { return panel_; }
   Index first() const { return first_; }

@@ -17,7 +17,7 @@ struct Pass {
     check_block(block);
     check_labels(labels, block.rows);
     check_models(models, labels.n_classes);
-    stores = PanelStore::cut(models, block.cols, labels.n_classes, threads);
+    stores = PanelStore::cut(models, block.cols, labels.n_classes, !block.offsets, threads);
     for (const PanelStore& store : stores) {
       scratch.emplace_back(kBatch, store.panel().stride, labels.n_classes);
     }
@@ -38,7 +38,7 @@ void sum_gradients(const Block& block, const Labels& labels, const Models& model
   std::vector<double> bias(models.count * heads);
   std::vector<Buffer> sums;
   for (const PanelStore& store : pass.stores) {
-    sums.emplace_back(block.cols * store.panel().stride * Index{sizeof(float)});
+    sums.emplace_back(store.panel().size * Index{sizeof(float)});
   }
   std::fill_n(out.loss, models.count, 0.0);
   in_slices(block, block.rows, kBatch, pass.stores, how, [&](Index p, Index first, Index count) {

@@ -111,9 +111,11 @@ Results rows() {
   return results;
 }
 
+// Few models and many take different kernels on dense rows.
+template <Index kModels>
 Results fit() {
-  constexpr Index kModels = 11, kClasses = 5;
-  const std::vector<float> x = values<float>(kFeatures * kModels * kClasses);
+  constexpr Index kClasses = 5;
+  const std::vector<float> x = values<float>(kFeatures * (kRows + kModels * kClasses));
   std::vector<std::int32_t> columns, classes;
   std::vector<Index> offsets{0}, order;
   for (Index e = 0; e < kRows * kFeatures; ++e) columns.push_back(std::int32_t(e % kFeatures));
@@ -144,6 +146,7 @@ Results fit() {
       LadderOptions options;
       options.features = kFeatures, options.n_classes = n_classes, options.start = models;
       options.sigma.assign(kModels, 1), options.step.assign(kModels, 0.01);
+      options.dense = !block.offsets;
       Ladder ladder(options);
       ladder.update(block, labels, {order.data(), kRows}, {1, 0}, {});
       ladder.read(weights.data(), bias.data());
@@ -184,7 +187,8 @@ std::vector<Probe> kernel_probes() {
       {"float64 row", rows<double>},
       {"float32 sampling", sampling<float>},
       {"float64 sampling", sampling<double>},
-      {"fit", fit},
+      {"fit", fit<11>},
+      {"fit", fit<2>},
   };
 }
 

@@ -12,9 +12,12 @@ constexpr Index kFitPadding = 16;
 // Some models side by side. Column m * heads + h is score h of model m.
 struct Panel {
   Index features, models, heads, columns;
-  Index stride;    // The columns, padded with zeros to whole vectors.
-  float* weights;  // (features, stride)
-  float* bias;     // (columns)
+  Index stride;  // The columns, padded to whole vectors.
+  // Weights are (features, stride), or if `by_column`, (columns, padded features). Padding is 0.
+  bool by_column;
+  Index feature_step, column_step, size;
+  float* weights;
+  float* bias;  // (columns)
   const float* noise;
   const std::int32_t* held_out;
   const float* noise_matrix;
@@ -47,7 +50,7 @@ struct SphereState {
   const double *sigma, *step;
   bool free_bias;
   Preconditioner preconditioner;
-  float* scratch;  // For the preconditioner: (2 * features + rank, stride).
+  float* scratch;  // For the preconditioner: twice the panel's size, and (rank, stride).
 };
 
 // The logits sum_c slopes[c] * scores[c] + offsets, judged under a noise model.

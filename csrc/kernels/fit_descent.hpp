@@ -47,25 +47,31 @@ HALFSPACES_INLINE double plan_step(const Labels& labels, const Panel& panel, Ind
   return factor * product;
 }
 
+// out = matrix * in, for `in` and `out` laid out as the panel is, but with so many features.
+inline void transform(RowMajor matrix, Index rows, const Panel& panel, const float* in,
+                      float* out) {
+  const Index depth = matrix.stride;
+  if (!panel.by_column) return multiply(matrix, rows, {in, out, panel.stride, 0, depth, false});
+  const auto step = [&](Index n) { return n == panel.features ? panel.column_step : n; };
+  dots<float>({{in, step(depth)}, panel.columns, depth}, {matrix.values, depth}, rows,
+              {out, step(rows)});
+}
+
 // Stepping along P G, and measuring norms by the inverse of P, is descent on whitened rows without
 // the cost of whitening them. growth[c] becomes G' P G.
-inline void add_preconditioned(const Block& block, Selection batch, Selection next,
-                               const Panel& panel, const SphereState& state, const Workspace& work,
-                               float* growth) {
+inline void add_preconditioned(const Block& block, Batches& batches, const Panel& panel,
+                               const SphereState& state, const Workspace& work, float* growth) {
   const Preconditioner& by = state.preconditioner;
-  const Index size = panel.features * panel.stride;
-  float *gradient = state.scratch, *move = gradient + size, *reduced = move + size;
-  for (Index at = 0; at < size; ++at) gradient[at] = 0;
-  add_batch(block, batch, next, panel, work, gradient, growth);
-  multiply(RowMajor{by.first, panel.features}, by.rank,
-           {gradient, by.second ? reduced : move, panel.stride, 0, panel.features, false});
+  float *gradient = state.scratch, *move = gradient + panel.size, *reduced = move + panel.size;
+  for (Index at = 0; at < panel.size; ++at) gradient[at] = 0;
+  add_batch(block, batches, panel, work, gradient, growth);
+  transform({by.first, panel.features}, by.rank, panel, gradient, by.second ? reduced : move);
   if (by.second) {
-    for (Index at = 0; at < size; ++at) move[at] = gradient[at];
-    multiply(RowMajor{by.second, by.rank}, panel.features,
-             {reduced, move, panel.stride, 0, by.rank, true});
+    transform({by.second, by.rank}, panel.features, panel, reduced, move);
+    for (Index at = 0; at < panel.size; ++at) move[at] += gradient[at];
   }
   column_products(gradient, move, panel, growth);
-  for (Index at = 0; at < size; ++at) panel.weights[at] += move[at];
+  for (Index at = 0; at < panel.size; ++at) panel.weights[at] += move[at];
 }
 
 // Folding the scale into the weights touches them all. So it waits until float32 is about to run
@@ -78,10 +84,10 @@ inline void project(const Panel& panel, Index m, const SphereState& state) {
   if (scale > 0x1p-40 && squared_norm > peak / 16) return;
   double measured = 0;
   for (Index j = 0; j < panel.features; ++j) {
-    float* weights = panel.weights + j * panel.stride + m * panel.heads;
-    for (Index h = 0; h < panel.heads; ++h) {
-      const double value = weights[h] * scale;
-      weights[h] = __builtin_fabs(value) > 1e-18 ? float(value) : 0;
+    for (Index c = m * panel.heads; c < (m + 1) * panel.heads; ++c) {
+      float& weight = panel.weights[j * panel.feature_step + c * panel.column_step];
+      const double value = weight * scale;
+      weight = __builtin_fabs(value) > 1e-18 ? float(value) : 0;
       measured += value * value;
     }
   }
@@ -95,10 +101,9 @@ inline void descend(const Block& block, const Labels& labels, Selection rows, co
   const bool measured = !preconditioned && !block.offsets;  // Others track the norm's change.
   float* growth = work.per_column;
   for (Index first = 0; first < rows.count; first += work.rows, ++pace) {
-    const Selection batch = part_of(rows, first, work.rows);
-    score_batch(block, batch, panel, work);
-    read_labels(labels, batch, panel.noise_matrix, work);
-    const Selection next = part_of(rows, first + batch.count, work.rows);
+    Batches batches(block, rows, first, work.rows, panel.columns);
+    score_batch(block, batches, panel, work);
+    read_labels(labels, batches.now, panel.noise_matrix, work);
     for (Index m = 0; m < panel.models; ++m) {
       const double cross = panel.heads == 1 ? plan_step<2>(labels, panel, m, *pace, state, work)
                                             : plan_step<0>(labels, panel, m, *pace, state, work);
@@ -107,9 +112,9 @@ inline void descend(const Block& block, const Labels& labels, Selection rows, co
     }
     for (Index c = 0; c < panel.stride; ++c) growth[c] = 0;
     if (preconditioned) {
-      add_preconditioned(block, batch, next, panel, state, work, growth);
+      add_preconditioned(block, batches, panel, state, work, growth);
     } else {
-      add_batch(block, batch, next, panel, work, panel.weights, growth);
+      add_batch(block, batches, panel, work, panel.weights, growth);
       if (measured) column_products(panel.weights, panel.weights, panel, growth);
     }
     for (Index m = 0; m < panel.models; ++m) {

@@ -35,15 +35,14 @@ inline void add_gradients(const Block& block, const Labels& labels, Selection ro
                           const Panel& panel, const Workspace& work, double* loss, float* gradient,
                           double* bias_gradient) {
   for (Index first = 0; first < rows.count; first += work.rows) {
-    const Selection batch = part_of(rows, first, work.rows);
-    score_batch(block, batch, panel, work);
-    read_labels(labels, batch, panel.noise_matrix, work);
+    Batches batches(block, rows, first, work.rows, panel.columns);
+    score_batch(block, batches, panel, work);
+    read_labels(labels, batches.now, panel.noise_matrix, work);
     for (Index m = 0; m < panel.models; ++m) {
       panel.heads == 1 ? differentiate<2>(labels, panel, m, work, loss, bias_gradient)
                        : differentiate<0>(labels, panel, m, work, loss, bias_gradient);
     }
-    add_batch(block, batch, part_of(rows, first + batch.count, work.rows), panel, work, gradient,
-              work.per_column);
+    add_batch(block, batches, panel, work, gradient, work.per_column);
   }
 }
 
@@ -83,8 +82,10 @@ HALFSPACES_INLINE void assess(const Labels& labels, const Panel& panel, Index m,
 inline void evaluate(const Block& block, const Labels& labels, Selection rows, const Panel& panel,
                      const Workspace& work, const Evaluation& out, Index scores_stride) {
   for (Index first = 0; first < rows.count; first += work.rows) {
-    const Selection batch = part_of(rows, first, work.rows);
-    score_batch(block, batch, panel, work);
+    // Half the products of a step, so rows are wanted twice as fast.
+    Batches batches(block, rows, first, work.rows, (panel.columns + 1) / 2);
+    const Selection batch = batches.now;
+    score_batch(block, batches, panel, work);
     read_labels(labels, batch, panel.noise_matrix, work);
     for (Index c = 0; c < panel.columns; ++c) {
       float *from = work.by_column + c * work.rows, *to = out.scores + c * scores_stride + first;

@@ -1,9 +1,8 @@
-// Products between a batch of rows and a panel of weights, dense and sparse. Each output is one
-// chain of fused multiply-adds, so it rounds the same way whatever tile or panel it falls in.
+// Products between a batch of rows and a panel of weights, dense and sparse. Each output rounds the
+// same way whatever tile it falls in, and whatever panel of the same layout.
 #pragma once
 
-#include "kernels/fit.hpp"
-#include "kernels/tiles.hpp"
+#include "kernels/panel_by_column.hpp"
 
 namespace halfspaces {
 namespace {
@@ -15,6 +14,18 @@ constexpr int kFloats = kWidth<float>;
 HALFSPACES_INLINE Selection part_of(Selection rows, Index first, Index count) {
   return {rows.rows + first, rows.count - first < count ? rows.count - first : count};
 }
+
+// A batch, and the one after it, whose rows are fetched meanwhile.
+struct Batches {
+  HALFSPACES_INLINE Batches(const Block& block, Selection rows, Index first, Index size,
+                            Index columns)
+      : now(part_of(rows, first, size)),
+        next(part_of(rows, first + now.count, size)),
+        ahead(block, next.count > 0 ? next : now, columns) {}
+
+  const Selection now, next;
+  ChosenLookahead ahead;
+};
 
 // Fetches the dense rows of the next batch a few cache lines at a time, between the tiles of a
 // product, so that waiting for memory overlaps with arithmetic.
@@ -146,17 +157,31 @@ HALFSPACES_INLINE void across(Index stride, Function function) {
   });
 }
 
-inline void sparse_scores(const Block& block, Selection batch, const Panel& panel, float* out) {
+// Shuffled rows and their weights are read at random, and each address comes from the read before:
+// a row's offset, its entries, their weights. So each is sent for some rows before the next.
+HALFSPACES_INLINE void fetch_sparse(const Block& block, Selection coming, const Panel& panel) {
+  constexpr Index kOffsetAhead = 12, kEntriesAhead = 4;
+  if (coming.count <= kOffsetAhead) return;
+  prefetch(block.offsets + coming.rows[kOffsetAhead]);
+  const Index* span = block.offsets + coming.rows[kEntriesAhead];
+  for (Index e = span[0]; e < span[1] + 15 && e < span[0] + 256; e += 16) {
+    prefetch(block.values, e * 4), prefetch(block.columns, e * 4);
+  }
+  span = block.offsets + coming.rows[1];
+  for (Index e = span[0]; e < span[1]; ++e) {
+    const float* weights = panel.weights + block.columns[e] * panel.stride;
+    prefetch(weights);
+    for (Index c = 16; c < panel.stride; c += 16) prefetch(weights + c);
+  }
+}
+
+inline void sparse_scores(const Block& block, const Batches& batches, const Panel& panel,
+                          float* out) {
+  const Selection batch = batches.now;
   const Index stride = panel.stride;
   for (Index r = 0; r < batch.count; ++r) {
     const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
-    if (r + 1 < batch.count) {  // Weights are read at random, so the next row's are sent for now.
-      const Index next = batch.rows[r + 1];
-      for (Index e = block.offsets[next]; e < block.offsets[next + 1]; ++e) {
-        const float* weights = panel.weights + block.columns[e] * stride;
-        for (Index c = 0; c < stride; c += 16) prefetch(weights + c);
-      }
-    }
+    fetch_sparse(block, {batch.rows + r, batch.count + batches.next.count - r}, panel);
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
       constexpr int N = vectors.value;
       Floats total[N] = {};
@@ -171,26 +196,22 @@ inline void sparse_scores(const Block& block, Selection batch, const Panel& pane
   }
 }
 
-inline void prefetch_sparse_rows(const Block& block, Selection batch) {
-  for (Index r = 0; r < batch.count; ++r) {
-    const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
-    for (Index e = start; e < end && e < start + 128; e += 16) {
-      prefetch(block.values + e), prefetch(block.columns + e);
-    }
-  }
-}
-
 // work.by_column[c][r] = <row r of the batch, column c>; zero for the rows that pad the batch.
-inline void score_batch(const Block& block, Selection batch, const Panel& panel,
+inline void score_batch(const Block& block, Batches& batches, const Panel& panel,
                         const Workspace& work) {
+  const Selection batch = batches.now;
   if (block.offsets) {
-    sparse_scores(block, batch, panel, work.by_row);
+    sparse_scores(block, batches, panel, work.by_row);
   } else {
     for (Index r = 0; r < batch.count; ++r) {
       work.pointers[r] = block.values + batch.rows[r] * block.cols;
     }
-    multiply(RowsOf{work.pointers}, batch.count,
-             {panel.weights, work.by_row, panel.stride, 0, panel.features, false});
+    if (panel.by_column) {
+      scores_by_column(batch.count, panel, work, batches.ahead);
+    } else {
+      multiply(RowsOf{work.pointers}, batch.count,
+               {panel.weights, work.by_row, panel.stride, 0, panel.features, false});
+    }
   }
   for (Index at = batch.count * panel.stride; at < work.rows * panel.stride; ++at) {
     work.by_row[at] = 0;
@@ -200,10 +221,12 @@ inline void score_batch(const Block& block, Selection batch, const Panel& panel,
 
 // out[j][c] += sum over r of row r's entry j times work.by_column[c][r], for the batch last scored.
 // For sparse rows, growth[c] gains the change in the squared norm of column c of `out`.
-inline void add_batch(const Block& block, Selection batch, Selection next, const Panel& panel,
+inline void add_batch(const Block& block, Batches& batches, const Panel& panel,
                       const Workspace& work, float* out, float* growth) {
+  const Selection batch = batches.now, next = batches.next;
   const Index stride = panel.stride;
   transpose(work.by_column, work.rows, panel.columns, work.rows, work.by_row, stride);
+  if (panel.by_column) return add_by_column(batch.count, panel, work, out, batches.ahead);
   if (!block.offsets) {
     const Index tiles = stride == kFloats
                             ? 1 + panel.features / 8
@@ -212,7 +235,6 @@ inline void add_batch(const Block& block, Selection batch, Selection next, const
     return multiply(ColumnsOf{work.pointers}, panel.features,
                     {work.by_row, out, stride, 0, batch.count, true, &fetcher});
   }
-  prefetch_sparse_rows(block, next);
   for (Index r = 0; r < batch.count; ++r) {
     const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
@@ -240,6 +262,12 @@ inline void add_batch(const Block& block, Selection batch, Selection next, const
 
 // out[c] = <column c of a, column c of b>.
 inline void column_products(const float* a, const float* b, const Panel& panel, float* out) {
+  if (panel.by_column) {
+    for (Index c = 0, step = panel.column_step; c < panel.columns; ++c) {
+      out[c] = dot(a + c * step, b + c * step, step);
+    }
+    return;
+  }
   across(panel.stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
     constexpr int N = vectors.value;
     Floats total[2][N] = {};

@@ -30,6 +30,7 @@ struct Strided {
   T* data;
   Index stride;
   HALFSPACES_INLINE T* operator[](Index i) const { return data + i * stride; }
+  HALFSPACES_INLINE Strided from(Index i) const { return {data + i * stride, stride}; }
 };
 
 template <bool Whole, class T>
@@ -70,9 +71,9 @@ HALFSPACES_INLINE T dot(const T* a, const T* b, Index features) {
   return sum((part[0] + part[1]) + (part[2] + part[3]));
 }
 
-template <class T>
+template <class T, class Rows = Strided<const T>>
 struct Tile {
-  Strided<const T> rows;
+  Rows rows;
   Index count;
   Index features;
 };
@@ -128,8 +129,8 @@ HALFSPACES_INLINE void for_vectors(Index features, Ahead& ahead, Visit visit) {
   visit([=](const T* row) { return load_first(row + j, static_cast<int>(features - j)); }, j);
 }
 
-template <int G, int R, class T, class Ahead>
-HALFSPACES_INLINE void dots_block(Strided<const T> rows, Index features, Strided<const T> columns,
+template <int G, int R, class T, class Rows, class Ahead>
+HALFSPACES_INLINE void dots_block(Rows rows, Index features, Strided<const T> columns,
                                   Strided<T> out, Ahead& ahead) {
   Vec<T> part[R][G] = {};
   for_vectors<T>(features, ahead, [&](auto read, Index j) __attribute__((always_inline)) {
@@ -155,14 +156,15 @@ HALFSPACES_INLINE void dots_block(Strided<const T> rows, Index features, Strided
 }
 
 // out[r][c] = <tile.rows[r], columns[c]> for c < count.
-template <class T, class Ahead>
-void dots(Tile<T> tile, Strided<const T> columns, Index count, Strided<T> out, Ahead& lookahead) {
+template <class T, class Rows, class Ahead>
+void dots(Tile<T, Rows> tile, Strided<const T> columns, Index count, Strided<T> out,
+          Ahead& lookahead) {
   Ahead ahead = lookahead;  // A copy stays in registers.
   in_fours(count, [&](auto group, Index c) __attribute__((always_inline)) {
     constexpr int G = group.value, R = G <= 2 ? 4 : 3;
     const auto block = [&](auto rows, Index r) __attribute__((always_inline)) {
-      dots_block<G, rows.value, T>({tile.rows[r], tile.rows.stride}, tile.features,
-                                   {columns[c], columns.stride}, {out[r] + c, out.stride}, ahead);
+      dots_block<G, rows.value, T>(tile.rows.from(r), tile.features, columns.from(c),
+                                   {out[r] + c, out.stride}, ahead);
     };
     Index r = 0;
     // A last row on its own would be slow, so four rows go as two and two.
@@ -197,8 +199,8 @@ enum class Start { from_columns, from_zero };
 
 // columns[c] += sum over r, in order, of factors[r][c] * tile.rows[r], for c < count. The columns
 // are padded to whole vectors. At most `MaxRows` rows.
-template <int MaxRows, class T, class Ahead>
-void accumulate(Tile<T> tile, Strided<const T> factors, Strided<T> columns, Index count,
+template <int MaxRows, class T, class Rows, class Ahead>
+void accumulate(Tile<T, Rows> tile, Strided<const T> factors, Strided<T> columns, Index count,
                 Start start, Ahead& lookahead) {
   using V = Vec<T>;
   constexpr int W = kWidth<T>;

@@ -164,7 +164,7 @@ PROPERTY(gather_refuses_bad_arguments, 60) {
 struct Case {
   explicit Case(Random& random)
       : n(random.integer(1, 80)),
-        d(random.chance(0.9) ? random.integer(1, 20) : random.pick({63, 193})),
+        d(random.chance(0.8) ? random.integer(1, 20) : random.pick({63, 100, 193})),
         k(random.pick({2, 2, 2, 3, 5, 17})),
         heads(scores_per_model(k)),
         count(random.integer(1, k == 2 ? 35 : 45 / k + 1)),
@@ -324,6 +324,7 @@ LadderOptions ladder_options(Random& random, const Case& c) {
   options.step = random.reals(c.count, 0.001, 0.003);
   options.batch = random.pick({16, 32, 48});
   options.free_bias = random.chance(0.7);
+  options.dense = !c.block.offsets && random.chance(0.8);
   return options;
 }
 

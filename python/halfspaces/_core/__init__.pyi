@@ -99,11 +99,17 @@ class Ladder:
         /,
         *,
         n_classes: int,
+        dense: bool,
         batch: int,
         threads: int,
     ) -> None: ...
     def update(
-        self, block: object, targets: object, order: _Array, first: float, last: float, /
+        self,
+        block: object,
+        targets: object,
+        order: _Array,
+        pace: tuple[float, float],
+        background: bool = False,
     ) -> None: ...
     def read(self) -> tuple[_Array, _Array]: ...
 

@@ -1,6 +1,6 @@
 """Projected SGD over rows that are in this process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,6 +16,8 @@ from halfspaces._typing import Array
 
 _REPORT_ROWS = 1 << 16
 _TILE_ROWS = 16
+# The descent of fewer scores than this uses one thread, so others gather the next rows meanwhile.
+_OVERLAPPED_SCORES = 32
 
 
 def descend(
@@ -35,18 +37,27 @@ def descend(
         training.for_blocks(start),
         *_preconditioner(rotation),
         n_classes=training.rows.n_classes,
+        dense=not training.rows.is_sparse,
         batch=batch,
         threads=training.threads,
     )
+    in_sample = training.rows.n_sampled >= min(stage.visits, training.rows.n_rows)
+    overlap = training.threads > 1 and start.bias.size < _OVERLAPPED_SCORES and not in_sample
+    assert isinstance(training.sample, OnePart)
+    blocks: Iterable[tuple[Block, int]] = [(training.sample.value, stage.visits)]
+    if not in_sample:
+        blocks = _windows(replace(training, threads=training.threads - overlap), stage.visits, rng)
     left = float(stage.visits)  # The step falls in proportion to it.
-    for block, visits in _blocks(training, stage.visits, rng):
+    for block, visits in blocks:
         targets = block.targets.reweighted(stage.class_factors)
         rows, weights = order.epochs(targets.weights, visits, rng)
         targets = replace(targets, weights=weights)
         for first in range(0, len(rows), _REPORT_ROWS):
             some = rows[first : first + _REPORT_ROWS]
             after = left - visits * len(some) / len(rows)
-            ladder.update(block, targets, some, left / stage.visits, after / stage.visits)
+            ladder.update(
+                block, targets, some, (left / stage.visits, after / stage.visits), overlap
+            )
             tick(round(left) - round(after))
             left = after
     return training.from_blocks(Models(*ladder.read()))
@@ -68,15 +79,12 @@ def _preconditioner(rotation: Rotation | None) -> tuple[Array | None, Array | No
     return np.ascontiguousarray(basis.T), basis * (squares - 1)
 
 
-def _blocks(
+def _windows(
     training: Training, visits: int, rng: np.random.Generator
 ) -> Iterator[tuple[Block, int]]:
-    """Blocks, and how many visits to pay each. A short stage needs only the sample."""
-    rows, sample, whole = training.rows, training.sample, training.rows.whole
-    assert isinstance(sample, OnePart) and isinstance(whole, OnePart)
-    if rows.n_sampled >= min(visits, rows.n_rows):
-        yield sample.value, visits
-        return
+    """Blocks of all rows, and how many visits to pay each."""
+    rows, whole = training.rows, training.rows.whole
+    assert isinstance(whole, OnePart)
     reader, table = training.reader, training.folds.table()
     size = order.window_rows(rows.n_rows, rows.values_per_row)
     while visits > 0:

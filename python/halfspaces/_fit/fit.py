@@ -42,7 +42,7 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
     # Train the candidates, from the class means on, and judge them.
     means = means_family(training, fit_intercept=settings.fit_intercept)
     ladder = make_ladder(training, descend, means.member(0), fit_intercept=settings.fit_intercept)
-    ladder.start_of_all = partial(means.refit, np.array([0]), ladder.start)
+    ladder.start_of_all = partial(means.refit, np.array([0]))
     with progress(ladder.total_visits, settings.verbose) as ladder.report:
         if settings.sigma is None:
             pool.add(means)

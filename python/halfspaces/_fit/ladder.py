@@ -100,9 +100,10 @@ class Ladder:
         each = len(start) // len(folds)
         places = np.arange(len(folds))[:, None] * each + np.arange(len(rungs)) % each
 
-        def refit(chosen: Array, _: Models) -> Models:
-            means = np.eye(len(start))[places[:, chosen]].mean(axis=0)
-            return train(self._for_all_rows(start.mixed(means)).normalised(), chosen, NO_FOLD)
+        def refit(chosen: Array) -> Models:
+            starts, own = np.unique(chosen % each, return_inverse=True)
+            mean = start.mean_over_folds(starts, len(folds))
+            return train(self._for_all_rows(mean).normalised()[own], chosen, NO_FOLD)
 
         models = train(start[places.ravel()], np.arange(len(rungs)), folds)
         names = [
@@ -121,8 +122,9 @@ class Ladder:
             return start
         own = self.start.weights
         along = np.einsum("jmh,jh->m", start.weights, own[:, 0])
-        change = along[:, None] * (self.start_of_all().weights - own)
-        return Models(start.weights + change, start.bias)
+        swapped = along[:, None] * (self.start_of_all().weights - own)
+        swapped += start.weights
+        return Models(swapped, start.bias)
 
     def _tick(self, n_rows: int) -> None:
         counted = min(n_rows, self.total_visits - self.visited)

@@ -1,5 +1,7 @@
 """Candidates that need only the class means. Having little to fit, they are hard to mislead."""
 
+from functools import partial
+
 import numpy as np
 
 from halfspaces._fit import tuning
@@ -37,13 +39,7 @@ def means_family(training: Training, *, fit_intercept: bool) -> Family:
     models = train(np.arange(len(shrinkages)), training.folds.numbers)
     favour = max(tuning.MEANS_FAVOUR * min(1, tuning.PLENTY / training.rows_per_parameter), 1)
     sigma = np.full(len(shrinkages), np.inf)
-    return Family(
-        ["means"] * len(sigma),
-        sigma,
-        models,
-        lambda chosen, _: train(chosen, NO_FOLD),
-        favour,
-    )
+    return Family(["means"] * len(sigma), sigma, models, partial(train, folds=NO_FOLD), favour)
 
 
 def _shrinkages(training: Training) -> list[float]:

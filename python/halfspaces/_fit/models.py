@@ -38,6 +38,12 @@ class Models:
             return Models((self.weights[..., 0] @ shares.T)[..., None], shares @ self.bias)
         return Models(shares @ self.weights, shares @ self.bias)
 
+    def mean_over_folds(self, chosen: Array, n_folds: int) -> "Models":
+        """Of the chosen candidates, if these models are all candidates for each fold in turn."""
+        if n_folds == 1:
+            return self[chosen]
+        return self.mixed(np.tile(np.eye(len(self) // n_folds)[chosen] / n_folds, n_folds))
+
     def scaled(self, factor: float) -> "Models":
         return Models(factor * self.weights, factor * self.bias)
 

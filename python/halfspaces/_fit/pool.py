@@ -1,6 +1,6 @@
 """The candidates of a fit, in one copy for each fold."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,8 +21,7 @@ class Family:
     losses: list[str]
     sigma: Array  # NaN where the width is to be read from the spread of the scores.
     models: Models  # Every candidate without the first fold, then without the second...
-    # From some candidates' numbers and their folds' mean models: the same trained on all rows.
-    refit: Callable[[Array, Models], Models]
+    refit: Callable[[Array], Models]  # The candidates of these numbers, trained on all rows.
     favour: float = 1.0  # See `Calibrator`.
 
     def member(self, number: int) -> Models:
@@ -70,10 +69,10 @@ class Pool:
     def blended(self, blend: Blend) -> Models:
         """One model for each fold."""
         copies = np.eye(self._n_copies)[:, :, None]
-        parts = [
+        parts = (
             family.models.mixed((copies * slopes).reshape(self._n_copies, -1))
             for family, slopes in self._split(blend.slopes)
-        ]
+        )
         return _sum(parts, blend.offsets)
 
     def final(self, blend: Blend, shares: Array) -> Models:
@@ -82,21 +81,20 @@ class Pool:
         is_plenty = self._training.rows_per_parameter > tuning.AMPLE
         if folds.held_share <= tuning.SPARE_SHARE or (n > 1 and is_plenty):
             return self.blended(blend).mixed(np.full((1, n), 1 / n))
-        parts = []
+        return _sum(self._refitted(blend.slopes, shares), blend.offsets)
+
+    def _refitted(self, all_slopes: Array, shares: Array) -> Iterator[Models]:
+        """The blend's terms, with the candidates that matter trained again on all rows."""
+        n = self._n_copies
         for (family, slopes), (_, own) in zip(
-            self._split(blend.slopes), self._split(shares), strict=True
+            self._split(all_slopes), self._split(shares), strict=True
         ):
             wanted = (own >= tuning.LEAST_SHARE) & (own.sum() >= tuning.LEAST_REFITTED)
-            chosen = np.flatnonzero(wanted)
-            if len(chosen):
-                means = np.tile(np.eye(len(own))[chosen] / n, n)
-                parts.append(
-                    family.refit(chosen, family.models.mixed(means)).mixed(slopes[None, chosen])
-                )
+            if wanted.any():
+                yield family.refit(np.flatnonzero(wanted)).mixed(slopes[None, wanted])
             rest = np.where(wanted, 0, slopes)
             if rest.any():
-                parts.append(family.models.mixed(np.tile(rest / n, n)[None]))
-        return _sum(parts, blend.offsets)
+                yield family.models.mixed(np.tile(rest / n, n)[None])
 
     def search(self, blend: Blend) -> WidthSearch:
         held_out = HeldOut.beside(self._held_out)
@@ -116,9 +114,11 @@ class Pool:
         return list(zip(self._families, np.split(values, edges[:-1]), strict=True))
 
 
-def _sum(parts: list[Models], offsets: Array) -> Models:
-    weights, bias = parts[0].weights, parts[0].bias + offsets
-    for part in parts[1:]:
+def _sum(parts: Iterator[Models], offsets: Array) -> Models:
+    """Takes the parts one at a time, since each may be large."""
+    first = next(parts)
+    weights, bias = first.weights, first.bias + offsets
+    for part in parts:
         weights += part.weights
         bias += part.bias
     return Models(weights, bias)

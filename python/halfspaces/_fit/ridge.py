@@ -18,8 +18,8 @@ def ridge_family(training: Training, start: Models, *, fit_intercept: bool) -> F
         losses = Losses(np.zeros(len(start), np.float32), np.repeat(held_out, len(priors)))
         return _fit(training, start, losses, np.tile(priors, len(held_out)), fit_intercept)
 
-    def refit(chosen: Array, means: Models) -> Models:
-        return train(means, priors[chosen], NO_FOLD)
+    def refit(chosen: Array) -> Models:
+        return train(models.mean_over_folds(chosen, len(start)), priors[chosen], NO_FOLD)
 
     copies = start[np.repeat(np.arange(len(start)), len(priors))]
     models = train(copies, priors, training.folds.numbers)

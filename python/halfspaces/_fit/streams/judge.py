@@ -1,6 +1,7 @@
 """Folds that last as long as a stream, and the choice among its candidates on them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -74,7 +75,7 @@ def whitened(
 
 def family(losses: list[str], widths: Array, models: Models) -> Family:
     """Candidates that have learnt from rows now gone, and so cannot be trained again."""
-    return Family(losses, widths, models, lambda _, means: means)
+    return Family(losses, widths, models, partial(models.mean_over_folds, n_folds=tuning.N_FOLDS))
 
 
 def judge(

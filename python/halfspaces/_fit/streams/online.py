@@ -60,10 +60,17 @@ class Online:
             losses, sigma, steps, block.n_rows, np.ones(n_classes), settings.fit_intercept
         )
         ladder = _core.Ladder(
-            stage, self.current, None, None, n_classes=n_classes, batch=1, threads=settings.threads
+            stage,
+            self.current,
+            None,
+            None,
+            n_classes=n_classes,
+            dense=block.columns is None,
+            batch=1,
+            threads=settings.threads,
         )
         rows, weights = order.epochs(block.targets.weights, block.n_rows, rng)
-        ladder.update(block, replace(block.targets, weights=weights), rows, 1.0, 1.0)
+        ladder.update(block, replace(block.targets, weights=weights), rows, (1.0, 1.0))
         current = Models(*ladder.read())
         del ladder  # It holds a copy of the weights.
 
