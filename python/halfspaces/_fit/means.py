@@ -28,6 +28,10 @@ def means_family(training: Training, *, fit_intercept: bool) -> Family:
                 weights = means - middle
                 if shrinkage is None:
                     bias = -weights @ middle
+                elif training.rows.is_sparse:
+                    rarity = np.maximum(1 - training.whitener.variances, 0)
+                    weights /= (1 + shrinkage * rarity).astype(np.float32)
+                    bias = -weights @ middle
                 else:
                     weights = _discriminant(weights, counts, training.whitener, shrinkage)
                     bias = np.log(counts / counts.max()) - np.sum(weights * (means + middle), 1) / 2
@@ -45,7 +49,9 @@ def means_family(training: Training, *, fit_intercept: bool) -> Family:
 def _shrinkages(training: Training) -> list[float]:
     """For two classes, the whitener's own shrinkage already makes the means a discriminant."""
     rows, rotation = training.rows, training.whitener.rotation
-    if rotation is None or not rotation.complete or rows.is_sparse or rows.n_classes == 2:
+    if rows.is_sparse:
+        return [tuning.RARE_COLUMN_SHRINKAGE]
+    if rotation is None or not rotation.complete or rows.n_classes == 2:
         return []
     least = tuning.DISCRIMINANT_SHRINKAGE * rows.n_features / training.folds.n_effective
     return [least, least + 1]

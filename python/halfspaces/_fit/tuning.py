@@ -98,6 +98,9 @@ MULTICLASS_NARROWINGS = (1, 0.5, 0.25)
 SECOND_ROUND_PLENTY = 20
 # Times columns per row. Without discriminants, 150 classes of correlated embeddings lose 4.
 DISCRIMINANT_SHRINKAGE = 3
+# A second set of class means weakens the rarest sparse columns so many times more. Without it, 20
+# classes of simulated documents lose 7; real text is unchanged.
+RARE_COLUMN_SHRINKAGE = 5
 # Prior deviations of the log-odds. With no ridge, tables lose 0.2, and multiclass 0.014 of
 # log-loss; with 10 rounds, 0.010.
 RIDGE_PRIORS = (0.7, 3, 12, 50)
