@@ -261,3 +261,35 @@ def test_a_model_too_large_for_memory_is_refused_at_once():
     X = sp.csr_array((np.ones(5 * n), np.arange(5 * n), 5 * np.arange(n + 1)))
     with pytest.raises(ValueError, match=r"50,000 classes × 1,000,000 columns needs about"):
         fit(X, np.arange(n) // 4)
+
+
+@pytest.mark.parametrize("n_rows", [10, 20, 50])
+def test_a_few_rows_do_not_make_it_certain(n_rows, rng):
+    y, losses = np.arange(1000) % 2, []
+    for _ in range(20):
+        X = 1.2 * y[:, None] + rng.normal(size=(1000, 4))
+        models = fit(X[:n_rows], y[:n_rows]), LogisticRegression().fit(X[:n_rows], y[:n_rows])
+        losses.append([log_loss(y[n_rows:], m.predict_proba(X[n_rows:])) for m in models])
+    ours, logistic = np.mean(losses, axis=0)
+    assert ours < logistic + 0.08
+
+
+@pytest.mark.parametrize("skew", [1, 2])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_effect_that_levels_off_in_skewed_columns_is_not_taken_for_noise(skew, seed):
+    rng = np.random.default_rng(seed)
+    logs = skew * rng.normal(size=(8000, 10))
+    X, y = np.exp(logs), rng.random(8000) < expit(logs @ rng.normal(size=10) / 10**0.5)
+    models = fit(X[:2000], y[:2000]), LogisticRegression(max_iter=1000).fit(X[:2000], y[:2000])
+    ours, logistic = (log_loss(y[2000:], m.predict_proba(X[2000:])) for m in models)
+    assert ours < logistic + 0.05
+
+
+def test_text_whose_rare_words_say_no_more_than_its_common_ones(rng):
+    shares = np.exp(0.5 * rng.normal(size=(20, 3000))) / np.arange(3, 3003)
+    y, lengths = np.arange(6000) % 20, rng.lognormal(3.3, 1, 6000).astype(int) + 1
+    counts = rng.multinomial(lengths, (shares / shares.sum(axis=1, keepdims=True))[y])
+    X = TfidfTransformer().fit_transform(counts)
+    models = fit(X[:3000], y[:3000]), LogisticRegression().fit(X[:3000], y[:3000])
+    ours, logistic = (m.score(X[3000:], y[3000:]) for m in models)
+    assert ours > logistic - 0.015

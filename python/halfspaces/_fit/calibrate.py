@@ -59,6 +59,7 @@ class Calibrator:
         self.centres, self.spreads = held_out.centres_and_spreads(centred=fit_intercept)
         self._sums = _core.Likelihood(self.scores, self.targets, threads)
         self._favour = favour * np.ones(len(self.scores))
+        self._n_rows = min(self.n_effective, len(targets.codes))
 
     @property
     def constant_loss(self) -> float:
@@ -69,9 +70,7 @@ class Calibrator:
         """The likeliest blend near `start`, with its kind of noise. Slopes of 0 stay 0."""
         slopes, offsets, rate, matrix, loss = self._sums.fit(
             self,
-            _Priors.under(
-                start.noise, min(self.n_effective, len(self.targets.codes)), self._favour
-            ),
+            _Priors.under(start.noise, self._n_rows, self._favour),
             start,
             tuning.BLEND_ROUNDS,
             tuning.BLEND_TOLERANCE,
@@ -85,8 +84,11 @@ class Calibrator:
         if not blend.slopes.any():
             return blend
         line, noise = np.r_[blend.slopes, blend.offsets], blend.noise
-        unit, power = 2 / math.sqrt(self.n_effective), tuning.STEEP_POWER
-        steepness = float(blend.slopes @ self.spreads) / tuning.STEEP
+        unit = 2 / math.sqrt(self.n_effective)
+        # A few rows are often separable by chance, and cannot justify certainty.
+        power = tuning.STEEP_POWER + tuning.SCARCE_POWER / self.n_effective
+        steep = min(tuning.STEEP, math.sqrt(self.n_effective))
+        steepness = float(blend.slopes @ self.spreads) / steep
 
         def objective(points: Array, _: Array) -> tuple[list[float], list[Array]]:
             logarithm = points[0, 0] * unit

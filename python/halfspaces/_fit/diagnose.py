@@ -22,6 +22,17 @@ def has_gap(logits: Array) -> bool:
     return bool(others >= tuning.LEAST_CLUSTER and near <= tuning.GAP_SHARE * others)
 
 
+def long_tailed(logits: Array) -> float:
+    """From 0 to 1: how clearly the scores have a longer tail than a Gaussian's.
+
+    Skewed columns do that, and their effect usually levels off, just as it would under noise.
+    """
+    some = logits[:, :: 1 + logits.size // (1 << 11)]
+    distances = np.sort(np.abs(some - np.median(some, axis=1, keepdims=True)), axis=None)
+    ratio = distances[len(distances) * 49 // 50] / (distances[len(distances) // 2] + 1e-30)
+    return float(np.interp(ratio, tuning.LONG_TAIL, [0, 1]))
+
+
 def misfit(targets: Targets, logits: list[Array], noise: NoiseModel) -> float:
     """From 0 to 1: how clearly a noise matrix fails to describe the wrong labels.
 

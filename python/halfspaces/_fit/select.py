@@ -17,7 +17,13 @@ from scipy.special import expit
 
 from halfspaces._fit import tuning
 from halfspaces._fit.calibrate import Blend, Calibrator
-from halfspaces._fit.diagnose import errors_grow_with_distance, has_gap, misfit, outweighs_a_class
+from halfspaces._fit.diagnose import (
+    errors_grow_with_distance,
+    has_gap,
+    long_tailed,
+    misfit,
+    outweighs_a_class,
+)
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._typing import Array
 
@@ -47,7 +53,7 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     is_counted = calibrator.n_effective > 2 * len(calibrator.targets.codes)
     is_small = calibrator.n_effective < tuning.LEAST_NOISY_ROWS
     if calibrator.targets.soft is not None or is_counted or is_small:
-        return Verdict(clean, clean, clean, 0.0, 0.0)
+        return Verdict(calibrator.tempered(clean, 0) if is_small else clean, clean, clean, 0.0, 0.0)
 
     noisy = _fit_noise(calibrator, earlier)
     readings, targets = [clean, noisy], calibrator.targets
@@ -56,10 +62,10 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     logits = [reading.logits(calibrator.scores) for reading in readings]
 
     # Are labels wrong, and if so, does the noise model describe how?
-    gain = clean.loss - noisy.loss
+    gain, apart = clean.loss - noisy.loss, continuous and has_gap(logits[1])
     if min(clean.loss, noisy.loss) > calibrator.constant_loss - tuning.LEAST_SIGNAL * n_classes:
         gain = -np.inf  # Without signal, noise means nothing.
-    elif continuous and has_gap(logits[1]):
+    elif apart:
         gain += tuning.GAP_CREDIT * n_classes
     doubt = min(1 + calibrator.n_effective / tuning.MANY_ROWS, tuning.MOST_DOUBT)
     attacked = unexplained = 0.0
@@ -85,6 +91,8 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     # To be more certain than the labels are takes firmer evidence, the more so for a matrix, which
     # can also mimic a curve that is not quite logistic.
     sure = (1 - unexplained**2) * _sureness(gain, noisy.noise)
+    if not apart:
+        sure *= 1 - long_tailed(logits[1])
     if noisy.noise.matrix is not None:
         sure *= 1 - outweighs_a_class(targets, logits[1], noisy.noise)
     noise = noisy.noise.weakened(credit if credit > 0.5 else 0)

@@ -152,6 +152,9 @@ LEAST_SHARE = 0.02
 STEEP = 10
 STEEP_POWER = 1.5
 STEEP_POWER_UNDER_NOISE = 6
+# Over the rows, this adds to the power for the final steepness. With none, the log-loss after 20
+# rows of Gaussian classes is 0.69 in place of 0.36.
+SCARCE_POWER = 100
 # It keeps a faint signal from being given a slope of 0, and so no ranking.
 SIGNAL = 0.5
 # With none: real 0.3, and 0.4 of AUC on missed. The second is for more than two classes.
@@ -195,6 +198,9 @@ LEAST_RIGHT = 0.45
 # log-loss.
 UNIFORM_DOUBT = 6
 MATRIX_DOUBT = 10
+# Scores have a long tail if their 98th percentile lies this many median distances out (a Gaussian's
+# lies 3.4). Without the test, clean log-normal columns lose up to 0.15 of log-loss.
+LONG_TAIL = (4, 5)
 # In standard errors. Without the test, flips lose 0.3, and large clean tables 0.13 of log-loss.
 MISFIT_LEVEL = 1.3
 # The log-loss that a misfit's noisy reading of more than two classes may risk. Unbounded, large
