@@ -29,7 +29,8 @@ def test_the_dual_solution_is_the_posterior_mode(monkeypatch):
         prior = np.sum((scalars - tuning.SCALAR_MEANS) ** 2 / tuning.SCALAR_VARIANCES)
         return (prior + np.sum(matrix**2)) / 2 - logs[np.arange(40), truth].sum()
 
-    found = correction._solve(features @ features.T, terms, offsets, truth)
+    prior = np.array(tuning.SCALAR_MEANS), np.array(tuning.SCALAR_VARIANCES)
+    found = correction._solve(features @ features.T, terms, prior, offsets, truth)
     expected = minimize(loss, np.zeros(15)).x
     assert_allclose(np.r_[found.scalars, (features.T @ found.dual).ravel()], expected, atol=1e-4)
 
@@ -55,7 +56,7 @@ def test_greedy_picks_match_a_full_update_of_the_covariance():
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("density", [1, 0.02])
 def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, monkeypatch):
-    monkeypatch.setattr(directions, "_BLOCK_VALUES", block)
+    monkeypatch.setattr(tuning, "BLOCK_VALUES", block)
     rng = np.random.default_rng(0)
     X = rng.random((500, 100)) * (rng.random((500, 100)) < density)
     expected = normalize(scale(X) if density == 1 else X)

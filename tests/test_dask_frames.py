@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import halfspaces as hs
 from halfspaces.dask import DaskHalfspaceClassifier
 from halfspaces.dask._partitions import Partitions
 
@@ -155,3 +156,10 @@ def test_predictions_of_a_frame_are_arrays_with_its_partitions(table, model):
     ):
         result = other.compute()
         assert (result.p != result.y).all()
+
+
+@pytest.mark.parametrize("use", [hs.find_label_errors, hs.HalfspaceClassifier().fit])
+def test_what_needs_rows_in_memory_refuses_a_dask_frame(use):
+    frame = dd.from_pandas(pd.DataFrame({"x": np.arange(20.0), "y": np.arange(20) % 2}), 2)
+    with pytest.raises(TypeError, match="X is a Dask frame"):
+        use(frame[["x"]], frame.y)

@@ -270,3 +270,29 @@ def test_the_example_gains_from_its_sheets():
     given, overwritten, verified, best = map(float, re.findall(r"accuracy.*: (.*)%", shown.stdout))
     assert verified > overwritten + 5
     assert verified - given > 0.6 * (best - given)
+
+
+@pytest.mark.parametrize(("rate", "m"), [(0.15, 50), (0.3, 100)])
+def test_a_small_batch_does_no_harm_where_the_noise_is_random(rate, m):
+    gains = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, X_test = rng.normal(size=(2, 2000, 10))
+        truth = (X.sum(axis=1) > 0).astype(int)
+        y = truth ^ (rng.random(2000) < rate)
+        models = fit(X, y, None), fit(X, y, checked(truth, audit(X, y, None).next_batch(m)))
+        before, after = (model.score(X_test, X_test.sum(axis=1) > 0) for model in models)
+        gains.append(after - before)
+    assert np.mean(gains) > 0 and min(gains) > -0.02
+
+
+def test_slips_in_a_sheet():
+    X, codes = blobs(300, 4, 2)
+    y = np.array(["cat", "dog"])[codes]
+    assert fit(X, y, {0: " ", 1: y[1]}).classes_.tolist() == ["cat", "dog"]
+    with pytest.warns(UserWarning, match="'Cat ', which becomes a new class; was 'cat' meant"):
+        audit(X, y, {0: "Cat "})
+    with pytest.raises(ValueError, match="verified gives every row the same class"):
+        fit(X, y, ["cat"] * 300)
+    with pytest.raises(ValueError, match=r"verified has 1e\+30 for row 0"):
+        fit(X, codes, {0: 1e30})

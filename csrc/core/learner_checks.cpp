@@ -75,7 +75,7 @@ void check_options(const LearnerOptions& o) {
   }
   if (!is_listed(o.loss)) refuse("loss is " + to_string(int(o.loss)) + ", which names no loss");
   if (o.heads > 1 && o.loss != Loss::sigmoid && o.loss != Loss::logistic) {
-    refuse("with more than one head the loss must be sigmoid or logistic");
+    refuse("with a weight vector for each class, the loss must be sigmoid or logistic");
   }
   check_rates("sigma", o.sigma, lanes, o.dtype);
   check_rates("step", o.step, lanes, o.dtype);
@@ -123,7 +123,7 @@ void check_state(const LearnerOptions& o, const LearnerState& state) {
       norm2 += state.direction[j] * state.direction[j];
     }
     if (!(std::fabs(state.scale[k] * std::sqrt(norm2) - 1) < 0.25)) {
-      refuse("the weights of lane " + to_string(k) + " are not a unit vector");
+      refuse("the weights of model " + to_string(k) + " are not a unit vector");
     }
   }
 }
@@ -164,7 +164,7 @@ void check_targets(const T* labels, const T* weights, Index count, Index heads, 
   } else {
     check(
         labels, [&](T y) { return y >= 0 && y < heads && y == static_cast<Index>(y); }, "y",
-        "labels must be class numbers below the number of heads");
+        "labels must be class numbers below the number of classes");
   }
   if (weights == nullptr) return;
   check(

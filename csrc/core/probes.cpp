@@ -122,7 +122,7 @@ Results fit() {
   for (Index i = 0; i < kRows; ++i) offsets.push_back((i + 1) * kFeatures), order.push_back(i);
   std::vector<float> small = x, noise;
   for (float& value : small) value /= 8;
-  for (Index m = 0; m < kModels; ++m) noise.push_back(float(m) / (kModels - 1));
+  for (Index m = 0; m < kModels; ++m) noise.push_back(float(m + 1) / kModels);
   const Models models{kModels, small.data(), x.data(), noise.data()};
 
   Results results(2 * kFeatures);
@@ -188,7 +188,7 @@ std::vector<Probe> kernel_probes() {
       {"float32 sampling", sampling<float>},
       {"float64 sampling", sampling<double>},
       {"fit", fit<11>},
-      {"fit", fit<2>},
+      {"fit", fit<1>},
   };
 }
 

@@ -1,15 +1,17 @@
 """Learns from the verified rows how the labels go wrong, and so each row's true class.
 
-With z a row's out-of-fold scores, e its label (one-hot), u its features at length 1 and s the
-cosine between u and the mean u of each label, the true class follows
+With z a row's out-of-fold scores, e its label (one-hot), u its features at length 1, s the cosine
+between u and the mean u of each label, and t its log-odds under the noise matrix that the labels
+alone gave, the true class follows
 
-    softmax(a z + b e + g s  +  A z + B e + D u + c).
+    softmax(a z + b e + g s + f t  +  A z + B e + D u + c).
 
-The scalars a, b and g, the matrices A, B and D and the offsets c have Gaussian priors, and are
-fitted to the verified rows alone. The model conditions on the row and its label, so it stays valid
-however those were used to pick the rows. It is solved in its dual form, as a Gaussian process, at a
-cost that does not depend on the number of columns. Leave-one-out likelihoods weigh a narrow prior
-against a wide one, and then both against the noise matrix that the labels alone gave.
+The scalars, the matrices A, B and D and the offsets c have Gaussian priors, and are fitted to the
+verified rows alone. Where the noise matrix explains the labels, the prior is centred on t, and
+otherwise on z, e and s. The model conditions on the row and its label, so it stays valid however
+those were used to pick the rows. It is solved in its dual form, as a Gaussian process, at a cost
+that does not depend on the number of columns. Leave-one-out likelihoods weigh a narrow prior
+against a wide one, and then both against t alone.
 """
 
 from dataclasses import dataclass
@@ -21,6 +23,7 @@ from scipy.special import softmax
 
 from halfspaces._audit.directions import Directions, dense
 from halfspaces._audit.evidence import Evidence, standardise
+from halfspaces._audit.identifiable import belief_in_matrix
 from halfspaces._audit.verified import Verified
 from halfspaces._fit import tuning
 from halfspaces._typing import Array
@@ -31,7 +34,7 @@ _CURVATURE = 0.25
 
 @dataclass(frozen=True)
 class _Solution:
-    scalars: Array  # a, b, g
+    scalars: Array  # a, b, g, f
     dual: Array  # (m, K)
     left_out: Array  # (m, K): each row's logits, had it not been verified.
 
@@ -42,8 +45,8 @@ def true_classes(
     """(n, K) probabilities. Those of a verified row are what the other rows say about it."""
     chosen = rng.permutation(len(verified.rows))[: tuning.MOST_VERIFIED_ROWS]
     rows, truth = verified.rows[chosen], verified.codes[chosen]
-    learnt = softmax(_logits(evidence, directions, rows, truth), axis=1)
     trusting = evidence.posterior(tuning.LEAST_HIDDEN_NOISE)
+    learnt = softmax(_logits(evidence, directions, trusting, rows, truth), axis=1)
     share = _model_weights([learnt[rows], trusting[rows]], truth, (0, tuning.TRUST_NATS))[0]
     # A handful of checked labels, of which one may itself be wrong, should not overturn the rest.
     share *= -np.expm1(-len(rows) / tuning.FEW_VERIFIED_ROWS)
@@ -51,7 +54,9 @@ def true_classes(
     return mixed
 
 
-def _logits(evidence: Evidence, directions: Directions | None, rows: Array, truth: Array) -> Array:
+def _logits(
+    evidence: Evidence, directions: Directions | None, trusting: Array, rows: Array, truth: Array
+) -> Array:
     z, n_classes = evidence.standardised, len(evidence.noise)
     e = (evidence.codes[:, None] == np.arange(n_classes)).astype(np.float64)
     s = np.zeros_like(z) if directions is None else _likeness(directions, e, evidence.weights)
@@ -59,20 +64,28 @@ def _logits(evidence: Evidence, directions: Directions | None, rows: Array, trut
     offsets = tuning.CLASS_SHARE_SLOPE * np.log(
         evidence.shares + (1 + np.bincount(truth, minlength=n_classes)) / (len(z) + n_classes)
     )
-    terms = np.stack([z[rows], e[rows] - 1 / n_classes, s[rows]])
+    t = np.log(trusting + tuning.LEAST_CHANCE)
+    t -= t.mean(axis=1, keepdims=True)
+    belief = belief_in_matrix(evidence, trusting)
+    offsets *= 1 - belief
+    scalar_prior = (
+        np.r_[np.multiply(tuning.SCALAR_MEANS, 1 - belief), belief],
+        np.r_[tuning.SCALAR_VARIANCES, belief * tuning.BELIEVED_VARIANCE + 1e-9],
+    )
+    terms = np.stack([z[rows], e[rows] - 1 / n_classes, s[rows], t[rows]])
     kernels = np.stack([z[rows] @ z[rows].T / n_classes, e[rows] @ e[rows].T, dense(u @ u.T)])
 
     priors = np.array(tuning.MATRIX_VARIANCES)
     solutions = [
-        _solve(np.tensordot(prior, kernels, 1) + tuning.OFFSET_VARIANCE, terms, offsets, truth)
-        for prior in priors
+        _solve(kernel, terms, scalar_prior, offsets, truth)
+        for kernel in np.tensordot(priors, kernels, 1) + tuning.OFFSET_VARIANCE
     ]
     share = _model_weights([softmax(one.left_out, axis=1) for one in solutions], truth)
-    a, b, g = share @ [one.scalars for one in solutions]
+    a, b, g, f = share @ [one.scalars for one in solutions]
     duals = np.stack([one.dual for one in solutions])
     for_z, for_e, for_u = np.tensordot(priors.T * share, duals, 1)
 
-    logits: Array = a * z + b * e + g * s + offsets
+    logits: Array = a * z + b * e + g * s + f * t + offsets
     logits += np.linalg.multi_dot([z, z[rows].T, for_z / n_classes])
     logits += (e[rows].T @ for_e)[evidence.codes]
     logits += tuning.OFFSET_VARIANCE * share @ duals.sum(axis=1)
@@ -90,18 +103,20 @@ def _likeness(directions: Directions, e: Array, weights: Array) -> Array:
     return standardise(cosines, weights)
 
 
-def _solve(kernel: Array, terms: Array, offsets: Array, truth: Array) -> _Solution:
+def _solve(
+    kernel: Array, terms: Array, prior: tuple[Array, Array], offsets: Array, truth: Array
+) -> _Solution:
     """The posterior mode, by Newton's method with a fixed curvature h: one inverse serves all.
 
     Each step is a generalised least squares fit, with covariance kernel + I / h, to the working
-    response f + (y - softmax(f)) / h.
+    response logits + (y - softmax(logits)) / h. `prior` has the scalars' means and variances.
     """
     m, n_classes = terms.shape[1:]
     factor = lapack.dpotrf(kernel + np.eye(m) / _CURVATURE, lower=True)[0]
     lower = lapack.dpotri(factor, lower=True)[0]
     precision = lower + np.tril(lower, -1).T
     design, whitened = terms.reshape(len(terms), -1), (precision @ terms).reshape(len(terms), -1)
-    mean, ridge = np.array(tuning.SCALAR_MEANS), 1 / np.array(tuning.SCALAR_VARIANCES)
+    mean, ridge = prior[0], 1 / prior[1]
     covariance = np.linalg.inv(whitened @ design.T + np.diag(ridge))
     observed = truth[:, None] == np.arange(n_classes)
 

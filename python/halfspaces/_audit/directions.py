@@ -7,9 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from halfspaces._audit.evidence import sample_rows
+from halfspaces._fit import tuning
 from halfspaces._typing import Array, Matrix
 
-_BLOCK_VALUES = 1 << 20
 _KEPT_BLOCKS = 8  # Up to this many blocks are converted once; more are converted in every pass.
 _SAMPLE_ROWS = 1000
 _MOSTLY_ZERO = 0.05  # Of the entries, the share of non-zeros below which columns are not centred.
@@ -25,7 +25,7 @@ class Directions:
         self.centre, self.scale = _scaling(sample)
         if self.centre is None and not isinstance(X, np.ndarray):
             width = 1 + X.nnz // n_rows
-        step = max(1, _BLOCK_VALUES // width)
+        step = max(1, tuning.BLOCK_VALUES // width)
         self._parts = [slice(start, start + step) for start in range(0, n_rows, step)]
         self._kept: list[Matrix] = []
 

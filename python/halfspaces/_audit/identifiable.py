@@ -45,12 +45,16 @@ def from_labels_alone(
         rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
         if rows_per_column >= tuning.ROWS_PER_COLUMN and not _curved(evidence, directions, rng):
             return seen
+    hidden = evidence.posterior(tuning.HIDDEN_NOISE, tuning.SHARPENING)
+    mixed: Array = hidden + belief_in_matrix(evidence, seen) * (seen - hidden)
+    return mixed
+
+
+def belief_in_matrix(evidence: Evidence, seen: Array) -> float:
+    """From 0 to 1: how fully its posterior, `seen`, explains the labels that scores contradict."""
     contradicted = evidence.weights @ (evidence.probabilities.argmax(axis=1) != evidence.codes)
     explained = evidence.weights @ (1 - evidence.own(seen)) / (contradicted + 1e-9)
-    doubt = np.interp(explained, tuning.EXPLAINED_RANGE, [1, 0])
-    hidden = evidence.posterior(tuning.HIDDEN_NOISE, tuning.SHARPENING)
-    mixed: Array = seen + doubt * (hidden - seen)
-    return mixed
+    return float(np.interp(explained, tuning.EXPLAINED_RANGE, [0, 1]))
 
 
 def _curved(evidence: Evidence, directions: Directions, rng: np.random.Generator) -> bool:

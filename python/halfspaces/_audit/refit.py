@@ -42,6 +42,8 @@ def fit_verified(
     corrected = data.codes.copy()
     corrected[verified.rows] = verified.codes
     if len(verified.rows) in (0, np.count_nonzero(weights)):
+        if len(verified.rows) and np.ptp(verified.codes) == 0:
+            raise ValueError("verified gives every row the same class; a fit needs two or more")
         factors = class_factors(class_totals(corrected, data.n_classes, data.weights))
         fit = fit_arrays(replace(data, codes=corrected), settings, rng, factors)
         if len(verified.rows) == 0:

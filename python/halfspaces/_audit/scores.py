@@ -69,7 +69,7 @@ def _calibrated(logits: Array, codes: Array, weights: Array) -> tuple[Array, Arr
     moments = np.array([[logs @ weights], [logs**2 @ weights]])
     held_out = HeldOut(np.ascontiguousarray(scores[:, :, rows]), targets, np.zeros(1), moments)
     calibrator = Calibrator(held_out, 1.0, fit_intercept=True)
-    verdict = select.select(select.Evidence(calibrator, np.zeros(1), continuous=False))
+    verdict = select.select(select.Judging(calibrator, np.zeros(1), continuous=False))
     blend = verdict.noisy if verdict.noise_credit > tuning.SURE_OF_NOISE else verdict.clean
 
     n_classes = logits.shape[1]

@@ -1,6 +1,7 @@
 """Reads `verified`: which rows were checked, and what their labels turned out to be."""
 
 import numbers
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,7 @@ def read_verified(given: VerifiedLike | None, index: Any, n_rows: int, classes: 
             "verified has -1, which is no class of y. Mark unchecked rows with NaN or None; "
             "if -1 is a new class, pass a mapping from row to label"
         )
+    _warn_of_misspellings(labels, classes)
     codes = encode(labels, every).astype(np.intp)
     distinct, first, group = np.unique(rows, return_index=True, return_inverse=True)
     if (differs := codes != codes[first][group]).any():
@@ -92,7 +94,7 @@ def _is_keyed_series(given: Any, index: Any, n_rows: int) -> bool:
 
 def _is_filled(label: Any, classes: Array) -> bool:
     if isinstance(label, str):  # The csv module reads an empty cell as "".
-        return label != "" or "" in classes[:1].tolist()
+        return label.strip() != "" or label in classes.tolist()
     return label is not np.ma.masked and not is_missing(label)
 
 
@@ -148,13 +150,28 @@ def _kind(label: Any) -> str:
     return "text" if isinstance(label, str) else type(label).__name__.rstrip("_")
 
 
+def _is_whole(label: Any) -> bool:
+    return bool(-(2**63) <= label < 2**64 and label % 1 == 0)
+
+
+def _warn_of_misspellings(labels: Array, classes: Array) -> None:
+    """A slip in a sheet would otherwise pass for a new class."""
+    if not isinstance(classes[0], str):
+        return
+    known = {name.strip().casefold(): name for name in classes.tolist()}
+    for name in sorted(set(labels.tolist()) - set(classes.tolist())):
+        if (like := known.get(name.strip().casefold())) is not None:
+            message = f"verified has {name!r}, which becomes a new class; was {like!r} meant?"
+            warnings.warn(message, UserWarning, stacklevel=4)
+
+
 def _like_classes(values: list[Any], names: list[Any], classes: Array) -> Array:
     """The labels in the type of `classes`. A column with gaps turns whole numbers into floats."""
     wanted = _kind(classes[0])
     for name, label in zip(names, values, strict=True):
         fits = _kind(label) == wanted or isinstance(label, type(classes[0]))
         if fits and wanted == "a number":
-            fits = label in (0, 1) if classes.dtype.kind == "b" else float(label).is_integer()
+            fits = label in (0, 1) if classes.dtype.kind == "b" else _is_whole(label)
         if not fits:
             raise ValueError(
                 f"verified has {label!r} for row {name!r}, which is not a label of the type of "

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import scipy.sparse as sp
 
+from halfspaces._fit import tuning
 from halfspaces._fit.descend import descend
 from halfspaces._fit.fit import fit
 from halfspaces._fit.labelled import Labelled
@@ -13,11 +14,12 @@ from halfspaces._fit.parts import OnePart
 from halfspaces._fit.result import Fit
 from halfspaces._fit.sample import draw_sample, values_per_row
 from halfspaces._fit.settings import Settings
+from halfspaces._input.columns import narrowed
 from halfspaces._input.features import as_sparse
 from halfspaces._input.targets import check_two_or_more_weighted, class_totals
-from halfspaces._typing import Array, Csr, Matrix
+from halfspaces._typing import Array, Matrix
 
-_BLOCK_VALUES = 1 << 20
+_GLIMPSED_ROWS = 32
 _MOST_CONVERTED_ENTRIES = 1 << 27
 
 
@@ -47,10 +49,11 @@ def sparse_if_mostly_zero(data: Labelled) -> Matrix:
     X, (n, d) = data.X, data.X.shape
     if not isinstance(X, np.ndarray) or values_per_row(d, 0) == d:
         return X
-    entries = np.count_nonzero(X[data.thinned(32 / n)]) / min(n, 32)
-    if entries > d / 4 or entries * n > _MOST_CONVERTED_ENTRIES:
+    # A few rows rule out most arrays. The margin of two allows for their being few.
+    entries = np.count_nonzero(X[data.thinned(_GLIMPSED_ROWS / n)]) / min(n, _GLIMPSED_ROWS)
+    if entries > 2 * d / tuning.SPARSE_RATIO or entries * n > _MOST_CONVERTED_ENTRIES:
         return X
-    step = max(1, _BLOCK_VALUES // d)
+    step = max(1, tuning.BLOCK_VALUES // d)
     blocks = [X[start : start + step] for start in range(0, n, step)]
     if values_per_row(d, sum(map(np.count_nonzero, blocks)) / n) == d:
         return X
@@ -73,12 +76,3 @@ def _without_empty_columns(X: Matrix) -> tuple[Matrix, Array | None]:
     if len(columns) == 0:
         return X, None
     return narrowed(X, columns), columns
-
-
-def narrowed(X: Csr, columns: Array) -> Csr:
-    """X[:, columns], which must hold all its entries. The values are shared."""
-    entries = X.indices[: X.indptr[-1]]
-    numbers = np.zeros(X.shape[1], entries.dtype)
-    numbers[columns] = np.arange(len(columns))
-    arrays = X.data[: len(entries)], numbers.take(entries, mode="clip"), X.indptr
-    return sp.csr_array(arrays, shape=(X.shape[0], len(columns)))

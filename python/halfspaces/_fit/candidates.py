@@ -55,7 +55,7 @@ def add_second_round(pool: Pool, ladder: Ladder, verdict: Verdict) -> None:
     rows = ladder.training.rows
     best = verdict.noisy if verdict.noise_credit > 0.5 else verdict.clean
     start = pool.blended(best)
-    width = 1 / max(ladder.unit * float(start.norms().mean()), 1)
+    width = ladder.width_of(start)
     narrowings = tuning.NARROWINGS if rows.n_classes == 2 else tuning.MULTICLASS_NARROWINGS
     rungs = [Rung(best.noise.rate, width * factor) for factor in narrowings]
     sigmoids = ladder.sigmoid_rungs(rows.n_rows) if ladder.visits.ladder < rows.n_rows else []

@@ -1,5 +1,6 @@
 """Projected SGD over rows that are in this process."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -31,7 +32,7 @@ def descend(
     squared_norm = training.whitener.mean_squared_norm
     batch = batch_rows(squared_norm, stage.visits, sparse=training.rows.is_sparse)
     if rotation is not None:  # Its cost is shared by the batch.
-        batch = min(2 * len(rotation.scales), 256)
+        batch = min(2 * len(rotation.scales), tuning.ROTATED_BATCH)
     ladder = _core.Ladder(
         stage,
         training.for_blocks(start),
@@ -66,7 +67,8 @@ def descend(
 def batch_rows(mean_squared_norm: float, visits: int, *, sparse: bool) -> int:
     """As many as leave the descent stable, in whole tiles. Sparse rows gain nothing from more."""
     stable = min(tuning.BATCH_PER_NORM * mean_squared_norm, visits / tuning.LEAST_STEPS)
-    return _TILE_ROWS * (1 if sparse else int(np.clip(np.ceil(int(stable) / _TILE_ROWS), 1, 4)))
+    most = _TILE_ROWS if sparse else tuning.DENSE_BATCH
+    return min(_TILE_ROWS * max(math.ceil(int(stable) / _TILE_ROWS), 1), most)
 
 
 def _preconditioner(rotation: Rotation | None) -> tuple[Array | None, Array | None]:

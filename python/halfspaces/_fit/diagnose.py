@@ -8,6 +8,8 @@ from halfspaces._fit.blocks import Targets
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._typing import Array
 
+_NEGLIGIBLE_CHANCE = 0.02  # Such rows say nothing of a class, and are skipped to save time.
+
 
 def has_gap(logits: Array) -> bool:
     """Whether the rows, scored as (scores, rows), fall into clusters with next to none between.
@@ -23,12 +25,12 @@ def has_gap(logits: Array) -> bool:
 
 
 def long_tailed(logits: Array) -> float:
-    """From 0 to 1: how clearly the scores have a longer tail than a Gaussian's.
+    """From 0 to 1: how clearly two classes' log-odds have a longer tail than a Gaussian's.
 
     Skewed columns do that, and their effect usually levels off, just as it would under noise.
     """
-    some = logits[:, :: 1 + logits.size // (1 << 11)]
-    distances = np.sort(np.abs(some - np.median(some, axis=1, keepdims=True)), axis=None)
+    some = logits[:: 1 + len(logits) // (1 << 11)]
+    distances = np.sort(np.abs(some - np.median(some)))
     ratio = distances[len(distances) * 49 // 50] / (distances[len(distances) // 2] + 1e-30)
     return float(np.interp(ratio, tuning.LONG_TAIL, [0, 1]))
 
@@ -45,7 +47,7 @@ def misfit(targets: Targets, logits: list[Array], noise: NoiseModel) -> float:
     expected = np.clip(matrix.T @ chances, 1e-6, 1 - 1e-6)
     statistic = freedom = 0.0
     for code, (chance, share) in enumerate(zip(chances * weights, expected, strict=True)):
-        rows = np.flatnonzero(chances[code] > 0.02)
+        rows = np.flatnonzero(chances[code] > _NEGLIGIBLE_CHANCE)
         chance, share, own = chance[rows], share[rows], features[:, rows]
         slopes = chance / np.where(codes[rows] == code, -share, 1 - share)
         information = chance**2 / (share * (1 - share))
@@ -59,7 +61,7 @@ def misfit(targets: Targets, logits: list[Array], noise: NoiseModel) -> float:
     # With many rows a real misfit is unmistakable, and a false alarm costs more.
     n = float(weights.sum())
     excess = (statistic - freedom) / np.sqrt(2 * freedom + 1)
-    rejected = excess / (tuning.MISFIT_LEVEL * (1 + n / tuning.MANY_ROWS)) - 0.3
+    rejected = excess / (tuning.MISFIT_LEVEL * (1 + n / tuning.MANY_ROWS)) - tuning.MISFIT_SLACK
     if len(matrix) == 2:
         # With few rows a tilted boundary passes, and leaves a little noise that runs one way.
         least, most = sorted([matrix[0, 1], matrix[1, 0]])
@@ -93,7 +95,7 @@ def outweighs_a_class(targets: Targets, logits: Array, noise: NoiseModel) -> flo
     """From 0 to 1: how clearly the noise model calls most rows with some label wrong."""
     flows = (_chances(logits) @ targets.weights)[:, None] * noise.dense()
     wrong = 1 - (np.diag(flows) / (flows.sum(axis=0) + 1e-30)).min()
-    return float(np.clip((wrong - 0.5) / 0.2, 0, 1))
+    return float(np.interp(wrong, tuning.MOSTLY_WRONG, [0, 1]))
 
 
 def _chances(logits: Array) -> Array:

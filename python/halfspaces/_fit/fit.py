@@ -49,15 +49,15 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
             candidates.add_first_round(pool, ladder)
         else:
             candidates.add_fixed_width(pool, ladder, settings.sigma)
-        evidence = pool.evidence()
-        verdict = select(evidence)
+        judging = pool.judging()
+        verdict = select(judging)
         if settings.sigma is None and candidates.needs_second_round(ladder, verdict):
             candidates.add_second_round(pool, ladder, verdict)
-            verdict = select(pool.evidence(), verdict)
+            verdict = select(pool.judging(), verdict)
 
         # Make the blend one model, in the caller's units.
         search = pool.search(verdict.blend)
-        model = pool.final(verdict.blend, search.share)
+        model = pool.final(verdict.blend, search.share, refit=not settings.audit)
         ladder.finish()
     coef, intercept = training.whitener.lift(model.weights[:, 0].T, model.bias[0])
     copies = pool.blended(verdict.blend) if settings.audit or settings.keep_copies else None
@@ -71,5 +71,5 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
         scores=training.scores_of_all(copies) if settings.audit and copies else None,
         copies=copies if settings.keep_copies else None,
         noise_credit=verdict.noise_credit,
-        continuous=evidence.continuous,
+        continuous=judging.continuous,
     )

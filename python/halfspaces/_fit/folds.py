@@ -215,18 +215,20 @@ def _plan(rows: Rows, sampled: Array, options: FoldOptions) -> tuple[int, Array]
 
 def _deal(units: Array, codes: Array, count: int, shares: Array, rng: np.random.Generator) -> Array:
     """Deals out each class's units in turn, so that every fold has its share of the class."""
-    heads = np.flatnonzero(units == np.arange(len(units)))
-    heads = rng.permutation(heads)
-    heads = heads[np.argsort(codes[heads].astype(np.min_scalar_type(len(shares))), kind="stable")]
-    classes = codes[heads]
+    firsts = np.flatnonzero(units == np.arange(len(units)))
+    firsts = rng.permutation(firsts)
+    firsts = firsts[
+        np.argsort(codes[firsts].astype(np.min_scalar_type(len(shares))), kind="stable")
+    ]
+    classes = codes[firsts]
     sizes = np.bincount(classes, minlength=len(shares))
-    places = np.arange(len(heads))
+    places = np.arange(len(firsts))
     ranks = places - (np.cumsum(sizes) - sizes)[classes]
     # A model cannot learn a class whose only unit is held out.
     lone = (sizes == 1) & (np.bincount(codes, codes[units] != codes, len(shares)) == 0)
     quotas = np.floor(shares * sizes + rng.random(len(shares)))
     held = (ranks < quotas[classes]) & ~lone[classes]
     folds = np.full(len(units), -1, np.int32)
-    folds[heads[held]] = places[held] % count
+    folds[firsts[held]] = places[held] % count
     dealt: Array = folds[units]
     return dealt

@@ -70,6 +70,10 @@ class Ladder:
         width = tuning.SIGMOID_WIDTH * min(1, (n / enough) ** (-1 / 3))
         return [Rung(SIGMOID, width * factor) for factor in (2, 1, 0.5)]
 
+    def width_of(self, calibrated: Models) -> float:
+        """The width at which models of norm 1 are as steep as these; at most 1."""
+        return 1 / max(self.unit * float(calibrated.norms().mean()), 1)
+
     def warm_up(self, start: Models, rung: Rung) -> Family:
         """With the classes weighted equally, or a wide loss would give up a small one."""
         shares = self.training.rows.shares
@@ -106,11 +110,7 @@ class Ladder:
             return train(self._for_all_rows(mean).normalised()[own], chosen, NO_FOLD)
 
         models = train(start[places.ravel()], np.arange(len(rungs)), folds)
-        names = [
-            "sigmoid" if rate == SIGMOID else "noisy" if rate or noise else "logistic"
-            for rate in rates
-        ]
-        return Family(names, widths, models, refit)
+        return Family(loss_names(rates, noisy=bool(noise)), widths, models, refit)
 
     def _for_all_rows(self, start: Models) -> Models:
         """Swaps the part of a start that is one fold's class means for those of all rows.
@@ -137,14 +137,25 @@ class Ladder:
         pace = tuning.PACE if rows.n_classes == 2 else tuning.MULTICLASS_PACE
         if rows.is_sparse:
             pace = tuning.SPARSE_PACE
-        # The logistic loss is steeper than the sigmoid.
-        sigma = self.unit * widths
-        steps = pace / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
-        if thorough or not self._stops_short:
-            steps = np.clip(tuning.LEAST_TRAVEL / visits, steps, tuning.MOST_BOOST * steps)
-        # Longer steps than it takes to get there only add noise.
-        shortened: Array = np.minimum(steps, tuning.MOST_TRAVEL * sigma / min(visits, rows.n_rows))
-        return shortened
+        travel = tuning.LEAST_TRAVEL / visits if thorough or not self._stops_short else 0
+        longest = tuning.MOST_TRAVEL / min(visits, rows.n_rows)
+        return step_sizes(rates, self.unit * widths, pace / squared_norm, (travel, longest))
+
+
+def loss_names(rates: Array, *, noisy: bool) -> list[str]:
+    """`noisy` says that the losses share a noise model, besides their own rates."""
+    return [
+        "sigmoid" if rate == SIGMOID else "noisy" if rate or noisy else "logistic" for rate in rates
+    ]
+
+
+def step_sizes(rates: Array, sigma: Array, pace: float, bounds: tuple[float, float]) -> Array:
+    """pace * sigma^2, lengthened towards the first bound, and cut to the second times sigma."""
+    steps = pace * sigma**2 / np.where(rates == SIGMOID, 1, 2)  # The logistic loss is steeper.
+    steps = np.clip(bounds[0], steps, tuning.MOST_BOOST * steps)
+    # Longer steps than it takes to get there only add noise.
+    shortened: Array = np.minimum(steps, bounds[1] * sigma)
+    return shortened
 
 
 def make_ladder(

@@ -66,7 +66,7 @@ def _discriminant(contrasts: Array, totals: Array, whitener: Whitener, shrinkage
     scaled, shares = contrasts * scales, totals / totals.sum()
     between = (scaled - shares @ scaled) * np.sqrt(shares)[:, None]
     _, singular, directions = np.linalg.svd(between, full_matrices=False)
-    gains = 1 / (1 - np.minimum(singular**2, 0.95)) - 1
+    gains = 1 / (1 - np.minimum(singular**2, tuning.MOST_BETWEEN)) - 1
     scaled += (scaled @ directions.T * gains) @ directions
     result: Array = scaled * scales
     return result

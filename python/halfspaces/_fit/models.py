@@ -60,6 +60,16 @@ class Models:
         weights[0, flat, 0] = 1
         return Models(weights, self.bias / norms[:, None])
 
+    def packed(self) -> Array:
+        """A row for each model: its weights, then its biases."""
+        both = np.concatenate([self.weights, self.bias[None]])
+        return both.transpose(1, 0, 2).reshape(len(self), -1)
+
+    @staticmethod
+    def unpacked(points: Array, n_scores: int) -> "Models":
+        stacked = points.reshape(len(points), -1, n_scores)
+        return Models(stacked[:, :-1].transpose(1, 0, 2), stacked[:, -1])
+
     @staticmethod
     def join(parts: list["Models"]) -> "Models":
         weights = np.concatenate([part.weights for part in parts], axis=1)

@@ -9,7 +9,7 @@ from halfspaces._fit import tuning
 from halfspaces._fit.calibrate import Blend, Calibrator
 from halfspaces._fit.models import Models
 from halfspaces._fit.search import WidthSearch
-from halfspaces._fit.select import Evidence
+from halfspaces._fit.select import Judging
 from halfspaces._fit.training import HeldOut, Training
 from halfspaces._typing import Array
 
@@ -52,7 +52,7 @@ class Pool:
         shares[self._sigmoids] = tuning.SIGMOID_SHARES[: len(self._sigmoids)]
         return shares
 
-    def evidence(self) -> Evidence:
+    def judging(self) -> Judging:
         training, self._held_out = self._training, [HeldOut.beside(self._held_out)]
         favour = np.concatenate([np.full(len(each.losses), each.favour) for each in self._families])
         calibrator = Calibrator(
@@ -64,7 +64,7 @@ class Pool:
         )
         variety = training.whitener.variety
         continuous = bool(variety[variety > 0].min(initial=1) > tuning.CONTINUOUS_VARIETY)
-        return Evidence(calibrator, self.sigmoid_shares(), continuous)
+        return Judging(calibrator, self.sigmoid_shares(), continuous)
 
     def blended(self, blend: Blend) -> Models:
         """One model for each fold."""
@@ -75,11 +75,11 @@ class Pool:
         )
         return _sum(parts, blend.offsets)
 
-    def final(self, blend: Blend, shares: Array) -> Models:
+    def final(self, blend: Blend, shares: Array, *, refit: bool) -> Models:
         """The blend as one model. The folds' mean serves if between them they saw enough rows."""
         folds, n = self._training.folds, self._n_copies
         is_plenty = self._training.rows_per_parameter > tuning.AMPLE
-        if folds.held_share <= tuning.SPARE_SHARE or (n > 1 and is_plenty):
+        if not refit or folds.held_share <= tuning.SPARE_SHARE or (n > 1 and is_plenty):
             return self.blended(blend).mixed(np.full((1, n), 1 / n))
         return _sum(self._refitted(blend.slopes, shares), blend.offsets)
 

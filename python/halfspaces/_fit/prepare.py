@@ -19,8 +19,8 @@ from halfspaces._input.size import check_problem_size
 
 
 def prepare(rows: Rows, settings: Settings, rng: np.random.Generator) -> Training:
-    heads = scores_per_model(rows.n_classes)
-    needed = 4 * tuning.MODELS_IN_MEMORY * heads * rows.n_features
+    n_scores = scores_per_model(rows.n_classes)
+    needed = 4 * tuning.MODELS_IN_MEMORY * n_scores * rows.n_features
     check_problem_size(rows.n_rows, rows.n_classes, rows.n_features, needed)
     training = _prepare(rows, rows.n_effective, settings, rng)
     # The whitener's shrinkage depends on what the rows are worth, which only their hashes show.
@@ -33,8 +33,7 @@ def _prepare(rows: Rows, worth: float, settings: Settings, rng: np.random.Genera
     whitener = whiten(replace(rows, n_effective=worth), settings, rng)
     rotate = rows.sample is rows.whole or rows.is_sparse
     blocks = rows.sample.map(partial(_block, whitener, rotate, settings.threads))
-    discrete = bool(whitener.variety.sum() <= tuning.DISCRETE_ENTRIES)
-    options = FoldOptions(settings.audit, discrete, settings.mean_weight)
+    options = FoldOptions(settings.audit, whitener.is_discrete, settings.mean_weight)
     folds = make_folds(rows, blocks.each(Notes.of), options, rng)
     blocks = blocks.map(Block.with_folds, folds.of_parts).kept()
     pending = None if rotate else whitener.rotation

@@ -40,32 +40,24 @@ def _fit(
     # Copies of a row do not weaken the penalty. Uneven weights do not strengthen it, or a few heavy
     # rows would leave the light ones no say.
     whitener, n = training.whitener, training.rows.n_rows * training.independence
-    d, count, heads = start.weights.shape
+    count, n_scores = start.bias.shape
     strength = whitener.standardised_squared_norm / priors[:, None] ** 2 / n
     penalty = np.column_stack([strength * whitener.penalties, np.full(count, 1e-3 / n)])
     shares = training.rows.shares
-    curvature = tuning.CURVATURE * (1 - shares @ shares) / max(heads, 2)
+    curvature = tuning.CURVATURE * (1 - shares @ shares) / max(n_scores, 2)
     unit = (curvature * np.r_[whitener.variances, 1] + penalty) ** -0.5
     unit[:, -1] *= fit_intercept
-    penalty, unit = np.repeat(penalty, heads, axis=1), np.repeat(unit, heads, axis=1)
-
-    def unpack(points: Array) -> Models:
-        stacked = points.reshape(len(points), d + 1, heads)
-        return Models(stacked[:, :-1].transpose(1, 0, 2), stacked[:, -1])
+    penalty, unit = np.repeat(penalty, n_scores, axis=1), np.repeat(unit, n_scores, axis=1)
 
     def objective(points: Array, running: Array) -> tuple[Array, Array]:
         scale = unit[running]
         points = points * scale
-        values, gradients = training.gradients(unpack(points), losses[running], whole=True)
+        models = Models.unpacked(points, n_scores)
+        values, gradients = training.gradients(models, losses[running], whole=True)
         pull = penalty[running] * points
-        return values + np.einsum("ij,ij->i", pull, points) / 2, (pack(gradients) + pull) * scale
+        penalties = np.einsum("ij,ij->i", pull, points) / 2
+        return values + penalties, (gradients.packed() + pull) * scale
 
-    first = np.divide(pack(start), unit, out=np.zeros(unit.shape), where=unit > 0)
+    first = np.divide(start.packed(), unit, out=np.zeros(unit.shape), where=unit > 0)
     effort = Effort(tuning.RIDGE_ROUNDS, tuning.RIDGE_TOLERANCE / n, reach=1.0)
-    return unpack(minimise(objective, first, effort)[0] * unit)
-
-
-def pack(models: Models) -> Array:
-    """A row for each model: its weights, then its biases."""
-    both = np.concatenate([models.weights, models.bias[None]])
-    return both.transpose(1, 0, 2).reshape(len(models), -1)
+    return Models.unpacked(minimise(objective, first, effort)[0] * unit, n_scores)

@@ -44,9 +44,9 @@ class Rows:
 
 def values_per_row(n_features: int, entries_per_row: float) -> float:
     """How many values a row holds in a block."""
-    # Writing out the zeros of such short rows costs at most a constant factor, and SIMD repays it.
     entries = max(entries_per_row, 1)
-    return n_features if n_features <= max(32, 8 * entries) else entries
+    is_dense = n_features <= max(tuning.ALWAYS_DENSE, tuning.SPARSE_RATIO * entries)
+    return n_features if is_dense else entries
 
 
 def entries_of(X: Matrix) -> int:

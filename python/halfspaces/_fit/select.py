@@ -28,7 +28,9 @@ from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._typing import Array
 
 
-class Evidence(NamedTuple):
+class Judging(NamedTuple):
+    """All that the choice rests on."""
+
     calibrator: Calibrator
     sigmoid_shares: Array  # The mix of candidates for the third reading; all 0 leaves that out.
     continuous: bool  # Whether a gap between the classes cannot come from a discrete column.
@@ -43,9 +45,9 @@ class Verdict:
     sigmoid_credit: float  # and if so, that no noise matrix describes it.
 
 
-def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
+def select(judging: Judging, earlier: Verdict | None = None) -> Verdict:
     """`earlier` is the verdict on the first of the same candidates, from which this goes on."""
-    calibrator, sigmoid_shares, continuous = evidence
+    calibrator, sigmoid_shares, continuous = judging
     n_classes = len(calibrator.totals)
     start = calibrator.even(tuning.CLEAN_START, NoiseModel(n_classes))
     clean = calibrator.fit(start if earlier is None else _extended(earlier.clean, start))
@@ -71,9 +73,9 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     attacked = unexplained = 0.0
     if n_classes <= tuning.MATRIX_CLASSES:
         attacked = unexplained = errors_grow_with_distance(targets, logits[-1])
-        if gain > doubt - 2:
+        if gain > doubt - 2:  # Below that the credit is under 2%.
             unexplained = max(misfit(targets, logits, noisy.noise), attacked)
-    credit = max(float(expit(2 * (gain - doubt))), attacked)
+    credit = max(float(expit(tuning.CREDIT_SLOPE * (gain - doubt))), attacked)
 
     # The boundary is the readings' mean. They differ in steepness, which must not count.
     credits = [1 - credit, credit * (1 - unexplained), credit * unexplained]
@@ -91,8 +93,8 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
     # To be more certain than the labels are takes firmer evidence, the more so for a matrix, which
     # can also mimic a curve that is not quite logistic.
     sure = (1 - unexplained**2) * _sureness(gain, noisy.noise)
-    if not apart:
-        sure *= 1 - long_tailed(logits[1])
+    if n_classes == 2 and not apart:
+        sure *= 1 - long_tailed(logits[1][0])
     if noisy.noise.matrix is not None:
         sure *= 1 - outweighs_a_class(targets, logits[1], noisy.noise)
     noise = noisy.noise.weakened(credit if credit > 0.5 else 0)
@@ -102,7 +104,7 @@ def select(evidence: Evidence, earlier: Verdict | None = None) -> Verdict:
 
 def _sureness(gain: float, noise: NoiseModel) -> float:
     doubt = tuning.UNIFORM_DOUBT if noise.matrix is None else tuning.MATRIX_DOUBT * noise.n_classes
-    return float(expit(5 * (gain / doubt - 1)))
+    return float(expit(tuning.SURENESS_SLOPE * (gain / doubt - 1)))
 
 
 def _trust(calibrator: Calibrator, clean: Blend, noisy: Blend, gain: float, misfit: float) -> float:

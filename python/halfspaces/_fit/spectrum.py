@@ -13,7 +13,6 @@ from halfspaces._fit.sample import Rows
 from halfspaces._typing import Array
 
 _SUBSPACE_ROUNDS = 3
-_BLOCK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ def estimate(
         sums = rows.sample.total(partial(_products, columns, share, basis))
         image = sums[1:]
     values, vectors = _eigenpairs(np.vstack([sums[:1], basis.T @ image]))
-    strong = values > (0 if force else 2)
+    strong = values > (0 if force else tuning.STRONG_DIRECTION)
     return Spectrum(values[strong], (basis @ vectors[:, strong],), complete=False)
 
 
@@ -94,7 +93,7 @@ def _products(columns: Columns, share: float, basis: Array | None, part: Labelle
     """A row of the weight, above the second moments times `basis` if there is one."""
     d, rows = columns.column_map.shape[1], part.thinned(share)
     sums = np.zeros((1 + d, d if basis is None else basis.shape[1]), np.float32)
-    step = max(256, _BLOCK_VALUES // d)
+    step = max(256, tuning.BLOCK_VALUES // d)
     for start in range(0, len(rows), step):
         Z, weight = columns.of(part, rows[start : start + step])
         sums[0] += weight
@@ -106,7 +105,9 @@ def _correlated(rows: Rows, columns: Columns, variances: Array) -> bool:
     """The product of two rows has the sum of squared eigenvalues for its mean square."""
     share = np.clip(tuning.PROBE_VALUES / len(variances), 64, 384) / rows.n_sampled
     squares, pairs = rows.sample.total(partial(_squared_products, columns, share))
-    return bool(pairs < 500 or squares > pairs * tuning.CORRELATED * (variances @ variances))
+    return bool(
+        pairs < tuning.LEAST_PAIRS or squares > pairs * tuning.CORRELATED * (variances @ variances)
+    )
 
 
 def _squared_products(columns: Columns, share: float, part: Labelled) -> Array:

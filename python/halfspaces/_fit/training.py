@@ -18,8 +18,6 @@ from halfspaces._fit.sample import Rows
 from halfspaces._fit.whitener import Rotation, Whitener
 from halfspaces._typing import Array
 
-_WINDOW_VALUES = 1 << 20
-
 
 @dataclass(frozen=True)
 class Reader:
@@ -84,10 +82,12 @@ class HeldOut:
     def centres_and_spreads(self, *, centred: bool) -> tuple[Array, Array]:
         """Each candidate's mean scores; and the deviation of its log-odds, 0 if constant."""
         first, second = self.moments / self.targets.weights.sum(dtype=float)
-        centres, heads = first * centred, first.shape[1]
+        centres, n_scores = first * centred, first.shape[1]
         variances = (second - centres**2).mean(axis=1)
         variances[variances < 1e-3 * second.mean(axis=1) + 1e-20] = 0
-        return centres, np.sqrt(variances if heads == 1 else variances * 2 * heads / (heads - 1))
+        return centres, np.sqrt(
+            variances if n_scores == 1 else variances * 2 * n_scores / (n_scores - 1)
+        )
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Training:
 
     @property
     def reader(self) -> Reader:
-        window = max(256, int(_WINDOW_VALUES / self.rows.values_per_row))
+        window = max(256, int(tuning.BLOCK_VALUES / self.rows.values_per_row))
         whitener = self.whitener
         if self.pending_rotation is not None:  # It would travel with every task, and is not used.
             whitener = replace(whitener, rotation=None)

@@ -3,7 +3,7 @@
 Effects of the fit's constants are changes in points of mean accuracy, unless another measure is
 named, on the tuning tasks of bench/accuracy: *tables* (clean; *missed* with 30% of positives
 missed; *multiclass*), *real* label errors, and synthetic *flips* (*far* at 20%). Those that only
-bound time or memory say so.
+bound time or memory say so. select.py defines a *reading* of the labels, and its *credit*.
 """
 
 # Whitening
@@ -18,6 +18,10 @@ BULK_SPREADS = 4
 LEAST_VARIANCE = 0.1
 # Times parameters per row. With none: real 0.2, far 1.1, and 0.2 of AUC on tables.
 SHRINKAGE = 6
+# It gains this over the rows, up to the second; below that it falls as its square, so that many
+# rows can use nearly collinear columns.
+FEW_ROWS = 60
+SLIGHT_SHRINKAGE = 0.03
 LEAST_SHRINKAGE = 1e-4  # Above the rounding of float32 covariances.
 # A sparse column counts as set in this many more rows, and this share more. With none, real 1.4.
 EXTRA_ROWS = 20
@@ -35,10 +39,12 @@ PROBE_VALUES = 1 << 18
 # Time: more columns than this are rotated only if their squared eigenvalues have this mean.
 ALWAYS_ROTATED = 64
 CORRELATED = 1.15
+LEAST_PAIRS = 500  # Of rows; fewer cannot tell, and are cheap to rotate.
 ROWS_PER_DIRECTION = 30
-# Memory: above this many columns, only so many directions are whitened.
+# Memory: above this many columns, only so many directions are whitened, of this variance or more.
 FULL_RANK_COLUMNS = 1024
 LOW_RANK = 128
+STRONG_DIRECTION = 2
 
 # The sample and the folds
 
@@ -47,6 +53,11 @@ RESIDENT_VALUES = 1 << 24
 SAMPLE_VALUES = 1 << 23
 SAMPLE_ROWS = 20_000
 ROWS_PER_CLASS = 64
+# Memory: a pass over other rows reads this many values at a time.
+BLOCK_VALUES = 1 << 20
+# Time: rows are held dense up to this many columns, or this many for each entry.
+ALWAYS_DENSE = 32
+SPARSE_RATIO = 8
 # Memory: about how many copies of the coefficients a fit holds, at most.
 MODELS_IN_MEMORY = 32
 
@@ -98,6 +109,7 @@ MULTICLASS_NARROWINGS = (1, 0.5, 0.25)
 SECOND_ROUND_PLENTY = 20
 # Times columns per row. Without discriminants, 150 classes of correlated embeddings lose 4.
 DISCRIMINANT_SHRINKAGE = 3
+MOST_BETWEEN = 0.95  # Of a direction's variance that lies between classes; 1 would divide by 0.
 # A second set of class means weakens the rarest sparse columns so many times more. Without it, 20
 # classes of simulated documents lose 7; real text is unchanged.
 RARE_COLUMN_SHRINKAGE = 5
@@ -137,6 +149,9 @@ MOST_TRAVEL = 100
 HEAVY_ROW = 4.0
 BATCH_PER_NORM = 0.25
 LEAST_STEPS = 300
+# Time: the largest batch, and that which shares the cost of rotating a step.
+DENSE_BATCH = 64
+ROTATED_BATCH = 256
 # Models are retrained on all rows if a fold holds more than this share: real 0.4, multiclass 0.2.
 SPARE_SHARE = 0.07
 # Above this many rows a parameter, three folds' mean is kept. Retrained, the cells of a discrete
@@ -188,12 +203,17 @@ LEAST_NOISY_ROWS = 20
 LEAST_SIGNAL = 2
 # The gain that moves the boundary grows from 1 to this. With none, tables lose 0.1 of AUC.
 MOST_DOUBT = 5
+# How sharply belief turns there: per nat, and for the probabilities, per multiple of their doubt.
+CREDIT_SLOPE = 2
+SURENESS_SLOPE = 5
 # A matrix must gain this over one rate; and, per entry, this for half its credit. Without the
 # second, multiclass loses 0.2, and 0.02 of log-loss.
 MATRIX_GAIN = 1
 ENTRY_DOUBT = 0.5
 # A two-class matrix with less on its diagonal has only renamed the classes.
 LEAST_RIGHT = 0.45
+# Probabilities stay cautious if this share of some label's rows would have to be wrong.
+MOSTLY_WRONG = (0.5, 0.7)
 # The gain that sharpens probabilities; the second is per class. With none, multiclass loses 0.06 of
 # log-loss.
 UNIFORM_DOUBT = 6
@@ -203,6 +223,7 @@ MATRIX_DOUBT = 10
 LONG_TAIL = (4, 5)
 # In standard errors. Without the test, flips lose 0.3, and large clean tables 0.13 of log-loss.
 MISFIT_LEVEL = 1.3
+MISFIT_SLACK = 0.3  # The share of that level below which the test counts for nothing.
 # The log-loss that a misfit's noisy reading of more than two classes may risk. Unbounded, large
 # clean tables lose 0.013 more.
 MOST_REGRET = 0.01
@@ -340,6 +361,9 @@ MATRIX_VARIANCES = ((0.1, 0.1, 1.0), (0.5, 0.5, 6.0))
 OFFSET_VARIANCE = 0.4
 SCALAR_MEANS = (0.8, 1.7, 0.2)
 SCALAR_VARIANCES = (0.7, 1.5, 0.5)
+# That of f. Without the term, next_batch(50) under 30% random flips loses 2.6 points, where with
+# it it gains 0.7.
+BELIEVED_VARIANCE = 0.3
 # The offsets' prior mean, per nat of the label's share: 0.25 points, given the most suspect rows.
 CLASS_SHARE_SLOPE = 0.3
 # Prior log-odds that the labels alone are the better guide. At 0, five checks that find no error

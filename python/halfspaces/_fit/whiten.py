@@ -40,7 +40,7 @@ def _sparse_columns(counts: Array, log_sizes: Array, n_rows: int) -> tuple[Array
     """The column map of sparse columns, and their mean squares under it.
 
     A column counts as filled a little more often than it is, with entries of ordinary size, so
-    that rare columns stay weak. This is the shrinkage of `_rotation` for a diagonal covariance.
+    that rare columns stay weak. This is the shrinkage of `_rotated` for a diagonal covariance.
     """
     used = counts > 0
     log_size = log_sizes / np.maximum(counts, 1)
@@ -130,7 +130,7 @@ def _median(found: list[tuple[Array, Array]]) -> tuple[Array, Array]:
 def _extremes(columns: Array, part: Labelled) -> Array:
     """Rows that hold the least and the greatest value of each column; none if there are no rows."""
     found = np.empty((0, len(columns)))
-    step = max(1, (1 << 20) // len(columns))
+    step = max(1, tuning.BLOCK_VALUES // len(columns))
     for start in range(0, part.n_rows, step):
         rows = part.row_numbers(np.arange(start, min(start + step, part.n_rows)))
         if not isinstance(part.X, np.ndarray):
@@ -157,9 +157,9 @@ def _rotated(plain: Whitener, found: spectrum.Spectrum, rows_per_score: float) -
 
     The shrinkage l keeps weak directions, which few rows cannot pin down, weak.
     """
-    d, values = len(plain.variances), found.values
-    scarcity = tuning.SHRINKAGE * d / rows_per_score + min(60 / rows_per_score, 0.03)
-    shrinkage = max(scarcity * min(1, scarcity / 0.03), tuning.LEAST_SHRINKAGE)
+    d, values, slight = len(plain.variances), found.values, tuning.SLIGHT_SHRINKAGE
+    scarcity = tuning.SHRINKAGE * d / rows_per_score + min(tuning.FEW_ROWS / rows_per_score, slight)
+    shrinkage = max(scarcity * min(1, scarcity / slight), tuning.LEAST_SHRINKAGE)
     scales = np.sqrt((1 + shrinkage) / (values + shrinkage))
     if found.complete:
         rotation = Rotation(found.factors, scales.astype(np.float32), complete=True)

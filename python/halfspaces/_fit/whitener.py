@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from halfspaces._fit import tuning
 from halfspaces._typing import Array
 
 
@@ -68,6 +69,11 @@ class Whitener:
     @property
     def mean_squared_norm(self) -> float:
         return max(float(self.variances.sum()), 1.0)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether rows are so simple that they coincide by chance."""
+        return bool(self.variety.sum() <= tuning.DISCRETE_ENTRIES)
 
     def lift(self, weights: Array, bias: Array) -> tuple[Array, Array]:
         """The same linear functions in the caller's units. `weights` is (scores, d)."""

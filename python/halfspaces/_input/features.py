@@ -112,6 +112,11 @@ def _unwrap(X: MatrixLike) -> Any:
     if sp.issparse(X):
         return X
     if hasattr(X, "columns") and hasattr(X, "dtypes"):
+        if hasattr(X, "npartitions"):
+            raise TypeError(
+                "X is a Dask frame; call compute() on it, or fit it with "
+                "halfspaces.dask.DaskHalfspaceClassifier"
+            )
         if hasattr(X, "iloc"):
             return _from_pandas(X)
         if hasattr(X, "to_numpy"):

@@ -17,7 +17,6 @@ import numpy as np
 from halfspaces._fit import tuning
 from halfspaces._fit.minimise import Effort, minimise
 from halfspaces._fit.models import Models, Stage
-from halfspaces._fit.ridge import pack
 from halfspaces._fit.training import Training
 from halfspaces._typing import Array
 
@@ -30,7 +29,7 @@ def descend(
     # One candidate at a wide sigma, such as a warm-up, has an easy objective.
     is_easy = np.ptp(stage.sigma) == 0 and stage.sigma[0] >= tuning.DASK_WIDE
     rounds = tuning.DASK_EASY_ROUNDS if is_easy else tuning.DASK_ROUNDS
-    first, w = pack(start).astype(np.float64), np.s_[:, : d * n_scores]
+    first, w = start.packed().astype(np.float64), np.s_[:, : d * n_scores]
     sigma, time = stage.sigma[:, None], tuning.DASK_TIME * stage.visits * stage.step[:, None]
     # Moves are measured in units that make the curvature about 1. On whitened rows that of the
     # loss is about 1 / (4 sigma), and that of the penalty is 1 / T.
@@ -45,17 +44,13 @@ def descend(
         points[w] /= norms
         return points, norms
 
-    def unpack(points: Array) -> Models:
-        stacked = points.reshape(len(points), d + 1, n_scores)
-        return Models(stacked[:, :-1].transpose(1, 0, 2), stacked[:, -1])
-
     def objective(moves: Array, running: Array) -> tuple[Array, Array]:
         nonlocal unreported
         points, norms = on_sphere(moves, running)
-        models, losses = unpack(points / sigma[running]), stage.losses[running]
+        models, losses = Models.unpacked(points / sigma[running], n_scores), stage.losses[running]
         values, found = training.gradients(models, losses, whole=whole, factors=stage.class_factors)
         away = points - first[running]
-        slopes = pack(found) / sigma[running] + away / time[running]
+        slopes = found.packed() / sigma[running] + away / time[running]
         slopes[w] -= np.einsum("ij,ij->i", slopes[w], points[w])[:, None] * points[w]
         slopes[w] /= norms
         tick(stage.visits // rounds)
@@ -67,4 +62,4 @@ def descend(
     effort = Effort(rounds, tuning.DASK_TOLERANCE / n, reach=tuning.DASK_FIRST_STEP)
     moves = minimise(objective, np.zeros(first.shape), effort)[0]
     tick(unreported)
-    return unpack(on_sphere(moves, np.arange(count))[0])
+    return Models.unpacked(on_sphere(moves, np.arange(count))[0], n_scores)

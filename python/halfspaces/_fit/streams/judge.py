@@ -88,13 +88,13 @@ def judge(
     pool = Pool(training, fit_intercept=settings.fit_intercept)
     pool.add(first)
     pool.add(others, n_sigmoids)
-    evidence = pool.evidence()
-    if evidence.sigmoid_shares.any():
+    judging = pool.judging()
+    if judging.sigmoid_shares.any():
         # Batches that were sorted, or unlike the later ones, can lead the sigmoid candidates
         # astray. If they err clearly more often than `first`, that takes their place.
-        scores, targets = evidence.calibrator.scores[:, 0], evidence.calibrator.targets
-        theirs, own = evidence.sigmoid_shares @ scores >= 0, scores[0] >= 0
+        scores, targets = judging.calibrator.scores[:, 0], judging.calibrator.targets
+        theirs, own = judging.sigmoid_shares @ scores >= 0, scores[0] >= 0
         excess = targets.weights * ((theirs != targets.codes) * 1.0 - (own != targets.codes))
         if excess.sum() > tuning.SIGMOID_DOUBT * np.sqrt(excess @ excess):
-            evidence = evidence._replace(sigmoid_shares=np.eye(len(pool))[0])
-    return pool, select(evidence).blend
+            judging = judging._replace(sigmoid_shares=np.eye(len(pool))[0])
+    return pool, select(judging).blend

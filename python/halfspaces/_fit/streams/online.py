@@ -7,7 +7,7 @@ import numpy as np
 from halfspaces import _core
 from halfspaces._fit import order, tuning
 from halfspaces._fit.blocks import Block
-from halfspaces._fit.ladder import SIGMOID, Ladder, Rung
+from halfspaces._fit.ladder import SIGMOID, Ladder, Rung, loss_names, step_sizes
 from halfspaces._fit.models import Losses, Models, Stage
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.settings import Settings
@@ -31,11 +31,7 @@ class Online:
 
     @property
     def losses(self) -> list[str]:
-        noisy = self.noise_matrix is not None
-        return [
-            "sigmoid" if rate == SIGMOID else "noisy" if rate or noisy else "logistic"
-            for rate in self.rates
-        ]
+        return loss_names(self.rates, noisy=self.noise_matrix is not None)
 
     def widened(self, places: Array) -> "Online":
         return replace(self, current=widened(self.current, places), mean=widened(self.mean, places))
@@ -53,9 +49,8 @@ class Online:
         folds = np.arange(tuning.N_FOLDS, dtype=np.int32).repeat(len(self.rates))
         losses = Losses(rates.astype(np.float32), folds, self.noise_matrix)
         sigma, n_classes = self.unit * widths, block.targets.n_classes
-        steps = tuning.STREAM_PACE / squared_norm * sigma**2 / np.where(rates == SIGMOID, 1, 2)
-        steps = np.clip(tuning.LEAST_STREAM_TRAVEL / n_rows, steps, tuning.MOST_BOOST * steps)
-        steps = np.minimum(steps, tuning.STREAM_TRAVEL * sigma / n_rows)
+        bounds = tuning.LEAST_STREAM_TRAVEL / n_rows, tuning.STREAM_TRAVEL / n_rows
+        steps = step_sizes(rates, sigma, tuning.STREAM_PACE / squared_norm, bounds)
         stage = Stage(
             losses, sigma, steps, block.n_rows, np.ones(n_classes), settings.fit_intercept
         )
@@ -87,7 +82,7 @@ def start_online(
     start: Models, ladder: Ladder, noise: NoiseModel, sigma: float | None, n_rows: float
 ) -> Online:
     """From a model for each fold: sigmoid losses of several widths, and the model's own loss."""
-    width = 1 / max(ladder.unit * float(start.norms().mean()), 1)
+    width = ladder.width_of(start)
     rungs = [*ladder.sigmoid_rungs(int(n_rows)), Rung(noise.rate, width)]
     rungs = rungs if sigma is None else [Rung(SIGMOID, sigma)]
     rates, widths = np.array(rungs).T.copy()

@@ -18,8 +18,6 @@ from halfspaces._fit.streams.judge import Sample, family, in_folds, judge, row_h
 from halfspaces._fit.streams.online import Online, widened
 from halfspaces._typing import Array, Matrix
 
-_BLOCK_VALUES = 1 << 20
-
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
@@ -126,7 +124,7 @@ class Period:
 
 def _filled_parts(X: Matrix, columns: Array) -> Iterator[Array]:
     """X[:, columns], as dense blocks of rows."""
-    step = max(1, _BLOCK_VALUES // max(len(columns), 1))
+    step = max(1, tuning.BLOCK_VALUES // max(len(columns), 1))
     for start in range(0, X.shape[0], step):
         if isinstance(X, np.ndarray):
             part = X[start : start + step]

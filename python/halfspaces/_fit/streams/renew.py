@@ -116,8 +116,7 @@ def _fit_sample(
     independence = training.independence
 
     keys = row_hashes(coordinates.narrowed(X), columns, settings.threads)
-    discrete = training.whitener.variety.sum() <= tuning.DISCRETE_ENTRIES
-    if discrete or len(np.unique(keys)) < tuning.LEAST_DISTINCT_ROWS:
+    if training.whitener.is_discrete or len(np.unique(keys)) < tuning.LEAST_DISTINCT_ROWS:
         keys = sample.keys  # Such rows are identical by chance, and need not share a fold.
     few = sample.is_whole and rows.n_rows < tuning.LASTING_FOLDS_ROWS
     held_out = training.folds.count > 0 and not few
