@@ -290,3 +290,12 @@ def test_text_whose_rare_words_say_no_more_than_its_common_ones():
     models = fit(X[:3000], y[:3000]), LogisticRegression().fit(X[:3000], y[:3000])
     ours, logistic = (m.score(X[3000:], y[3000:]) for m in models)
     assert ours > logistic - 0.015
+
+
+def test_a_handful_of_rare_rows_in_a_corner_do_not_make_the_others_noise():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(22000, 2))
+    y = (X.sum(axis=1) > 1.9) | (rng.random(22000) < 0.015)
+    models = fit(X[:2000], y[:2000]), LogisticRegression().fit(X[:2000], y[:2000])
+    ours, logistic = (log_loss(y[2000:], m.predict_proba(X[2000:])) for m in models)
+    assert ours < logistic + 0.05

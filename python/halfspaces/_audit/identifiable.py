@@ -40,12 +40,16 @@ def from_labels_alone(
             tuning.LEAST_HIDDEN_NOISE
         )
     seen = evidence.posterior(tuning.LEAST_HIDDEN_NOISE)
+    rows_per_column = 0.0
     if directions is not None:
         counts = np.bincount(evidence.codes[evidence.weights > 0])
         rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
         if rows_per_column >= tuning.ROWS_PER_COLUMN and not _curved(evidence, directions, rng):
             return seen
-    hidden = evidence.posterior(tuning.HIDDEN_NOISE, tuning.SHARPENING)
+    # The more rows there are to a column, the likelier a contradicted label is to be mere overlap.
+    span = np.log([tuning.FEW_ROWS_PER_COLUMN, tuning.ROWS_PER_COLUMN])
+    odds = np.interp(np.log(max(rows_per_column, 1)), span, tuning.HIDDEN_NOISE)
+    hidden = evidence.posterior(float(odds), tuning.SHARPENING)
     mixed: Array = hidden + belief_in_matrix(evidence, seen) * (seen - hidden)
     return mixed
 

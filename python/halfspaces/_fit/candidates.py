@@ -28,7 +28,7 @@ def add_first_round(pool: Pool, ladder: Ladder) -> None:
         start = family.models
     sigmoids = ladder.sigmoid_rungs(ladder.visits.ladder)
     others = list(map(Rung._make, tuning.RUNGS if sigmoids else tuning.MULTICLASS_RUNGS))
-    if start.weights.size > tuning.LARGE_MODEL * len(start):
+    if start.is_large:
         others = others[-3:]
     family = ladder.family(start, [*sigmoids, *others], ladder.visits.ladder)
     pool.add(family, n_sigmoids=len(sigmoids))

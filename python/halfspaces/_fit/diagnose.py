@@ -92,9 +92,15 @@ def errors_grow_with_distance(targets: Targets, logits: Array) -> float:
 
 
 def outweighs_a_class(targets: Targets, logits: Array, noise: NoiseModel) -> float:
-    """From 0 to 1: how clearly the noise model calls most rows with some label wrong."""
+    """From 0 to 1: how clearly the noise model calls most rows with some label wrong.
+
+    One rate for all does that to any rare class, so it counts only if a mere handful are left.
+    """
     flows = (_chances(logits) @ targets.weights)[:, None] * noise.dense()
-    wrong = 1 - (np.diag(flows) / (flows.sum(axis=0) + 1e-30)).min()
+    right = np.diag(flows)
+    if noise.matrix is None and right.min() >= tuning.LEAST_CLUSTER:
+        return 0.0
+    wrong = 1 - (right / (flows.sum(axis=0) + 1e-30)).min()
     return float(np.interp(wrong, tuning.MOSTLY_WRONG, [0, 1]))
 
 

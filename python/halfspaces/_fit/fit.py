@@ -13,7 +13,7 @@ How the model is chosen. The same loss, on the rows that the candidates did not 
 their scores together with T. The blend is linear, so it is the model, and is already calibrated.
 """
 
-from functools import partial
+from functools import cache
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def fit_prepared(training: Training, settings: Settings, descend: Descend) -> Fi
     # Train the candidates, from the class means on, and judge them.
     means = means_family(training, fit_intercept=settings.fit_intercept)
     ladder = make_ladder(training, descend, means.member(0), fit_intercept=settings.fit_intercept)
-    ladder.start_of_all = partial(means.refit, np.array([0]))
+    ladder.start_of_all = cache(lambda: means.refit(np.array([0])))
     with progress(ladder.total_visits, settings.verbose) as ladder.report:
         if settings.sigma is None:
             pool.add(means)

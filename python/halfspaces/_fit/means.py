@@ -13,16 +13,21 @@ from halfspaces._typing import Array
 
 
 def means_family(training: Training, *, fit_intercept: bool) -> Family:
-    """First each class's mean against the others', and then linear discriminants."""
+    """First each class's mean against the others'. Then linear discriminants, or for sparse rows
+    the same means with their rare columns weakened.
+    """
     sums, totals = training.class_sums()
     shrinkages = [None, *_shrinkages(training)]
-    all_sums, all_totals = sums.sum(axis=0), totals.sum(axis=0)
+    all_totals = totals.sum(axis=0)
 
     def train(chosen: Array, folds: Array) -> Models:
         parts = []
         for fold in folds:
             counts = np.maximum(all_totals - totals[fold] * (fold >= 0), 1e-6 * all_totals + 1e-30)
-            means = (all_sums - sums[fold] if fold >= 0 else all_sums) / counts[:, None]
+            means = (
+                sums.sum(axis=0, where=(np.arange(len(sums)) != fold)[:, None, None])
+                / counts[:, None]
+            )
             middle = means.mean(axis=0)
             for shrinkage in (shrinkages[k] for k in chosen):
                 weights = means - middle

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfspaces._fit import tuning
 from halfspaces._typing import Array
 
 # The folds that a model on all rows ignores.
@@ -30,6 +31,11 @@ class Models:
     @property
     def n_features(self) -> int:
         return len(self.weights)
+
+    @property
+    def is_large(self) -> bool:
+        """Whether one model is so large that few should be held at once."""
+        return self.weights.size > tuning.LARGE_MODEL * len(self)
 
     def mixed(self, shares: Array) -> "Models":
         """Model i of the result is the sum of shares[i, k] times model k."""

@@ -90,8 +90,11 @@ class Pool:
             self._split(all_slopes), self._split(shares), strict=True
         ):
             wanted = (own >= tuning.LEAST_SHARE) & (own.sum() >= tuning.LEAST_REFITTED)
-            if wanted.any():
-                yield family.refit(np.flatnonzero(wanted)).mixed(slopes[None, wanted])
+            chosen = np.flatnonzero(wanted)
+            at_once = 1 if family.models.is_large else len(own)
+            for first in range(0, len(chosen), at_once):
+                some = chosen[first : first + at_once]
+                yield family.refit(some).mixed(slopes[None, some])
             rest = np.where(wanted, 0, slopes)
             if rest.any():
                 yield family.models.mixed(np.tile(rest / n, n)[None])

@@ -95,7 +95,7 @@ def select(judging: Judging, earlier: Verdict | None = None) -> Verdict:
     sure = (1 - unexplained**2) * _sureness(gain, noisy.noise)
     if n_classes == 2 and not apart:
         sure *= 1 - long_tailed(logits[1][0])
-    if noisy.noise.matrix is not None:
+    if noisy.noise.matrix is not None or n_classes == 2:
         sure *= 1 - outweighs_a_class(targets, logits[1], noisy.noise)
     noise = noisy.noise.weakened(credit if credit > 0.5 else 0)
     blend = replace(calibrator.tempered(mixed, sure), noise=noise)

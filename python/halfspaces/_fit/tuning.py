@@ -97,7 +97,7 @@ MULTICLASS_WARM_UPS = ((0, 1.0), (1, 0.25))
 WARM_UP_SHARE = 0.4
 RUNGS = ((1, 0.0625), (0.2, 0.25), (0, 0.5), (0, 0.0625), (0, 0.25))
 MULTICLASS_RUNGS = ((1, 0.5), (1, 0.125), (0, 0.0625), (1, 0.25), (0.2, 0.25), (0, 0.25))
-# Memory: a model with more weights than this gets only the last three.
+# Memory: a model with more weights than this gets only the last three, retrained one at a time.
 LARGE_MODEL = 1 << 20
 # The sigmoid reading mixes twice this width, itself and half of it. At half the width, flips 0.8;
 # with the middle one alone, 0.1; with no such reading, 1.5, and far 3.0.
@@ -320,9 +320,11 @@ DASK_TIME = 2.0
 # The audit
 # Effects are means over the tasks with real label errors, where F1 is that of the suspects.
 
-# The least odds of a wrong label where the likelihood cannot be believed. F1 is 0.46; at 0.6 it is
-# 0.03 lower, and with none 0.17. At 1 it is no better, and a tenth more clean rows are flagged.
-HIDDEN_NOISE = 0.9
+# The least odds of a wrong label where the likelihood cannot be believed: up to so few rows a
+# column, and at ROWS_PER_COLUMN. With none, F1 is 0.17 in place of 0.46. With 0.9 throughout it is
+# the same, and clean tables have 0.7% more of their rows flagged.
+HIDDEN_NOISE = (1.05, 0.5)
+FEW_ROWS_PER_COLUMN = 3
 # The same where it can be believed: only enough to rank the rows.
 LEAST_HIDDEN_NOISE = 0.002
 # A label is rare below this fraction of a typical row's label's share. Without that, right labels
