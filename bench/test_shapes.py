@@ -47,6 +47,14 @@ SHAPES = [
     Shape(200_000, 200_000, 2, text=True),
     Shape(20_000, 100_000, 20, text=True),
 ]
+# These take half a second or more on one thread.
+LONG_FITS = [
+    Shape(30_000, 384, 100),
+    Shape(100_000, 384, 100),
+    Shape(2_000_000, 128, 2),
+    Shape(200_000, 200_000, 2, text=True),
+    Shape(500_000, 200_000, 2, text=True),
+]
 OTHER_PEERS = {
     peers.TUNED: peers.tuned_logistic,
     "LinearSVC": partial(LinearSVC, random_state=0),
@@ -92,7 +100,7 @@ def speeds():
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=lambda s: "x".join(map(str, s[:3])))
-def test_shape(shape, speeds, size, quick, pytestconfig, race, record):
+def test_shape(shape, speeds, size, pytestconfig, race, record):
     X, y, *test = task(size(shape, quick=shape.shrunk()), size(TEST_ROWS, quick=1000))
     ours, logistic = hs.HalfspaceClassifier(random_state=0), LogisticRegression(max_iter=200)
     field = {OURS: lambda: ours.fit(X, y), LOGISTIC: lambda: logistic.fit(X, y)}
@@ -116,13 +124,6 @@ def test_shape(shape, speeds, size, quick, pytestconfig, race, record):
     lead = scores[OURS] - scores[LOGISTIC]
     record.target(f"{shape}: accuracy above {LOGISTIC}", lead, at_least=-1, unit=" points")
 
-    if (quick or best[OURS] >= 0.5) and (os.cpu_count() or 1) > 1:
-        two = hs.HalfspaceClassifier(n_jobs=2, random_state=0)
-        time = min(seconds(lambda: two.fit(X, y)) for _ in range(size(rounds, quick=1)))
-        np.testing.assert_array_equal(two.coef_, ours.coef_)
-        label = f"Fit, {shape}, two threads against one"
-        record.target(label, best[OURS] / time, at_least=1.6, headline=True)
-
 
 def test_over_all_shapes(speeds, record):
     if len(speeds) < len(SHAPES):
@@ -131,3 +132,19 @@ def test_over_all_shapes(speeds, record):
     mean, worst = geometric_mean(speeds.values()), min(speeds, key=speeds.get)
     record.target(f"{label}, geometric mean", mean, at_least=1, headline=True)
     record.target(f"{label}, worst", speeds[worst], at_least=0.2, detail=str(worst), headline=True)
+
+
+@pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="two threads need two cores")
+@pytest.mark.parametrize("shape", LONG_FITS, ids=lambda s: "x".join(map(str, s[:3])))
+def test_two_threads(shape, size, race, record):
+    X, y, *_ = task(size(shape, quick=shape.shrunk()), 1)
+    one, two = (hs.HalfspaceClassifier(n_jobs=n, random_state=0) for n in (1, 2))
+    best = race({"one": lambda: one.fit(X, y), "two": lambda: two.fit(X, y)}, rounds=3)
+    np.testing.assert_array_equal(two.coef_, one.coef_)
+    record.target(
+        f"Fit, {shape}, two threads against one",
+        best["one"] / best["two"],
+        at_least=1.6,
+        detail=f"{best['two']:.2f} against {best['one']:.2f} s",
+        headline=True,
+    )

@@ -92,6 +92,8 @@ void gather(const CsrMatrix& matrix, const Selection& selection, const ColumnMap
     }
   }
   with_entries(matrix, [&](auto values, auto indices, auto indptr) {
+    constexpr Index kEntriesAhead = 32;
+    const Index last = Index{indptr[matrix.rows]} - 1;
     Index at = out.offsets[0] = 0;
     for (Index i = 0; i < selection.count; ++i) {
       if (poll && i % 4096 == 4095) poll();
@@ -104,7 +106,9 @@ void gather(const CsrMatrix& matrix, const Selection& selection, const ColumnMap
         put(filled.columns[k], filled.values[i * filled.count + k]);
       }
       for (Index e = indptr[selection.rows[i]]; e < indptr[selection.rows[i] + 1]; ++e) {
-        const Index j = indices[e];
+        // The map is read at random. The next row is mostly the one that follows in memory.
+        const Index j = indices[e], later = indices[std::min(e + kEntriesAhead, last)];
+        __builtin_prefetch(map.factor + later), __builtin_prefetch(map.limit + later);
         put(j, static_cast<float>(
                    std::max(std::min(values[e] * map.factor[j], map.limit[j]), -map.limit[j])));
       }
