@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import halfspaces as hs
 
@@ -77,3 +78,17 @@ def test_a_fit_after_a_fork_that_caught_another_thread_at_work(learn, alone):
         finally:
             stop.set()
         busy.result()
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_gathering_rows_beside_the_descent_changes_no_bit(sparse):
+    """These rows are too many to be copied at once, so they are read in several blocks."""
+    rng, n, entries = np.random.default_rng(0), 1_400_000, 5
+    X = rng.standard_normal((n, entries), np.float32)
+    y = (X.sum(axis=1) > 0) ^ (rng.random(n) < 0.1)
+    if sparse:
+        columns = 20 * np.arange(entries) + rng.integers(20, size=(n, entries))
+        X = sp.csr_array((X.ravel(), columns.ravel(), entries * np.arange(n + 1)))
+    one, two = (hs.HalfspaceClassifier(n_jobs=jobs, random_state=0).fit(X, y) for jobs in (1, 2))
+    np.testing.assert_array_equal(two.coef_, one.coef_)
+    assert two.score(X, y) > 0.89

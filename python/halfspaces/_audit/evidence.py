@@ -44,7 +44,7 @@ class Evidence:
         `hidden`, times how common label j is: a wrong label is more often a common one.
         Such errors flatten the scores, which the power `sharpening` undoes.
         """
-        common = np.minimum(self.shares / (self.shares @ self.shares), 1)
+        common = np.minimum(self.shares / (self.shares @ self.shares), tuning.COMMONEST_LABEL)
         # Errors into a rare label would swamp it, so the likelihood would have seen them.
         least = hidden * common * np.minimum(common / tuning.RARE_LABEL, 1) ** 2
         odds = np.maximum(

@@ -321,10 +321,13 @@ DASK_TIME = 2.0
 # Effects are means over the tasks with real label errors, where F1 is that of the suspects.
 
 # The least odds of a wrong label where the likelihood cannot be believed: up to so few rows a
-# column, and at ROWS_PER_COLUMN. With none, F1 is 0.17 in place of 0.46. With 0.9 throughout it is
-# the same, and clean tables have 0.7% more of their rows flagged.
-HIDDEN_NOISE = (1.05, 0.5)
+# column, and at ROWS_PER_COLUMN. With none, F1 is 0.17 in place of 0.46. With 0.9 throughout, clean
+# tables have about one more row in a hundred flagged.
+HIDDEN_NOISE = (0.9, 0.5)
 FEW_ROWS_PER_COLUMN = 3
+# A common label multiplies them by up to this, as errors also inflate its scores. At 1, F1 is 0.01
+# lower.
+COMMONEST_LABEL = 1.5
 # The same where it can be believed: only enough to rank the rows.
 LEAST_HIDDEN_NOISE = 0.002
 # A label is rare below this fraction of a typical row's label's share. Without that, right labels
