@@ -22,7 +22,11 @@
 #endif
 #endif
 
+#ifdef __OPTIMIZE__
 #define HALFSPACES_INLINE inline __attribute__((always_inline))
+#else  // Inlining everything would make a build with sanitizers several times slower.
+#define HALFSPACES_INLINE inline
+#endif
 
 namespace halfspaces {
 namespace {
