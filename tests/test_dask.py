@@ -129,7 +129,8 @@ def test_a_fit_in_which_nothing_converges_keeps_to_the_documented_rounds(make, m
     with Traffic() as traffic:
         fit(cut(rows, len(rows) // 2), labels)
     manual = (Path(__file__).parents[1] / "docs/scaling.md").read_text()
-    assert 84 < len(traffic.sizes) <= int(re.search(r"at most (\d+) rounds", manual)[1])
+    two, more = re.search(r"at most (\d+) rounds for two classes and (\d+)", manual).groups()
+    assert 84 < len(traffic.sizes) <= int(two if len(np.unique(labels)) == 2 else more)
 
 
 def test_only_a_sample_of_the_rows_is_kept_or_fetched():

@@ -59,7 +59,6 @@ class Calibrator:
         self.centres, self.spreads = held_out.centres_and_spreads(centred=fit_intercept)
         self._sums = _core.Likelihood(self.scores, self.targets, threads)
         self._favour = favour * np.ones(len(self.scores))
-        self._n_rows = min(self.n_effective, len(targets.codes))
 
     @property
     def constant_loss(self) -> float:
@@ -68,9 +67,10 @@ class Calibrator:
 
     def fit(self, start: Blend) -> Blend:
         """The likeliest blend near `start`, with its kind of noise. Slopes of 0 stay 0."""
+        n_rows = min(self.n_effective, len(self.targets.codes))
         slopes, offsets, rate, matrix, loss = self._sums.fit(
             self,
-            _Priors.under(start.noise, self._n_rows, self._favour),
+            _Priors.under(start.noise, n_rows, self._favour),
             start,
             tuning.BLEND_ROUNDS,
             tuning.BLEND_TOLERANCE,

@@ -56,9 +56,8 @@ def descend(
         for first in range(0, len(rows), _REPORT_ROWS):
             some = rows[first : first + _REPORT_ROWS]
             after = left - visits * len(some) / len(rows)
-            ladder.update(
-                block, targets, some, (left / stage.visits, after / stage.visits), overlap
-            )
+            pace = left / stage.visits, after / stage.visits
+            ladder.update(block, targets, some, pace, background=overlap)
             tick(round(left) - round(after))
             left = after
     return training.from_blocks(Models(*ladder.read()))

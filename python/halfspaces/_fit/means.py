@@ -13,9 +13,7 @@ from halfspaces._typing import Array
 
 
 def means_family(training: Training, *, fit_intercept: bool) -> Family:
-    """First each class's mean against the others'. Then linear discriminants, or for sparse rows
-    the same means with their rare columns weakened.
-    """
+    """Each class's mean against the others'; then discriminants, or less of the rare columns."""
     sums, totals = training.class_sums()
     shrinkages = [None, *_shrinkages(training)]
     all_totals = totals.sum(axis=0)
@@ -24,10 +22,7 @@ def means_family(training: Training, *, fit_intercept: bool) -> Family:
         parts = []
         for fold in folds:
             counts = np.maximum(all_totals - totals[fold] * (fold >= 0), 1e-6 * all_totals + 1e-30)
-            means = (
-                sums.sum(axis=0, where=(np.arange(len(sums)) != fold)[:, None, None])
-                / counts[:, None]
-            )
+            means = (sums.sum(axis=0) - (sums[fold] if fold >= 0 else 0)) / counts[:, None]
             middle = means.mean(axis=0)
             for shrinkage in (shrinkages[k] for k in chosen):
                 weights = means - middle

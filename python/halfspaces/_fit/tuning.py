@@ -359,7 +359,7 @@ REPEATED_ROWS = 1000
 LEAST_CHANCE = 1e-3
 
 # With 200 verified rows. Prior variances of A, B and D in _audit/correction.py, narrow and wide.
-# Accuracy is 75.4%; with the narrow prior alone 74.8, the wide alone 75.3, and with neither 73.6.
+# The narrow prior alone loses 0.6 points of accuracy, the wide alone 0.1, and neither 1.8.
 MATRIX_VARIANCES = ((0.1, 0.1, 1.0), (0.5, 0.5, 6.0))
 # Priors of its offsets and of a, b and g. Variances three times as wide move accuracy by under
 # 0.1; the term g adds 0.005 of average precision.
