@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import sklearn
 from scipy.optimize import linprog
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.preprocessing import scale
@@ -218,7 +219,15 @@ def test_bad_input(model, arguments, message):
 @pytest.mark.parametrize("estimator", ALL)
 def test_scikit_learn_checks(estimator):
     """Many checks fit random labels, which a separator must refuse."""
-    results = check_estimator(estimator(), on_fail=None, on_skip=None)
+    faulty = {}
+    if sklearn.__version__.startswith("1.6."):
+        reason = "the check makes two classes of y differently for the two fits that it compares"
+        faulty = {
+            f"check_sample_weight_equivalence_on_{f}_data": reason for f in ("dense", "sparse")
+        }
+    results = check_estimator(
+        estimator(), expected_failed_checks=faulty, on_fail=None, on_skip=None
+    )
     for result in results:
         if result["status"] == "failed":
             error = result["exception"]
