@@ -97,7 +97,7 @@ def make_folds(
         if np.count_nonzero(held) < 2 or held.sum() < tuning.LEAST_HELD_OUT:
             folds, count, held_share = np.full(n, -1, np.int32), 0, 0.0
     # Rows that coincide by chance are not followed beyond the sample.
-    followed = np.flatnonzero((folds >= 0) & ~(options.discrete & (groups is None)))
+    followed = np.flatnonzero((folds >= 0) & (groups is not None or not options.discrete))
     hashes = np.concatenate([each[followed] for each in (keys, groups) if each is not None])
     edges = np.cumsum([len(part.keys) for part in parts])[:-1]
     of_hashes = np.resize(folds[followed], len(hashes))
