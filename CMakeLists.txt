@@ -29,7 +29,8 @@ function(halfspaces_configure target)
                INTERPROCEDURAL_OPTIMIZATION OFF)
 endfunction()
 
-file(GLOB core_sources CONFIGURE_DEPENDS csrc/core/*.cpp)
+file(GLOB core_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/fit/*.cpp csrc/passes/*.cpp
+     csrc/sampling/*.cpp csrc/sgd/*.cpp)
 add_library(halfspaces STATIC ${core_sources})
 add_library(halfspaces::halfspaces ALIAS halfspaces)
 halfspaces_configure(halfspaces)

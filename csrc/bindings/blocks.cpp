@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "bindings/fit_views.hpp"
-#include "core/columns.hpp"
+#include "passes/columns.hpp"
 
 namespace halfspaces::bindings {
 namespace {

@@ -4,9 +4,9 @@
 #include <future>
 
 #include "bindings/fit_views.hpp"
-#include "core/calibration.hpp"
-#include "core/ladder.hpp"
-#include "core/minimiser.hpp"
+#include "fit/calibration.hpp"
+#include "fit/minimiser.hpp"
+#include "passes/ladder.hpp"
 
 namespace halfspaces::bindings {
 namespace {

@@ -5,8 +5,8 @@
 #include "bindings/common.hpp"
 #include "bindings/source.hpp"
 #include "core/dispatch.hpp"
-#include "core/streams.hpp"
 #include "halfspaces/learner.hpp"
+#include "sampling/streams.hpp"
 
 namespace halfspaces::bindings {
 namespace {

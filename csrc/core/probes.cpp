@@ -3,14 +3,14 @@
 
 #include <cmath>
 
-#include "core/blend.hpp"
-#include "core/columns.hpp"
-#include "core/ladder.hpp"
 #include "core/rows.hpp"
+#include "fit/blend.hpp"
 #include "halfspaces/learner.hpp"
 #include "halfspaces/sampler.hpp"
 #include "halfspaces/score.hpp"
 #include "kernels/descent.hpp"
+#include "passes/columns.hpp"
+#include "passes/ladder.hpp"
 
 namespace halfspaces {
 namespace {

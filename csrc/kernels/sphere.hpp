@@ -42,7 +42,7 @@ struct Step {
   MaskOf<V> safe;  // Where false, ignore the above and use turn().
 };
 
-// A step of core/algorithm1.hpp. With w = scale * direction, c = top / bottom, m = <w, x> and q =
+// A step of sgd/algorithm1.hpp. With w = scale * direction, c = top / bottom, m = <w, x> and q =
 // |x|^2, the next iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
 template <class V>
 HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, Limits limits) {

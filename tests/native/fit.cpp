@@ -1,9 +1,9 @@
 // The classifier's passes, against plain loops in double precision.
 #include <numeric>
 
-#include "core/ladder.hpp"
 #include "halfspaces/passes.hpp"
 #include "inputs.hpp"
+#include "passes/ladder.hpp"
 
 namespace halfspaces::tests {
 namespace {

@@ -1,7 +1,7 @@
 #include <numeric>
 
-#include "core/algorithm1.hpp"
 #include "inputs.hpp"
+#include "sgd/algorithm1.hpp"
 
 namespace halfspaces::tests {
 namespace {

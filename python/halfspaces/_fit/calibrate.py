@@ -129,7 +129,7 @@ def _flattened(targets: Targets) -> Array:
 
 
 class _Priors(NamedTuple):
-    """csrc/core/calibration.hpp has the formula."""
+    """csrc/fit/calibration.hpp has the formula."""
 
     steep: float
     steep_power: float

@@ -161,7 +161,7 @@ AMPLE = 1000
 LEAST_REFITTED = 0.1
 LEAST_SHARE = 0.02
 
-# The blend; csrc/core/calibration.hpp has the priors' formula.
+# The blend; csrc/fit/calibration.hpp has the priors' formula.
 
 # They keep slopes finite on separable rows. With the same power under noise, multiclass 0.2.
 STEEP = 10

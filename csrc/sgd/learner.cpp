@@ -1,6 +1,6 @@
 #include "halfspaces/learner.hpp"
 
-#include "core/engine.hpp"
+#include "sgd/engine.hpp"
 
 namespace halfspaces {
 namespace {

@@ -3,12 +3,12 @@
 #include <cstring>
 #include <limits>
 
-#include "core/columns.hpp"
 #include "core/dispatch.hpp"
 #include "core/parallel.hpp"
 #include "core/rows.hpp"
 #include "halfspaces/block.hpp"
 #include "kernels/fit.hpp"
+#include "passes/columns.hpp"
 
 namespace halfspaces {
 namespace {

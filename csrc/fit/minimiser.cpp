@@ -1,4 +1,4 @@
-#include "core/minimiser.hpp"
+#include "fit/minimiser.hpp"
 
 #include <algorithm>
 #include <cmath>

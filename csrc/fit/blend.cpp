@@ -1,4 +1,4 @@
-#include "core/blend.hpp"
+#include "fit/blend.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,10 +1,10 @@
-#include "core/calibration.hpp"
+#include "fit/calibration.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "core/minimiser.hpp"
+#include "fit/minimiser.hpp"
 
 namespace halfspaces {
 namespace {

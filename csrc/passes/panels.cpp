@@ -1,4 +1,4 @@
-#include "core/panels.hpp"
+#include "passes/panels.hpp"
 
 #include <algorithm>
 #include <limits>

@@ -6,9 +6,9 @@
 #include <limits>
 
 #include "core/buffer.hpp"
-#include "core/learner_checks.hpp"
 #include "halfspaces/learner.hpp"
 #include "kernels/descent.hpp"
+#include "sgd/learner_checks.hpp"
 
 namespace halfspaces {
 

@@ -5,7 +5,7 @@
 // does the same job in half the memory.
 #pragma once
 
-#include "core/panels.hpp"
+#include "passes/panels.hpp"
 
 namespace halfspaces {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/blend.hpp"
+#include "fit/blend.hpp"
 
 namespace halfspaces {
 

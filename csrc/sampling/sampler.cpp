@@ -7,8 +7,8 @@
 #include "core/dispatch.hpp"
 #include "core/parallel.hpp"
 #include "core/rows.hpp"
-#include "core/streams.hpp"
 #include "halfspaces/learner.hpp"
+#include "sampling/streams.hpp"
 
 namespace halfspaces {
 namespace {

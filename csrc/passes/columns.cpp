@@ -1,4 +1,4 @@
-#include "core/columns.hpp"
+#include "passes/columns.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "core/columns.hpp"
 #include "core/dispatch.hpp"
-#include "core/slices.hpp"
+#include "passes/columns.hpp"
+#include "passes/slices.hpp"
 
 namespace halfspaces {
 namespace {

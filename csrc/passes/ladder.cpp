@@ -1,10 +1,10 @@
-#include "core/ladder.hpp"
+#include "passes/ladder.hpp"
 
 #include <cmath>
 
-#include "core/columns.hpp"
 #include "core/dispatch.hpp"
-#include "core/slices.hpp"
+#include "passes/columns.hpp"
+#include "passes/slices.hpp"
 
 namespace halfspaces {
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "core/panels.hpp"
 #include "core/parallel.hpp"
 #include "core/rows.hpp"
+#include "passes/panels.hpp"
 
 namespace halfspaces {
 

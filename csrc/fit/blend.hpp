@@ -1,7 +1,7 @@
 // The likelihood of the labels under a blend of candidates' scores, for judging the candidates.
 #pragma once
 
-#include "core/panels.hpp"
+#include "passes/panels.hpp"
 
 namespace halfspaces {
 

@@ -5,9 +5,9 @@
 #include <atomic>
 
 #include "core/dispatch.hpp"
-#include "core/lane_store.hpp"
-#include "core/learner_checks.hpp"
 #include "core/rows.hpp"
+#include "sgd/lane_store.hpp"
+#include "sgd/learner_checks.hpp"
 
 namespace halfspaces {
 

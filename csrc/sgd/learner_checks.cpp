@@ -1,4 +1,4 @@
-#include "core/learner_checks.hpp"
+#include "sgd/learner_checks.hpp"
 
 #include <algorithm>
 #include <cmath>
