@@ -1,0 +1,148 @@
+"""Reads labels that people typed or that passed through a file, and matches them to classes."""
+
+import reprlib
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from halfspaces._input.targets import is_missing, listed
+from halfspaces._typing import Array
+
+MISSING = -1  # The code of an entry that holds no label.
+_UNKNOWN = -2
+_SHOWN_VALUES = 10
+
+
+def as_entries(column: Any) -> Array:
+    """A column of any library as an array, in which a null is None, NaN or the like."""
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        column = series.to_list()  # As an array, nulls would turn large integers into floats.
+    elif hasattr(column, "to_pylist"):  # narwhals takes an Arrow array only if it is chunked.
+        column = column.to_pylist()
+    elif np.ma.isMaskedArray(column):
+        column = np.where(np.ma.getmaskarray(column), None, column.data.astype(object))
+    if isinstance(column, list | tuple):  # NumPy would turn a NaN among strings into "nan".
+        return np.fromiter(column, object, len(column))
+    return np.asarray(column)
+
+
+def read_labels(
+    column: Any,
+    classes: Array,
+    name: str,
+    *,
+    rows: Sequence[Any] | Array | None = None,
+    ignore: Iterable[Any] = (),
+    advice: str = "Correct them, or leave them empty",
+) -> Array:
+    """Each entry's position in `classes`, or MISSING if it is null, blank or among `ignore`.
+
+    An entry means the class that it equals; failing that, the only class that differs from it in
+    letter case and spaces alone; failing that, the only one that is the same number. Any other
+    entry is an error, which calls the column `name`, names its entries by `rows` or else by their
+    positions, and ends with `advice`.
+    """
+    entries = as_entries(column)
+    if entries.ndim != 1:
+        raise ValueError(f"{name} must be one column of labels; got shape {entries.shape}")
+    values, which = _distinct(entries)
+    match = _matcher(classes, [ignore] if isinstance(ignore, str) else ignore)
+    found = np.array([match(value) for value in values], np.intp)
+    if len(unknown := np.flatnonzero(found == _UNKNOWN)):
+        names = range(len(entries)) if rows is None else rows
+        places = [
+            f"{reprlib.repr(values[i])} at rows "
+            + listed([_plain(names[row]) for row in np.flatnonzero(which == i)])
+            for i in unknown[:_SHOWN_VALUES]
+        ]
+        if len(unknown) > _SHOWN_VALUES:
+            places.append(f"and {len(unknown) - _SHOWN_VALUES:,} more")
+        raise ValueError(
+            f"{name} has values that do not name exactly one of the classes {listed(classes)}: "
+            f"{'; '.join(places)}. {advice}"
+        )
+    codes: Array = found[which]
+    return codes
+
+
+def _distinct(entries: Array) -> tuple[list[Any], Array]:
+    """The distinct values, and each entry's position among them."""
+    if entries.dtype.kind in "biufUSmM":
+        values, which = np.unique(entries, return_inverse=True)
+        return [_plain(value) for value in values], which
+    seen: dict[Any, int] = {}
+    which = np.fromiter((seen.setdefault(_key(entry), len(seen)) for entry in entries), np.intp)
+    return [_plain(value) for value in seen], which
+
+
+def _key(entry: Any) -> Any:
+    """Hashable, and the same for every kind of null."""
+    if entry is None or isinstance(entry, str | int):
+        return entry
+    if isinstance(entry, float):
+        return entry if entry == entry else None
+    if entry is np.ma.masked or is_missing(entry):
+        return None
+    return entry if entry.__hash__ else repr(entry)
+
+
+def _plain(value: Any) -> Any:
+    """Python's own type for a NumPy scalar. Dates become text, whatever their type and unit."""
+    if isinstance(value, date | np.datetime64) and value == value:
+        return _instant(str(value))
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _matcher(classes: Array, ignore: Iterable[Any]) -> Callable[[Any], int]:
+    spellings: list[Callable[[Any], Any]] = [lambda value: value, _folded, _number]
+    if classes.dtype.kind == "M":
+        spellings = [lambda value: _instant(str(value))]
+    tables: list[dict[Any, int]] = [{} for _ in spellings]
+    for spell, table in zip(spellings, tables, strict=True):
+        for code, label in enumerate(classes):
+            key = spell(_plain(label))
+            table[key] = _UNKNOWN if key in table else code
+    ignored = {_folded(entry) for entry in ignore}
+
+    def match(value: Any) -> int:
+        if is_missing(value) or _folded(value) in ignored:
+            return MISSING
+        if _folded(value) == "":
+            return tables[0].get(value, MISSING)
+        for spell, table in zip(spellings, tables, strict=True):
+            if (key := spell(value)) is not None and key in table:
+                return table[key]
+        return _UNKNOWN
+
+    return match
+
+
+def _folded(value: Any) -> Any:
+    """Text without its letter case and spare spaces; a number is left as it is."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if not isinstance(value, str):
+        return value
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+
+
+def _number(value: Any) -> Decimal | None:
+    text = str(_folded(value)).lower()
+    try:
+        number = Decimal({"false": "0", "true": "1"}.get(text, text))
+    except InvalidOperation:
+        return None
+    return number if number.is_finite() else None
+
+
+def _instant(text: str) -> str:
+    try:
+        return str(np.datetime_as_string(np.datetime64(text.strip()), unit="auto"))
+    except ValueError:
+        return text
