@@ -32,6 +32,13 @@ endfunction()
 file(GLOB core_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/fit/*.cpp csrc/passes/*.cpp
      csrc/sampling/*.cpp csrc/sgd/*.cpp)
 add_library(halfspaces STATIC ${core_sources})
+# Most of the time that a small file takes goes on the standard headers, so each of these folders is
+# compiled as one unit. Its files must not reuse a private name.
+set_target_properties(halfspaces PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(folder core passes sgd)
+  file(GLOB sources CONFIGURE_DEPENDS csrc/${folder}/*.cpp)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
 add_library(halfspaces::halfspaces ALIAS halfspaces)
 halfspaces_configure(halfspaces)
 target_include_directories(halfspaces PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/csrc/include>
@@ -66,6 +73,9 @@ if(SKBUILD)
   file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
   halfspaces_configure(_core)
+  # The bindings hold no loop over rows, and pybind11's templates are slow to compile and optimise.
+  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(_core PRIVATE $<$<CONFIG:Release>:-Os>)
   target_include_directories(_core PRIVATE python/halfspaces/include)
   target_link_libraries(_core PRIVATE halfspaces)
   install(TARGETS _core DESTINATION halfspaces)

@@ -29,6 +29,7 @@ struct __attribute__((visibility("hidden"))) hs_sampler {
 };
 
 namespace halfspaces::bindings {
+namespace capi {
 namespace {
 
 static_assert(HS_INVALID_ARGUMENT == int(Errc::invalid_argument) &&
@@ -70,10 +71,6 @@ struct Guarded<function> {
     }
   }
 };
-
-[[noreturn]] void refuse(const std::string& message) {
-  throw Error(Errc::invalid_argument, message);
-}
 
 template <class T>
 T* given(T* pointer, const char* name) {
@@ -248,9 +245,10 @@ const char* error_message() { return last_error; }
 const hs_table kTable{sizeof(hs_table), error_message, HS_FUNCTIONS(HALFSPACES_ENTRY)};
 
 }  // namespace
+}  // namespace capi
 
 void register_capi(py::module_& module) {
-  module.attr("capi") = py::capsule(&kTable, HS_CAPSULE_NAME);
+  module.attr("capi") = py::capsule(&capi::kTable, HS_CAPSULE_NAME);
 }
 
 }  // namespace halfspaces::bindings

@@ -7,10 +7,6 @@
 namespace halfspaces::bindings {
 namespace {
 
-[[noreturn]] void refuse(const std::string& message) {
-  throw Error(Errc::invalid_argument, message);
-}
-
 py::array as_array(const py::handle& object, const char* name) {
   if (!py::isinstance<py::array>(object)) refuse(std::string(name) + " must be a NumPy array");
   return py::reinterpret_borrow<py::array>(object);

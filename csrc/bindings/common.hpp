@@ -4,6 +4,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 
+#include <string>
 #include <vector>
 
 #include "halfspaces/error.hpp"
@@ -23,6 +24,10 @@ void register_blocks(py::module_& module);
 void register_fit(py::module_& module);
 void register_sampling(py::module_& module);
 void register_capi(py::module_& module);
+
+[[noreturn]] inline void refuse(const std::string& message) {
+  throw Error(Errc::invalid_argument, message);
+}
 
 Dtype dtype_of(const py::dtype& dtype);
 

@@ -2,8 +2,10 @@
 // Intrinsics appear in this file alone, each with a portable fallback.
 #pragma once
 
-#if defined(__x86_64__)
+#if defined(__AVX2__) || defined(__FMA__)
 #include <immintrin.h>
+#elif defined(__x86_64__)
+#include <emmintrin.h>  // A small part of the above, which takes seconds to read.
 #elif defined(__aarch64__)
 #include <arm_neon.h>
 #endif
