@@ -176,7 +176,7 @@ def test_cutting_the_stream_changes_no_bit(d, lanes, batch, step, loss, dtype, s
         assert a.tobytes() == b.tobytes()
 
 
-LONG = 789  # Rows this long take their steps in blocks of four.
+LONG = 789  # On rows this long, a lane that does not move skips its stores.
 
 
 @pytest.mark.parametrize("loss", SLOPES)
@@ -194,7 +194,7 @@ def test_long_rows_with_weights_a_bias_and_some_large_steps(loss):
 
 @DTYPES
 @pytest.mark.parametrize("lanes", [1, 3, 9])
-def test_long_rows_can_stop_anywhere_in_a_block(dtype, lanes):
+def test_long_rows_can_stop_anywhere(dtype, lanes):
     X, y = noisy_rows(4200, LONG, dtype=dtype)
     X[9::101] *= 1e4
     sigma = 2.0 ** -np.arange(lanes)
@@ -211,17 +211,6 @@ def test_long_rows_can_stop_anywhere_in_a_block(dtype, lanes):
         pieces = pickle.loads(pickle.dumps(pieces.update(X[start:end], y[start:end])))
     for a, b in zip(results(whole), results(pieces), strict=True):
         assert a.tobytes() == b.tobytes()
-
-
-def test_long_rows_go_on_from_a_state_without_its_block():
-    """Such are the states of the first release."""
-    X, y = noisy_rows(50, LONG)
-    sgd = hs.SphereSGD(LONG, 0.3, 1e-3, dtype=np.float64).update(X[:7], y[:7])
-    rebuild, (cls, version, node, arrays), _ = sgd.__reduce__()
-    for name in ("block_start", "block_rows", "block_along"):
-        del node["fields"][name]
-    sgd = rebuild(cls, version, node, arrays).update(X[7:], y[7:])
-    assert_follows(sgd, 0, descend(X, y, 0.3, 1e-3), atol=1e-12)
 
 
 @pytest.mark.parametrize("d", [13, LONG])

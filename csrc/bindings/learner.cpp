@@ -31,9 +31,6 @@ void for_fields(LearnerState& state, Function function) {
   function("pending_bias", state.pending_bias);
   function("kept_weights", state.kept.weights);
   function("kept_bias", state.kept.bias);
-  function("block_start", state.block_start);
-  function("block_rows", state.block_rows);
-  function("block_along", state.block_along);
 }
 
 Learner make_learner(const py::kwargs& given) {

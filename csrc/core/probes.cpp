@@ -34,22 +34,6 @@ void append(Results& results, const std::vector<T>& more) {
 }
 
 template <class T>
-Results long_row_descent() {
-  constexpr Index kCount = kBlockRows + 1, kLength = kLongRow + 21;
-  const std::vector<T> x = values<T>(kCount * kLength), y(kCount, 1);
-  Results results;
-  for (Index lanes : {1, 5}) {
-    LearnerOptions options;
-    options.n_features = kLength, options.dtype = DtypeOf<T>::value;
-    options.sigma.assign(lanes, 1), options.step.assign(lanes, 0.02);
-    Learner learner(options);
-    learner.update(row_major(x.data(), kCount, kLength), {y.data()});
-    append(results, learner.averaged().weights);
-  }
-  return results;
-}
-
-template <class T>
 Results descent() {
   struct Case {
     Index lanes, heads, batch_size;
@@ -62,7 +46,7 @@ Results descent() {
   for (Index i = 0; i <= kRows; ++i) indptr.push_back(std::int32_t(i * kFeatures));
   const CsrMatrix csr{x.data(),   indices.data(), indptr.data(), DtypeOf<T>::value,
                       Dtype::i32, kRows,          kFeatures,     kRows * kFeatures};
-  Results results = long_row_descent<T>();
+  Results results;
   for (const Case& c : {Case{9, 1, 1, Loss::sigmoid, false}, Case{9, 1, 16, Loss::logistic, false},
                         Case{2, 3, 4, Loss::sigmoid, false}, Case{1, 1, 1, Loss::sigmoid, true},
                         Case{3, 1, 1, Loss::logistic, true}, Case{2, 3, 1, Loss::logistic, true}}) {

@@ -1,7 +1,6 @@
 #include "kernels/descent.hpp"
 
 #include "kernels/descent_batched.hpp"
-#include "kernels/descent_gram.hpp"
 #include "kernels/descent_online.hpp"
 #include "kernels/descent_sparse.hpp"
 
@@ -9,11 +8,8 @@ namespace halfspaces {
 namespace {
 
 template <class T>
-constexpr DescentKernels<T> kTable{descend_online<T>,
-                                   descend_gram<T>,
-                                   descend_batched<T>,
-                                   descend_sparse<T, std::int32_t>,
-                                   descend_sparse<T, std::int64_t>,
+constexpr DescentKernels<T> kTable{descend_online<T>, descend_batched<T>,
+                                   descend_sparse<T, std::int32_t>, descend_sparse<T, std::int64_t>,
                                    settle<T>};
 
 }  // namespace

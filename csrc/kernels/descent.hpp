@@ -9,10 +9,6 @@ namespace halfspaces {
 
 // Dense kernels work on this many rows at a time.
 constexpr Index kTileRows = 16;
-// Rows of at least kLongRow features take their steps in blocks; see descent_gram.hpp. On shorter
-// rows that would make one lane a fifth slower, and a lane must round alike in any company.
-constexpr int kBlockRows = 4;
-constexpr Index kLongRow = 768;
 // Arrays indexed by lane or column are padded with inert entries to a multiple of this.
 constexpr Index kColumnPadding = 16;
 // In the sparse layout, a feature's columns are padded to a multiple of this many bytes.
@@ -39,11 +35,6 @@ struct Lanes {
   T *bias, *bias_sum, *pending_bias;      // By column.
   double* bias_total;
   bool free_bias;
-
-  // The unfinished block of long rows: its directions at the start, laid out as
-  // `direction` is, its rows, column_stride apart, and their steps, (rows, padded_columns).
-  T *block_start, *block_rows, *block_along;
-  Index* block_filled;
 
   // The sparse layout's LiveGroups: live_stride words a lane, for groups of 2^live_shift features.
   // No result depends on them, and zeros are a valid start.
@@ -86,7 +77,6 @@ struct Batch {
 template <class T>
 struct DescentKernels {
   Index (*online)(const Lanes<T>&, Loss, const DenseRows<T>&);
-  Index (*gram)(const Lanes<T>&, Loss, const DenseRows<T>&);
   Index (*batched)(const Lanes<T>&, Loss, const DenseRows<T>&, Batch);
   void (*sparse32)(const Lanes<T>&, Loss, const SparseRows<T, std::int32_t>&);
   void (*sparse64)(const Lanes<T>&, Loss, const SparseRows<T, std::int64_t>&);

@@ -1,4 +1,4 @@
-// One step per short dense row, for up to one vector of lanes at a time.
+// One step per dense row, for up to one vector of lanes at a time.
 //
 // Each step waits for the one before, so the loop is laid out around that wait. One sweep over the
 // directions both applies the last row's step and scores the next row; the lanes' steps are then

@@ -95,24 +95,6 @@ struct Lookahead {
   Index bytes, bytes_per_turn;
 };
 
-// The same by prefetch_streams(), which reads faster but takes more instructions.
-struct StreamLookahead {
-  // There will be `passes` loops over the tile's features.
-  template <class T>
-  HALFSPACES_INLINE StreamLookahead(const Tile<T>& tile, Index passes)
-      : address(reinterpret_cast<std::uintptr_t>(tile.rows[0])),
-        bytes_per_turn(tile.count * sizeof(Vec<T>) / passes + 1) {}
-  HALFSPACES_INLINE void turn() {
-    for (std::uintptr_t line = 0; line < kMostBytes; line += 64) {
-      prefetch_streams(reinterpret_cast<const void*>(address + line));
-    }
-    address += bytes_per_turn;
-  }
-
-  static constexpr std::uintptr_t kMostBytes = 2 * HALFSPACES_VECTOR_BYTES;
-  std::uintptr_t address, bytes_per_turn;
-};
-
 struct NoLookahead {
   HALFSPACES_INLINE void turn() {}
 };

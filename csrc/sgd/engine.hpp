@@ -151,12 +151,12 @@ class TypedEngine final : public Learner::Engine {
   const Lanes<T>& s() const { return store_.lanes(); }
   Index lane_length() const { return s().heads * s().features; }
 
-  // Small enough for a converted slice to stay in cache, and for prompt cancellation; whole tiles,
-  // or else whole blocks.
+  // Small enough for a converted slice to stay in cache, and for prompt cancellation; in whole
+  // tiles where they fit.
   Index slice_rows() const {
     const Index rows = std::min(rows_holding(1 << 16, s().features),
                                 rows_holding(1 << 22, s().features * s().columns));
-    return rows >= kTileRows ? rows / kTileRows * kTileRows : rows >= 8 ? 8 : kBlockRows;
+    return rows >= kTileRows ? rows / kTileRows * kTileRows : rows >= 8 ? 8 : 4;
   }
 
   static const T* advance(const void* values, Index rows) {
@@ -165,7 +165,6 @@ class TypedEngine final : public Learner::Engine {
 
   void settle() {
     for (Index k = 0; k < s().lanes; ++k) kernels_.settle(s(), k);
-    store_.end_block();
   }
 
   // Calls descend(done, count) on runs of `n_rows` rows that end where the row count is a multiple
@@ -222,8 +221,7 @@ class TypedEngine final : public Learner::Engine {
           const Index good =
               store_.batched() ? kernels_.batched(s(), options.loss, run,
                                                   {options.batch_size, n_seen % options.batch_size})
-              : store_.blocked() ? kernels_.gram(s(), options.loss, run)
-                                 : kernels_.online(s(), options.loss, run);
+                               : kernels_.online(s(), options.loss, run);
           if (good < count) {
             check_finite_row(run.values + good * run.stride, s().features, first + done + good);
             throw Error(Errc::not_finite, "X changed while it was being read");

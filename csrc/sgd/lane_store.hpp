@@ -8,7 +8,6 @@
 #include "core/buffer.hpp"
 #include "halfspaces/learner.hpp"
 #include "kernels/descent.hpp"
-#include "sgd/learner_checks.hpp"
 
 namespace halfspaces {
 
@@ -18,7 +17,7 @@ template <class T>
 class LaneStore {
  public:
   explicit LaneStore(const LearnerOptions& options)
-      : batched_(options.batch_size > 1 || options.heads > 1), blocked_(steps_in_blocks(options)) {
+      : batched_(options.batch_size > 1 || options.heads > 1) {
     s_.features = options.n_features;
     s_.lanes = static_cast<Index>(options.sigma.size());
     s_.heads = options.heads;
@@ -44,10 +43,6 @@ class LaneStore {
 
   const Lanes<T>& lanes() const { return s_; }
   bool batched() const { return batched_; }
-  bool blocked() const { return blocked_; }
-
-  // The next row starts a block. Whatever changes the directions between rows must call this.
-  void end_block() { *s_.block_filled = 0; }
 
   Index offset(Index column, Index feature) const { return offset(s_, column, feature); }
 
@@ -63,7 +58,6 @@ class LaneStore {
       next.lag[offset(next, c, j)] = s_.lag[offset(c, j)];
     });
     state_ = std::move(memory), s_ = next, layout_ = layout;
-    end_block();
   }
 
   void back_up() { backup_.copy_from(state_); }
@@ -86,13 +80,6 @@ class LaneStore {
     state.bias_sum.assign(s_.bias_sum, s_.bias_sum + s_.columns);
     state.bias_total.assign(s_.bias_total, s_.bias_total + s_.columns);
     state.pending_bias.assign(s_.pending_bias, s_.pending_bias + s_.columns);
-    if (*s_.block_filled > 0) state.block_start = flatten(s_.block_start);
-    for (Index i = 0; i < *s_.block_filled; ++i) {
-      const T* row = s_.block_rows + i * s_.column_stride;
-      const T* along = s_.block_along + i * s_.padded_columns;
-      state.block_rows.insert(state.block_rows.end(), row, row + s_.features);
-      state.block_along.insert(state.block_along.end(), along, along + s_.lanes);
-    }
   }
 
   // The state has passed check_state().
@@ -108,14 +95,6 @@ class LaneStore {
     std::copy(state.bias_sum.begin(), state.bias_sum.end(), s_.bias_sum);
     std::copy(state.bias_total.begin(), state.bias_total.end(), s_.bias_total);
     std::copy(state.pending_bias.begin(), state.pending_bias.end(), s_.pending_bias);
-    *s_.block_filled = static_cast<Index>(state.block_rows.size()) / s_.features;
-    if (*s_.block_filled > 0) spread(state.block_start, s_.block_start);
-    for (Index i = 0; i < *s_.block_filled; ++i) {
-      std::copy_n(&state.block_rows[i * s_.features], s_.features,
-                  s_.block_rows + i * s_.column_stride);
-      std::copy_n(&state.block_along[i * s_.lanes], s_.lanes,
-                  s_.block_along + i * s_.padded_columns);
-    }
   }
 
   // Row-major (columns, features), from and to the current layout.
@@ -160,8 +139,7 @@ class LaneStore {
       // Columns a multiple of a page apart would compete for the same cache sets.
       if (s.column_stride * kSize % 1024 == 0) s.column_stride += 64 / kSize;
       lag_offset = s.columns * s.column_stride;
-      weights = (batched_ || blocked_ ? 3 : 2) * lag_offset;
-      if (blocked_) weights += kBlockRows * (s.column_stride + s.padded_columns);
+      weights = (batched_ ? 3 : 2) * lag_offset;
     } else {
       lag_offset = s.columns == 1 ? 1 : round_up(s.columns, kSparseBytes / kSize);
       s.column_stride = 1;
@@ -172,7 +150,7 @@ class LaneStore {
       live_words = s.lanes * s.live_stride;
     }
     const Index width = s.padded_columns;
-    const Index doubles = round_up(s.columns + weight_count() + 1, 8) * 8;
+    const Index doubles = round_up(s.columns + weight_count(), 8) * 8;
     const Index bytes = doubles + (5 * width + weights) * kSize;
     Buffer memory(bytes + 8 * live_words);
     s.live = memory.at<std::uint64_t>(bytes);
@@ -186,16 +164,11 @@ class LaneStore {
     s.direction = s.pending_bias + width;
     s.lag = s.direction + lag_offset;
     s.pending = batched_ && layout == Layout::dense ? s.lag + lag_offset : nullptr;
-    const bool blocks = blocked_ && layout == Layout::dense;
-    s.block_start = blocks ? s.lag + lag_offset : nullptr;
-    s.block_rows = blocks ? s.block_start + lag_offset : nullptr;
-    s.block_along = blocks ? s.block_rows + kBlockRows * s.column_stride : nullptr;
-    s.block_filled = memory.at<Index>(doubles - 8);
     return memory;
   }
 
   Lanes<T> s_{};
-  bool batched_, blocked_;
+  bool batched_;
   Layout layout_ = Layout::dense;
   Buffer fixed_, state_, backup_;
 };

@@ -107,12 +107,6 @@ void check_state(const LearnerOptions& o, const LearnerState& state) {
   // An unfinished batch of huge rows may have overflowed; its step copes with that.
   check_size("pending", state.pending, o.batch_size > 1 || o.heads > 1 ? weights : 0);
   check_size("pending_bias", state.pending_bias, columns);
-  // Any values will do here too: a step that they make unsafe is taken without them.
-  const Index held = static_cast<Index>(state.block_rows.size()) / o.n_features;
-  if (held >= (steps_in_blocks(o) ? kBlockRows : 1)) refuse("block_rows has too many rows");
-  check_size("block_rows", state.block_rows, held * o.n_features);
-  check_size("block_along", state.block_along, held * lanes);
-  check_size("block_start", state.block_start, held > 0 ? weights : 0);
   const Index snapshots = o.keep_every > 0 ? state.n_seen / o.keep_every : 0;
   if (static_cast<double>(snapshots) * weights > 0x1p60) refuse("n_seen is out of range");
   check_values("kept weights", state.kept.weights, snapshots * weights, 2);

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "halfspaces/learner.hpp"
-#include "kernels/descent.hpp"
 
 namespace halfspaces {
-
-inline bool steps_in_blocks(const LearnerOptions& options) {
-  return options.batch_size == 1 && options.heads == 1 && options.n_features >= kLongRow;
-}
 
 void check_options(const LearnerOptions& options);
 

@@ -108,10 +108,10 @@ struct Task {
       : Task{random, random.chance(0.3) ? Rows::sparse : Rows::dense, random.integer(1, 90),
              random.width()} {}
 
-  // Rows long enough to take their steps in blocks.
+  // Rows so long that a lane that does not move skips its stores.
   static Task with_long_rows(Random& random) {
     for (;;) {
-      Task task{random, Rows::dense, random.integer(1, 14), kLongRow + random.integer(0, 33)};
+      Task task{random, Rows::dense, random.integer(1, 14), random.integer(768, 801)};
       if (task.options.heads == 1 && task.options.batch_size == 1) return task;
     }
   }

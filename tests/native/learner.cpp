@@ -297,8 +297,7 @@ PROPERTY(a_damaged_state_is_refused_or_harmless, 400) {
   LearnerState s = learner.state();
   Doubles& field =
       *random.pick({&s.direction, &s.lag, &s.total, &s.scale, &s.scale_sum, &s.bias, &s.bias_sum,
-                    &s.bias_total, &s.pending, &s.pending_bias, &s.kept.weights, &s.kept.bias,
-                    &s.block_start, &s.block_rows, &s.block_along});
+                    &s.bias_total, &s.pending, &s.pending_bias, &s.kept.weights, &s.kept.bias});
   const bool resized = field.empty() || random.chance(0.2);
   if (resized) {
     field.resize(field.empty() || random.chance(0.5) ? field.size() + 1 : field.size() - 1);

@@ -92,10 +92,6 @@ struct LearnerState {
   // one head.
   std::vector<double> pending, pending_bias;
   Halfspaces kept;  // count = snapshots * lanes
-  // Long dense rows take their steps in blocks of four. These hold the unfinished block: its first
-  // directions, its rows, and their steps (rows, lanes). The fields above already include those
-  // steps, so leaving all three empty changes only the rounding of later ones.
-  std::vector<double> block_start = {}, block_rows = {}, block_along = {};
 };
 
 // An update that throws, cancellation included, leaves the learner as it was. Results do not

@@ -72,7 +72,8 @@ SPHERE_STATE: dict[str, Rule] = {
     "kept_weights": array("float64", "kept iterates", "widths", "scores", "features"),
     "kept_bias": array("float64", "kept iterates", "widths", "scores"),
 }
-# Present only where a learner of long dense rows stopped within a block.
+# The second release took the steps of long rows four at a time, and stored an unfinished four. The
+# fields above already include those steps, so these are read and dropped.
 SPHERE_BLOCK: dict[str, Rule] = {
     "block_start": _WEIGHTS,
     "block_rows": array("float64", "block rows", "features"),

@@ -9,7 +9,6 @@ from halfspaces._io import format_1, format_2
 from halfspaces._io.manifest import Decoder, Encoder, Node
 from halfspaces._io.rules import Record
 from halfspaces._io.schema import (
-    SPHERE_BLOCK,
     SPHERE_OPTIONS,
     SPHERE_STATE,
     VERSION,
@@ -121,15 +120,13 @@ def _fields_of(model: Any, cls: type) -> dict[str, Any]:
     # The native state is flat. Each of the widths has one score, or one for each class.
     widths, scores, features = len(model._sigma), model._n_classes or 1, model._n_features
     for names, shape in (
-        (("direction", "lag", "total", "pending", "block_start"), (-1, scores, features)),
-        (("block_rows",), (-1, features)),
-        (("block_along",), (-1, widths)),
+        (("direction", "lag", "total", "pending"), (-1, scores, features)),
         (("bias", "bias_sum", "bias_total", "pending_bias"), (widths, scores)),
         (("kept_weights",), (-1, widths, scores, features)),
         (("kept_bias",), (-1, widths, scores)),
     ):
         fields |= {name: fields[name].reshape(shape) for name in names}
-    return {name: value for name, value in fields.items() if name not in SPHERE_BLOCK or value.size}
+    return fields
 
 
 def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
@@ -137,8 +134,7 @@ def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
     if _is_learner(cls):
         options = {name: fields[name] for name in SPHERE_OPTIONS}
         cls.__init__(model, **options, fit_intercept=options["bias_step"] is not None)
-        block = {name: fields.get(name) for name in SPHERE_BLOCK}
-        model._learner.restore({name: fields[name] for name in SPHERE_STATE} | block)
+        model._learner.restore({name: fields[name] for name in SPHERE_STATE})
     else:
         cls.__init__(model)
         vars(model).update(fields)
