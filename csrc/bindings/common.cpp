@@ -40,6 +40,8 @@ void retake_gil() {
 
 ReleasedGil::ReleasedGil() { release_gil(); }
 ReleasedGil::~ReleasedGil() { retake_gil(); }
+RetakenGil::RetakenGil() { retake_gil(); }
+RetakenGil::~RetakenGil() { release_gil(); }
 
 void drop_reference(py::object& object) {
   PyObject* reference = object.release().ptr();
@@ -112,10 +114,7 @@ Poll signal_poll() {
     if (last == Clock::time_point{}) last = now;
     if (now - last < std::chrono::milliseconds(100)) return;
     last = now;
-    struct Held {
-      Held() { retake_gil(); }
-      ~Held() { release_gil(); }
-    } const held;
+    const RetakenGil held;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   };
 }

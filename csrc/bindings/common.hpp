@@ -48,6 +48,15 @@ class ReleasedGil {
   ~ReleasedGil();
 };
 
+// For calling Python from inside without_gil(), on the thread that called it.
+class RetakenGil {
+ public:
+  RetakenGil();
+  RetakenGil(const RetakenGil&) = delete;
+  RetakenGil& operator=(const RetakenGil&) = delete;
+  ~RetakenGil();
+};
+
 // Returns function(), which must not touch Python objects.
 template <class Function>
 decltype(auto) without_gil(Function&& function) {
