@@ -7,16 +7,18 @@ from itertools import product
 
 import numpy as np
 import pytest
-from sklearn.metrics import confusion_matrix
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix, log_loss, roc_auc_score
 
 from bench import tables
 from bench.__main__ import merged
 from bench.accuracy.cases import Split
-from bench.accuracy.measure import grade_audit
+from bench.accuracy.measure import grade_audit, grade_model
 from bench.accuracy.methods import Outcome
 from bench.accuracy.ordinary import miss
 from bench.accuracy.records import Record as AccuracyRecord
 from bench.accuracy.records import Store
+from bench.accuracy.report import comparison as paired
 from bench.measure import exponent, peak_heap
 from bench.results import Record, Run
 
@@ -59,6 +61,29 @@ def test_grades_leave_out_rows_whose_truth_is_unknown():
     assert grade_audit(outcome, Split(None, y, truth, None, None)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_grades_are_scikit_learns(n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(3, size=(200, 2)), rng.integers(n_classes, size=200)  # With tied scores.
+    model = LogisticRegression().fit(X, y)
+    grades, p = grade_model(Outcome(model, X, 0), model.predict(X), y), model.predict_proba(X)
+    auc = roc_auc_score(y, p[:, 1] if n_classes == 2 else p, multi_class="ovr")
+    assert [grades["auc"], grades["log_loss"], grades["balanced_accuracy"]] == pytest.approx(
+        [auc, log_loss(y, p), balanced_accuracy_score(y, model.predict(X))]
+    )
+
+
+def test_differences_are_paired_and_their_error_is_over_tasks():
+    scores = {("a", "new"): [0.9, 0.7], ("a", "old"): [0.8, 0.6]}
+    scores |= {("b", "new"): [0.5, 0.0], ("b", "old"): [0.52]}
+    records = [
+        AccuracyRecord(task, "clean", seed, method, {"accuracy": value})
+        for (task, method), values in scores.items()
+        for seed, value in enumerate(values)
+    ]
+    assert "| +4.00 ± 6.00 | -2.0 (b) |" in paired("x", records, "old", False)["x: new minus old"]
+
+
 def test_missed_rows_join_the_largest_class():
     y = np.repeat([0, 1, 2], [10, 50, 20])
     assert confusion_matrix(y, miss(y, 0.3, 0)).tolist() == [[7, 3, 0], [0, 50, 0], [0, 6, 14]]
@@ -67,7 +92,7 @@ def test_missed_rows_join_the_largest_class():
 def test_running_one_method_again_keeps_the_other_records(tmp_path):
     store = Store(tmp_path, "real")
     for method, task in product(["ours", "a peer"], "ab"):
-        store.add(AccuracyRecord("real", task, "clean", 0, method, {"accuracy": 1.0}))
+        store.add(AccuracyRecord(task, "clean", 0, method, {"accuracy": 1.0}))
     store.forget("ours", {("a", "clean", 0)})
     assert [record.task for record in store.read("ours").values()] == ["b"]
     assert [record.task for record in store.read("a peer").values()] == ["a", "b"]

@@ -13,11 +13,12 @@ from bench import tables as markdown
 from bench.accuracy import ordinary, real_noise, report, synthetic
 from bench.accuracy.cases import Case, MissingDataError
 from bench.accuracy.measure import measure
-from bench.accuracy.methods import DEFAULTS, METHODS, applies
+from bench.accuracy.methods import DEFAULTS, METHODS, OURS, Trial, applies
 from bench.accuracy.records import Record, Store
+from bench.peers import TUNED
 
 ROOT = Path(__file__).resolve().parents[2]
-YARDSTICKS = ["real", "ordinary", "synthetic"]
+YARDSTICKS = ["real", "held-out", "tuning", "synthetic"]
 QUICK_TASKS = ["haberman", "glass", "breast_cancer"]
 
 
@@ -28,19 +29,22 @@ def parse() -> argparse.Namespace:
     add("--real-noise", type=Path, metavar="FOLDER", help="the tasks with real label errors")
     add("--methods", nargs="+", choices=list(METHODS), default=DEFAULTS, help="run these anew")
     add("--tasks", nargs="+", help="run and report only these")
-    add("--brief", action="store_true", help="fewer splits and tasks: two minutes a yardstick")
+    add("--name", default=OURS, help="store this version's records under this name")
+    add("--against", nargs="+", default=[TUNED], metavar="NAME", help="pair with these records")
+    add("--audit", action="store_true", help="also grade find_label_errors; --docs does on real")
+    add("--by-task", action="store_true", help="also print each task's differences")
     add("--quick", action="store_true", help="three small tasks, to check that it all runs")
     add("--out", type=Path, default=ROOT / "bench/out/accuracy", help="the folder of the records")
     add("--resume", action="store_true", help="run only what has no record")
     add("--no-run", action="store_true", help="only report the records")
-    add("--docs", action="store_true", help="rewrite these yardsticks' tables in docs/accuracy.md")
+    add("--docs", action="store_true", help="rewrite their tables in docs/accuracy.md")
     options = parser.parse_args()
     if unknown := set(options.yardsticks) - set(YARDSTICKS):
         parser.error(f"no yardstick is called {min(unknown)!r}")
     if "real" in options.yardsticks and not options.real_noise:
         parser.error("name the folder of the real tasks with --real-noise")
-    if options.docs and (options.quick or options.brief or options.tasks):
-        parser.error("--docs needs a full run")
+    if options.docs and (options.quick or options.tasks or options.name != OURS):
+        parser.error("--docs needs a full run, without --name")
     options.yardsticks = options.yardsticks or YARDSTICKS[0 if options.real_noise else 1 :]
     if "cleanlab" in options.methods and find_spec("cleanlab") is None:
         print("skipping cleanlab: pip install cleanlab", file=sys.stderr)
@@ -51,30 +55,38 @@ def parse() -> argparse.Namespace:
 def select(yardstick: str, options: argparse.Namespace) -> list[Case]:
     if yardstick == "real":
         cases = list(real_noise.cases(options.real_noise))
+    elif yardstick == "synthetic":
+        cases = list(synthetic.cases())
     else:
-        cases = list({"ordinary": ordinary, "synthetic": synthetic}[yardstick].cases())
+        cases = list(ordinary.cases(yardstick, options.out / "splits"))
     if options.quick:
         return [case for case in cases if case.task in QUICK_TASKS and case.seed == 0]
-    cases = [case for case in cases if case.brief or not options.brief]
     return [case for case in cases if not options.tasks or case.task in options.tasks]
 
 
 def run(cases: list[Case], store: Store, options: argparse.Namespace) -> None:
+    methods = [method for method in options.methods if applies(method, store.yardstick)]
+    names = {method: options.name if method == OURS else method for method in methods}
     if not options.resume:
-        for method in options.methods:
-            store.forget(method, {case.key for case in cases})
-    done = {method: store.read(method) for method in options.methods}
-    missing = set()
+        for name in names.values():
+            store.forget(name, {case.key for case in cases})
+    done = {method: store.read(name) for method, name in names.items()}
+    audit = options.audit or (options.docs and store.yardstick == "real")
+    missing, loaded = set(), None
     for case in tqdm(cases, store.yardstick, unit=" splits", disable=None):
-        methods = [m for m in done if case.key not in done[m] and applies(m, case.group)]
-        if not methods or case.task in missing:
+        wanted = [method for method in methods if case.key not in done[method]]
+        if not wanted or case.task in missing:
             continue
         try:
-            for record in measure(case, methods):
-                store.add(record)
+            if case.load is not loaded:  # The seeds of one split share the tuned logistic.
+                trial, loaded = Trial(case.load(), case.seed, audit), case.load
         except MissingDataError as error:
             print(f"skipping {case.task}: {error}", file=sys.stderr)
             missing.add(case.task)
+            continue
+        trial.seed = case.seed
+        for method in wanted:
+            store.add(Record(*case.key, names[method], measure(method, trial, case.refit)))
 
 
 def recorded(cases: list[Case], store: Store, methods: list[str]) -> list[Record]:
@@ -93,17 +105,24 @@ def main(options: argparse.Namespace) -> None:
         store = Store(options.out, yardstick)
         if not options.no_run:
             run(cases, store, options)
-        if records := recorded(cases, store, list(METHODS)):
-            print(markdown.page(report.tables(yardstick, records)))
+        ran = [options.name if method == OURS else method for method in options.methods]
+        for baseline in options.against:
+            if not store.read(baseline):
+                print(f"{yardstick} has no records of {baseline!r} to pair with", file=sys.stderr)
+            names = list(dict.fromkeys([*ran, baseline]))
+            if records := recorded(cases, store, names):
+                print(
+                    markdown.page(report.comparison(yardstick, records, baseline, options.by_task))
+                )
         if options.docs:
             rewrite_docs(cases, store)
 
 
 def rewrite_docs(cases: list[Case], store: Store) -> None:
     records = recorded(cases, store, DEFAULTS)
-    if lacking := sum(applies(m, case.group) for case in cases for m in DEFAULTS) - len(records):
+    if lacking := sum(applies(m, store.yardstick) for m in DEFAULTS) * len(cases) - len(records):
         sys.exit(f"--docs needs a full run, and {store.yardstick} lacks {lacking}; add --resume")
-    page, tables = ROOT / "docs/accuracy.md", report.tables(store.yardstick, records)
+    page, tables = ROOT / "docs/accuracy.md", report.manual(store.yardstick, records)
     page.write_text(markdown.fill(page.read_text("utf-8"), tables, store.yardstick), "utf-8")
 
 

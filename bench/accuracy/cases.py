@@ -29,12 +29,11 @@ class Split:
 class Case:
     """One split of one task under one kind of noise. Nothing is read until `load` is called."""
 
-    group: str  # The tasks that are averaged together.
     task: str
     condition: str
     seed: int
     load: Callable[[], Split]
-    brief: bool  # Whether the two-minute run has it.
+    refit: bool = False  # Whether to fit again without one row, to see how steady a method is.
 
     @property
     def key(self) -> tuple[str, str, int]:

@@ -1,47 +1,50 @@
 """Runs methods on a case, and grades what they give against the trusted labels."""
 
 import warnings
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn import metrics
 
-from bench.accuracy.cases import UNKNOWN, Case, Split
+from bench.accuracy.cases import UNKNOWN, Split
 from bench.accuracy.methods import METHODS, Outcome, Trial, class_scores
-from bench.accuracy.records import Record
 
 
-def measure(case: Case, methods: Iterable[str]) -> Iterator[Record]:
-    trial = Trial(case.load(), case.seed)
-    for method in methods:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            outcome = METHODS[method](trial)
-            grades = grade_model(outcome, trial.data) | grade_audit(outcome, trial.data)
-        yield Record(case.group, *case.key, method, {k: float(v) for k, v in grades.items()})
+def measure(method: str, trial: Trial, refit: bool) -> dict[str, float]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        outcome = METHODS[method](trial)
+        predictions = outcome.model.predict(outcome.X_test)
+        grades = grade_model(outcome, predictions, trial.data.y_test)
+        grades |= grade_audit(outcome, trial.data)
+        if refit:
+            again = METHODS[method](trial.without_a_row)
+            grades["changed"] = np.mean(again.model.predict(again.X_test) != predictions)
+    return {name: float(value) for name, value in grades.items()}
 
 
-def grade_model(outcome: Outcome, data: Split) -> dict[str, Any]:
-    model, y = outcome.model, data.y_test
-    predictions = model.predict(outcome.X_test)
-    right = predictions == y
+def grade_model(outcome: Outcome, predictions: Any, y: Any) -> dict[str, Any]:
+    """In NumPy, because scikit-learn's metrics take longer than a small fit."""
+    model, right, present = outcome.model, predictions == y, np.unique(y)
     grades = {
         "seconds": outcome.seconds,
         "accuracy": right.mean(),
-        "balanced_accuracy": metrics.balanced_accuracy_score(y, predictions),
+        "balanced_accuracy": np.mean([right[y == k].mean() for k in present]),
     }
     if hasattr(model, "predict_proba"):
         scores = model.predict_proba(outcome.X_test).astype(float)
-        confidence = scores.max(axis=1)
-        gaps = np.bincount(np.minimum(10 * confidence, 9).astype(int), right - confidence)
-        grades["log_loss"] = metrics.log_loss(y, scores, labels=np.arange(scores.shape[1]))
-        grades["calibration_error"] = np.abs(gaps).sum() / len(y)
+        own = scores[np.arange(len(y)), y]
+        grades["log_loss"] = -np.log(np.maximum(own, np.finfo(float).eps)).mean()
     else:
         scores = class_scores(model, outcome.X_test)
-    positives = [1] if scores.shape[1] == 2 else np.unique(y)
-    grades["auc"] = np.mean([metrics.roc_auc_score(y == k, scores[:, k]) for k in positives])
+    positives = [1] if scores.shape[1] == 2 else present
+    grades["auc"] = np.mean([_auc(y == k, scores[:, k]) for k in positives])
     return grades
+
+
+def _auc(positive: Any, scores: Any) -> Any:
+    return (rankdata(scores)[positive].mean() - (positive.sum() + 1) / 2) / (~positive).sum()
 
 
 def grade_audit(outcome: Outcome, data: Split) -> dict[str, Any]:

@@ -33,8 +33,15 @@ class Outcome:
 class Trial:
     """A split, and the work on it that several methods share."""
 
-    def __init__(self, data: Split, seed: int) -> None:
-        self.data, self.seed = data, seed
+    def __init__(self, data: Split, seed: int, audit: bool = True) -> None:
+        self.data, self.seed, self.audit = data, seed, audit
+
+    @cached_property
+    def without_a_row(self) -> "Trial":
+        data = self.data
+        kept = np.arange(len(data.y)) != np.random.default_rng(self.seed).integers(len(data.y))
+        fewer = replace(data, X=data.X[kept], y=data.y[kept], y_true=data.y_true[kept])
+        return Trial(fewer, self.seed, audit=False)
 
     @cached_property
     def scaled(self) -> tuple[Split, float]:
@@ -61,6 +68,8 @@ def _fit(model: Any, data: Split, seconds_before: float = 0) -> Outcome:
 
 def ours(trial: Trial) -> Outcome:
     outcome = _fit(hs.HalfspaceClassifier(random_state=trial.seed), trial.data)
+    if not trial.audit:
+        return outcome
     report = hs.find_label_errors(trial.data.X, trial.data.y, random_state=trial.seed)
     return replace(
         outcome, quality=report.quality, flagged=report.suspects, noise_rate=report.noise_rate
@@ -122,7 +131,5 @@ METHODS: dict[str, Callable[[Trial], Outcome]] = {
 DEFAULTS = [OURS, "LogisticRegression", TUNED, "cleanlab", TRUE_LABELS]
 
 
-def applies(method: str, group: str) -> bool:
-    if method == TRUE_LABELS:
-        return group == "real"  # The other yardsticks have a clean condition.
-    return not (method.startswith("one-vs") and group.startswith("two classes"))
+def applies(method: str, yardstick: str) -> bool:
+    return method != TRUE_LABELS or yardstick == "real"  # The others have a clean condition.

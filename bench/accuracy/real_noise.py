@@ -14,8 +14,7 @@ import scipy.sparse as sp
 
 from bench.accuracy.cases import Case, MissingDataError, Split
 
-# The peers spend most of a full run on the files above this size.
-_BRIEF_BYTES = 2_000_000
+SEEDS = 3
 
 
 def tasks(folder: Path) -> dict[str, Path]:
@@ -29,16 +28,16 @@ def tasks(folder: Path) -> dict[str, Path]:
 def load(path: Path) -> Split:
     with np.load(path) as file:
         y, y_true, y_test = (file[name].astype(int) for name in ("y_train", "y_true", "y_test"))
-        return Split(_matrix(file, "X_train"), y, y_true, _matrix(file, "X_test"), y_test)
+        return Split(matrix(file, "X_train"), y, y_true, matrix(file, "X_test"), y_test)
 
 
 def cases(folder: Path) -> Iterator[Case]:
     for name, path in tasks(folder).items():
-        brief = path.stat().st_size < _BRIEF_BYTES
-        yield Case("real", name, "as given", 0, partial(load, path), brief)
+        read = partial(load, path)
+        yield from (Case(name, "as given", seed, read) for seed in range(SEEDS))
 
 
-def _matrix(file: Any, name: str) -> Any:
+def matrix(file: Any, name: str) -> Any:
     if name in file:
         return file[name].astype(np.float32)
     data, indices, indptr, shape = (

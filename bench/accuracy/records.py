@@ -10,7 +10,6 @@ Key = tuple[str, str, int]
 
 @dataclass(frozen=True)
 class Record:
-    group: str
     task: str
     condition: str
     seed: int
