@@ -1,5 +1,6 @@
 """Checks of scalar arguments. Each returns the plain Python value, or raises naming the range."""
 
+import importlib
 import math
 import numbers
 import secrets
@@ -91,3 +92,11 @@ def as_generator(
     # numbers the fit would hold out exactly those rows, so the spawn key gives it others.
     seed = check_seed(state, "random_state")
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**31,)))
+
+
+def import_extra(module: str, extra: str) -> Any:
+    """An optional dependency, or an error that says how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"this needs {module}: pip install 'halfspaces[{extra}]'") from error
