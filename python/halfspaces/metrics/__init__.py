@@ -1,6 +1,6 @@
-"""Errors, losses and margins of hyperplanes.
+"""Scores against the true labels, and the errors, losses and margins of hyperplanes.
 
-`model` is one of:
+`true_score` and `true_scorer` take any model's predictions. For the others, `model` is one of:
 
 - weights of shape (d,), with an optional `intercept`; y is then -1 or +1;
 - weights of shape (K, d): the K candidates share one pass over the rows, in memory that does not
@@ -20,9 +20,11 @@ from halfspaces.metrics._errors import (
 )
 from halfspaces.metrics._losses import gradient_norm, hinge_loss, ramp_loss, surrogate_loss
 from halfspaces.metrics._margins import canonical_scaling, geometric_margin, margin_error, margins
+from halfspaces.metrics._true_score import TrueScore, true_score, true_scorer
 
 __all__ = [
     "ErrorRate",
+    "TrueScore",
     "angle",
     "binomial_interval",
     "canonical_scaling",
@@ -34,5 +36,7 @@ __all__ = [
     "margins",
     "ramp_loss",
     "surrogate_loss",
+    "true_score",
+    "true_scorer",
     "zero_one_error",
 ]
