@@ -33,22 +33,22 @@ struct LiveGroups {
   HALFSPACES_INLINE void sift(const Lanes<T>& s, Index lane, Visit visit) const {
     const Index groups = ((s.features - 1) >> shift) + 1, words = (groups + 63) / 64;
     const Strided<T> weights{s.direction + lane * s.heads, s.feature_stride << shift};
-    if (!known) {
-      for (Index w = 0; w < words; ++w) bits[w] = ~std::uint64_t{0};
-      bits[words - 1] >>= 64 * words - groups;
-    }
     Index live = 0;
     for (Index w = 0; w < words; ++w) {
-      for (auto later = known && w + 8 < words ? bits[w + 8] : 0; later; later &= later - 1) {
-        prefetch(weights[64 * (w + 8) + __builtin_ctzll(later)]);
-      }
       std::uint64_t kept = 0;
-      for (auto left = bits[w]; left; left &= left - 1) {
-        const int bit = __builtin_ctzll(left);
-        const bool stays = visit(weights[64 * w + bit]);
-        kept |= std::uint64_t{stays} << bit, live += stays;
+      const auto keep = [&](int bit) __attribute__((always_inline)) {
+        kept |= std::uint64_t{visit(weights[64 * w + bit])} << bit;
+      };
+      if (known) {
+        for (auto later = w + 8 < words ? bits[w + 8] : 0; later; later &= later - 1) {
+          prefetch(weights[64 * (w + 8) + __builtin_ctzll(later)]);
+        }
+        for (auto left = bits[w]; left; left &= left - 1) keep(__builtin_ctzll(left));
+      } else {
+        const int count = w + 1 < words ? 64 : int(groups - 64 * w);
+        for (int bit = 0; bit < count; ++bit) keep(bit);
       }
-      bits[w] = kept;
+      bits[w] = kept, live += __builtin_popcountll(kept);
     }
     known = 2 * live < groups;  // Otherwise marking costs more than it saves.
   }
@@ -58,55 +58,49 @@ struct LiveGroups {
   int shift;
 };
 
-// The scale moves into the direction, and its running sum into the lag. These return the squared
-// norm of the new direction.
+// The scale moves into the direction, and its running sum into the lag.
 template <class T>
-double rescale_heads(const Lanes<T>& s, Index lane) {
+void rescale_heads(const Lanes<T>& s, Index lane) {
   const T scale = s.scale[lane], scale_sum = s.scale_sum[lane];
   const Index to_lag = s.lag - s.direction;
-  double norm2 = 0;
   LiveGroups(s, lane).sift(s, lane, [&](T* u) __attribute__((always_inline)) {
-    double part = 0;
+    bool live = false;
     for (Index h = 0; h < s.heads; ++h) {
       u[h + to_lag] -= scale_sum * u[h];
       u[h] = magnitude(scale * u[h]) > kNegligible<T> ? scale * u[h] : 0;
-      part += double{u[h]} * u[h];
+      live |= u[h] != 0;
     }
-    norm2 += part;
-    return part > 0;
+    return live;
   });
-  return norm2;
 }
 
 // Here a group is a cache line of weights, each followed by its lag.
 template <class T>
-double rescale_only_column(const Lanes<T>& s) {
+void rescale_only_column(const Lanes<T>& s) {
   using V = Vec<T>;
   V factor, sum_factor, floor;
+  MaskOf<V> is_weight;
   for (int i = 0; i < kWidth<T>; i += 2) {
-    factor[i] = s.scale[0], sum_factor[i] = 0, floor[i] = kNegligible<T>;
-    factor[i + 1] = 1, sum_factor[i + 1] = -s.scale_sum[0], floor[i + 1] = 0;
+    factor[i] = s.scale[0], sum_factor[i] = 0, floor[i] = kNegligible<T>, is_weight[i] = -1;
+    factor[i + 1] = 1, sum_factor[i + 1] = -s.scale_sum[0], floor[i + 1] = 0, is_weight[i + 1] = 0;
   }
-  double norm2 = 0;
   LiveGroups(s, 0).sift(s, 0, [&](T* line) __attribute__((always_inline)) {
-    V squares{};
+    MaskOf<V> live{};
     for (T* at = line; at < line + 64 / sizeof(T); at += kWidth<T>) {
       const V pairs = load<V>(at), next = fma(evens_twice(pairs), sum_factor, pairs * factor);
-      const V kept = only_where(abs(next) > floor, next);
-      store(at, kept);
-      squares = fma(kept, kept, squares);
+      const auto kept = abs(next) > floor;
+      store(at, only_where(kept, next));
+      live |= kept;
     }
-    const T part = fold_to<2>(squares)[0];
-    norm2 += part;
-    return part > 0;
+    return !all(~(live & is_weight));
   });
-  return norm2;
 }
 
+// Rounding lets the direction's length drift from 1, until settle() measures it.
 template <class T>
 void rescale(const Lanes<T>& s, Index lane) {
-  const double norm2 = s.columns == 1 ? rescale_only_column(s) : rescale_heads(s, lane);
-  s.scale[lane] = T(1 / __builtin_sqrt(norm2));
+  s.columns == 1 ? rescale_only_column(s) : rescale_heads(s, lane);
+  s.scale[lane] = 1;
   s.scale_sum[lane] = 0;
 }
 

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20...4.0)
 project(example LANGUAGES CXX)
 
 # Or, with the sources at hand: add_subdirectory(path/to/halfspaces halfspaces)
-find_package(halfspaces 0.1 REQUIRED)
+find_package(halfspaces 0.2 REQUIRED)
 
 add_executable(example main.cpp)
 target_link_libraries(example PRIVATE halfspaces::halfspaces)
