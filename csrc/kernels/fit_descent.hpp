@@ -8,14 +8,14 @@
 namespace halfspaces {
 namespace {
 
-// Turns model m's products with the rows into the multiples of them that its weights gain, and
-// steps its bias. Returns the sum of those multiples times the products.
+// Turns model m's products with the rows into their pulls. Returns the sum of pull times product.
 template <int Classes>
-HALFSPACES_INLINE double plan_step(const Labels& labels, const Panel& panel, Index m, double pace,
+HALFSPACES_INLINE float find_pulls(const Labels& labels, const Panel& panel, Index m,
                                    const SphereState& state, const Workspace& work) {
   Likelihood<Classes> rows(labels, work, panel.noise[m], panel.noise_matrix);
   const Index n = work.rows, heads = rows.heads();
-  float *column = work.by_column + m * heads * n, *bias = panel.bias + m * heads;
+  float* column = work.by_column + m * heads * n;
+  const float* bias = panel.bias + m * heads;
   const float sharpness = float(1 / state.sigma[m]);
   const Floats slope = splat<Floats>(state.scale[m] * sharpness);
   Floats along{};
@@ -30,10 +30,18 @@ HALFSPACES_INLINE double plan_step(const Labels& labels, const Panel& panel, Ind
       store(column + h * n + r, pull);
     }
   }
+  return sum(along);
+}
 
+// Turns model m's pulls into the multiples of the rows that its weights gain, and steps its bias.
+// Returns the sum of those multiples times the rows' products with the weights.
+HALFSPACES_INLINE double plan_step(const Panel& panel, Index m, double product, double pace,
+                                   const SphereState& state, const Workspace& work) {
+  const Index n = work.rows, heads = panel.heads;
+  float *column = work.by_column + m * heads * n, *bias = panel.bias + m * heads;
   // A step that would shrink w by more than half is shortened, which rules out cancellation.
-  const double product = sum(along), radial = product * state.scale[m];
-  double c = pace * state.step[m] * sharpness;
+  const double radial = product * state.scale[m];
+  double c = pace * state.step[m] * float(1 / state.sigma[m]);
   if (c * __builtin_fabs(radial) > 0.5) c = 0.5 / __builtin_fabs(radial);
   const float factor = float(c / (state.scale[m] * (1 - c * radial)));
   for (Index h = 0; h < heads; ++h) {
@@ -104,9 +112,14 @@ inline void descend(const Block& block, const Labels& labels, Selection rows, co
     Batches batches(block, rows, first, work.rows, panel.columns);
     score_batch(block, batches, panel, work);
     read_labels(labels, batches.now, panel.noise_matrix, work);
+    float* products = work.per_column;
+    // In two loops, so that one model's divisions do not hold up the next one's loss.
     for (Index m = 0; m < panel.models; ++m) {
-      const double cross = panel.heads == 1 ? plan_step<2>(labels, panel, m, *pace, state, work)
-                                            : plan_step<0>(labels, panel, m, *pace, state, work);
+      products[m] = panel.heads == 1 ? find_pulls<2>(labels, panel, m, state, work)
+                                     : find_pulls<0>(labels, panel, m, state, work);
+    }
+    for (Index m = 0; m < panel.models; ++m) {
+      const double cross = plan_step(panel, m, products[m], *pace, state, work);
       if (preconditioned) state.squared_norm[m] += 2 * cross;
       if (measured) state.squared_norm[m] = 0;
     }

@@ -27,23 +27,6 @@ struct Batches {
   ChosenLookahead ahead;
 };
 
-// Fetches the dense rows of the next batch a few cache lines at a time, between the tiles of a
-// product, so that waiting for memory overlaps with arithmetic.
-struct Fetcher {
-  const float* values;
-  Index features;
-  Selection rows;
-  Index lines_per_tile, row = 0, at = 0;
-
-  HALFSPACES_INLINE void fetch_some() {
-    for (Index left = lines_per_tile; left > 0 && row < rows.count;) {
-      const float* from = values + rows.rows[row] * features;
-      for (; left > 0 && at < features + 15; --left, at += 16) prefetch(from + at);
-      if (at >= features + 15) at = 0, ++row;
-    }
-  }
-};
-
 // Three ways to find a(i, k), the left factor of a product.
 struct RowsOf {
   const float* const* rows;
@@ -65,7 +48,7 @@ struct Product {
   float* out;
   Index stride, first, last;
   bool add;
-  Fetcher* fetcher = nullptr;
+  ChosenLookahead* ahead = nullptr;
 };
 
 template <int R, int N, class A>
@@ -98,7 +81,7 @@ HALFSPACES_INLINE void multiply_tile(A a, const Product p, Index i, Index c) {
 template <int R, int N, class A>
 __attribute__((noinline)) void multiply_strip(A a, const Product p, Index i, Index end, Index c) {
   for (; i + R <= end; i += R) {
-    if (p.fetcher) p.fetcher->fetch_some();
+    if (p.ahead) p.ahead->turns(p.last - p.first);
     multiply_tile<R, N>(a, p, i, c);
   }
   for (; i < end; ++i) multiply_tile<1, N>(a, p, i, c);
@@ -209,8 +192,9 @@ inline void score_batch(const Block& block, Batches& batches, const Panel& panel
     if (panel.by_column) {
       scores_by_column(batch.count, panel, work, batches.ahead);
     } else {
-      multiply(RowsOf{work.pointers}, batch.count,
-               {panel.weights, work.by_row, panel.stride, 0, panel.features, false});
+      multiply(
+          RowsOf{work.pointers}, batch.count,
+          {panel.weights, work.by_row, panel.stride, 0, panel.features, false, &batches.ahead});
     }
   }
   for (Index at = batch.count * panel.stride; at < work.rows * panel.stride; ++at) {
@@ -223,17 +207,13 @@ inline void score_batch(const Block& block, Batches& batches, const Panel& panel
 // For sparse rows, growth[c] gains the change in the squared norm of column c of `out`.
 inline void add_batch(const Block& block, Batches& batches, const Panel& panel,
                       const Workspace& work, float* out, float* growth) {
-  const Selection batch = batches.now, next = batches.next;
+  const Selection batch = batches.now;
   const Index stride = panel.stride;
   transpose(work.by_column, work.rows, panel.columns, work.rows, work.by_row, stride);
   if (panel.by_column) return add_by_column(batch.count, panel, work, out, batches.ahead);
   if (!block.offsets) {
-    const Index tiles = stride == kFloats
-                            ? 1 + panel.features / 8
-                            : 1 + panel.features / 4 * ((stride + 2 * kFloats) / (3 * kFloats));
-    Fetcher fetcher{block.values, block.cols, next, 1 + next.count * (2 + block.cols / 16) / tiles};
     return multiply(ColumnsOf{work.pointers}, panel.features,
-                    {work.by_row, out, stride, 0, batch.count, true, &fetcher});
+                    {work.by_row, out, stride, 0, batch.count, true, &batches.ahead});
   }
   for (Index r = 0; r < batch.count; ++r) {
     const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];

@@ -15,29 +15,46 @@ struct Scattered {
   HALFSPACES_INLINE Scattered from(Index i) const { return {data + i}; }
 };
 
-// As Lookahead, for the chosen rows of a block. It has no branch, which would fail once a row.
+// As Lookahead, for the chosen rows of a dense block: two cache lines every few turns.
 class ChosenLookahead {
  public:
   HALFSPACES_INLINE ChosenLookahead(const Block& block, Selection rows, Index columns)
       : values_(block.values),
-        rows_(rows.rows),
-        last_(rows.count - 1),
+        row_(rows.rows),
+        last_(rows.rows + rows.count - 1),
         row_bytes_(block.cols * sizeof(float)) {
-    const std::uint64_t bytes = 6 * sizeof(Vec<float>) / columns + 1;
-    step_ = ((bytes < 64 ? bytes : 64) << 32) / row_bytes_;
+    // A row takes part in two products, and a turn has up to 12 multiplications of vectors.
+    const Index turns = 2 * block.cols * columns / (12 * kWidth<float>);
+    const Index fetches = (row_bytes_ + kOverhang + 127) / 128;
+    period_ = turns > fetches ? turns / fetches : 1;
+    if (block.rows * row_bytes_ <= kCachedBytes) wait_ = kNever;
   }
 
   HALFSPACES_INLINE void turn() {
-    const std::uint64_t row = place_ >> 32 < last_ ? place_ >> 32 : last_;
-    prefetch(values_, rows_[row] * row_bytes_ + (std::uint32_t(place_) * row_bytes_ >> 32));
-    place_ += step_;
+    if (--wait_ == 0) fetch(), wait_ = period_;
+  }
+  HALFSPACES_INLINE void turns(Index count) {
+    for (wait_ -= count; wait_ <= 0; wait_ += period_) fetch();
   }
 
  private:
+  // A row that starts inside a cache line reaches this much further into others.
+  static constexpr Index kOverhang = 60;
+  // A block this small stays in cache, where fetching costs more than it saves.
+  static constexpr Index kCachedBytes = 1 << 20, kNever = Index{1} << 62;
+
+  // Without a branch, which would be mispredicted once a row.
+  HALFSPACES_INLINE void fetch() {
+    const Index at = *row_ * row_bytes_ + byte_;
+    prefetch(values_, at), prefetch(values_, at + 64);
+    const bool has_more = byte_ + 128 < row_bytes_ + kOverhang;
+    byte_ = (byte_ + 128) & -Index{has_more};
+    row_ += !has_more & (row_ < last_);
+  }
+
   const float* values_;
-  const Index* rows_;
-  std::uint64_t last_, row_bytes_;
-  std::uint64_t step_, place_ = 0;  // In rows, with 32 bits after the point.
+  const Index *row_, *last_;
+  Index row_bytes_, period_, wait_ = 1, byte_ = 0;
 };
 
 // work.by_row[r][c] = <work.pointers[r], column c>.

@@ -196,6 +196,7 @@ HALFSPACES_INLINE V min(V a, V b) {
 template <class V>
 HALFSPACES_INLINE V max(V a, V b) {
 #if defined(__AVX2__)
+  if constexpr (__is_same(V, Pack<float, 8>)) return _mm256_max_ps(a, b);
   if constexpr (__is_same(V, Pack<double, 4>)) return _mm256_max_pd(a, b);
 #endif
   return a > b ? a : b;
