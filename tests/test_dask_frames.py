@@ -13,8 +13,6 @@ import halfspaces as hs
 from halfspaces.dask import DaskHalfspaceClassifier
 from halfspaces.dask._partitions import Partitions
 
-pytestmark = pytest.mark.filterwarnings("error:X and .* are matched by position")
-
 FEATURES = list("abcdef")
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(RNG.standard_normal((800, 6)), columns=FEATURES).assign(
@@ -86,47 +84,38 @@ def test_a_sorted_frame_is_learnt_with_its_own_labels_and_weights(method, table)
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("shuffle", ["disk", "tasks"])
-@pytest.mark.parametrize("step", ["sort_values", "merge", "broadcast merge", "drop_duplicates"])
+@pytest.mark.parametrize("step", [step for step in STEPS if not step.startswith(("filter", "sam"))])
 def test_arrays_of_a_shuffled_frame_are_refused_until_it_is_persisted(step, shuffle, table, model):
     with dask.config.set({"dataframe.shuffle.method": shuffle}):
         frame = STEPS[step](table)
         X, y = frame[FEATURES].values, frame.y.to_dask_array()
-        for method in (new().fit, new().partial_fit, model.score):
-            with pytest.raises(ValueError, match=r"cannot be matched.*persist"):
-                method(X, y)
+        for arrays in ((X, y), dask.persist(X, y)):
+            for method in (
+                new().fit,
+                new().partial_fit,
+                model.score,
+                lambda X, _: model.predict(X),
+            ):
+                with pytest.raises(ValueError, match=r"cannot be matched.*persist"):
+                    method(*arrays)
         frame = frame.persist()
         assert model.score(frame[FEATURES].values, frame.y.values) == 1
 
 
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
-@pytest.mark.parametrize("shuffle", ["disk", "tasks"])
-@pytest.mark.parametrize(
-    "step",
-    [
-        lambda t: t.sort_values("id"),
-        lambda t: t.set_index("id"),
-        lambda t: t.sort_values("y"),
-        lambda t: t.merge(keys(3), on="key").sort_values("id"),
-    ],
-)
-def test_arrays_are_accepted_if_a_sort_settles_the_order_of_the_labels(step, shuffle, table, model):
-    with dask.config.set({"dataframe.shuffle.method": shuffle}, scheduler="threads"):
-        frame = step(table)
-        X, y = frame[FEATURES].values, frame.y.to_dask_array()
-        with pytest.warns(UserWarning, match="different orders"):
-            assert model.score(X, y) == 1
-
-
-def test_labels_in_memory_beside_a_shuffled_frame_get_a_warning(table, model):
-    frame = table.sort_values("id")
-    with pytest.warns(UserWarning, match="different orders"):
-        assert model.score(frame[FEATURES], TABLE.sort_values("id").y) == 1
+def test_labels_from_elsewhere_beside_a_shuffled_frame_are_refused(table, model):
+    frame, on_disk = table.sort_values("key"), table.shuffle("key", shuffle_method="disk")
+    for X, y in ((frame, TABLE.sort_values("key").y), (frame, table.y), (on_disk, on_disk.y)):
+        with pytest.raises(ValueError, match="different orders"):
+            model.score(X[FEATURES], y)
+    frame = frame.persist()
+    assert model.score(frame[FEATURES], frame.y.compute()) == 1
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_arrays_in_a_known_order_are_accepted(table, model):
     frame, order = table[table.b > 0], RNG.permutation(800)
     assert model.score(frame[FEATURES].values, frame.y.values) == 1
+    assert model.score(*dask.persist(frame[FEATURES].values, frame.y.values)) == 1
     X, y = (da.from_array(TABLE[names].to_numpy(), 200)[order] for names in (FEATURES, "y"))
     assert model.score(X, y) == 1
 
@@ -136,26 +125,29 @@ def test_predictions_can_be_assigned_to_their_frame(step, table, model):
     frame = STEPS[step](table)
     X = frame[FEATURES]
     scored = frame.assign(p=model.predict(X), chance=model.predict_proba(X)[:, 1])
-    for result in (scored.compute(), scored[["p", "chance", "y"]].compute()):
+    scored = scored.assign(likely=model.predict_proba(X)[:, 1] > 0.5, other=~model.predict(X))
+    for result in (scored.compute(), scored[["p", "chance", "likely", "other", "y"]].compute()):
         assert len(result) > 300
-        assert (result.p == result.y).all()
+        assert ((result.p == result.y) & (result.likely == result.y)).all()
+        assert (result.other != result.y).all()
         assert ((result.chance > 0.5) == result.y).all()
 
 
-def test_predictions_of_a_frame_are_arrays_with_its_partitions(table, model):
-    frame, local = table[table.b > 0], TABLE[TABLE.b > 0]
-    predicted = model.predict(frame[FEATURES])
-    assert isinstance(predicted, da.Array)
-    assert predicted.npartitions == frame.npartitions
+@pytest.mark.parametrize("step", ["filter", "sort_values", "shuffle, then filter", "sample"])
+def test_predictions_of_a_frame_carry_its_index(step, table, model):
+    frame = STEPS[step](table)
+    predicted, truth = model.predict(frame[FEATURES]), frame.compute().y.sort_index()
     for twin in (predicted, predicted.persist(), pickle.loads(pickle.dumps(predicted))):
-        np.testing.assert_array_equal(twin.compute(), local.y.to_numpy(), strict=True)
-    np.testing.assert_array_equal(local.assign(p=predicted.compute_chunk_sizes()).p, local.y)
-    for other in (
-        frame.assign(p=~predicted),
-        frame.persist().assign(p=predicted, y=lambda t: ~t.y),
-    ):
-        result = other.compute()
-        assert (result.p != result.y).all()
+        pd.testing.assert_series_equal(twin.compute().sort_index(), truth, check_names=False)
+    chances = model.predict_proba(frame[FEATURES]).compute().sort_index()
+    np.testing.assert_allclose(chances, model.predict_proba(TABLE.loc[truth.index, FEATURES]))
+
+
+def test_text_labels_are_predicted_beside_empty_partitions(table):
+    names = np.array(["ant", "bee", "cicada"])[TABLE[FEATURES[:3]].to_numpy().argmax(axis=1)]
+    model, frame = new().fit(TABLE[FEATURES], names), table[table.id < 3]
+    result = frame.assign(p=model.predict(frame[FEATURES])).compute()
+    assert result.p.tolist() == model.predict(result[FEATURES]).tolist()
 
 
 @pytest.mark.parametrize("use", [hs.find_label_errors, hs.HalfspaceClassifier().fit])

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 from dask.base import is_dask_collection
 
 from halfspaces._classifier import HalfspaceClassifier
@@ -23,7 +24,8 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
 
     Rows stay in their partitions; summaries, models, gradients and held-out scores travel, in a
     bounded number of rounds. For a given `random_state` and partitioning, the model is the same on
-    every scheduler. Predictions on a collection are lazy Dask arrays.
+    every scheduler. Predictions are lazy: a Dask array for an array, and for a frame a Series, or
+    a frame with a numbered column for each class, on the same index.
 
     Data that is already in memory is handled as `HalfspaceClassifier` handles it. `n_jobs` applies
     to that alone: on a collection, the scheduler decides what runs at once.
@@ -116,7 +118,7 @@ def _blank_row(X: Any) -> Any:
         return np.zeros((1, X.shape[1]), X.dtype if X.dtype.kind in "fiubc" else float)
     single = all(dtype == np.float32 for dtype in X.dtypes)
     zeros = np.zeros((1, len(X.columns)), np.float32 if single else np.float64)
-    return type(X._meta)(zeros, columns=X.columns)
+    return pd.DataFrame(zeros, columns=X.columns)
 
 
 def _hits(predicted: Array, targets: tuple[Array, Array | None]) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 from dask.base import compute, is_dask_collection
 from dask.delayed import Delayed
 
@@ -51,14 +52,13 @@ class Partitions:
             values = values if lazy or hasattr(values, "ndim") else np.asarray(values)
             if getattr(values, "ndim", 0) not in (1, 2):
                 raise ValueError(f"{name} must be an array or a Series, with one value per row")
+        check_same_order(name, self.collection, values)
         if not lazy:
             check_one_per_row(name, len(values), self.n_rows)
-            check_same_order(name, self.collection, values)
             rows = getattr(values, "iloc", values)
             return [task(partial(identity, rows[a:b])) for a, b in pairwise(self.edges)]
         other = Partitions.of(values)
         check_one_per_row(name, other.n_rows, self.n_rows)
-        check_same_order(name, self.collection, values)
         if np.array_equal(other.edges, self.edges):
             return other.parts
         return [other._rows(start, stop) for start, stop in pairwise(self.edges)]
@@ -111,9 +111,7 @@ def _whole(values: Any) -> Any:
 
 
 def _stack(*parts: Any) -> Any:
-    from dask.dataframe.dispatch import concat
-
-    return concat(list(parts))
+    return pd.concat(parts)
 
 
 def _length(part: Any) -> int:
