@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -45,6 +46,9 @@ FEATURES = {
     "pandas arrow": lambda _: frame(a="int32[pyarrow]", b="double[pyarrow]"),
     "pandas sparse": lambda _: frame().astype(pd.SparseDtype(float, 0)),
     "polars": lambda _: pl.DataFrame(X, NAMES).cast({"a": pl.Int32, "d": pl.Boolean}),
+    "pandas categories of numbers": lambda _: frame(a="category", b=pd.SparseDtype(float, 0)),
+    "polars decimals": lambda _: pl.DataFrame(X, NAMES).cast({"a": pl.Decimal(9, 2)}),
+    "arrow": lambda _: pa.table(frame(a=int, d=bool)),
     "sparse": lambda _: sp.csr_matrix(X),
 }
 
@@ -71,6 +75,8 @@ LABELS = {
     "pandas strings": pd.Series(Y).astype("string"),
     "polars": pl.Series(Y).cast(pl.String).cast(pl.Categorical),
 }
+if hasattr(np.dtypes, "StringDType"):
+    LABELS["NumPy's StringDType"] = np.array(["a", "b"], np.dtypes.StringDType())[Y]
 
 
 @pytest.mark.parametrize("form", LABELS)
@@ -226,6 +232,11 @@ BAD = [
     ({"X": frame().assign(c="x")}, "text in column 'c'"),
     ({"X": frame().assign(c=pd.Timestamp(0))}, "datetime.* in column 'c'"),
     ({"X": pl.DataFrame(X, NAMES).cast({"c": pl.String})}, "text in column 'c'"),
+    ({"X": pa.table(frame().assign(c="x"))}, "text in column 'c'"),
+    ({"X": frame().assign(c=pd.cut(X[:, 0], 3))}, "category in column 'c'"),
+    ({"X": frame().assign(c=pd.Period("2020-01"))}, "period.* in column 'c'"),
+    ({"X": frame().assign(c=[[1, 2]] * 240)}, "object in column 'c'"),
+    ({"X": pl.DataFrame(X, NAMES).cast({"c": int}).cast({"c": pl.Date})}, "Date in column 'c'"),
     ({"X": [[1, 2], [3]]}, "rows of equal length"),
     ({"X": X[:0], "y": Y[:0]}, "no rows"),
     ({"X": X[:, 0]}, "two dimensions"),

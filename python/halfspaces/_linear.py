@@ -37,6 +37,10 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         codes = (scores >= 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
         return self.classes_.take(codes)
 
+    def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy on these labels."""
+        return float(super().score(X, as_labels(y, None), sample_weight))
+
     def __reduce__(self) -> tuple[Any, ...]:
         return state.reduce(self)
 

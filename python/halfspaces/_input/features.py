@@ -1,8 +1,10 @@
 """Turns whatever the caller has into rows that the native code reads, without changing it."""
 
+from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
@@ -12,6 +14,7 @@ from halfspaces._input.targets import listed
 from halfspaces._typing import Array, Csr, Matrix, MatrixLike
 
 _ENCODE = "encode it as numbers first, for instance with OneHotEncoder"
+_FIT_FLOAT32 = {kind() for kind in (nw.Float32, nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16)}
 _LARGEST_FLOAT32_COEFFICIENT = 1e37
 
 
@@ -111,16 +114,16 @@ def check_same_columns(names: tuple[Any, ...], fitted: tuple[Any, ...]) -> None:
 def _unwrap(X: MatrixLike) -> Any:
     if sp.issparse(X):
         return X
-    if hasattr(X, "columns") and hasattr(X, "dtypes"):
-        if hasattr(X, "npartitions"):
-            raise TypeError(
-                "X is a Dask frame; call compute() on it, or fit it with "
-                "halfspaces.dask.DaskHalfspaceClassifier"
-            )
-        if hasattr(X, "iloc"):
-            return _from_pandas(X)
-        if hasattr(X, "to_numpy"):
-            return _from_polars(X)
+    if hasattr(X, "sparse") and X.ndim == 2 and {kind.fill_value for kind in X.dtypes} == {0}:
+        return X.sparse.to_coo()
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return _from_frame(frame)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(
+            "X is a Dask frame or another lazy one; call compute() or collect() on it, or fit a "
+            "Dask frame with halfspaces.dask.DaskHalfspaceClassifier"
+        )
     if np.ma.is_masked(X):
         place = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"X has a missing (masked) value at row {place[0]}; impute or drop it")
@@ -130,37 +133,28 @@ def _unwrap(X: MatrixLike) -> Any:
         raise ValueError(f"X must have rows of equal length: {error}") from None
 
 
-def _from_pandas(frame: Any) -> Any:
-    if frame.shape[1] and hasattr(frame, "sparse"):
-        fills = [dtype.fill_value for dtype in frame.dtypes]
-        if all(fill == 0 for fill in fills):
-            return frame.sparse.to_coo()
-    dtypes = []
-    for position, (name, dtype) in enumerate(frame.dtypes.items()):
-        if dtype.kind not in "fiubc":
-            column = frame.iloc[:, position].dropna()
-            if dtype.kind != "O" or any(isinstance(value, str | bytes) for value in column):
-                kind = "text" if dtype.kind in "OUS" else dtype
-                raise ValueError(f"X has {kind} in column {name!r}; {_ENCODE}")
-            dtype = np.dtype(np.float64)
-        dtypes.append(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
-    if all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in frame.dtypes):
-        return frame.to_numpy(dtype=np.result_type(*set(dtypes) or [float]))
-    precision = np.result_type(np.float32, *set(dtypes))
-    matrix = np.empty(frame.shape, precision, order="F")
-    for position in range(frame.shape[1]):
-        matrix[:, position] = (
-            frame.iloc[:, position].astype("Float64").to_numpy(float, na_value=np.nan)
-        )
-    return matrix
+def _from_frame(frame: nw.DataFrame[Any]) -> Array:
+    native, kinds = frame.to_native(), set(frame.schema.dtypes())
+    if all(kind.is_float() or kind.is_integer() or kind == nw.Boolean for kind in kinds):
+        common = None if len(kinds) == 1 else np.float32 if kinds <= _FIT_FLOAT32 else np.float64
+        # NumPy would take a pandas frame of mixed types through Python objects, 30 times slower.
+        convert = type(native).to_numpy if frame.implementation.is_pandas() else np.asarray
+        with suppress(TypeError, ValueError):  # Nulls are read a column at a time, below.
+            if (whole := np.asarray(convert(native, common))).dtype.kind != "O":
+                return whole
+    columns = [_from_column(column) for column in frame.iter_columns()]
+    precision = np.result_type(np.float32, *{column.dtype for column in columns})
+    return np.array(columns, precision).reshape(frame.shape[::-1]).T
 
 
-def _from_polars(frame: Any) -> Any:
-    for name, dtype in zip(frame.columns, frame.dtypes, strict=True):
-        if not (dtype.is_numeric() or str(dtype) == "Boolean"):
-            kind = "text" if str(dtype).startswith(("String", "Categorical", "Enum")) else dtype
-            raise ValueError(f"X has {kind} in column {name!r}; {_ENCODE}")
-    return frame.to_numpy()
+def _from_column(column: Any) -> Array:
+    values: Array = column.to_numpy()
+    if values.ndim == 1:
+        with suppress(TypeError, ValueError):
+            return values if values.dtype.kind in "fiubc" else _to_numbers(values[:, None])[:, 0]
+    is_text = any(isinstance(value, str | bytes) for value in values)
+    kind = "text" if is_text else getattr(column.to_native(), "dtype", column.dtype)
+    raise ValueError(f"X has {kind} in column {column.name!r}; {_ENCODE}")
 
 
 def _to_numbers(matrix: Array) -> Array:

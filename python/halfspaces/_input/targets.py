@@ -32,6 +32,8 @@ def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array
     if hasattr(y, "nnz"):
         raise ValueError(f"{name} is a sparse matrix; pass one label per row as a dense array")
     labels = np.asarray(y)
+    if labels.dtype.kind == "T":  # NumPy's StringDType, which many of its functions do not take.
+        labels = labels.astype(object)
     if labels.ndim == 2 and labels.shape[1] == 1:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected; using its one column.",
