@@ -1,14 +1,14 @@
-"""to_sklearn, and from there to ONNX."""
+"""to_sklearn and to_onnx."""
 
 import pickle
 
 import numpy as np
+import onnx
 import onnxruntime
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from skl2onnx import to_onnx
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 
@@ -20,6 +20,8 @@ CASES = {
     "two classes": (np.where(CODES > 0, 7, -2), None),
     "booleans": (CODES > 0, None),
     "three names": (np.array(["ant", "bee", "cicada"])[CODES], None),
+    "text of pandas": (pd.Series(CODES).map({0: "é", 1: "01", 2: ""}), None),
+    "bytes": (CODES.astype(np.uint8), None),
     "an absent class": (CODES, CODES != 1),
 }
 
@@ -28,9 +30,9 @@ def new(**options):
     return hs.HalfspaceClassifier(random_state=0, **options)
 
 
-def through_onnx(exported, rows):
-    rows = np.asarray(rows, np.float32)
-    graph = to_onnx(exported, rows[:1], options={"zipmap": False})
+def through_onnx(model, rows):
+    graph = model.to_onnx()
+    onnx.checker.check_model(graph, full_check=True)
     return onnxruntime.InferenceSession(graph.SerializeToString()).run(None, {"X": rows})
 
 
@@ -45,8 +47,9 @@ def test_scikit_learn_and_onnx_predict_the_same(case, dtype):
     assert_array_equal(exported.predict(rows), model.predict(rows), strict=True)
     assert_array_equal(exported.predict(sp.csr_array(rows)), model.predict(rows))
     assert_allclose(exported.predict_proba(rows), model.predict_proba(rows), atol=1e-4)
-    labels, probabilities = through_onnx(exported, rows)
+    labels, probabilities = through_onnx(model, rows)
     assert_array_equal(labels, model.predict(rows))
+    assert probabilities.dtype == dtype
     assert_allclose(probabilities, model.predict_proba(rows), atol=1e-4)
 
 
@@ -57,7 +60,7 @@ def test_a_score_of_zero_gets_the_same_class(n_classes, dtype):
     empty = np.zeros((1, 4), dtype)
     assert not model.decision_function(empty).any()
     assert model.to_sklearn().predict(empty) == model.predict(empty)
-    assert through_onnx(model.to_sklearn(), empty)[0] == model.predict(empty)
+    assert through_onnx(model, empty)[0] == model.predict(empty)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -67,6 +70,15 @@ def test_the_boundary_is_kept_to_the_last_bit(dtype):
     rows = np.nextafter(dtype(3), np.array([[0], [3], [9]], dtype))
     assert model.to_sklearn().predict(rows).tolist() == [False, True, True]
     assert model.predict(rows).tolist() == [False, True, True]
+    assert through_onnx(model, rows)[0].tolist() == [False, True, True]
+
+
+def test_onnx_is_right_on_columns_with_large_offsets():
+    model = new().fit(rows := X + 1e9, CODES)
+    labels, probabilities = through_onnx(model, rows)
+    assert_array_equal(labels, model.predict(rows))
+    assert np.mean(labels == CODES) > 0.95
+    assert_allclose(probabilities, model.predict_proba(rows), atol=1e-3)
 
 
 def test_a_stream_becomes_a_small_copy_with_its_column_names():
@@ -85,3 +97,5 @@ def test_a_stream_becomes_a_small_copy_with_its_column_names():
 def test_an_unfitted_model_is_refused():
     with pytest.raises(NotFittedError):
         new().to_sklearn()
+    with pytest.raises(NotFittedError):
+        new().to_onnx()

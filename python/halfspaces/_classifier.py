@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from halfspaces._audit.refit import fit_verified, renumbered
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
-from halfspaces._export import as_logistic_regression
+from halfspaces._export import as_logistic_regression, as_onnx
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
@@ -189,6 +189,10 @@ class HalfspaceClassifier(LinearClassifier):
     def to_sklearn(self) -> LogisticRegression:
         """A fitted LogisticRegression with the same predictions, and no training rows."""
         return as_logistic_regression(self)
+
+    def to_onnx(self) -> Any:
+        """An onnx.ModelProto from "X", in the dtype of `coef_`, to "label" and "probabilities"."""
+        return as_onnx(self)
 
     def predict_proba(self, X: MatrixLike) -> Array:
         """The probability of each true class: what a correct label would say, not a noisy one."""

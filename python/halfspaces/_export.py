@@ -1,11 +1,16 @@
-"""A fitted model as scikit-learn's own, for serving."""
+"""A fitted model as scikit-learn's own or as an ONNX graph, for serving."""
+
+from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from halfspaces._input.checks import import_extra
 from halfspaces._linear import LinearClassifier
 from halfspaces._typing import Array
+
+_OPSET = 13  # The first in which Softmax has its present meaning.
 
 
 def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
@@ -17,7 +22,7 @@ def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
     intercept: Array = np.array(model.intercept_, precision, ndmin=1)
     if len(model.classes_) == 2:
         # A score of 0 means classes_[1] here and classes_[0] there; s + b >= 0 is s + next(b) > 0.
-        # For b = 0 that would be subnormal, which ONNX may flush to zero, so it is at least `tiny`.
+        # For b = 0 that would be subnormal, which a runtime may flush to zero, hence `tiny`.
         intercept = np.maximum(
             np.nextafter(intercept, precision(np.inf)), intercept + np.finfo(np.float32).tiny
         )
@@ -28,3 +33,34 @@ def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
     if hasattr(model, "feature_names_in_"):
         exported.feature_names_in_ = model.feature_names_in_.copy()
     return exported
+
+
+def as_onnx(model: LinearClassifier) -> Any:
+    """A graph from "X" to "label" and "probabilities", in the precision of the coefficients."""
+    check_is_fitted(model)
+    onnx = import_extra("onnx", "onnx")
+    make, coef, intercept, classes = onnx.helper, model.coef_, model.intercept_, model.classes_
+    if is_binary := len(classes) == 2:  # The first class scores 0, and a tie goes to the second.
+        coef, intercept = np.pad(coef, [(1, 0), (0, 0)]), np.pad(intercept, (1, 0))
+    if classes.dtype.kind not in "biuf":
+        classes = np.array([c if isinstance(c, bytes) else str(c) for c in classes], object)
+    arrays = {"coef": coef, "intercept": intercept, "classes": classes}
+    held = {name: onnx.numpy_helper.from_array(array, name) for name, array in arrays.items()}
+    real, label = held["coef"].data_type, held["classes"].data_type
+    steps = [
+        make.make_node("Gemm", ["X", "coef", "intercept"], ["scores"], transB=1),
+        make.make_node("Softmax", ["scores"], ["probabilities"]),
+        make.make_node(
+            "ArgMax", ["scores"], ["best"], axis=1, keepdims=0, select_last_index=int(is_binary)
+        ),
+        make.make_node("Gather", ["classes", "best"], ["label"]),
+    ]
+    inputs = [make.make_tensor_value_info("X", real, ["rows", coef.shape[1]])]
+    outputs = [
+        make.make_tensor_value_info("label", label, ["rows"]),
+        make.make_tensor_value_info("probabilities", real, ["rows", len(classes)]),
+    ]
+    graph = make.make_graph(steps, type(model).__name__, inputs, outputs, list(held.values()))
+    return make.make_model_gen_version(
+        graph, producer_name="halfspaces", opset_imports=[make.make_opsetid("", _OPSET)]
+    )
