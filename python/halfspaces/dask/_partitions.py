@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 from dask.base import compute, is_dask_collection
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 
 from halfspaces._input.targets import check_one_per_row
 from halfspaces._typing import Array
@@ -107,11 +107,7 @@ def located(place: str) -> Iterator[None]:
 
 
 def _whole(values: Any) -> Any:
-    return task(_stack, *parts_as_written(values)) if is_frame(values) else values
-
-
-def _stack(*parts: Any) -> Any:
-    return pd.concat(parts)
+    return delayed(pd.concat)(parts_as_written(values)) if is_frame(values) else values
 
 
 def _length(part: Any) -> int:

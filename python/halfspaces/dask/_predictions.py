@@ -32,14 +32,10 @@ def predictions(method: Method, meta: Array, X: Any) -> Any:
         columns = X.map_partitions(predict, meta=predict(make_meta(X)))
         return columns if meta.ndim == 1 else ClassColumns(columns.expr)
     reorderings("X", X)
-    blocks = [
-        da.from_delayed(
-            task(partial(predict_part, method, meta, f"partition {number}"), part),
-            (length, *meta.shape[1:]),
-            meta=meta,
-        )
-        for number, (part, length) in enumerate(zip(*cut(X), strict=True))
-    ]
+    blocks = []
+    for number, (part, length) in enumerate(zip(*cut(X), strict=True)):
+        result = task(partial(predict_part, method, meta, f"partition {number}"), part)
+        blocks.append(da.from_delayed(result, (length, *meta.shape[1:]), meta=meta))
     return da.concatenate(blocks)
 
 
