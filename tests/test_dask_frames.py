@@ -32,6 +32,9 @@ STEPS = {
     "merge": lambda t: t.merge(keys(3), on="key"),
     "broadcast merge": lambda t: t.merge(keys(2), on="key", broadcast=True),
     "merge into one partition": lambda t: keys(1).merge(t, on="key"),
+    "merge among other steps": lambda t: (
+        keys(1).merge(t).fillna(0).assign(b=lambda m: m.b * m.value)
+    ),
     "drop_duplicates": lambda t: t.drop_duplicates(subset=["id"]),
     "shuffle, then filter": lambda t: (s := t.shuffle("key"))[s.b > 0],
     "sample": lambda t: t.sample(frac=0.8, random_state=0),
@@ -115,7 +118,7 @@ def test_labels_from_elsewhere_beside_a_shuffled_frame_are_refused(table, model)
 def test_arrays_in_a_known_order_are_accepted(table, model):
     frame, order = table[table.b > 0], RNG.permutation(800)
     assert model.score(frame[FEATURES].values, frame.y.values) == 1
-    assert model.score(*dask.persist(frame[FEATURES].values, frame.y.values)) == 1
+    assert model.score(*dask.persist(table[FEATURES].values, table.y.values)) == 1
     X, y = (da.from_array(TABLE[names].to_numpy(), 200)[order] for names in (FEATURES, "y"))
     assert model.score(X, y) == 1
 

@@ -116,14 +116,15 @@ def _unwrap(X: MatrixLike) -> Any:
         return X
     if hasattr(X, "sparse") and X.ndim == 2 and {kind.fill_value for kind in X.dtypes} == {0}:
         return X.sparse.to_coo()
-    frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.DataFrame):
+    if hasattr(X, "columns") and hasattr(X, "npartitions"):
+        raise TypeError(
+            "X is a Dask frame; call compute() on it, or fit it with "
+            "halfspaces.dask.DaskHalfspaceClassifier"
+        )
+    if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return _from_frame(frame)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError(
-            "X is a Dask frame or another lazy one; call compute() or collect() on it, or fit a "
-            "Dask frame with halfspaces.dask.DaskHalfspaceClassifier"
-        )
+        raise TypeError("X is a lazy frame; call collect() on it")
     if np.ma.is_masked(X):
         place = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"X has a missing (masked) value at row {place[0]}; impute or drop it")

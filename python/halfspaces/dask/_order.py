@@ -14,10 +14,11 @@ from dask.delayed import Delayed
 
 # Dask's kinds of expression that leave rows in the order of their source.
 _IN_ORDER = {"IO", "Elemwise", "Filter"}
-# What Dask calls the tasks that reorder a frame, that turn it into an array, and that read files.
-_REORDERS = re.compile(r"(disk|task|simple|p2p)shuffle|blockwisemerge|(broadcast|hash-?)join")
+# What Dask calls the tasks that reorder a frame, turn it into an array, and do so from files.
+_REORDERS = re.compile(r"(disk|task|simple|p2p)shuffle|-transfer|blockwisemerge|broadcastjoin")
 _TO_ARRAY = re.compile(r"(^|-)values-[0-9a-f]{32}")
-_READS = "read_"
+_PLAIN_READ = re.compile(r"read\w*(-getitem|-operation|-_to_string_dtype)*-values")
+_NAME = re.compile(r"[\w-]+-[0-9a-f]{32}")
 
 
 def is_frame(values: Any) -> bool:
@@ -53,13 +54,15 @@ def reorderings(name: str, values: Any) -> set[str]:
     if not is_dask_collection(values):
         return set()
     graph = (parts_as_written(values)[0] if is_frame(values) else values).__dask_graph__()
-    names = {(str(k[0] if isinstance(k, tuple) else k), istask(job)) for k, job in graph.items()}
+    jobs = {(k[0] if isinstance(k, tuple) else k, type(job)): job for k, job in graph.items()}
     # Persisted results are no tasks. Dask gives them aliases, which differ only in their hash.
-    held = {step for step, is_task in names if not is_task}
+    held = {str(step) for (step, _), job in jobs.items() if not istask(job)}
     stems = {step.rpartition("-")[0] for step in held}
-    steps = {s for s, _ in names if _REORDERS.search(s) and s.rpartition("-")[0] not in stems}
-    arrays = filter(_TO_ARRAY.search, held)
-    unknown = any(not step.startswith(_READS) or _REORDERS.search(step) for step in arrays)
+    # A fused task holds its steps among its arguments.
+    inner = [getattr(job, "args", ()) for (step, _), job in jobs.items() if "fused" in str(step)]
+    names = _NAME.findall(f"{list(jobs)} {inner}")
+    steps = {s for s in names if _REORDERS.search(s) and s.rpartition("-")[0] not in stems}
+    unknown = any(_TO_ARRAY.search(step) and not _PLAIN_READ.match(step) for step in held)
     if not is_frame(values) and (steps or unknown):
         raise ValueError(
             f"The rows of {name} cannot be matched with those of the Dask frame that it was taken "
