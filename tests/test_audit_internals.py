@@ -9,28 +9,27 @@ from scipy.special import expit, log_softmax
 from scipy.stats import binomtest
 from sklearn.preprocessing import normalize, scale
 
-from halfspaces._audit import correction, directions
+from halfspaces._audit import correction, directions, evidence, tuning
 from halfspaces._audit.batch import Shortlist
 from halfspaces._audit.evidence import Evidence
 from halfspaces._audit.interval import noise_rate_interval
 from halfspaces._audit.verified import Verified
-from halfspaces._fit import tuning
 
 
 def test_the_dual_solution_is_the_posterior_mode(monkeypatch):
     monkeypatch.setattr(tuning, "CORRECTION_STEPS", 500)
     rng = np.random.default_rng(0)
     features, terms = rng.normal(size=(40, 4)), rng.normal(size=(3, 40, 3))
-    truth, offsets = rng.integers(3, size=40), rng.normal(size=3)
+    truth = rng.integers(3, size=40)
 
     def loss(parameters):
         scalars, matrix = parameters[:3], parameters[3:].reshape(4, 3)
-        logs = log_softmax(np.tensordot(scalars, terms, 1) + features @ matrix + offsets, axis=1)
-        prior = np.sum((scalars - tuning.SCALAR_MEANS) ** 2 / tuning.SCALAR_VARIANCES)
+        logs = log_softmax(np.tensordot(scalars, terms, 1) + features @ matrix, axis=1)
+        prior = np.sum((scalars - tuning.SCALAR_MEANS) ** 2 / tuning.SCALAR_VARIANCES[:3])
         return (prior + np.sum(matrix**2)) / 2 - logs[np.arange(40), truth].sum()
 
-    prior = np.array(tuning.SCALAR_MEANS), np.array(tuning.SCALAR_VARIANCES)
-    found = correction._solve(features @ features.T, terms, prior, offsets, truth)
+    prior = np.array(tuning.SCALAR_MEANS), np.array(tuning.SCALAR_VARIANCES[:3])
+    found = correction._solve(features @ features.T, terms, prior, truth)
     expected = minimize(loss, np.zeros(15)).x
     assert_allclose(np.r_[found.scalars, (features.T @ found.dual).ravel()], expected, atol=1e-4)
 
@@ -56,21 +55,23 @@ def test_greedy_picks_match_a_full_update_of_the_covariance():
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("density", [1, 0.02])
 def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, monkeypatch):
-    monkeypatch.setattr(tuning, "BLOCK_VALUES", block)
+    monkeypatch.setattr(evidence, "BLOCK_VALUES", block)
     rng = np.random.default_rng(0)
     X = rng.random((500, 100)) * (rng.random((500, 100)) < density)
     expected = normalize(scale(X) if density == 1 else X)
     unit = directions.Directions(storage(X), np.ones(500), rng)
-    assert_allclose(unit.times(np.eye(100)), expected, atol=1e-5)
-    assert_allclose(unit.sums(X[:, :2]), expected.T @ X[:, :2], atol=1e-4)
+    assert_allclose(unit.times(np.eye(100), slice(None)), expected, atol=1e-5)
+    codes, weights = rng.integers(3, size=500), rng.random(500)
+    members = np.eye(3)[codes] * weights[:, None]
+    assert_allclose(unit.sums(codes, weights, 3), expected.T @ members, atol=1e-4)
 
 
 def interval_of(wrong, rows, suspicion, codes=None, weights=None):
     codes = np.zeros(len(wrong), int) if codes is None else codes
     weights = np.ones(len(wrong)) if weights is None else weights
-    evidence = Evidence.of(codes, weights, np.zeros((len(wrong), 2)), np.eye(2))
-    verified = Verified(np.arange(2), rows, (codes ^ wrong)[rows])
-    return noise_rate_interval(evidence, verified, suspicion, suspicion, np.random.default_rng(0))
+    given = Evidence.of(codes, weights, np.zeros((len(wrong), 2)), np.eye(2))
+    verified = Verified(rows, (codes ^ wrong)[rows])
+    return noise_rate_interval(given, verified, suspicion, suspicion, np.random.default_rng(0))
 
 
 def test_one_stratum_has_the_interval_of_clopper_and_pearson(monkeypatch):

@@ -117,9 +117,12 @@ def test_a_class_with_no_verified_row_is_kept():
 
 
 @pytest.mark.parametrize("m", [1, 150])
-def test_a_class_that_y_lacks(m):
+def test_a_new_class_is_declared_by_one_row_of_y(m):
     X, codes = blobs(1200, 6, 3)
     truth, y = np.array(["a new one", "b", "c"])[codes], np.array(["b", "b", "c"])[codes]
+    with pytest.raises(ValueError, match="To declare a new class, give it to one of its rows in y"):
+        fit(X, y, checked(truth, range(m)))
+    y = np.r_[truth[:1], y[1:]]
     model, report = (use(X, y, checked(truth, range(m))) for use in (fit, audit))
     assert model.classes_.tolist() == report.classes.tolist() == ["a new one", "b", "c"]
     assert model.noise_matrix_.shape == (3, 3)
@@ -212,12 +215,13 @@ def test_an_empty_sheet_is_no_sheet(nothing):
         (range(1000, 1300), {5: 1}, "unknown row 5"),
         ([8, *range(8, 307)], {8: 1}, "row 8, which is in the index more than once"),
         (None, pd.Series([0, 1, 1], [4, 9, 4]), "row 4 two labels, 0 and 1"),
-        (None, {4: "1"}, "'1' for row 4"),
-        (None, {4: 0.5}, "0.5 for row 4"),
-        (None, {4: [0, 1]}, r"\[0, 1\] for row 4"),
+        (None, {4: "one", 7: "?", 9: "one"}, r"'one' at rows \[4, 9\]; '\?' at rows \[7\]"),
+        (None, {4: 2}, r"2 at rows \[4\]"),
+        (None, {4: 0.5}, r"0.5 at rows \[4\]"),
+        (None, {4: [0, 1]}, r"\[0, 1\]' at rows \[4\]"),
         (None, [4, 9], "one entry a row"),
         (None, pd.DataFrame({"checked": [1, 0]}), "got a DataFrame"),
-        (None, [1] + [-1] * 299, "Mark unchecked rows with NaN"),
+        (None, [1] + [-1] * 299, "mark unchecked rows with NaN"),
         (None, pd.Series(np.ones(300))[::-1], "to_numpy"),
     ],
 )
@@ -290,9 +294,8 @@ def test_slips_in_a_sheet():
     X, codes = blobs(300, 4, 2)
     y = np.array(["cat", "dog"])[codes]
     assert fit(X, y, {0: " ", 1: y[1]}).classes_.tolist() == ["cat", "dog"]
-    with pytest.warns(UserWarning, match="'Cat ', which becomes a new class; was 'cat' meant"):
-        audit(X, y, {0: "Cat "})
+    assert audit(X, y, {0: "Dog ", 1: " CAT"}).suggested_labels[:2].tolist() == ["dog", "cat"]
     with pytest.raises(ValueError, match="verified gives every row the same class"):
         fit(X, y, ["cat"] * 300)
-    with pytest.raises(ValueError, match=r"verified has 1e\+30 for row 0"):
+    with pytest.raises(ValueError, match=r"1e\+30 at rows \[0\]"):
         fit(X, codes, {0: 1e30})

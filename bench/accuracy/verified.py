@@ -1,6 +1,7 @@
 """What checking some labels buys, on the tasks with real label errors.
 
 `table` checks 200 rows a task, or a fifth of those with a trusted label if that is fewer.
+`hard` checks rows that were picked because they were wrong, and gives some checks a wrong label.
 `interval` counts how often the noise rate's interval holds the true rate. `figure` draws accuracy
 against the number of checked rows. Only rows with a trusted label can be checked.
 """
@@ -39,8 +40,17 @@ class Draw:
         self.wrong = self.known & (data.y != data.y_true)
         self.budget = min(200, self.known.sum() // 5)
 
-    def checked(self, rows: Any) -> dict[int, int]:
-        return dict(zip(rows.tolist(), self.data.y_true[rows].tolist(), strict=True))
+    def checked(self, rows: Any) -> Any:
+        verified = np.full(len(self.known), np.nan)
+        verified[rows] = self.data.y_true[rows]
+        return verified
+
+    def with_slips(self, rows: Any, share: float) -> Any:
+        """The checks, of which that share name another class at random."""
+        verified, rng = self.checked(rows), np.random.default_rng([self.seed, 1])
+        slips, n_classes = rng.permutation(rows)[: round(share * len(rows))], self.data.y.max() + 1
+        verified[slips] = (verified[slips] + rng.integers(1, n_classes, len(slips))) % n_classes
+        return verified
 
     def audit(self, rows: Any) -> Any:
         return hs.find_label_errors(
@@ -56,6 +66,10 @@ class Draw:
 
     def random(self, m: int) -> Any:
         return self.checkable(np.random.default_rng(self.seed).permutation(len(self.known)), m)
+
+    def corrections(self, m: int, besides: Any = ()) -> Any:
+        wrong = np.setdiff1d(np.flatnonzero(self.wrong), besides)
+        return np.random.default_rng([self.seed, 2]).permutation(wrong)[:m]
 
     def most_suspect(self, m: int) -> Any:
         return self.checkable(np.argsort(self.first_audit.quality, kind="stable"), m)
@@ -113,12 +127,30 @@ def table_row(draw: Draw) -> dict[str, float]:
     }
 
 
+def hard_row(draw: Draw) -> dict[str, float]:
+    """The lead of `verified` over overwriting the same labels, in points of test accuracy."""
+    y, half = draw.data.y, draw.random(draw.budget // 2)
+    sheets = {
+        "corrections alone": draw.checked(draw.corrections(len(half))),
+        "half corrections": draw.checked(np.r_[half, draw.corrections(len(half), half)]),
+        "random, a tenth wrong": draw.with_slips(draw.random(draw.budget), 0.1),
+    }
+    return {
+        name: draw.fit(y, sheet)[0] - draw.fit(np.where(np.isnan(sheet), y, sheet).astype(int))[0]
+        for name, sheet in sheets.items()
+    }
+
+
 def interval_row(draw: Draw) -> dict[str, float]:
     """On the rows with a trusted label alone, since the true rate of the others is unknown."""
     data, known = draw.data, draw.known
     draw = Draw(Split(data.X[known], data.y[known], data.y_true[known], None, None), draw.seed)
     row = {}
-    for pick in (draw.random, draw.next_batch, draw.most_suspect):
+
+    def half_corrections(m: int) -> Any:
+        return np.r_[draw.random(m // 2), draw.corrections(m // 2, draw.random(m // 2))]
+
+    for pick in (draw.random, draw.next_batch, draw.most_suspect, half_corrections):
         low, high = draw.audit(pick(draw.budget)).noise_rate_interval
         row[f"{pick.__name__}: covered, %"] = 100 * (low <= draw.wrong.mean() <= high)
         row[f"{pick.__name__}: width, points"] = 100 * (high - low)
@@ -192,7 +224,7 @@ def show(rows: dict[str, dict[str, Any]], columns: list[Any]) -> None:
 
 
 def main() -> None:
-    measures = {"table": table_row, "interval": interval_row, "figure": curves}
+    measures = {"table": table_row, "hard": hard_row, "interval": interval_row, "figure": curves}
     parser = argparse.ArgumentParser(prog="python -m bench.accuracy.verified", description=__doc__)
     parser.add_argument("measure", choices=list(measures))
     parser.add_argument("folder", type=Path, help="the tasks with real label errors")

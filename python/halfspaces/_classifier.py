@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Mapping, Set
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from halfspaces._audit.refit import fit_verified, renumbered
+from halfspaces._audit.refit import fit_verified
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._export import as_logistic_regression, as_onnx
 from halfspaces._fit.arrays import fit_arrays
@@ -85,6 +85,9 @@ class HalfspaceClassifier(LinearClassifier):
         Every candidate's `sigma`, `loss`, `error` and `share`.
     """
 
+    # With metadata routing, `groups` may be meant for the splitter alone. The fit takes them too.
+    __metadata_request__fit: ClassVar = {"groups": True}
+
     sigma_: float
     search_: WidthSearch
     n_samples_seen_: int
@@ -139,7 +142,6 @@ class HalfspaceClassifier(LinearClassifier):
                 fit = fit_arrays(data, settings, rng, factors)
             else:
                 checked = read_verified(verified, index_of(X, y), len(codes), self.classes_)
-                data, self.classes_ = renumbered(data, self.classes_, checked), checked.classes
                 fit = fit_verified(data, checked, settings, rng, self._factors)
             self._take(fit, matrix.dtype)
         return self

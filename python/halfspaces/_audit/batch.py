@@ -5,14 +5,14 @@ From the pool, each pick is the row whose true class would say most about the po
 under the prior of `correction.py`. The others are spread evenly over all rows, for the interval.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from halfspaces._audit import tuning
 from halfspaces._audit.directions import Directions, dense
 from halfspaces._audit.evidence import Evidence
-from halfspaces._fit import tuning
 from halfspaces._typing import Array, Matrix
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -51,9 +51,22 @@ class Shortlist:
             by_chance,
             evenly,
             np.zeros((len(pool), 0), np.float32) if directions is None else directions.take(pool),
-            evidence.standardised[pool].astype(np.float32),
+            evidence.standardised(pool).astype(np.float32),
             evidence.codes[pool],
             1 - np.sum(probabilities[pool] ** 2, axis=1),
+        )
+
+    def without(self, rows: Array) -> Self:
+        kept = ~np.isin(self.by_chance, rows)
+        pool = np.flatnonzero(kept[: len(self.codes)])
+        return replace(
+            self,
+            by_chance=self.by_chance[kept],
+            evenly=self.evenly[~np.isin(self.evenly, rows)],
+            directions=self.directions[pool],
+            scores=self.scores[pool],
+            codes=self.codes[pool],
+            doubt=self.doubt[pool],
         )
 
     def pick(self, n: int) -> Array:

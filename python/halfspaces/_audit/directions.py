@@ -1,13 +1,11 @@
 """Rows as unit vectors, whose inner products say how alike two rows are."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from halfspaces._audit.evidence import sample_rows
-from halfspaces._fit import tuning
+from halfspaces._audit.evidence import Rows, blocks, sample_rows
 from halfspaces._typing import Array, Matrix
 
 _KEPT_BLOCKS = 8  # Up to this many blocks are converted once; more are converted in every pass.
@@ -25,11 +23,10 @@ class Directions:
         self.centre, self.scale = _scaling(sample)
         if self.centre is None and not isinstance(X, np.ndarray):
             width = 1 + X.nnz // n_rows
-        step = max(1, tuning.BLOCK_VALUES // width)
-        self._parts = [slice(start, start + step) for start in range(0, n_rows, step)]
-        self._kept: list[Matrix] = []
+        self._width, is_small = width, len(blocks(n_rows, width)) <= _KEPT_BLOCKS
+        self._whole = self.take(slice(None)) if is_small else None
 
-    def take(self, rows: Array | slice) -> Matrix:
+    def take(self, rows: Rows) -> Matrix:
         block: Any = self.X[rows]
         if self.centre is None:
             block = sp.csr_array(block, dtype=np.float64, copy=True)
@@ -47,22 +44,24 @@ class Directions:
         unit /= np.sqrt(np.einsum("ij,ij->i", unit, unit) + 1e-30)[:, None]
         return unit
 
-    def times(self, columns: Array) -> Array:
-        """U @ columns, where U holds the unit rows."""
-        columns = np.ascontiguousarray(columns, np.float32)
-        return np.vstack([block @ columns for _, block in self._blocks()])
+    def times(self, columns: Array, rows: Rows) -> Array:
+        """U[rows] @ columns, where U holds the unit rows."""
+        columns, numbers = np.asarray(columns, np.float32), np.arange(self.X.shape[0])[rows]
+        parts = blocks(len(numbers), self._width)
+        return np.vstack([self._kept(numbers[part]) @ columns for part in parts])
 
-    def sums(self, weights: Array) -> Array:
-        """U.T @ weights."""
-        total = np.zeros((self.X.shape[1], weights.shape[1]), np.float32)
-        for part, block in self._blocks():
-            total += block.T @ weights[part].astype(np.float32)
+    def sums(self, codes: Array, weights: Array, n_classes: int) -> Array:
+        """(columns, K): the weighted sum of the unit rows of each label."""
+        total = np.zeros((self.X.shape[1], n_classes), np.float32)
+        members = sp.csr_array(
+            (weights.astype(np.float32), (np.arange(len(codes)), codes)), (len(codes), n_classes)
+        )
+        for part in blocks(len(codes), self._width):
+            total += dense(members[part].T @ self._kept(part)).T
         return total
 
-    def _blocks(self) -> Iterator[tuple[slice, Matrix]]:
-        if not self._kept and len(self._parts) <= _KEPT_BLOCKS:
-            self._kept = [self.take(part) for part in self._parts]
-        return zip(self._parts, self._kept or map(self.take, self._parts), strict=True)
+    def _kept(self, rows: Rows) -> Matrix:
+        return self.take(rows) if self._whole is None else self._whole[rows]
 
 
 def _scaling(sample: Any) -> tuple[Array | None, Array]:

@@ -6,15 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces._audit.batch import Shortlist
-from halfspaces._audit.correction import true_classes
+from halfspaces._audit.checks import weigh_checks
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.identifiable import from_labels_alone, predicts_labels
-from halfspaces._audit.interval import noise_rate_interval
-from halfspaces._audit.pred_probs import read_pred_probs
+from halfspaces._audit.pred_probs import read_probabilities
 from halfspaces._audit.report import LabelReport
-from halfspaces._audit.scores import evidence_of_fit, evidence_of_probabilities
+from halfspaces._audit.scores import check_memory, evidence_of_fit, evidence_of_probabilities
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
-from halfspaces._fit import tuning
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.checks import as_generator, thread_count
@@ -52,44 +50,41 @@ def find_label_errors(
         Checked labels, whether right or corrected. Either one entry a row, missing (None, NaN or
         masked) where nobody checked; or a mapping or shorter Series from row to label. A row is a
         label of the pandas index of X or y if there is one, and otherwise a position.
-    pred_probs : (n, K) array
-        Out-of-fold probabilities from any model, with a column for each class of y in sorted order.
-        They replace the linear fit. X is then optional, but helps to learn from verified rows.
+    pred_probs : (n, K) array or frame
+        Out-of-fold probabilities from any model, with a column for each class of y: named by class,
+        or else in sorted order. With two classes, the second one's column is enough. They replace
+        the linear fit. X is then optional, but helps to tell errors from overlap between classes.
     """
     settings = Settings(threads=thread_count(n_jobs), verbose=bool(verbose))
     rng, index = as_generator(random_state), index_of(X, y)
     matrix = None if X is None else as_matrix(X, threads=settings.threads)
     labels = as_labels(y, None if matrix is None else matrix.shape[0])
-    given_classes, n_rows = find_classes(labels), len(labels)
-    check_two_or_more(given_classes)
-    checked = read_verified(verified, index, n_rows, given_classes)
-    classes, codes = checked.classes, encode(labels, checked.classes)
+    classes, n_rows = find_classes(labels), len(labels)
+    check_two_or_more(classes)
+    check_memory(n_rows, len(classes))
+    codes, checked = encode(labels, classes), read_verified(verified, index, n_rows, classes)
     weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
 
     if pred_probs is not None:
-        table = np.zeros((n_rows, len(classes)))
-        table[:, encode(given_classes, classes)] = read_pred_probs(
-            pred_probs, n_rows, given_classes
+        evidence = evidence_of_probabilities(
+            read_probabilities(pred_probs, n_rows, classes, "pred_probs", index), codes, weights
         )
-        evidence = evidence_of_probabilities(table, codes, weights)
     elif matrix is not None:
         data = Labelled(matrix, codes, len(classes), weights, hashes)
-        repeats = tuning.REPEATS if n_rows <= tuning.REPEATED_ROWS else 1
-        evidence = evidence_of_fit(data, settings, rng, repeats)
+        evidence = evidence_of_fit(data, settings, rng)
     else:
         raise ValueError("find_label_errors needs X or pred_probs; got neither")
     directions = None if matrix is None else Directions(matrix, evidence.weights, rng)
-    can_tell = predicts_labels(evidence)
-    probabilities = from_labels_alone(evidence, directions if pred_probs is None else None, rng)
+    can_tell, counted = predicts_labels(evidence), checked.among(evidence.weights > 0)
 
     interval = None
-    if len(checked.rows):
-        suspicion = 1 - evidence.own(probabilities)
-        probabilities = true_classes(evidence, directions, checked, rng)
-        predicted = 1 - evidence.own(probabilities)
-        interval = noise_rate_interval(evidence, checked, suspicion, predicted, rng)
-        probabilities = checked.written_into(probabilities)
-    elif not can_tell:
+    if len(counted.rows):
+        weighed = weigh_checks(evidence, directions, counted, rng)
+        probabilities, interval = weighed.probabilities, weighed.interval()
+    else:
+        probabilities = evidence.for_all(from_labels_alone(evidence, directions, rng))
+    probabilities[checked.rows] = checked.codes[:, None] == np.arange(len(classes))
+    if interval is None and not can_tell:
         warnings.warn(
             "The features do not predict the labels, so the audit cannot tell which labels are "
             "wrong. Pass pred_probs from a stronger model, or check some rows and pass them as "

@@ -9,9 +9,9 @@ rate, so checking only the most suspect rows leaves the interval wide.
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from halfspaces._audit.evidence import Evidence
+from halfspaces._audit import tuning
+from halfspaces._audit.evidence import Evidence, ranks
 from halfspaces._audit.verified import Verified
-from halfspaces._fit import tuning
 from halfspaces._typing import Array
 
 _TAIL = 0.025
@@ -31,7 +31,7 @@ def noise_rate_interval(
     checked, wrong = np.zeros((2, len(weights)), bool)
     checked[verified.rows] = True
     wrong[verified.rows] = verified.codes != evidence.codes[verified.rows]
-    strata = _strata(checked, evidence.codes, suspicion, predicted, rng)
+    strata = _strata(checked, evidence, suspicion, predicted, rng)
 
     def total(values: Array) -> Array:
         return np.bincount(strata, weights * values)
@@ -52,20 +52,13 @@ def noise_rate_interval(
 
 
 def _strata(
-    checked: Array, codes: Array, suspicion: Array, predicted: Array, rng: np.random.Generator
+    checked: Array, evidence: Evidence, suspicion: Array, predicted: Array, rng: np.random.Generator
 ) -> Array:
     """Bands of `predicted`, cut again wherever the share of verified rows changes."""
-    n_rows, bands = len(codes), tuning.INTERVAL_BANDS
-    features = np.column_stack([_ranks(suspicion, rng), codes])
-    bits = tuning.STRATUM_NATS / np.log(2) / n_rows
+    weights, bands = evidence.weights, tuning.INTERVAL_BANDS
+    features = np.column_stack([ranks(suspicion, weights, rng), evidence.codes])
+    bits = tuning.SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(weights)
     tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=bits, random_state=0)
-    leaves = tree.fit(features, checked).apply(features)
-    cells = leaves * bands + _ranks(predicted, rng) * bands // n_rows
+    leaves = tree.fit(features, checked, np.sign(weights)).apply(features)
+    cells = leaves * bands + (ranks(predicted, weights, rng) * bands).astype(np.intp)
     return np.unique(cells, return_inverse=True)[1]
-
-
-def _ranks(values: Array, rng: np.random.Generator) -> Array:
-    """Ties are broken at random. By position, checking the first rows would look like a bias."""
-    order, ranks = rng.permutation(len(values)), np.empty(len(values), np.intp)
-    ranks[order[np.argsort(values[order])]] = np.arange(len(values))
-    return ranks

@@ -5,28 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfspaces._audit.correction import true_classes
+from halfspaces._audit.checks import weigh_checks
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.evidence import counted_noise
-from halfspaces._audit.scores import evidence_of_fit, relative_weights
+from halfspaces._audit.scores import check_memory, evidence_of_fit, relative_weights
 from halfspaces._audit.verified import Verified
-from halfspaces._fit import tuning
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
-from halfspaces._input.targets import class_totals, encode
+from halfspaces._input.targets import class_totals
 from halfspaces._typing import Array
 
 # From each class's total weight to the factor on its rows.
 ClassFactors = Callable[[Array], Array]
-
-
-def renumbered(data: Labelled, classes: Array, verified: Verified) -> Labelled:
-    """From `classes` to those of `verified`, which may be more."""
-    codes = encode(classes, verified.classes)[data.codes]
-    return replace(data, codes=codes, n_classes=len(verified.classes))
 
 
 def fit_verified(
@@ -36,40 +29,45 @@ def fit_verified(
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """`data` has the labels as first given, numbered as in `verified.classes`."""
+    """`data` has the labels as first given."""
     weights = relative_weights(data.weights, len(data.codes))
     verified = verified.among(weights > 0)
     corrected = data.codes.copy()
     corrected[verified.rows] = verified.codes
-    if len(verified.rows) in (0, np.count_nonzero(weights)):
-        if len(verified.rows) and np.ptp(verified.codes) == 0:
+    all_checked = len(verified.rows) == np.count_nonzero(weights)
+    # Corrections alone do not say how common errors are, so they only replace their labels.
+    if all_checked or (verified.codes != data.codes[verified.rows]).all():
+        if all_checked and np.ptp(verified.codes) == 0:
             raise ValueError("verified gives every row the same class; a fit needs two or more")
         factors = class_factors(class_totals(corrected, data.n_classes, data.weights))
         fit = fit_arrays(replace(data, codes=corrected), settings, rng, factors)
-        if len(verified.rows) == 0:
+        if not all_checked:
             return fit
         truth = corrected[:, None] == np.arange(data.n_classes)
         return replace(fit, noise=_noise(truth, data.codes, weights))
 
+    check_memory(len(weights), data.n_classes)
     evidence = evidence_of_fit(data, settings, rng)
-    directions = Directions(data.X, weights, rng)
-    truth = verified.written_into(true_classes(evidence, directions, verified, rng))
+    truth = weigh_checks(evidence, Directions(data.X, weights, rng), verified, rng).probabilities
+    del evidence
+    noise = _noise(truth, data.codes, weights)
 
     # A class's weight applies to each row's share in that class.
     factors = class_factors(weights @ truth)
-    soft = truth * (factors / (factors.max() or 1))
-    mass = soft.sum(axis=1)
-    soft /= np.maximum(mass, 1e-300)[:, None]
+    truth *= factors / (factors.max() or 1)
+    mass = truth.sum(axis=1)
+    truth /= np.maximum(mass, 1e-300)[:, None]
     mass *= weights
-    mass[verified.rows] *= tuning.VERIFIED_WEIGHT
+    soft = truth.astype(np.float32)
+    del truth
     # Folds and class means go by the codes, so a class that is never the likeliest needs a row.
     codes = soft.argmax(axis=1).astype(data.codes.dtype)
     lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft > 0))
     codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
     # The fit reads large weights as counts, so they keep their size, short of overflow.
     scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
-    targets = replace(data, codes=codes, weights=mass * scale, soft=soft.astype(np.float32))
-    return replace(fit_arrays(targets, settings, rng), noise=_noise(truth, data.codes, weights))
+    targets = replace(data, codes=codes, weights=mass * scale, soft=soft)
+    return replace(fit_arrays(targets, settings, rng), noise=noise)
 
 
 def _noise(truth: Array, codes: Array, weights: Array) -> NoiseModel:

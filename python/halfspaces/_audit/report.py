@@ -1,12 +1,15 @@
 """The result of an audit."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from halfspaces._audit.batch import Shortlist
 from halfspaces._audit.evidence import counts_by_label
+from halfspaces._audit.sheet import PathLike, Sheets
 from halfspaces._input.checks import check_int
 from halfspaces._typing import Array
 
@@ -28,7 +31,8 @@ class LabelReport:
         The estimated share of wrong labels. Without verified rows it counts only the errors that
         the model can see, so a low rate does not show that the labels are right.
     noise_rate_interval
-        A 95% confidence interval (low, high) for that share; None without verified rows.
+        A 95% confidence interval (low, high) for that share; None without verified rows. If every
+        verified row was wrong, it runs from the errors found to 1.
     probabilities, classes
         (n, K): each row's true class, given the row and its label; and the class of each column.
         Both are None in a report that the first release pickled.
@@ -94,33 +98,74 @@ class LabelReport:
             }
         )
 
-    def next_batch(self, n: int) -> Array:
+    def next_batch(self, n: int, *, exclude: Iterable[int] | None = None) -> Array:
         """Positions of the n unverified rows most worth checking next, or of all that are left.
 
         They are doubtful and unlike each other, so they teach the model more than the most suspect
         rows would. A fifth are spread over all rows, which keeps `noise_rate_interval` narrow.
+        `exclude` has the positions of rows not to offer again, such as those a reviewer skipped.
         """
-        n = check_int("n", n, 0)
-        return self._most_suspect()[:n] if self._shortlist is None else self._shortlist.pick(n)
+        n, listing = check_int("n", n, 0), () if exclude is None else exclude
+        skipped = np.array([check_int("exclude", row, 0, len(self.labels) - 1) for row in listing])
+        if self._shortlist is None:
+            order = self._most_suspect()
+            return np.asarray(order[~np.isin(order, skipped)][:n])
+        return self._shortlist.without(skipped).pick(n)
+
+    def write_sheet(self, path: PathLike, rows: ArrayLike, *, columns: Any = None) -> None:
+        """Write the rows at these positions to a .csv or .xlsx file, for reviewers to fill in.
+
+        `columns` is a frame aligned with X, such as the text that a reviewer must read. A file that
+        holds checks which this report was not given is never overwritten.
+        """
+        self._sheets().write(path, rows, columns)
+
+    def read_sheet(
+        self, path: PathLike | Sequence[PathLike], *, ignore: Iterable[Any] = ()
+    ) -> Array:
+        """The labels in one sheet or a list of them, and those that this report was given.
+
+        The result has one entry a row, None where nobody checked, ready for `verified=`. `ignore`
+        lists entries that mean no check, such as "unsure".
+        """
+        return self._sheets().read(path, ignore)
 
     def __repr__(self) -> str:
-        found = f"{len(self.suspects)} suspects among {len(self.labels)} rows"
-        if self.noise_rate_interval is not None:
-            low, high = self.noise_rate_interval
+        n_rows, checked = len(self.labels), self._is_verified()
+        found = f"{len(self.suspects)} suspects among {n_rows} rows"
+        advice = "check the rows of next_batch(100), and pass all their labels as verified="
+        if self.noise_rate_interval is None and not self._can_tell:
             return (
-                f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, 95% interval {low:.3f} to "
-                f"{high:.3f} from {self._is_verified().sum()} verified rows)"
-            )
-        advice = "check the rows of next_batch(100), and pass their labels as verified="
-        if not self._can_tell:
-            return (
-                f"LabelReport(cannot tell which labels among {len(self.labels)} rows are wrong: "
+                f"LabelReport(cannot tell which labels among {n_rows} rows are wrong: "
                 f"the features do not predict them.\n  To measure the noise rate, {advice})"
             )
+        errors = np.count_nonzero((self.suggested_labels != self.labels)[checked])
+        tally = f"{checked.sum()} rows checked, {errors} errors found"
+        batch = self.next_batch(100)
+        ahead = (
+            f"About {np.sum(1 - self.quality[batch]):.0f} of the next {len(batch)} should be wrong"
+        )
+        remaining = f"about {np.sum(1 - self.quality[~checked]):.0f} remain"
+        if self.noise_rate_interval is None or errors == checked.sum() < n_rows:
+            return (
+                f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, which counts only the "
+                "errors that the model can see, and may count overlap between classes too.\n"
+                f"  {tally}; by that count {remaining}. {ahead}.\n"
+                f"  To measure the true rate, {advice})"
+            )
+        low, high = self.noise_rate_interval
         return (
-            f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, which counts only the errors "
-            f"that the model can see, and may count overlap between classes too.\n"
-            f"  To measure the true rate, {advice})"
+            f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, 95% interval {low:.3f} to "
+            f"{high:.3f}.\n  {tally}, {remaining}. {ahead}.)"
+        )
+
+    def _sheets(self) -> Sheets:
+        return Sheets(
+            labels=self.labels,
+            suggested=self.suggested_labels,
+            index=self.index,
+            classes=np.unique(self.labels) if self.classes is None else self.classes,
+            is_verified=self._is_verified(),
         )
 
     def _is_verified(self) -> Array:

@@ -1,12 +1,15 @@
 """Out-of-fold scores and a noise matrix: from a fit, or from another model's probabilities."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
-from halfspaces._audit.evidence import Evidence, counted_noise, counts_by_label
-from halfspaces._fit import select, tuning
+from halfspaces._audit.directions import dense
+from halfspaces._audit.evidence import Evidence, blocks, counted_noise, counts_by_label
+from halfspaces._audit.tuning import BETWEEN_CLUSTERS, REPEATED_ROWS
+from halfspaces._fit import select
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.blocks import Targets
 from halfspaces._fit.calibrate import Calibrator
@@ -15,45 +18,104 @@ from halfspaces._fit.result import ABSENT, with_absent
 from halfspaces._fit.settings import Settings
 from halfspaces._fit.training import HeldOut
 from halfspaces._input.features import linear_scores
+from halfspaces._input.memory import usable_memory
 from halfspaces._input.targets import check_two_or_more_weighted
-from halfspaces._typing import Array
+from halfspaces._typing import Array, Matrix
 
 _LEAST_PROBABILITY = 1e-6  # Trees and neighbours give exact zeros.
+_DEALS = 5
+_BYTES_PER_ENTRY = 20  # At the peak, for each row and class. The result takes 8 of them.
 
 
-def evidence_of_fit(
-    data: Labelled, settings: Settings, rng: np.random.Generator, repeats: int = 1
-) -> Evidence:
-    """The mean of that many fits, each with its own folds."""
+def check_memory(n_rows: int, n_classes: int) -> None:
+    needed, usable = _BYTES_PER_ENTRY * n_rows * n_classes, usable_memory()
+    if needed > usable:
+        raise ValueError(
+            f"Judging the labels of {n_rows:,} rows in {n_classes:,} classes needs about "
+            f"{needed / 1e9:,.1f} GB of memory, and this process may use {usable / 1e9:,.1f} GB "
+            "more. Take a part of the rows at a time, or merge rare classes."
+        )
+
+
+def evidence_of_fit(data: Labelled, settings: Settings, rng: np.random.Generator) -> Evidence:
     weights = relative_weights(data.weights, len(data.codes))
     counts = np.bincount(data.codes[weights > 0], minlength=data.n_classes)
     # A fit that has not seen a class's only row knows nothing of that class.
     learnt = counts > (1 if np.count_nonzero(counts > 1) >= 2 else 0)
-    settings, seen = replace(settings, audit=True), learnt[data.codes] & (weights > 0)
-    fits = [fit_arrays(data, settings, rng, learnt.astype(np.float64)) for _ in range(repeats)]
-    scores = np.empty((len(seen), len(fits[0].intercept)))
-    scores[seen] = np.mean(np.array([fit.scores for fit in fits]), axis=0)
-    if not seen.all():
-        unseen = data.X[np.flatnonzero(~seen)]
-        scores[~seen] = linear_scores(unseen, fits[0].coef, fits[0].intercept)
-    logits, noise = _for_each_class(scores), np.mean([fit.noise.dense() for fit in fits], axis=0)
-    is_noisy = np.median([fit.noise_credit for fit in fits]) > tuning.SURE_OF_NOISE
-    if is_noisy:
-        # The fit hedges its confidence between readings of the labels. Bayes' rule needs scores
-        # and a matrix that belong to the same one.
-        logits, noise = _calibrated(logits, data.codes, weights * seen)
-    if is_noisy or fits[0].continuous:
-        apart = _if_apart(logits[:, learnt], weights * seen)
-        if apart is not None:
-            logits[:, learnt], logits[:, ~learnt] = apart, ABSENT
-            noise = counted_noise(softmax(logits, axis=1), data.codes, weights)
-    return Evidence.of(data.codes, weights, logits, noise)
+    seen = learnt[data.codes] & (weights > 0)
+
+    def held_out_scores() -> Array:
+        fit = fit_arrays(data, replace(settings, audit=True), rng, learnt.astype(np.float64))
+        scores = np.empty((len(seen), len(fit.intercept)), np.float32)
+        scores[seen] = fit.scores
+        if not seen.all():
+            unseen = linear_scores(data.X[np.flatnonzero(~seen)], fit.coef, fit.intercept)
+            scores[~seen] = np.nan_to_num(unseen).clip(ABSENT, -ABSENT)
+        return scores
+
+    deals = _DEALS if len(seen) < REPEATED_ROWS else 1
+    logits = _for_each_class(np.mean([held_out_scores() for _ in range(deals)], axis=0))
+    return _evidence(logits, data.codes, weights, seen, _is_continuous(data.X, seen))
 
 
 def evidence_of_probabilities(table: Array, codes: Array, given_weights: Array | None) -> Evidence:
     weights = relative_weights(given_weights, len(codes))
-    logs = np.log(np.maximum(table, _LEAST_PROBABILITY))
-    return Evidence.of(codes, weights, *_calibrated(logs, codes, weights))
+    logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32))
+    return _evidence(logits, codes, weights, weights > 0, continuous=False)
+
+
+def _evidence(
+    logits: Array, codes: Array, weights: Array, seen: Array, continuous: bool
+) -> Evidence:
+    """`logits` are out of fold where `seen`. They are overwritten."""
+    logits[:], noise = _calibrated(logits, codes, weights * seen)
+    # The levels of a discrete column open gaps too, and those show nothing about the labels.
+    if (continuous or np.trace(noise) < len(noise)) and _set_apart(logits, weights * seen):
+        noise = counted_noise(softmax(logits, axis=1), codes, weights)
+    return Evidence.of(codes, weights, logits, noise)
+
+
+def _is_continuous(X: Matrix, seen: Array) -> bool:
+    """Whether most values in each column are distinct, going by the first distinct rows."""
+    rows: Any = X[np.flatnonzero(seen)[:100]]
+    if not isinstance(rows, np.ndarray) and 2 * rows.nnz < np.prod(rows.shape):
+        return False
+    sample = np.sort(np.unique(dense(rows), axis=0), axis=0)
+    return bool((2 * np.sum(sample[1:] != sample[:-1], axis=0) >= len(sample)).all())
+
+
+def _set_apart(logits: Array, weights: Array) -> bool:
+    """If the predicted classes are clusters that lie apart, puts the boundaries midway.
+
+    The likelihood is nearly flat in where the boundary crosses a gap, and may put it at the edge of
+    a cluster, which passes off some of that cluster's wrong labels as overlap.
+    """
+    predicted = logits.argmax(axis=1)
+    sizes = np.bincount(predicted, weights, logits.shape[1])
+    present = np.flatnonzero(logits[np.argmax(weights)] > ABSENT)
+    if len(present) < 2 or not sizes[present].all():
+        return False
+    parts = blocks(*logits.shape)
+
+    def centred(table: Array) -> Array:
+        return np.asarray(table[:, present] - table[:, present].mean(axis=1, keepdims=True), float)
+
+    means = centred(
+        counts_by_label(logits, predicted, weights) / np.maximum(sizes, 1e-300)[:, None]
+    )
+    squares = sum(weights[p] @ (centred(logits[p]) - means[predicted[p]]) ** 2 for p in parts)
+    variance, means = np.sum(squares) / weights.sum() / (len(present) - 1) + 1e-9, means[present]
+
+    def discriminant(part: slice) -> Array:
+        odds = (centred(logits[part]) @ means.T - np.sum(means**2, axis=1) / 2) / variance
+        return np.asarray(np.maximum(odds - odds.max(axis=1, keepdims=True), ABSENT))
+
+    unsure = np.hstack([softmax(discriminant(p), 1).max(1) < 1 - BETWEEN_CLUSTERS for p in parts])
+    if weights @ unsure >= BETWEEN_CLUSTERS * np.sort(sizes)[-2]:
+        return False
+    for part in parts:
+        logits[part, present] = discriminant(part)
+    return True
 
 
 def _calibrated(logits: Array, codes: Array, weights: Array) -> tuple[Array, Array]:
@@ -70,31 +132,12 @@ def _calibrated(logits: Array, codes: Array, weights: Array) -> tuple[Array, Arr
     held_out = HeldOut(np.ascontiguousarray(scores[:, :, rows]), targets, np.zeros(1), moments)
     calibrator = Calibrator(held_out, 1.0, fit_intercept=True)
     verdict = select.select(select.Judging(calibrator, np.zeros(1), continuous=False))
-    blend = verdict.noisy if verdict.noise_credit > tuning.SURE_OF_NOISE else verdict.clean
+    blend = verdict.noisy if verdict.noise_credit > 0.98 else verdict.clean
 
     n_classes = logits.shape[1]
     noise = np.eye(n_classes)
     noise[np.ix_(present, present)] = blend.noise.dense()
     return _for_each_class(with_absent(blend.logits(scores), present, n_classes, ABSENT).T), noise
-
-
-def _if_apart(logits: Array, weights: Array) -> Array | None:
-    """A linear discriminant's log-odds, if the predicted classes are clusters that lie apart.
-
-    The likelihood is nearly flat in where the boundary crosses a gap, and may put it at the edge of
-    a cluster, which passes off some of that cluster's wrong labels as overlap.
-    """
-    n_classes, predicted = logits.shape[1], logits.argmax(axis=1)
-    sizes = np.bincount(predicted, weights, n_classes)
-    if not sizes.all():
-        return None
-    centred = logits - logits.mean(axis=1, keepdims=True)
-    means = counts_by_label(centred, predicted, weights) / sizes[:, None]
-    variance = np.average((centred - means[predicted]) ** 2, 0, weights).sum() / (n_classes - 1)
-    odds = (centred @ means.T - np.sum(means**2, axis=1) / 2) / (variance + 1e-9)
-    odds -= odds.max(axis=1, keepdims=True)
-    between = weights @ (softmax(odds, axis=1).max(axis=1) < 1 - tuning.BETWEEN_CLUSTERS)
-    return odds if between < tuning.BETWEEN_CLUSTERS * np.sort(sizes)[-2] else None
 
 
 def relative_weights(weights: Array | None, n_rows: int) -> Array:
@@ -106,4 +149,4 @@ def relative_weights(weights: Array | None, n_rows: int) -> Array:
 
 
 def _for_each_class(scores: Array) -> Array:
-    return (np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores).astype(np.float64)
+    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores

@@ -1,37 +1,34 @@
 """Reads `verified`: which rows were checked, and what their labels turned out to be."""
 
 import numbers
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._input.targets import encode, find_classes, is_missing, listed
+from halfspaces._input.labels import MISSING, as_entries, read_labels
 from halfspaces._typing import Array
 
 VerifiedLike = ArrayLike | Mapping[Any, Any]
 
-_FORMS = "one entry a row, missing where nobody checked, or a mapping from row to label"
+_ADVICE = (
+    "Correct them, or mark unchecked rows with NaN or None. To declare a new class, give it to one "
+    "of its rows in y as well. If y is recoded before it gets here, as VotingClassifier and "
+    "OneVsRestClassifier do, fit HalfspaceClassifier on its own: it takes any number of classes"
+)
 
 
 @dataclass(frozen=True)
 class Verified:
-    classes: Array  # Those of y and of the checked labels, sorted.
     rows: Array  # Positions, increasing.
-    codes: Array  # Each one's true class, as a position in `classes`.
+    codes: Array  # Each one's checked class, as a position among the classes of y.
+    is_ambiguous: bool = False  # Whether its keys could also have meant other rows.
 
     def among(self, mask: Array) -> "Verified":
         kept = mask[self.rows]
-        return Verified(self.classes, self.rows[kept], self.codes[kept])
-
-    def written_into(self, probabilities: Array) -> Array:
-        """The same (n, K) array, now certain of the verified rows."""
-        probabilities[self.rows] = 0
-        probabilities[self.rows, self.codes] = 1
-        return probabilities
+        return replace(self, rows=self.rows[kept], codes=self.codes[kept])
 
 
 def index_of(*inputs: Any) -> Any:
@@ -41,37 +38,36 @@ def index_of(*inputs: Any) -> Any:
 
 def read_verified(given: VerifiedLike | None, index: Any, n_rows: int, classes: Array) -> Verified:
     """`index` is the input's pandas index or None, and `classes` are those of y."""
-    nothing = Verified(classes, np.zeros(0, np.intp), np.zeros(0, np.intp))
-    if given is None:
-        return nothing
-    keyed = isinstance(given, Mapping) or _is_keyed_series(given, index, n_rows)
-    if keyed:
-        entries = [(key, label) for key, label in given.items() if _is_filled(label, classes)]  # type: ignore[union-attr]
-        names, values = [key for key, _ in entries], [label for _, label in entries]
-        rows = _positions(names, index, n_rows)
-    else:
-        rows, values = _filled_entries(given, n_rows, classes)
-        names = (rows if index is None else index[rows]).tolist()
-    if not values:
-        return nothing
-
-    labels = _like_classes(values, names, classes)
-    every = find_classes(np.concatenate([classes, labels]), "verified")
-    if not keyed and -1 in every.tolist() and -1 not in classes.tolist():
+    if given is None or isinstance(given, Mapping) or _is_keyed_series(given, index, n_rows):
+        return _read_keyed({} if given is None else given, index, n_rows, classes)
+    entries = as_entries(given)
+    if entries.shape != (n_rows,):
         raise ValueError(
-            "verified has -1, which is no class of y. Mark unchecked rows with NaN or None; "
-            "if -1 is a new class, pass a mapping from row to label"
+            "verified must be one entry a row, missing where nobody checked, or a mapping from row "
+            f"to label; got a {type(given).__name__} of shape {entries.shape} for {n_rows} rows"
         )
-    _warn_of_misspellings(labels, classes)
-    codes = encode(labels, every).astype(np.intp)
+    codes = read_labels(entries, classes, "verified", rows=index, advice=_ADVICE)
+    return Verified(np.flatnonzero(codes != MISSING), codes[codes != MISSING])
+
+
+def _read_keyed(given: Any, index: Any, n_rows: int, classes: Array) -> Verified:
+    keys, values = [key for key, _ in given.items()], [value for _, value in given.items()]
+    codes = read_labels(values, classes, "verified", rows=keys, advice=_ADVICE)
+    names = [key for key, code in zip(keys, codes, strict=True) if code != MISSING]
+    rows, codes = positions(names, index, n_rows, "verified"), codes[codes != MISSING]
     distinct, first, group = np.unique(rows, return_index=True, return_inverse=True)
     if (differs := codes != codes[first][group]).any():
         again = int(np.argmax(differs))
+        one, other = classes[[codes[first[group[again]]], codes[again]]].tolist()
         raise ValueError(
-            f"verified gives row {names[again]!r} two labels, {values[first[group[again]]]!r} "
-            f"and {values[again]!r}; keep one"
+            f"verified gives row {names[again]!r} two labels, {one!r} and {other!r}; keep one"
         )
-    return Verified(every, distinct, codes[first])
+    # A Series' index may be one that X has lost, and a mapping's labels may be meant as positions.
+    if isinstance(given, Mapping):
+        is_ambiguous = names != rows.tolist() and all(_is_position(key, n_rows) for key in names)
+    else:
+        is_ambiguous = index is None
+    return Verified(distinct, codes[first], is_ambiguous)
 
 
 def _is_keyed_series(given: Any, index: Any, n_rows: int) -> bool:
@@ -92,37 +88,20 @@ def _is_keyed_series(given: Any, index: Any, n_rows: int) -> bool:
     return False
 
 
-def _is_filled(label: Any, classes: Array) -> bool:
-    if isinstance(label, str):  # The csv module reads an empty cell as "".
-        return label.strip() != "" or label in classes.tolist()
-    return label is not np.ma.masked and not is_missing(label)
+def _is_position(name: Any, n_rows: int) -> bool:
+    is_number = isinstance(name, numbers.Real) and not isinstance(name, bool)
+    return is_number and bool(0 <= name < n_rows and name % 1 == 0)
 
 
-def _filled_entries(given: Any, n_rows: int, classes: Array) -> tuple[Array, list[Any]]:
-    # NumPy would turn a NaN among strings into the label "nan".
-    entries = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
-    if entries.shape != (n_rows,):
-        raise ValueError(
-            f"verified must be {_FORMS}; got a {type(given).__name__} of shape {entries.shape} "
-            f"for {n_rows} rows"
-        )
-    filled = ~np.ma.getmaskarray(given) if np.ma.isMaskedArray(given) else np.ones(n_rows, bool)
-    if entries.dtype.kind in "fmM":
-        filled &= entries == entries
-    elif entries.dtype.kind not in "iub":
-        filled &= [label is not None and _is_filled(label, classes) for label in entries]
-    kept = entries[filled]
-    return np.flatnonzero(filled), list(kept) if kept.dtype.kind in "mM" else kept.tolist()
-
-
-def _positions(names: list[Any], index: Any, n_rows: int) -> Array:
+def positions(names: list[Any], index: Any, n_rows: int, source: str) -> Array:
+    """Of the rows that `source` names: by label of the pandas index, or by position if none."""
     if index is None:
         for name in names:
-            is_number = isinstance(name, numbers.Real) and not isinstance(name, bool)
-            if not (is_number and 0 <= name < n_rows and name % 1 == 0):
+            if not _is_position(name, n_rows):
                 raise ValueError(
-                    f"verified names the unknown row {name!r}. Neither X nor y has a pandas "
-                    f"index, so rows are positions from 0 to {n_rows - 1}"
+                    f"{source} names the unknown row {name!r}. Neither X nor y has a pandas "
+                    f"index, so rows are positions from 0 to {n_rows - 1}. Behind a transformer or "
+                    "in cross-validation, pass one entry a row, in the order of X"
                 )
         return np.array(names, np.intp)
     if not names:
@@ -133,52 +112,12 @@ def _positions(names: list[Any], index: Any, n_rows: int) -> Array:
         name = names[int(np.argmax(found < 0))]
         if name in index[shared]:
             raise ValueError(
-                f"verified names the row {name!r}, which is in the index more than once; "
+                f"{source} names the row {name!r}, which is in the index more than once; "
                 "use reset_index, or pass one entry a row"
             )
         raise ValueError(
-            f"verified names the unknown row {name!r}; rows are labels of the input's index, "
-            f"such as {index[:1].tolist()[0]!r}"
+            f"{source} names the unknown row {name!r}; rows are labels of the input's index, "
+            f"such as {index[:1].tolist()[0]!r}. For positions, and in cross-validation, pass "
+            "one entry a row, in the order of X"
         )
-    positions: Array = np.flatnonzero(~shared)[found]
-    return positions
-
-
-def _kind(label: Any) -> str:
-    if isinstance(label, numbers.Real | np.bool_):
-        return "a number"
-    return "text" if isinstance(label, str) else type(label).__name__.rstrip("_")
-
-
-def _is_whole(label: Any) -> bool:
-    return bool(-(2**63) <= label < 2**64 and label % 1 == 0)
-
-
-def _warn_of_misspellings(labels: Array, classes: Array) -> None:
-    """A slip in a sheet would otherwise pass for a new class."""
-    if not isinstance(classes[0], str):
-        return
-    known = {name.strip().casefold(): name for name in classes.tolist()}
-    for name in sorted(set(labels.tolist()) - set(classes.tolist())):
-        if (like := known.get(name.strip().casefold())) is not None:
-            message = f"verified has {name!r}, which becomes a new class; was {like!r} meant?"
-            warnings.warn(message, UserWarning, stacklevel=4)
-
-
-def _like_classes(values: list[Any], names: list[Any], classes: Array) -> Array:
-    """The labels in the type of `classes`. A column with gaps turns whole numbers into floats."""
-    wanted = _kind(classes[0])
-    for name, label in zip(names, values, strict=True):
-        fits = _kind(label) == wanted or isinstance(label, type(classes[0]))
-        if fits and wanted == "a number":
-            fits = label in (0, 1) if classes.dtype.kind == "b" else _is_whole(label)
-        if not fits:
-            raise ValueError(
-                f"verified has {label!r} for row {name!r}, which is not a label of the type of "
-                f"y's classes, {listed(classes)}"
-            )
-    if wanted != "a number":
-        return np.array(values, None if classes.dtype.kind in "US" else classes.dtype)
-    whole = np.array([int(label) for label in values])
-    narrow = whole.astype(classes.dtype)
-    return narrow if (narrow == whole).all() else whole
+    return np.asarray(np.flatnonzero(~shared)[found])

@@ -14,7 +14,7 @@ from halfspaces._input.targets import is_missing, listed
 from halfspaces._typing import Array
 
 MISSING = -1  # The code of an entry that holds no label.
-_UNKNOWN = -2
+UNKNOWN = -2  # And of one that names no class, or several.
 _SHOWN_VALUES = 10
 
 
@@ -26,7 +26,7 @@ def as_entries(column: Any) -> Array:
     elif hasattr(column, "to_pylist"):  # narwhals takes an Arrow array only if it is chunked.
         column = column.to_pylist()
     elif np.ma.isMaskedArray(column):
-        column = np.where(np.ma.getmaskarray(column), None, column.data.astype(object))
+        column = column.tolist()
     if isinstance(column, list | tuple):  # NumPy would turn a NaN among strings into "nan".
         return np.fromiter(column, object, len(column))
     return np.asarray(column)
@@ -52,13 +52,13 @@ def read_labels(
     if entries.ndim != 1:
         raise ValueError(f"{name} must be one column of labels; got shape {entries.shape}")
     values, which = _distinct(entries)
-    match = _matcher(classes, [ignore] if isinstance(ignore, str) else ignore)
+    match = matcher(classes, [ignore] if isinstance(ignore, str) else ignore)
     found = np.array([match(value) for value in values], np.intp)
-    if len(unknown := np.flatnonzero(found == _UNKNOWN)):
+    if len(unknown := np.flatnonzero(found == UNKNOWN)):
         names = range(len(entries)) if rows is None else rows
         places = [
             f"{reprlib.repr(values[i])} at rows "
-            + listed([_plain(names[row]) for row in np.flatnonzero(which == i)])
+            + listed([_plain(names[row]) for row in np.flatnonzero(which == i).tolist()])
             for i in unknown[:_SHOWN_VALUES]
         ]
         if len(unknown) > _SHOWN_VALUES:
@@ -99,7 +99,8 @@ def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _matcher(classes: Array, ignore: Iterable[Any]) -> Callable[[Any], int]:
+def matcher(classes: Array, ignore: Iterable[Any] = ()) -> Callable[[Any], int]:
+    """From an entry to its position in `classes`, or to MISSING or UNKNOWN."""
     spellings: list[Callable[[Any], Any]] = [lambda value: value, _folded, _number]
     if classes.dtype.kind == "M":
         spellings = [lambda value: _instant(str(value))]
@@ -107,7 +108,7 @@ def _matcher(classes: Array, ignore: Iterable[Any]) -> Callable[[Any], int]:
     for spell, table in zip(spellings, tables, strict=True):
         for code, label in enumerate(classes):
             key = spell(_plain(label))
-            table[key] = _UNKNOWN if key in table else code
+            table[key] = UNKNOWN if key in table else code
     ignored = {_folded(entry) for entry in ignore}
 
     def match(value: Any) -> int:
@@ -118,7 +119,7 @@ def _matcher(classes: Array, ignore: Iterable[Any]) -> Callable[[Any], int]:
         for spell, table in zip(spellings, tables, strict=True):
             if (key := spell(value)) is not None and key in table:
                 return table[key]
-        return _UNKNOWN
+        return UNKNOWN
 
     return match
 

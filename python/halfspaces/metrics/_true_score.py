@@ -197,7 +197,7 @@ def _read(y: Any, y_pred: Any, verified: Any, known: Any) -> tuple[Array, Array,
         read_verified(verified, index, len(given), classes),
         np.full(len(given), MISSING),
     )
-    truth[checks.rows], classes = checks.codes, checks.classes
+    truth[checks.rows] = checks.codes
     given, predicted = (encode(labels, classes).astype(int) for labels in (given, predicted))
     return given, predicted, truth, classes
 

@@ -1,0 +1,74 @@
+"""The audit's tuned constants. Each comment says what goes wrong without its constant."""
+
+# From the labels alone
+
+# The least odds of a wrong label where the noise matrix cannot be believed: with one row a column,
+# and with ROWS_PER_COLUMN. Without them, most systematic errors pass for overlap between classes.
+HIDDEN_NOISE = (0.95, 0.5)
+# The same where it can be believed. A matrix without noise would otherwise rank no row.
+LEAST_HIDDEN_NOISE = 0.002
+# A common label multiplies those odds by at most this, or its every doubtful row is a suspect.
+COMMONEST_LABEL = 1.5
+# A label is rare below this fraction of a typical label's share, and then has lower odds.
+# Otherwise the right labels of a rare class lead the list, ahead of its missed rows.
+RARE_LABEL = 0.15
+# Hidden errors flatten the scores, and this power undoes that. Clean tables look noisier without.
+SHARPENING = 1.5
+# The matrix comes to be believed as it explains this share of the contradicted labels. Otherwise
+# hidden noise is added to random flips that it has already counted.
+EXPLAINED_RANGE = (0.5, 0.75)
+# Overlap is believed with this many rows of the second largest class for each column, which is a
+# usual rule for a logistic fit that needs no shrinkage.
+ROWS_PER_COLUMN = 50
+# The log-likelihood gain, in nats, that counts as more than chance. Every test in the audit uses
+# it: whether the scores predict the labels, whether they lack fit, and where to cut a stratum.
+SIGNIFICANT_NATS = 8
+# The gain asked of the scores is kept within these shares of the labels' entropy. Otherwise a
+# small table could never pass, and a huge one would pass on a useless signal.
+SIGNAL_RANGE = (0.01, 0.25)
+# Clusters lie apart if under this share of their rows has over this chance of being in another.
+# Otherwise some wrong labels at the edge of a distant cluster pass for overlap.
+BETWEEN_CLUSTERS = 0.01
+# A table of under this many rows is dealt into folds several times. Otherwise a seventh of its
+# suspects change with the seed.
+REPEATED_ROWS = 1000
+# The least probability in a likelihood, so that one row cannot decide between two models.
+LEAST_CHANCE = 1e-3
+
+# From checked rows. The letters are those of the model in correction.py.
+
+# Prior variances of A, B and D: a narrow set and a wide one. Without the matrices, errors that
+# depend on the class or the features cannot be learnt.
+MATRIX_VARIANCES = ((0.1, 0.1, 1.0), (0.5, 0.5, 6.0))
+# The prior variance of the offsets c, which let the true classes have other sizes than the labels.
+OFFSET_VARIANCE = 0.4
+# Prior means of a, b and g. They make a few checks start from the scores and the label.
+SCALAR_MEANS = (0.8, 1.7, 0.2)
+# Prior variances of a, b, g and f. Without f, a small batch of checks does harm under random flips.
+SCALAR_VARIANCES = (0.7, 1.5, 0.5, 0.3)
+# Prior log-odds that the labels alone are the better guide. Without them, a few checks that find
+# no error worsen the probabilities of a rare class.
+TRUST_NATS = 3
+# Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
+FEW_VERIFIED_ROWS = 15
+# The shares of checks that may themselves be wrong. Without the later ones, a reviewer's slips are
+# learnt as errors in the labels.
+SLIP_RATES = (0.0, 0.05, 0.15)
+# Prior odds that wrong rows were favoured for checking. Higher ones mistake rows from `next_batch`
+# for complaints, and lower ones miss complaints.
+COMPLAINT_ODDS = 0.05
+# Newton steps for the model. More change nothing.
+CORRECTION_STEPS = 12
+# The model's cost is cubic in the checks. Any beyond these count only as rows of the final fit.
+MOST_VERIFIED_ROWS = 1500
+
+# The interval and the next batch
+
+# Rows are cut into this many bands by their chance of being wrong, which narrows the interval.
+INTERVAL_BANDS = 3
+# A batch is picked from a pool of this many rows a pick. A smaller pool teaches the model less.
+POOL_PER_PICK = 8
+# A report keeps this many rows for the pool, whose cost is quadratic in them.
+LARGEST_POOL = 2000
+# This share of a batch is spread over all rows. Without it, the interval is twice as wide.
+EVEN_SHARE = 0.2
