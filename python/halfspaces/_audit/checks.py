@@ -16,7 +16,7 @@ from halfspaces._audit.correction import learnt_classes, log_likelihood
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.evidence import Evidence, Rows, blocks, normalised, ranks
 from halfspaces._audit.identifiable import from_labels_alone, predicts_labels
-from halfspaces._audit.interval import noise_rate_interval
+from halfspaces._audit.interval import TAIL, noise_rate_interval
 from halfspaces._audit.selection import how_picked
 from halfspaces._audit.verified import Verified
 from halfspaces._typing import Array
@@ -96,7 +96,8 @@ def weigh_checks(
         low, high = noise_rate_interval(evidence, verified, suspicion, predicted, rng)
         if len(rows) == np.count_nonzero(evidence.weights):
             return low, high
-        slip = shares.sum(axis=0) @ tuning.SLIP_RATES
+        # Slips can be told from errors only where the labels alone are a plausible guide.
+        slip = softmax(logs[1]) @ tuning.SLIP_RATES if shares[1].sum() > TAIL else 0
         return float(np.clip(low - slip * (1 - 2 * low), 0, min(low, picked.least_rate))), high
 
     return Weighed(table, interval)

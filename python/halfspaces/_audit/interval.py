@@ -14,7 +14,7 @@ from halfspaces._audit.evidence import Evidence, ranks
 from halfspaces._audit.verified import Verified
 from halfspaces._typing import Array
 
-_TAIL = 0.025
+TAIL = 0.025
 _DRAWS = 4000
 
 
@@ -41,8 +41,8 @@ def noise_rate_interval(
     errors = size * total(wrong) / sampled
     rights = np.maximum(size - errors, 0)
     shape = (_DRAWS, len(size))
-    low = np.quantile(rng.beta(errors + 1e-9, rights + 1, shape) @ unknown, _TAIL)
-    high = np.quantile(rng.beta(errors + 1, rights + 1e-9, shape) @ unknown, 1 - _TAIL)
+    low = np.quantile(rng.beta(errors + 1e-9, rights + 1, shape) @ unknown, TAIL)
+    high = np.quantile(rng.beta(errors + 1, rights + 1e-9, shape) @ unknown, 1 - TAIL)
 
     # Where the model can tell a stratum's verified rows from the rest, allow for the difference.
     gaps = total(~checked * predicted) - unknown * total(checked * predicted) / sampled

@@ -13,6 +13,7 @@ from scipy.special import logit, softmax
 from scipy.stats import multivariate_normal
 
 from halfspaces._audit import tuning
+from halfspaces._audit.interval import TAIL
 from halfspaces._typing import Array
 
 _GRID = (np.arange(100) + 0.5) / 100
@@ -48,7 +49,7 @@ def how_picked(ranks: Array, wrong: Array) -> Selection:
     logs[-1] += np.log(2 * (1 - seen))
     logs[:-2] += np.log(tuning.COMPLAINT_ODDS * seen / len(_GRID) / (1 - rates[:-2]))
     chances = softmax(logs)
-    least = rates[np.searchsorted(chances.cumsum(), 0.025)] - rates[0]
+    least = rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
     return Selection(
         favoured=np.exp(logit(seen) - chances @ logit(rates)),
         least_rate=least if chances[:-2].sum() > 0.5 else 1.0,
