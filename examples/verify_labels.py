@@ -7,6 +7,7 @@ for the people who would fill in the sheets. Needs pandas.
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
@@ -21,11 +22,11 @@ y = pd.Series(rule.predict(X), X.index)
 
 
 def fill_in(path: Path) -> None:
-    sheet = pd.read_csv(path, index_col=0)
-    sheet.assign(checked=truth[sheet.index]).to_csv(path)
+    sheet = pd.read_csv(path)
+    sheet.assign(checked=truth[sheet["row"]].to_numpy()).to_csv(path, index=False)
 
 
-def accuracy(labels: pd.Series, verified: dict[int, int] | None = None) -> float:
+def accuracy(labels: pd.Series, verified: np.ndarray | None = None) -> float:
     model = hs.HalfspaceClassifier(random_state=0).fit(X, labels, verified=verified)
     return model.score(X_test, truth_test)
 
@@ -33,19 +34,17 @@ def accuracy(labels: pd.Series, verified: dict[int, int] | None = None) -> float
 report = hs.find_label_errors(X, y, random_state=0)
 print(report)
 
-verified: dict[int, int] = {}
 with TemporaryDirectory() as folder:
     for number in range(4):
         path = Path(folder, f"sheet_{number}.csv")
-        report.to_frame().iloc[report.next_batch(50)].assign(checked=None).to_csv(path)
+        report.write_sheet(path, report.next_batch(50))
         fill_in(path)
-        verified |= pd.read_csv(path, index_col=0)["checked"].to_dict()
+        verified = report.read_sheet(path)  # One entry a row, with the earlier rounds' checks.
         report = hs.find_label_errors(X, y, random_state=0, verified=verified)
         print(report)
 
 print(report.confusions().head().round().to_string(index=False))
-overwritten = y.copy()
-overwritten.update(pd.Series(verified))
+overwritten = y.where(pd.isna(verified), truth)
 print(f"wrong labels, in truth: {(y != truth).mean():.1%}")
 print(f"accuracy with the labels as given: {accuracy(y):.1%}")
 print(f"accuracy with 200 labels overwritten: {accuracy(overwritten):.1%}")

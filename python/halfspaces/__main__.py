@@ -60,18 +60,19 @@ def _verify(X: Array, y: Array) -> None:
     print(f"\nSystematic errors: a crude rule labels the ten digits, {wrong:.0%} of them wrongly.")
     print("Each round checks the 50 rows of report.next_batch(50), and passes them as verified=.")
     print("\nrows checked  estimated noise rate        if overwritten   as verified")
-    verified: dict[int, int] = {}
+    verified = np.full(len(noisy), np.nan)  # One entry a row, missing until the row is checked.
     for _ in range(5):
         report = find_label_errors(train, noisy, random_state=0, verified=verified)
         interval = report.noise_rate_interval
-        doubt = "{:.0%} to {:.0%}".format(*interval) if interval else "only those visible"
-        overwritten = noisy.copy()
-        overwritten[list(verified)] = list(verified.values())
+        bounds = "{:.0%} to {:.0%}".format(*interval) if interval else "only those visible"
+        is_checked = ~np.isnan(verified)
+        overwritten = np.where(is_checked, clean, noisy)
         before = model.fit(train, overwritten).score(test, truth)
         after = model.fit(train, noisy, verified=verified).score(test, truth)
-        rate = f"{report.noise_rate:.0%} ({doubt})"
-        print(f"{len(verified):>12}  {rate:<28}{before:>14.1%}{after:>14.1%}")
-        verified |= {row: clean[row] for row in report.next_batch(50)}
+        rate = f"{report.noise_rate:.0%} ({bounds})"
+        print(f"{is_checked.sum():>12}  {rate:<28}{before:>14.1%}{after:>14.1%}")
+        batch = report.next_batch(50)
+        verified[batch] = clean[batch]
 
 
 def _main() -> None:

@@ -4,25 +4,22 @@ The checks may favour wrong rows, a few may be slips, and all may have been matc
 rows. Each explanation is weighed by how well it predicts every check from the others.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from halfspaces._audit import tuning
+from halfspaces._audit.alignment import chance_aligned
 from halfspaces._audit.correction import learnt_classes, log_likelihood
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.evidence import Evidence, Rows, blocks, normalised, ranks
-from halfspaces._audit.identifiable import from_labels_alone, predicts_labels
+from halfspaces._audit.identifiable import from_labels_alone
 from halfspaces._audit.interval import TAIL, noise_rate_interval
 from halfspaces._audit.selection import how_picked
 from halfspaces._audit.verified import Verified
 from halfspaces._typing import Array
-
-_ERRORS = 3  # A mean differs from what chance gives if it is this many standard errors away.
-_UNEXPLAINED = 0.75  # Checks form no labelling if a model leaves this share of their entropy.
 
 
 @dataclass(frozen=True)
@@ -40,10 +37,8 @@ def weigh_checks(
     wrong, certain = said != codes[rows], said[:, None] == np.arange(n_classes)
     alone = from_labels_alone(evidence, directions, rng)
     if wrong.all():  # Corrections alone do not say how common errors are.
-        table, known = (
-            evidence.for_all(alone),
-            evidence.weights[rows].sum() / evidence.weights.sum(),
-        )
+        table = evidence.for_all(alone)
+        known = evidence.weights[rows].sum() / evidence.weights.sum()
         table[rows] = certain
         return Weighed(table, lambda: (float(known), 1.0))
 
@@ -67,30 +62,23 @@ def weigh_checks(
     slips = np.array(tuning.SLIP_RATES)[:, None, None]
     reviewers = np.where(certain, 1 - slips, slips / (n_classes - 1))
     chances = np.einsum("gik,sik->gsi", guides, reviewers)
-    by_frequency = np.bincount(said)[said] / (len(rows) + n_classes - 1)
     logs = log_likelihood(chances[:, :, some]) - np.log(len(reviewers))
     logs[0] -= tuning.TRUST_NATS
     shares = softmax(logs)
-    # Checks that were matched to the wrong rows bear no relation to suspicion. Nor do they form a
-    # labelling that a model could learn, as the checks of two swapped classes do.
-    blind = log_likelihood(by_frequency[some])
-    is_unrelated = not _follow_suspicion(places[0], wrong)
-    if is_unrelated and logs.max() < _UNEXPLAINED * blind and predicts_labels(evidence):
-        _object_if_at_chance(verified, codes[rows], n_classes, teach_nothing=logs.max() < blind)
+    by_frequency = np.bincount(said)[said[some]] / (len(rows) + n_classes - 1)
+    guessed = float(log_likelihood(by_frequency))
+    aligned = chance_aligned(evidence, verified, places[0], logs.max(), guessed)
 
     # A handful of checks, of which one may itself be wrong, should not overturn the rest.
     n_blind = np.sum(~wrong) + np.sum(wrong) / picked.favoured
-    share = shares[0].sum() * -np.expm1(-n_blind / tuning.FEW_VERIFIED_ROWS)
-    # Unrelated ones must also predict each other better than their frequencies do.
-    relevance = expit(logs.max() - blind - tuning.TRUST_NATS) if is_unrelated else 1.0
-    share *= relevance
+    share = aligned * shares[0].sum() * -np.expm1(-n_blind / tuning.FEW_VERIFIED_ROWS)
     for part in blocks(n_rows, n_classes):
         table[part] = share * tilted(table[part], part, 1 / picked.favoured)
         table[part] += (1 - share) * evidence.posterior(part)
     predicted = 1 - evidence.own(table)
     weights = shares[:, :, None] / np.maximum(chances, 1e-300)
     believed = np.einsum("gsi,gik,sik->ik", weights, guides, reviewers)
-    table[rows] = relevance * normalised(believed + 1e-12 * certain) + (1 - relevance) * guides[1]
+    table[rows] = aligned * normalised(believed + 1e-12 * certain) + (1 - aligned) * guides[1]
 
     def interval() -> tuple[float, float]:
         low, high = noise_rate_interval(evidence, verified, suspicion, predicted, rng)
@@ -101,39 +89,3 @@ def weigh_checks(
         return float(np.clip(low - slip * (1 - 2 * low), 0, min(low, picked.least_rate))), high
 
     return Weighed(table, interval)
-
-
-def _follow_suspicion(places: Array, wrong: Array) -> bool:
-    """Whether the checked rows rank above the others, or the wrong ones above the right ones."""
-    n_wrong, n_right = np.sum(wrong), np.sum(~wrong)
-    if n_wrong < tuning.FEW_VERIFIED_ROWS:
-        return True  # So few errors leave nothing to explain.
-    tilt = (places.mean() - 0.5) * np.sqrt(12 * len(places))
-    gap = (places[wrong].mean() - places[~wrong].mean()) * np.sqrt(12 / (1 / n_wrong + 1 / n_right))
-    return bool((tilt + gap) / np.sqrt(2) > _ERRORS or max(tilt, gap) > _ERRORS)
-
-
-def _object_if_at_chance(
-    verified: Verified, labels: Array, n_classes: int, *, teach_nothing: bool
-) -> None:
-    """Raises or warns if the checks agree with their rows' labels no more than by chance."""
-    m, agreement = len(labels), np.mean(labels == verified.codes)
-    by_chance = np.bincount(labels, minlength=n_classes)[verified.codes].mean() / m
-    margin = _ERRORS * np.sqrt(by_chance * (1 - by_chance) / m)
-    if agreement > by_chance + margin:
-        return
-    finding = (
-        f"verified seems to be matched to the wrong rows: {agreement:.0%} of the checks agree with "
-        f"y, where chance gives {by_chance:.0%}, and the features do not explain them. Pass one "
-        "entry a row, in the order of X. Keys are labels of the pandas index of X or y, or else "
-        "positions, and do not follow rows that are moved, as in cross-validation"
-    )
-    # Honest checks of very poor labels can look the same, unless they or the classes are many:
-    # enough to show that the agreement is not even a fifth of the way from chance to perfect.
-    if (
-        verified.is_ambiguous
-        or max(agreement, by_chance) + margin < by_chance + (1 - by_chance) / 5
-    ):
-        raise ValueError(finding)
-    if teach_nothing and agreement < by_chance + margin / 2:
-        warnings.warn(f"{finding}. They count for little.", UserWarning, stacklevel=5)

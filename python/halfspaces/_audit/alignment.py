@@ -1,0 +1,56 @@
+"""Detects checks that were matched to the wrong rows.
+
+Such checks bear no relation to their rows' suspicion, and agree with the labels only by chance.
+Nor do they form a labelling that a model can learn, as the checks of two swapped classes do.
+"""
+
+import warnings
+
+import numpy as np
+from scipy.special import expit
+
+from halfspaces._audit import tuning
+from halfspaces._audit.evidence import Evidence
+from halfspaces._audit.identifiable import predicts_labels
+from halfspaces._audit.verified import Verified
+from halfspaces._typing import Array
+
+_STANDARD_ERRORS = 3
+
+
+def chance_aligned(
+    evidence: Evidence, verified: Verified, suspicion: Array, fitted: float, guessed: float
+) -> float:
+    """The chance that the checks belong to their rows. Raises if they plainly do not.
+
+    `suspicion` has the checked rows' ranks. `fitted` and `guessed` are the checks' log-likelihoods
+    under the best model, and under their own frequencies.
+    """
+    labels = evidence.codes[verified.rows]
+    m, wrong = len(labels), labels != verified.codes
+    if wrong.sum() < tuning.FEW_VERIFIED_ROWS:
+        return 1.0
+    # In standard errors: how far the checked rows rank above all, and the wrong above the right.
+    tilt = (suspicion.mean() - 0.5) * np.sqrt(12 * m)
+    gap = np.corrcoef(suspicion, wrong)[0, 1] * np.sqrt(m)
+    if max(tilt, gap, (tilt + gap) / np.sqrt(2)) > _STANDARD_ERRORS:
+        return 1.0
+
+    agreement = 1 - wrong.mean()
+    by_chance = np.bincount(labels, minlength=len(evidence.noise))[verified.codes].mean() / m
+    margin = _STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / m)
+    is_learnt = fitted > (1 - tuning.LEAST_RELATION) * guessed
+    if agreement <= by_chance + margin and not is_learnt and predicts_labels(evidence):
+        finding = (
+            f"verified seems to be matched to the wrong rows: {agreement:.0%} of the checks agree "
+            f"with y, where chance gives {by_chance:.0%}, and the features do not explain them. "
+            "Pass one entry a row, in the order of X. Keys are labels of the pandas index of X or "
+            "y, or else positions, and do not follow rows that move, as in cross-validation"
+        )
+        # Honest checks of very poor labels look the same, unless they or the classes are many.
+        most_kappa = (max(agreement - by_chance, 0) + margin) / (1 - by_chance)
+        if verified.is_ambiguous or most_kappa < tuning.LEAST_RELATION:
+            raise ValueError(finding)
+        if fitted < guessed and agreement < by_chance + margin / _STANDARD_ERRORS:
+            warnings.warn(f"{finding}. They count for little.", UserWarning, stacklevel=5)
+    return float(expit(fitted - guessed - tuning.TRUST_NATS))
