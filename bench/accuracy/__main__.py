@@ -1,4 +1,7 @@
-"""Trains each method on labels that are partly wrong, and scores it on trusted ones."""
+"""Trains each method on labels that are partly wrong, and scores it on trusted ones.
+
+The peers run once: their records are kept, and used again unless --methods names them.
+"""
 
 import argparse
 import sys
@@ -13,7 +16,7 @@ from bench import tables as markdown
 from bench.accuracy import ordinary, real_noise, report, synthetic
 from bench.accuracy.cases import Case, MissingDataError
 from bench.accuracy.measure import measure
-from bench.accuracy.methods import DEFAULTS, METHODS, OURS, Trial, applies
+from bench.accuracy.methods import METHODS, OURS, PEERS, Trial, usual
 from bench.accuracy.records import Record, Store
 from bench.peers import TUNED
 
@@ -27,7 +30,7 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("yardsticks", nargs="*", help=f"run only these of: {', '.join(YARDSTICKS)}")
     add("--real-noise", type=Path, metavar="FOLDER", help="the tasks with real label errors")
-    add("--methods", nargs="+", choices=list(METHODS), default=DEFAULTS, help="run these anew")
+    add("--methods", nargs="+", choices=list(METHODS), help="run only these, and anew")
     add("--tasks", nargs="+", help="run and report only these")
     add("--name", default=OURS, help="store this version's records under this name")
     add("--against", nargs="+", default=[TUNED], metavar="NAME", help="pair with these records")
@@ -37,7 +40,7 @@ def parse() -> argparse.Namespace:
     add("--out", type=Path, default=ROOT / "bench/out/accuracy", help="the folder of the records")
     add("--resume", action="store_true", help="run only what has no record")
     add("--no-run", action="store_true", help="only report the records")
-    add("--docs", action="store_true", help="rewrite their tables in docs/accuracy.md")
+    add("--docs", action="store_true", help="rewrite their tables in the manual")
     options = parser.parse_args()
     if unknown := set(options.yardsticks) - set(YARDSTICKS):
         parser.error(f"no yardstick is called {min(unknown)!r}")
@@ -46,9 +49,6 @@ def parse() -> argparse.Namespace:
     if options.docs and (options.quick or options.tasks or options.name != OURS):
         parser.error("--docs needs a full run, without --name")
     options.yardsticks = options.yardsticks or YARDSTICKS[0 if options.real_noise else 1 :]
-    if "cleanlab" in options.methods and find_spec("cleanlab") is None:
-        print("skipping cleanlab: pip install cleanlab", file=sys.stderr)
-        options.methods = [method for method in options.methods if method != "cleanlab"]
     return options
 
 
@@ -64,17 +64,26 @@ def select(yardstick: str, options: argparse.Namespace) -> list[Case]:
     return [case for case in cases if not options.tasks or case.task in options.tasks]
 
 
-def run(cases: list[Case], store: Store, options: argparse.Namespace) -> None:
-    methods = [method for method in options.methods if applies(method, store.yardstick)]
-    names = {method: options.name if method == OURS else method for method in methods}
-    if not options.resume:
-        for name in names.values():
+def named(yardstick: str, options: argparse.Namespace) -> dict[str, str]:
+    """The methods to run, and the names of their records."""
+    methods = options.methods or usual(yardstick)
+    if "cleanlab" in methods and find_spec("cleanlab") is None:
+        print("skipping cleanlab: pip install cleanlab", file=sys.stderr)
+        methods = [method for method in methods if method != "cleanlab"]
+    return {method: options.name if method == OURS else method for method in methods}
+
+
+def run(
+    cases: list[Case], store: Store, names: dict[str, str], options: argparse.Namespace
+) -> None:
+    for method, name in names.items():
+        if not options.resume and (options.methods or method not in PEERS):
             store.forget(name, {case.key for case in cases})
     done = {method: store.read(name) for method, name in names.items()}
     audit = options.audit or (options.docs and store.yardstick == "real")
     missing, loaded = set(), None
     for case in tqdm(cases, store.yardstick, unit=" splits", disable=None):
-        wanted = [method for method in methods if case.key not in done[method]]
+        wanted = [method for method in names if case.key not in done[method]]
         if not wanted or case.task in missing:
             continue
         try:
@@ -102,15 +111,14 @@ def main(options: argparse.Namespace) -> None:
     if unknown := set(options.tasks or ()) - {c.task for cases in selected.values() for c in cases}:
         sys.exit(f"no task of this run is called {min(unknown)!r}")
     for yardstick, cases in selected.items():
-        store = Store(options.out, yardstick)
+        store, names = Store(options.out, yardstick), named(yardstick, options)
         if not options.no_run:
-            run(cases, store, options)
-        ran = [options.name if method == OURS else method for method in options.methods]
+            run(cases, store, names, options)
         for baseline in options.against:
             if not store.read(baseline):
                 print(f"{yardstick} has no records of {baseline!r} to pair with", file=sys.stderr)
-            names = list(dict.fromkeys([*ran, baseline]))
-            if records := recorded(cases, store, names):
+            shown = list(dict.fromkeys([*names.values(), baseline]))
+            if records := recorded(cases, store, shown):
                 print(
                     markdown.page(report.comparison(yardstick, records, baseline, options.by_task))
                 )
@@ -119,11 +127,12 @@ def main(options: argparse.Namespace) -> None:
 
 
 def rewrite_docs(cases: list[Case], store: Store) -> None:
-    records = recorded(cases, store, DEFAULTS)
-    if lacking := sum(applies(m, store.yardstick) for m in DEFAULTS) * len(cases) - len(records):
+    records = recorded(cases, store, usual(store.yardstick))
+    if lacking := len(usual(store.yardstick)) * len(cases) - len(records):
         sys.exit(f"--docs needs a full run, and {store.yardstick} lacks {lacking}; add --resume")
-    page, tables = ROOT / "docs/accuracy.md", report.manual(store.yardstick, records)
-    page.write_text(markdown.fill(page.read_text("utf-8"), tables, store.yardstick), "utf-8")
+    tables = report.manual(store.yardstick, records)
+    for page in ROOT / "docs/accuracy.md", ROOT / "docs/votes.md":
+        page.write_text(markdown.fill(page.read_text("utf-8"), tables, store.yardstick), "utf-8")
 
 
 if __name__ == "__main__":

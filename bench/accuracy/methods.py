@@ -18,6 +18,7 @@ from bench.peers import TUNED, tuned_logistic
 
 OURS = "halfspaces"
 TRUE_LABELS = "true labels"
+SHARES = {"true shares": 0, "shares a fifth off": 0.2}
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,14 @@ class Trial:
     def tuned(self) -> Outcome:
         return peer(lambda _: tuned_logistic(), self)
 
+    @cached_property
+    def tuned_on_truth(self) -> Outcome:
+        """What the wrong labels cost: the tuned logistic, given the rows whose truth is known."""
+        data, seconds = self.scaled
+        known = data.y_true != UNKNOWN
+        known_rows = replace(data, X=data.X[known], y=data.y_true[known])
+        return _fit(tuned_logistic(), known_rows, seconds)
+
 
 def _has_unit_rows(X: Any) -> bool:
     return np.allclose(np.linalg.norm(X[:100], axis=1), 1, atol=0.01)
@@ -74,6 +83,14 @@ def ours(trial: Trial) -> Outcome:
     return replace(
         outcome, quality=report.quality, flagged=report.suspects, noise_rate=report.noise_rate
     )
+
+
+def with_shares(error: float, trial: Trial) -> Outcome:
+    """Told the true shares, each too high or too low by `error` times itself."""
+    counts = np.bincount(trial.data.y_true[trial.data.y_true != UNKNOWN])
+    signs = np.random.default_rng(trial.seed).permutation(np.resize([1, -1], len(counts)))
+    shares = dict(enumerate(counts * (1 + error * signs)))
+    return _fit(hs.HalfspaceClassifier(random_state=trial.seed, class_shares=shares), trial.data)
 
 
 def combined(scheme: Callable[[Any], Any], trial: Trial) -> Outcome:
@@ -109,27 +126,22 @@ def cleanlab(trial: Trial) -> Outcome:
     )
 
 
-def on_true_labels(trial: Trial) -> Outcome:
-    """What the wrong labels cost: the tuned logistic, given the rows whose truth is known."""
-    data, seconds = trial.scaled
-    known = data.y_true != UNKNOWN
-    return _fit(tuned_logistic(), replace(data, X=data.X[known], y=data.y_true[known]), seconds)
-
-
 METHODS: dict[str, Callable[[Trial], Outcome]] = {
     OURS: ours,
     "LogisticRegression": partial(peer, lambda _: LogisticRegression(max_iter=1000)),
     TUNED: lambda trial: trial.tuned,
     "cleanlab": cleanlab,
-    TRUE_LABELS: on_true_labels,
+    TRUE_LABELS: lambda trial: trial.tuned_on_truth,
+    **{name: partial(with_shares, error) for name, error in SHARES.items()},
     "LinearSVC": partial(peer, lambda seed: LinearSVC(random_state=seed)),
     "SGDClassifier": partial(peer, lambda seed: SGDClassifier(random_state=seed)),
     "one-vs-rest": partial(combined, OneVsRestClassifier),
     "one-vs-one": partial(combined, OneVsOneClassifier),
 }
 # The others run only when they are named. LinearSVC takes minutes a fit on Fashion-MNIST.
-DEFAULTS = [OURS, "LogisticRegression", TUNED, "cleanlab", TRUE_LABELS]
+PEERS = ["LogisticRegression", TUNED, "cleanlab", TRUE_LABELS]
 
 
-def applies(method: str, yardstick: str) -> bool:
-    return method != TRUE_LABELS or yardstick == "real"  # The others have a clean condition.
+def usual(yardstick: str) -> list[str]:
+    """The methods of the manual's tables. The other yardsticks have clean labels as a condition."""
+    return [OURS, *PEERS, *SHARES] if yardstick == "real" else [OURS, *PEERS[:-1]]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from bench.accuracy.methods import OURS, TRUE_LABELS
+from bench.accuracy.methods import OURS, SHARES, TRUE_LABELS
 from bench.accuracy.records import Record
 from bench.peers import TUNED
 
@@ -29,6 +29,8 @@ GRADES = {
     "f1": Grade("F1 of flagged rows", digits=2),
     "rate_error": Grade("error of the noise rate", digits=2, lower_is_better=True),
     "flagged": Grade("rows flagged, %", 100, 1, lower_is_better=True),
+    "consensus": Grade("training labels right, %", 100, 1),
+    "ranking": Grade("rank correlation of sources", digits=2),
 }
 _MAIN = ["accuracy", "log_loss", "auc"]
 _AUDIT = ["average_precision", "f1", "rate_error"]
@@ -65,14 +67,16 @@ def comparison(
 
 
 def manual(yardstick: str, records: list[Record]) -> dict[str, str]:
-    """The tables for docs/accuracy.md, by the names of their markers."""
+    """The tables for the manual, by the names of their markers."""
     data = _frame(records)
     if yardstick == "real":
+        told, data = data[data.method.isin([OURS, *SHARES])], data[~data.method.isin(SHARES)]
         wrong = data.groupby("task").wrong.first().map(" ({:.0%})".format)
         named = data.assign(task=data.task + data.task.map(wrong))
         rows = _levels(named, "accuracy", "task") + _levels(data, "accuracy", "all")
         found = {
             "accuracy": _markdown(["task (wrong labels)"], rows),
+            "shares": _markdown([""], _levels(told, "accuracy", "all")),
             "audit": _markdown(["mean"], _means(data[data.method != TRUE_LABELS], _AUDIT)),
         }
     elif yardstick == "synthetic":
@@ -81,6 +85,12 @@ def manual(yardstick: str, records: list[Record]) -> dict[str, str]:
         found = {grade: _markdown(["labels"], _against_tuned(data, grade)) for grade in _MAIN}
         found["steadiness"] = _markdown(["test predictions"], _steadiness(data))
     return {f"{yardstick}, {name}": table for name, table in found.items()}
+
+
+def of_votes(records: list[Record]) -> dict[str, str]:
+    data, grades = _frame(records), ["accuracy", "consensus", "ranking"]
+    by_task = {f"votes, {g}": _markdown(["task"], _levels(data, g, "task")) for g in grades}
+    return by_task | {"votes, means": _markdown(["mean"], _means(data, grades))}
 
 
 def _frame(records: list[Record]) -> pd.DataFrame:

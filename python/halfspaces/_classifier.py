@@ -12,10 +12,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from halfspaces._audit.refit import fit_verified
+from halfspaces._audit.learn import learn
+from halfspaces._audit.shares import read_shares
+from halfspaces._audit.targets import read_targets
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._export import as_logistic_regression, as_onnx
-from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import Fit
@@ -30,7 +31,6 @@ from halfspaces._input.targets import (
     as_labels,
     as_weights,
     check_two_or_more,
-    class_totals,
     encode,
     find_classes,
     listed,
@@ -66,6 +66,10 @@ class HalfspaceClassifier(LinearClassifier):
     half_life : float or None
         For `partial_fit`: a row counts half as much once this many more have come, so that the
         model follows drift. With None, all rows count alike.
+    class_shares : None or dict
+        Each class's true share of the training rows, if it is known. The intercepts move until the
+        mean probabilities match. This states a fact, whereas `class_weight` states which mistakes
+        cost most, and is applied afterwards.
 
     Attributes
     ----------
@@ -105,6 +109,7 @@ class HalfspaceClassifier(LinearClassifier):
         random_state: int | np.random.RandomState | np.random.Generator | None = None,
         verbose: bool = False,
         half_life: float | None = None,
+        class_shares: Mapping[Any, float] | None = None,
     ) -> None:
         self.sigma = sigma
         self.fit_intercept = fit_intercept
@@ -114,15 +119,18 @@ class HalfspaceClassifier(LinearClassifier):
         self.random_state = random_state
         self.verbose = verbose
         self.half_life = half_life
+        self.class_shares = class_shares
 
     def fit(
         self,
         X: MatrixLike,
-        y: ArrayLike,
+        y: ArrayLike | None,
         sample_weight: ArrayLike | None = None,
         *,
         verified: VerifiedLike | None = None,
         groups: ArrayLike | None = None,
+        votes: Any = None,
+        soft_labels: Any = None,
     ) -> Self:
         """Fit to dense or sparse rows. X is read in blocks, so it may be a memory map.
 
@@ -131,18 +139,27 @@ class HalfspaceClassifier(LinearClassifier):
 
         `groups` has a name or number for each row. Rows of one group, such as one patient's, are
         never used to judge a candidate that has seen any of them. Identical rows need no group.
+
+        `votes` is a table with a column for each source, missing where it did not vote, or a long
+        frame with the columns row, source and label. `soft_labels` has each row's probabilities, in
+        a column for each sorted class or, in a frame, named by class. The fit learns from either in
+        place of y, which may then be None.
         """
         with self._all_or_nothing():
             settings, rng = self._read_settings(), as_generator(self.random_state)
-            matrix, codes = self._read_training(X, y)
-            weights, n_classes = as_weights(sample_weight, len(codes)), len(self.classes_)
-            data = Labelled(matrix, codes, n_classes, weights, as_groups(groups, len(codes)))
-            if verified is None:
-                factors = self._factors(class_totals(codes, n_classes, weights))
-                fit = fit_arrays(data, settings, rng, factors)
-            else:
-                checked = read_verified(verified, index_of(X, y), len(codes), self.classes_)
-                fit = fit_verified(data, checked, settings, rng, self._factors)
+            matrix, index = self._read_features(X, reset=True), index_of(X, y)
+            n_rows = matrix.shape[0]
+            targets = read_targets(y, n_rows, index, votes, soft_labels)
+            self.classes_ = classes = targets.classes
+            weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
+            data = Labelled(matrix, targets.codes, len(classes), weights, hashes)
+            checked = read_verified(verified, index, n_rows, classes)
+            shares = read_shares(self.class_shares, classes)
+            if shares is not None and not self.fit_intercept:
+                raise ValueError(
+                    "class_shares moves the intercepts, so it needs fit_intercept=True"
+                )
+            fit = learn(data, targets, checked, shares, settings, rng, self._factors)
             self._take(fit, matrix.dtype)
         return self
 
@@ -159,6 +176,8 @@ class HalfspaceClassifier(LinearClassifier):
         keeps a random sample of about 20,000 rows at most, which it fits again as the stream grows.
         After `fit`, the stream's model is averaged with the fitted one, each counting by its rows.
         """
+        if self.class_shares is not None:
+            raise ValueError("class_shares needs all the rows at once; use fit, not partial_fit")
         with self._all_or_nothing():
             options = Options(self._read_settings(), self._read_half_life(), self._factors)
             first = not self.__sklearn_is_fitted__()

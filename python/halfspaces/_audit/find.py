@@ -1,6 +1,8 @@
 """The audit: score every row out of fold, weigh its label, and report."""
 
 import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,15 +13,23 @@ from halfspaces._audit.directions import Directions
 from halfspaces._audit.identifiable import from_labels_alone, predicts_labels
 from halfspaces._audit.pred_probs import read_probabilities
 from halfspaces._audit.report import LabelReport
-from halfspaces._audit.scores import check_memory, evidence_of_fit, evidence_of_probabilities
+from halfspaces._audit.scores import (
+    check_memory,
+    evidence_of_fit,
+    evidence_of_probabilities,
+    relative_weights,
+)
+from halfspaces._audit.shares import evidence_with_shares, read_shares, shifted
+from halfspaces._audit.targets import read_targets
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
+from halfspaces._audit.votes import consensus, evidence_of_classes, majority, source_table
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.checks import as_generator, thread_count
 from halfspaces._input.features import as_matrix
 from halfspaces._input.groups import as_groups
-from halfspaces._input.targets import as_labels, as_weights, check_two_or_more, encode, find_classes
-from halfspaces._typing import MatrixLike
+from halfspaces._input.targets import as_weights
+from halfspaces._typing import Matrix, MatrixLike
 
 
 def find_label_errors(
@@ -33,6 +43,8 @@ def find_label_errors(
     sample_weight: ArrayLike | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
+    votes: Any = None,
+    class_shares: Mapping[Any, float] | None = None,
 ) -> LabelReport:
     """Estimate each row's true class, from a fit that did not see the row and from its label.
 
@@ -54,36 +66,55 @@ def find_label_errors(
         Out-of-fold probabilities from any model, with a column for each class of y: named by class,
         or else in sorted order. With two classes, the second one's column is enough. They replace
         the linear fit. X is then optional, but helps to tell errors from overlap between classes.
+    votes, class_shares
+        As for `HalfspaceClassifier`. With votes, `suggested_labels` is their consensus, and y is
+        the label now in use; None stands for the consensus before any checks.
     """
     settings = Settings(threads=thread_count(n_jobs), verbose=bool(verbose))
     rng, index = as_generator(random_state), index_of(X, y)
     matrix = None if X is None else as_matrix(X, threads=settings.threads)
-    labels = as_labels(y, None if matrix is None else matrix.shape[0])
-    classes, n_rows = find_classes(labels), len(labels)
-    check_two_or_more(classes)
-    check_memory(n_rows, len(classes))
-    codes, checked = encode(labels, classes), read_verified(verified, index, n_rows, classes)
-    weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
-
-    if pred_probs is not None:
-        evidence = evidence_of_probabilities(
-            read_probabilities(pred_probs, n_rows, classes, "pred_probs", index), codes, weights
-        )
-    elif matrix is not None:
-        data = Labelled(matrix, codes, len(classes), weights, hashes)
-        evidence = evidence_of_fit(data, settings, rng)
-    else:
+    if matrix is None and pred_probs is None:
         raise ValueError("find_label_errors needs X or pred_probs; got neither")
+    targets = read_targets(y, _row_count(matrix, y, pred_probs), index, votes)
+    classes, codes, n_rows = targets.classes, targets.codes, len(targets.codes)
+    check_memory(n_rows, len(classes))
+    checked, shares = (
+        read_verified(verified, index, n_rows, classes),
+        read_shares(class_shares, classes),
+    )
+    weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
+    features = np.empty((n_rows, 0)) if matrix is None else matrix
+    data, table, agreed = Labelled(features, codes, len(classes), weights, hashes), None, None
+    if pred_probs is not None:
+        table = read_probabilities(pred_probs, n_rows, classes, "pred_probs", index)
+
+    if targets.votes is not None:
+        agreed = consensus(targets.votes, majority(targets.votes, data, rng), settings, rng, table)
+        codes = targets.labels_in_use(agreed)
+        evidence = evidence_of_classes(agreed, codes, relative_weights(weights, n_rows))
+    elif table is not None:
+        evidence = evidence_of_probabilities(table, codes, weights)
+    else:
+        evidence = evidence_of_fit(data, settings, rng)
+    del table
     directions = None if matrix is None else Directions(matrix, evidence.weights, rng)
-    can_tell, counted = predicts_labels(evidence), checked.among(evidence.weights > 0)
+    can_tell = agreed is not None or predicts_labels(evidence)
+    counted = checked.among(evidence.weights > 0)
 
     interval = None
     if len(counted.rows):
+        evidence = evidence if shares is None else evidence_with_shares(evidence, shares)
         weighed = weigh_checks(evidence, directions, counted, rng)
         probabilities, interval = weighed.probabilities, weighed.interval()
+    elif agreed is not None:
+        probabilities = agreed
     else:
         probabilities = evidence.for_all(from_labels_alone(evidence, directions, rng))
-    probabilities[checked.rows] = checked.codes[:, None] == np.arange(len(classes))
+    certain = checked.codes[:, None] == np.arange(len(classes))
+    probabilities[checked.rows] = certain
+    if shares is not None:
+        probabilities = shifted(probabilities, evidence.weights, shares)
+        probabilities[checked.rows] = certain
     if interval is None and not can_tell:
         warnings.warn(
             "The features do not predict the labels, so the audit cannot tell which labels are "
@@ -115,4 +146,11 @@ def find_label_errors(
         _weights=None if weights is None else evidence.weights,
         _shortlist=Shortlist.draw(evidence, directions, probabilities, ~is_verified, rng),
         _can_tell=can_tell,
+        _sources=None if targets.votes is None else source_table(targets.votes, probabilities),
     )
+
+
+def _row_count(matrix: Matrix | None, y: Any, pred_probs: Any) -> int:
+    if matrix is not None:
+        return int(matrix.shape[0])
+    return len(np.atleast_1d(np.asarray(pred_probs if y is None else y, object)))

@@ -15,15 +15,23 @@ _ROUNDING = 0.02  # Each class may move a row's sum by this, in quadrature, as t
 
 
 def read_probabilities(
-    given: Any, n_rows: int, classes: Array, name: str, index: Any = None
+    given: Any, n_rows: int, classes: Array, name: str, index: Any = None, *, strict: bool = False
 ) -> Array:
-    """(n, K), in the order of `classes` and of the pandas `index`. It may be the caller's array."""
+    """(n, K), in the order of `classes` and of the pandas `index`. It may be the caller's array.
+
+    Rows and columns whose names seem to mean nothing go by position, unless `strict`.
+    """
     if isinstance(given, list) and given and all(isinstance(row, Mapping) for row in given):
         keys = dict.fromkeys(key for row in given for key in row)
         given = {key: [row.get(key, 0) for row in given] for key in keys}
     if index is not None and hasattr(given, "iloc") and index.is_unique:
         is_reordered = len(given) == n_rows and index.isin(given.index).all()
         is_numbered = np.array_equal(given.index, np.arange(n_rows))  # As pandas does by default.
+        if strict and is_reordered and is_numbered and not index.equals(given.index):
+            raise ValueError(
+                f"{name} is numbered in order and the rows of X are shuffled. Align it with "
+                f"{name}.reindex(X.index), or give it that index if it is in the order of X"
+            )
         given = given.loc[index] if is_reordered and not is_numbered else given
     given = given.toarray() if hasattr(given, "toarray") else given
     names = tuple(given) if isinstance(given, Mapping) else column_names(given)
@@ -32,7 +40,7 @@ def read_probabilities(
         table = np.asarray(table, np.float32 if np.asarray(table).dtype == np.float32 else float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
-    order = _classes_named(names or (), classes, name)
+    order = _classes_named(names or (), classes, name, strict)
     if len(classes) == 2 and table.shape in ((n_rows,), (n_rows, 1)):
         table = np.column_stack([1 - table, table])
         order = None if order is None else [1 - order[0], order[0]]
@@ -53,7 +61,9 @@ def read_probabilities(
     return table if order is None else table[:, np.argsort(order)]
 
 
-def _classes_named(names: tuple[Any, ...], classes: Array, name: str) -> list[int] | None:
+def _classes_named(
+    names: tuple[Any, ...], classes: Array, name: str, strict: bool
+) -> list[int] | None:
     """The class of each column, as in "cat" or "proba_cat"; None if they go by position."""
     texts, match = [str(column) for column in names], matcher(classes)
     # Their longest shared start that ends in a separator.
@@ -67,7 +77,7 @@ def _classes_named(names: tuple[Any, ...], classes: Array, name: str) -> list[in
     for codes in whole, stripped:
         if codes and min(codes) >= 0 and len(set(codes)) == len(codes):
             return codes
-    if numbered or set(whole + stripped) == {UNKNOWN}:
+    if numbered or (set(whole + stripped) == {UNKNOWN} and not strict):
         return None
     raise ValueError(
         f"{name} has the columns {listed(names)}; name one for each of y's classes, "

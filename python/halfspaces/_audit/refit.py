@@ -44,14 +44,25 @@ def fit_verified(
         if not all_checked:
             return fit
         truth = corrected[:, None] == np.arange(data.n_classes)
-        return replace(fit, noise=_noise(truth, data.codes, weights))
+        return replace(fit, noise=noise_between(truth, data.codes, weights))
 
     check_memory(len(weights), data.n_classes)
     evidence = evidence_of_fit(data, settings, rng)
     truth = weigh_checks(evidence, Directions(data.X, weights, rng), verified, rng).probabilities
     del evidence
-    noise = _noise(truth, data.codes, weights)
+    noise = noise_between(truth, data.codes, weights)
+    return replace(fit_to_classes(data, truth, settings, rng, class_factors), noise=noise)
 
+
+def fit_to_classes(
+    data: Labelled,
+    truth: Array,
+    settings: Settings,
+    rng: np.random.Generator,
+    class_factors: ClassFactors,
+) -> Fit:
+    """To (n, K) chances of the true classes, which it overwrites, in place of the labels."""
+    weights = relative_weights(data.weights, len(data.codes))
     # A class's weight applies to each row's share in that class.
     factors = class_factors(weights @ truth)
     truth *= factors / (factors.max() or 1)
@@ -59,7 +70,6 @@ def fit_verified(
     truth /= np.maximum(mass, 1e-300)[:, None]
     mass *= weights
     soft = truth.astype(np.float32)
-    del truth
     # Folds and class means go by the codes, so a class that is never the likeliest needs a row.
     codes = soft.argmax(axis=1).astype(data.codes.dtype)
     lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft > 0))
@@ -67,9 +77,9 @@ def fit_verified(
     # The fit reads large weights as counts, so they keep their size, short of overflow.
     scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
     targets = replace(data, codes=codes, weights=mass * scale, soft=soft)
-    return replace(fit_arrays(targets, settings, rng), noise=noise)
+    return fit_arrays(targets, settings, rng)
 
 
-def _noise(truth: Array, codes: Array, weights: Array) -> NoiseModel:
+def noise_between(truth: Array, codes: Array, weights: Array) -> NoiseModel:
     matrix = np.ascontiguousarray(counted_noise(truth, codes, weights), np.float32)
     return NoiseModel(len(matrix), 0.0, matrix)

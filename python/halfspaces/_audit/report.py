@@ -54,6 +54,7 @@ class LabelReport:
     _weights: Array | None = None
     _shortlist: Shortlist | None = None
     _can_tell: bool = True  # Whether the features predict the labels at all.
+    _sources: dict[str, Any] | None = None
 
     def to_frame(self, top: int | None = None) -> Any:
         """A pandas DataFrame on `index`: of all rows in order, or of the `top` most suspect.
@@ -97,6 +98,16 @@ class LabelReport:
                 "rows": counts[given, likely],
             }
         )
+
+    def sources(self) -> Any:
+        """A pandas DataFrame of source, votes and accuracy for each source that voted, worst first.
+
+        `accuracy` estimates the share of its votes that are right. Without verified rows it is too
+        high for sources that make the same mistakes. All anonymous votes are one unnamed source.
+        """
+        if self._sources is None:
+            raise ValueError("sources() needs a report from find_label_errors(..., votes=)")
+        return _pandas("sources").DataFrame(self._sources)
 
     def next_batch(self, n: int, *, exclude: Iterable[int] | None = None) -> Array:
         """Positions of the n unverified rows most worth checking next, or of all that are left.

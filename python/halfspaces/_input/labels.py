@@ -10,7 +10,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from halfspaces._input.targets import is_missing, listed
+from halfspaces._input.targets import find_classes, is_missing, listed
 from halfspaces._typing import Array
 
 MISSING = -1  # The code of an entry that holds no label.
@@ -51,7 +51,7 @@ def read_labels(
     entries = as_entries(column)
     if entries.ndim != 1:
         raise ValueError(f"{name} must be one column of labels; got shape {entries.shape}")
-    values, which = _distinct(entries)
+    values, which = distinct(entries)
     match = matcher(classes, [ignore] if isinstance(ignore, str) else ignore)
     found = np.array([match(value) for value in values], np.intp)
     if len(unknown := np.flatnonzero(found == UNKNOWN)):
@@ -71,7 +71,22 @@ def read_labels(
     return codes
 
 
-def _distinct(entries: Array) -> tuple[list[Any], Array]:
+def classes_among(column: Any, name: str) -> Array:
+    """The sorted classes that the entries name. Of several spellings, the commonest wins."""
+    values, which = distinct(as_entries(column))
+    spellings: dict[Any, Any] = {}
+    for value in (values[i] for i in np.argsort(-np.bincount(which), kind="stable")):
+        if not is_missing(value) and _folded(value) != "":
+            key = _folded(value) if _number(value) is None else _number(value)
+            # A null turns a column of integers into floats.
+            is_whole = isinstance(value, float) and value.is_integer()
+            spellings.setdefault(key, int(value) if is_whole else value)
+    if not spellings:
+        raise ValueError(f"{name} holds no label")
+    return find_classes(as_entries(list(spellings.values())), name)
+
+
+def distinct(entries: Array) -> tuple[list[Any], Array]:
     """The distinct values, and each entry's position among them."""
     if entries.dtype.kind in "biufUSmM":
         values, which = np.unique(entries, return_inverse=True)

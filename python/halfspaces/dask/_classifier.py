@@ -32,23 +32,28 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
     """
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, verified: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        verified: Any = None,
+        groups: Any = None,
+        votes: Any = None,
+        soft_labels: Any = None,
     ) -> Self:
         """Fit to dense or sparse rows. The other arguments match X by position, however cut."""
+        known = {"verified": verified, "votes": votes, "soft_labels": soft_labels}
         if not is_dask_collection(X):
-            columns = {
-                "y": y,
-                "sample_weight": sample_weight,
-                "verified": verified,
-                "groups": groups,
-            }
-            *given, verified, groups = in_memory(X, **columns)
-            return super().fit(*given, verified=verified, groups=groups)
-        if verified is not None:
-            raise ValueError(
-                "verified needs the rows in this process, and X is a Dask collection; "
-                "pass X.compute(), or a memory map"
-            )
+            columns = {"y": y, "sample_weight": sample_weight, "groups": groups, **known}
+            X, *values = in_memory(X, **columns)
+            return super().fit(X, **dict(zip(columns, values, strict=True)))
+        for name, value in {**known, "class_shares": self.class_shares}.items():
+            if value is not None:
+                raise ValueError(
+                    f"{name} needs the rows in this process, and X is a Dask collection; "
+                    "pass X.compute(), or a memory map"
+                )
         with self._all_or_nothing():
             settings, rng = self._read_settings(), as_generator(self.random_state)
             self._read_features(_blank_row(X), reset=True)

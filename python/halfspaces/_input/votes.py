@@ -1,0 +1,165 @@
+"""Reads `votes`, wide or long, into one entry a vote."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from halfspaces._input.features import column_names
+from halfspaces._input.labels import (
+    MISSING,
+    as_entries,
+    classes_among,
+    distinct,
+    matcher,
+    read_labels,
+)
+from halfspaces._input.targets import listed
+from halfspaces._typing import Array
+
+_FORMS = (
+    "Pass a wide table with a row for each row of X and a column for each source, or a long frame "
+    "with the columns 'row', 'source' and 'label'"
+)
+_ADVICE = (
+    "Correct them, or mark a missing vote with NaN or None. To take the classes from the votes, "
+    "pass y=None"
+)
+
+
+@dataclass(frozen=True)
+class Votes:
+    rows: Array  # Positions in X.
+    sources: Array  # Positions in `names`.
+    codes: Array  # Positions in `classes`.
+    names: list[Any]  # All anonymous votes share the source None.
+    classes: Array
+
+
+def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None) -> Votes:
+    """`index` is the input's pandas index or None, and `classes` are those of y, if it is given."""
+    fields = getattr(getattr(given, "dtype", None), "names", None)
+    columns = tuple(given) if isinstance(given, Mapping) else fields or column_names(given)
+    read = _long if columns and {"row", "label"} <= set(columns) else _wide
+    rows, sources, labels, names = read(given, columns, index, n_rows)
+    _refuse_minus_one(distinct(labels)[0], classes)
+    classes = classes_among(labels, "votes") if classes is None else classes
+    shown = rows if index is None else index.to_numpy()[rows]
+    codes = read_labels(labels, classes, "votes", rows=shown, advice=_ADVICE)
+    cast = codes != MISSING
+    if not cast.any() or np.ptp(codes[cast]) == 0:
+        raise ValueError(
+            f"votes must name at least two classes; got {listed(classes[codes[cast][:1]])}"
+        )
+    return Votes(rows[cast], sources[cast], codes[cast], names, classes)
+
+
+# The rows, sources and labels of the entries that are not plainly null, and the sources' names.
+_Entries = tuple[Array, Array, Array, list[Any]]
+
+
+def _wide(given: Any, names: tuple[Any, ...] | None, index: Any, n_rows: int) -> _Entries:
+    if hasattr(given, "nnz"):
+        raise ValueError(f"votes is sparse, so a 0 could be a vote or none. {_FORMS}")
+    if hasattr(given, "iloc") and index is not None and not given.index.equals(index):
+        given = _aligned(given, index)
+    if isinstance(given, Mapping):
+        given = np.array([as_entries(column) for column in given.values()], object).T
+    table = np.array(given, object) if isinstance(given, list | tuple) else np.asanyarray(given)
+    if table.ndim != 2 or len(table) != n_rows:
+        raise ValueError(f"votes has shape {table.shape}, and X has {n_rows} rows. {_FORMS}")
+    is_pandas = hasattr(given, "iloc")
+    rows, sources = np.nonzero(given.notna().to_numpy() if is_pandas else _is_present(table))
+    return rows, sources, np.asarray(table)[rows, sources], list(names or range(table.shape[1]))
+
+
+def _aligned(given: Any, index: Any) -> Any:
+    """A pandas table whose index is not the input's, such as a pivot, which may lack rows."""
+    # An index that just counts all the rows may never have been meant to name them.
+    keys = given.index
+    if keys.is_unique and keys.isin(index).all() and not np.array_equal(keys, range(len(index))):
+        return given.reindex(index)
+    raise ValueError(
+        "votes has another index than X or y, so it is unclear which rows it means. Align it with "
+        f"votes.reindex(X.index), or use votes.to_numpy() if it is in the order of X. {_FORMS}"
+    )
+
+
+def _long(given: Any, columns: Any, index: Any, n_rows: int) -> _Entries:
+    if "source" not in columns:
+        raise ValueError("votes has no column 'source'; add one, empty for anonymous votes")
+    n_votes = _length(given["row"])
+    if not n_votes == _length(given["source"]) == _length(given["label"]):
+        raise ValueError("the columns 'row', 'source' and 'label' of votes differ in length")
+    (placed, keys), (signed, signatures) = _present(given["row"]), _present(given["source"])
+    cast, labels = _present(given["label"])
+    rows = np.full(n_votes, -1)
+    rows[placed] = _positions(keys, index, n_rows)
+    if (rows[cast] < 0).any():
+        raise ValueError(f"votes has a label but no row in entry {cast[np.argmin(rows[cast])]}")
+    values, which = distinct(signatures)
+    names = [*values, None]
+    anonymous = np.array([value is None or value != value for value in values], bool)
+    sources = np.full(n_votes, len(values))
+    sources[signed] = np.where(anonymous[which], len(values), which)
+    return rows[cast], sources[cast], labels, names
+
+
+def _positions(keys: Array, index: Any, n_rows: int) -> Array:
+    """As for `verified`, a row is a label of the pandas index if there is one."""
+    if index is None:
+        numbers = np.array(keys.tolist()) if keys.dtype.kind == "O" else keys
+        found = np.full(len(keys), -1)
+        if numbers.dtype.kind in "iuf":
+            found = np.where((numbers < n_rows) & (numbers == np.floor(numbers)), numbers, -1)
+        rule = f"Neither X nor y has a pandas index, so rows are positions from 0 to {n_rows - 1}"
+    elif index.is_unique:
+        found = index.get_indexer(keys)
+        rule = f"Rows are labels of the input's index, such as {index[:1].tolist()[0]!r}"
+    else:
+        raise ValueError("long votes name rows by the input's index, which has repeats; reset it")
+    if (found < 0).any():
+        raise ValueError(
+            f"votes names the unknown rows {listed(distinct(keys[found < 0])[0])}. {rule}. In "
+            "cross-validation, pass a wide table, with a column for each source"
+        )
+    return found.astype(np.intp)
+
+
+def _length(column: Any) -> int:
+    if isinstance(column, str | Mapping) or not hasattr(column, "__len__"):
+        raise ValueError(f"votes has a {type(column).__name__} in place of a column. {_FORMS}")
+    return len(column)
+
+
+def _present(column: Any) -> tuple[Array, Array]:
+    """The positions and values of a column's entries, without its nulls."""
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if isinstance(series, nw.Series):
+        return np.flatnonzero(~series.is_null().to_numpy()), series.drop_nulls().to_numpy()
+    entries = as_entries(column)
+    kept = np.flatnonzero(_is_present(entries))
+    return kept, entries[kept]
+
+
+def _is_present(entries: Array) -> Array:
+    """False for the usual nulls, which fill most of a wide table. `read_labels` knows the rest."""
+    values, present = np.asarray(entries), ~np.ma.getmaskarray(entries)
+    if values.dtype.kind == "O":
+        return np.asarray(present & np.vectorize(lambda value: value is not None, [bool])(values))
+    return np.asarray(present & (values == values))
+
+
+def _refuse_minus_one(values: list[Any], classes: Array | None) -> None:
+    """Snorkel's -1 for no vote is a class only if y has it, and is not numbered as Snorkel's is."""
+    numbered = matcher(np.array([-1, 0]))
+    if 0 in map(numbered, values):
+        in_y = set() if classes is None else set(map(numbered, classes))
+        if 0 not in in_y or 1 in in_y:
+            raise ValueError(
+                "votes holds -1. If that means no vote, as in Snorkel, pass "
+                "np.where(votes == -1, np.nan, votes). If it is a class, give the classes other "
+                "names, or pass y as well where they are -1 and 1"
+            )
