@@ -312,6 +312,7 @@ def test_checks_correct_biased_soft_labels():
         (lambda p: np.where(np.arange(60)[:, None] == 9, [1.2, -0.2, 0], p), "at row 9"),
         (lambda p: np.where(np.arange(60)[:, None] == 9, np.nan, p), "at row 9"),
         (lambda p: p[:, :2], "shape"),
+        (lambda p: p * 0 + [0, 1, 0], "the same class"),
         (lambda p: pd.DataFrame(p, columns=["bird", "cat", "wolf"]), "wolf"),
         (lambda p: pd.DataFrame(p, columns=["ant", "bee", "wolf"]), "wolf"),
     ],

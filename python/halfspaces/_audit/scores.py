@@ -27,8 +27,9 @@ _DEALS = 5
 _BYTES_PER_ENTRY = 20  # At the peak, for each row and class. The result takes 8 of them.
 
 
-def check_memory(n_rows: int, n_classes: int) -> None:
-    needed, usable = _BYTES_PER_ENTRY * n_rows * n_classes, usable_memory()
+def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
+    """For work that takes as much memory as that many plain audits."""
+    needed, usable = audits * _BYTES_PER_ENTRY * n_rows * n_classes, usable_memory()
     if needed > usable:
         raise ValueError(
             f"Judging the labels of {n_rows:,} rows in {n_classes:,} classes needs about "

@@ -79,7 +79,7 @@ def _shifts(chances: Array, weights: Array, shares: Array) -> Array:
 def with_shares(fit: Fit, data: Labelled, shares: Array, factors: Array) -> Fit:
     """From a fit without class weights. `factors` then multiply the odds of their classes."""
     check_two_or_more_weighted(int(np.count_nonzero(factors)))
-    check_memory(len(data.codes), data.n_classes)
+    check_memory(len(data.codes), data.n_classes, audits=2)
     weights = relative_weights(data.weights, len(data.codes))
     scores = linear_scores(data.X, fit.coef, fit.intercept)
     if data.n_classes == 2:

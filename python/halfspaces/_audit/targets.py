@@ -38,11 +38,14 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
     if votes is not None:
         ballots = read_votes(votes, index, n_rows, classes)
         classes = ballots.classes
-        check_memory(n_rows, len(classes))
+        check_memory(n_rows, len(classes), audits=4)
     elif soft_labels is not None:
         classes = _classes_of(soft_labels) if classes is None else classes
+        check_memory(n_rows, len(classes), audits=2)
         table = read_probabilities(soft_labels, n_rows, classes, "soft_labels", index, strict=True)
         soft = normalised(table.astype(np.float64))
+        if np.count_nonzero(soft.any(axis=0)) < 2:
+            raise ValueError("soft_labels gives every row the same class; a fit needs two or more")
     assert classes is not None
     if labels is None:
         codes = np.zeros(n_rows, np.min_scalar_type(len(classes)))
