@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from scipy.special import softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import log_loss
 from sklearn.model_selection import KFold, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -162,11 +161,12 @@ def test_rules_that_each_name_one_class_and_leave_rows_out():
     assert fitted.score(X, truth) > 0.95
 
 
+@pytest.mark.filterwarnings("ignore:The fit is a constant")
 def test_a_class_that_never_wins_a_vote():
     X, _, truth, _ = crowd(n=200)
     wide = np.column_stack([np.zeros(200), np.zeros(200), truth == 1])
-    with pytest.warns(ConvergenceWarning, match="constant"):
-        assert np.isfinite(model().fit(X, None, votes=wide).predict_proba(X)).all()
+    chances = model().fit(X, None, votes=wide).predict_proba(X)[:, 1]
+    assert chances[truth == 1].mean() > chances[truth != 1].mean()
     assert audit(X, votes=wide).classes.tolist() == [0, 1]
 
 

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
+from time import process_time
+from timeit import repeat
 from typing import Any
 
 import numpy as np
@@ -28,7 +30,6 @@ from bench.accuracy import real_noise, report
 from bench.accuracy.cases import UNKNOWN, Split
 from bench.accuracy.methods import OURS, Trial
 from bench.accuracy.records import Record, Store
-from bench.measure import seconds
 from bench.peers import tuned_logistic
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -153,10 +154,10 @@ def grade(task: Task, answer: Answer) -> dict[str, float]:
 
 
 def slowdown(task: Task) -> float:
-    """The time of a fit to the votes, over that of a fit to one label for each row."""
+    """The CPU time of a fit to the votes, over that of a fit to one label for each row."""
     fit = partial(hs.HalfspaceClassifier(random_state=0).fit, task.X)
     fits = partial(fit, None, votes=task.votes), partial(fit, _majority(task, 0))
-    with_votes, plain = (min(seconds(one) for _ in range(3)) for one in fits)
+    with_votes, plain = (min(repeat(one, timer=process_time, number=1)) for one in fits)
     return with_votes / plain
 
 
