@@ -2,6 +2,7 @@
 
 `table` checks 200 rows a task, or a fifth of those with a trusted label if that is fewer.
 `hard` checks rows that were picked because they were wrong, and gives some checks a wrong label.
+`suspects` gives the F1 of the flagged rows without checks, beside cleanlab's.
 `interval` counts how often the noise rate's interval holds the true rate. `figure` draws accuracy
 against the number of checked rows. Only rows with a trusted label can be checked.
 """
@@ -16,7 +17,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
+from sklearn.model_selection import cross_val_predict
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -141,6 +143,26 @@ def hard_row(draw: Draw) -> dict[str, float]:
     }
 
 
+def suspects_row(draw: Draw) -> dict[str, float]:
+    """The last two judge the same five-fold probabilities of a logistic regression."""
+    from cleanlab.filter import find_label_issues
+    from sklearn.linear_model import LogisticRegression
+
+    data, trial = draw.data, Trial(draw.data, draw.seed)
+    logistic = LogisticRegression(C=float(np.ravel(trial.tuned.model.C_)[0]), max_iter=1000)
+    table = cross_val_predict(logistic, trial.scaled[0].X, data.y, method="predict_proba")
+    flagged = {
+        "own fit": draw.first_audit.suspects,
+        "pred_probs": hs.find_label_errors(data.X, data.y, draw.seed, pred_probs=table).suspects,
+        "cleanlab": np.flatnonzero(find_label_issues(data.y, table, n_jobs=1)),
+    }
+    known = np.flatnonzero(draw.known)
+    return {
+        name: 100 * f1_score(draw.wrong[known], np.isin(known, rows))
+        for name, rows in flagged.items()
+    }
+
+
 def interval_row(draw: Draw) -> dict[str, float]:
     """On the rows with a trusted label alone, since the true rate of the others is unknown."""
     data, known = draw.data, draw.known
@@ -224,7 +246,13 @@ def show(rows: dict[str, dict[str, Any]], columns: list[Any]) -> None:
 
 
 def main() -> None:
-    measures = {"table": table_row, "hard": hard_row, "interval": interval_row, "figure": curves}
+    measures = {
+        "table": table_row,
+        "hard": hard_row,
+        "suspects": suspects_row,
+        "interval": interval_row,
+        "figure": curves,
+    }
     parser = argparse.ArgumentParser(prog="python -m bench.accuracy.verified", description=__doc__)
     parser.add_argument("measure", choices=list(measures))
     parser.add_argument("folder", type=Path, help="the tasks with real label errors")

@@ -42,7 +42,7 @@ def chance_aligned(
     is_learnt = fitted > (1 - tuning.LEAST_RELATION) * guessed
     if agreement <= by_chance + margin and not is_learnt and predicts_labels(evidence):
         finding = (
-            f"verified seems to be matched to the wrong rows: {agreement:.0%} of the checks agree "
+            f"verified may be matched to the wrong rows: {agreement:.0%} of the checks agree "
             f"with y, where chance gives {by_chance:.0%}, and the features do not explain them. "
             "Pass one entry a row, in the order of X. Keys are labels of the pandas index of X or "
             "y, or else positions, and do not follow rows that move, as in cross-validation"

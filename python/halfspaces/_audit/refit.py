@@ -37,7 +37,7 @@ def fit_verified(
     all_checked = len(verified.rows) == np.count_nonzero(weights)
     # Corrections alone do not say how common errors are, so they only replace their labels.
     if all_checked or (verified.codes != data.codes[verified.rows]).all():
-        if all_checked and np.ptp(verified.codes) == 0:
+        if len(verified.rows) and np.ptp(corrected[weights > 0]) == 0:
             raise ValueError("verified gives every row the same class; a fit needs two or more")
         factors = class_factors(class_totals(corrected, data.n_classes, data.weights))
         fit = fit_arrays(replace(data, codes=corrected), settings, rng, factors)
