@@ -74,7 +74,7 @@ class Evidence:
         Such errors flatten the scores, which the power `sharpening` undoes.
         """
         codes = self.codes[rows]
-        common = np.minimum(self.shares / (self.shares @ self.shares), tuning.COMMONEST_LABEL)
+        common = self.shares / (self.shares @ self.shares)
         # Errors into a rare label would swamp it, so the likelihood would have seen them.
         least = hidden * common * np.minimum(common / tuning.RARE_LABEL, 1) ** 2
         odds = np.maximum(

@@ -7,8 +7,6 @@
 HIDDEN_NOISE = (0.95, 0.5)
 # The same where it can be believed. A matrix without noise would otherwise rank no row.
 LEAST_HIDDEN_NOISE = 0.002
-# A common label multiplies those odds by at most this, or its every doubtful row is a suspect.
-COMMONEST_LABEL = 1.5
 # A label is rare below this fraction of a typical label's share, and then has lower odds.
 # Otherwise the right labels of a rare class lead the list, ahead of its missed rows.
 RARE_LABEL = 0.15
