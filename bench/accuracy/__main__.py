@@ -115,7 +115,7 @@ def main(options: argparse.Namespace) -> None:
         if not options.no_run:
             run(cases, store, names, options)
         for baseline in options.against:
-            if not store.read(baseline):
+            if cases and not store.read(baseline):
                 print(f"{yardstick} has no records of {baseline!r} to pair with", file=sys.stderr)
             shown = list(dict.fromkeys([*names.values(), baseline]))
             if records := recorded(cases, store, shown):

@@ -1,9 +1,9 @@
 """Each row's true class, from several votes and from a model that did not see the row.
 
 Let q be the rows' chances of each class, p the model's, and π the mean of q. What it means that
-source s votes j is R[s, j]: the mean q of the rows on which it did so, shrunk towards a blend of that
-mean over all sources and class j itself. This suits a rule that names one class, whose confusion
-matrix says nothing. Then
+source s votes j is R[s, j]: the mean q of the rows on which it did so, shrunk towards a blend of
+that mean over all sources and class j itself. This suits a rule that names one class, whose
+confusion matrix says nothing. Then
 
     log q = log π + log(p / mean p) + Σ log(R[s, j] / π) + a constant,
 
