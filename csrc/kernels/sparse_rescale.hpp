@@ -27,17 +27,20 @@ struct LiveGroups {
     }
   }
 
-  // Calls visit(its first weight) on each group that may be live, which returns whether it still
-  // is.
-  template <class T, class Visit>
-  HALFSPACES_INLINE void sift(const Lanes<T>& s, Index lane, Visit visit) const {
+  // Calls visit(its first weight, squares) on each group that may be live. That adds the group's
+  // squared weights to the even lanes of a V, and returns whether it is still live. Returns the
+  // sum.
+  template <class V, class T, class Visit>
+  HALFSPACES_INLINE double sift(const Lanes<T>& s, Index lane, Visit visit) const {
     const Index groups = ((s.features - 1) >> shift) + 1, words = (groups + 63) / 64;
     const Strided<T> weights{s.direction + lane * s.heads, s.feature_stride << shift};
     Index live = 0;
+    double norm2 = 0;
     for (Index w = 0; w < words; ++w) {
       std::uint64_t kept = 0;
+      V squares{};
       const auto keep = [&](int bit) __attribute__((always_inline)) {
-        kept |= std::uint64_t{visit(weights[64 * w + bit])} << bit;
+        kept |= std::uint64_t{visit(weights[64 * w + bit], squares)} << bit;
       };
       if (known) {
         for (auto later = w + 8 < words ? bits[w + 8] : 0; later; later &= later - 1) {
@@ -49,8 +52,10 @@ struct LiveGroups {
         for (int bit = 0; bit < count; ++bit) keep(bit);
       }
       bits[w] = kept, live += __builtin_popcountll(kept);
+      norm2 += fold_to<2>(squares)[0];
     }
     known = 2 * live < groups;  // Otherwise marking costs more than it saves.
+    return norm2;
   }
 
   std::uint64_t& known;  // Whether the bits are up to date.
@@ -58,49 +63,52 @@ struct LiveGroups {
   int shift;
 };
 
-// The scale moves into the direction, and its running sum into the lag.
+// The scale moves into the direction, and its running sum into the lag. These return the squared
+// norm of the new direction.
 template <class T>
-void rescale_heads(const Lanes<T>& s, Index lane) {
+double rescale_heads(const Lanes<T>& s, Index lane) {
   const T scale = s.scale[lane], scale_sum = s.scale_sum[lane];
   const Index to_lag = s.lag - s.direction;
-  LiveGroups(s, lane).sift(s, lane, [&](T* u) __attribute__((always_inline)) {
-    bool live = false;
+  using V = Pack<double, 2>;
+  return LiveGroups(s, lane).sift<V>(s, lane, [&](T* u, V& squares) __attribute__((always_inline)) {
+    double part = 0;
     for (Index h = 0; h < s.heads; ++h) {
       u[h + to_lag] -= scale_sum * u[h];
       u[h] = magnitude(scale * u[h]) > kNegligible<T> ? scale * u[h] : 0;
-      live |= u[h] != 0;
+      part += double{u[h]} * u[h];
     }
-    return live;
+    squares[0] += part;
+    return part > 0;
   });
 }
 
 // Here a group is a cache line of weights, each followed by its lag.
 template <class T>
-void rescale_only_column(const Lanes<T>& s) {
+double rescale_only_column(const Lanes<T>& s) {
   using V = Vec<T>;
   V factor, sum_factor, floor;
-  MaskOf<V> is_weight;
   for (int i = 0; i < kWidth<T>; i += 2) {
-    factor[i] = s.scale[0], sum_factor[i] = 0, floor[i] = kNegligible<T>, is_weight[i] = -1;
-    factor[i + 1] = 1, sum_factor[i + 1] = -s.scale_sum[0], floor[i + 1] = 0, is_weight[i + 1] = 0;
+    factor[i] = s.scale[0], sum_factor[i] = 0, floor[i] = kNegligible<T>;
+    factor[i + 1] = 1, sum_factor[i + 1] = -s.scale_sum[0], floor[i + 1] = 0;
   }
-  LiveGroups(s, 0).sift(s, 0, [&](T* line) __attribute__((always_inline)) {
-    MaskOf<V> live{};
+  return LiveGroups(s, 0).sift<V>(s, 0, [&](T* line, V& squares) __attribute__((always_inline)) {
+    V part{};
     for (T* at = line; at < line + 64 / sizeof(T); at += kWidth<T>) {
       const V pairs = load<V>(at), next = fma(evens_twice(pairs), sum_factor, pairs * factor);
-      const auto kept = abs(next) > floor;
-      store(at, only_where(kept, next));
-      live |= kept;
+      const V kept = only_where(abs(next) > floor, next);
+      store(at, kept);
+      part = fma(kept, kept, part);
     }
-    return !all(~(live & is_weight));
+    squares += part;
+    return !all(evens_twice(part) == 0);
   });
 }
 
-// Rounding lets the direction's length drift from 1, until settle() measures it.
+// Large steps magnify any error in the direction's length, so it is measured every time.
 template <class T>
 void rescale(const Lanes<T>& s, Index lane) {
-  s.columns == 1 ? rescale_only_column(s) : rescale_heads(s, lane);
-  s.scale[lane] = 1;
+  const double norm2 = s.columns == 1 ? rescale_only_column(s) : rescale_heads(s, lane);
+  s.scale[lane] = T(1 / __builtin_sqrt(norm2));
   s.scale_sum[lane] = 0;
 }
 
