@@ -2,7 +2,7 @@
 
 import math
 
-from halfspaces._fit.streams import reservoir
+from halfspaces._stream import reservoir
 
 
 def sample_of(model):

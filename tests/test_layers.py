@@ -34,7 +34,7 @@ def top(module):
 
 def test_no_modules_import_each_other_in_a_circle():
     order = list(TopologicalSorter({name: imports_of(name) for name in FILES}).static_order())
-    assert order.index("_fit.fit") < order.index("_audit.find")
+    assert order.index("_fit.arrays") < order.index("_audit.find")
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,8 @@ def test_no_modules_import_each_other_in_a_circle():
         ("_input", {"_typing"}),
         ("_fit", {"_input", "_progress", "_typing"}),
         ("_audit", {"_fit", "_input", "_typing"}),
-        ("_io", {"_fit", "_input", "_typing"}),
+        ("_stream", {"_fit", "_input", "_typing"}),
+        ("_io", {"_fit", "_input", "_stream", "_typing"}),
     ],
 )
 def test_a_layer_imports_only_those_below_it(layer, below):

@@ -18,9 +18,9 @@ from halfspaces._io import archive, state
 from reference import noisy_rows
 
 
-def through_file(model):
+def through_file(model, *, checkpoint=True):
     file = io.BytesIO()
-    hs.save(model, file)
+    hs.save(model, file, checkpoint=checkpoint)
     return hs.load(file)
 
 
@@ -86,8 +86,8 @@ def test_another_process_continues_a_run_and_an_update(tmp_path):
     proceed = f"sgd.run({problem}, 5001).update(*{problem}.sample(77, seed=1))"
     sgd = hs.SphereSGD(9, sigma=[0.1, 0.3], batch_size=4, fit_intercept=True, keep_every=1000)
     scope = {"hs": hs, "sgd": sgd}
-    hs.save(eval(proceed, scope), tmp_path / "sgd")
-    code = f"sgd = hs.load(sys.argv[1]); hs.save({proceed}, sys.argv[1])"
+    hs.save(eval(proceed, scope), tmp_path / "sgd", checkpoint=True)
+    code = f"sgd = hs.load(sys.argv[1]); hs.save({proceed}, sys.argv[1], checkpoint=True)"
     outcome = python(f"import sys, halfspaces as hs; {code}", tmp_path / "sgd")
     assert outcome.returncode == 0, outcome.stderr
     assert_same_learner(hs.load(tmp_path / "sgd"), eval(proceed, scope))
@@ -124,7 +124,7 @@ def test_subclasses_keep_their_own_state(route):
 
 def test_a_pickle_from_a_newer_version_is_refused():
     function, (cls, version, *fields), _ = state.reduce(hs.SphereSGD(2))
-    with pytest.raises(ValueError, match=r"format 3.*upgrade"):
+    with pytest.raises(ValueError, match=r"format 4.*upgrade"):
         function(cls, version + 1, *fields)
 
 

@@ -17,7 +17,7 @@ from reference import noisy_rows
 
 def saved(model):
     file = io.BytesIO()
-    hs.save(model, file)
+    hs.save(model, file, checkpoint=True)
     return file.getvalue()
 
 
@@ -91,7 +91,7 @@ def test_foreign_files(good, tmp_path):
 
 
 def test_versions(good):
-    refused(edited(good, version=3, model="anything"), "format 3.*upgrade halfspaces")
+    refused(edited(good, version=4, model="anything"), "format 4.*upgrade halfspaces")
     for version in (0, "1", True, None):
         refused(edited(good, version=version), "format version")
 

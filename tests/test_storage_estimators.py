@@ -119,10 +119,12 @@ def test_inconsistent_streams():
         ("_stream.kept.0.X.1", lambda indices: indices + 12, "column"),
         ("_stream.kept.0.codes", lambda codes: codes.astype(int) + 2**40, "must lie in"),
         ("_stream.kept.0.keys", lambda keys: keys[1:], "rows"),
-        ("_stream.period.columns", lambda columns: columns - 99, "must lie in"),
-        ("_stream.period.column_map", lambda columns: columns[:2], "expected 3"),
-        ("_stream.period.mean_weights", lambda weights: weights[1:], "coordinates"),
-        ("_stream.period.widths", lambda widths: np.r_[widths, 1], "online"),
+        ("_stream.period.online.limit", lambda limits: limits[1:], "do not agree"),
+        ("_stream.period.online.numbers", lambda numbers: np.r_[numbers, -1], "classes"),
+        ("_stream.period.online.mean", lambda weights: weights[1:], "do not agree"),
+        ("_stream.period.online.factor", lambda factors: factors * np.nan, "NaN"),
+        ("_stream.period.online.norms", lambda norms: norms[None], "shape"),
+        ("_stream.period.bounds", lambda bounds: bounds[:1], "expected 2"),
         ("_stream.kept.0.weights", np.negative, "must lie in"),
         ("_stream.counts", lambda counts: counts // 2, "do not agree"),
     ]:
@@ -131,6 +133,32 @@ def test_inconsistent_streams():
     manifest["model"] = manifest["model"]["fields"]["search_"]
     own = {name: array for name, array in arrays.items() if name.startswith("search_")}
     refused(packed(manifest, own), "'WidthSearch', which is not a model")
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_damaged_model_of_a_stream_is_refused_or_harmless(sparse):
+    rows, labels = batches(3, "float64")[2]
+    rows = sp.hstack([rows, sp.eye_array(len(rows), 99)], format="csr") if sparse else rows
+    data = saved(hs.HalfspaceClassifier(whiten=True).partial_fit(rows, labels, classes=range(3)))
+    (manifest, arrays), n_refused = parts(data), 0
+    online = manifest["model"]["fields"]["_stream"]["fields"]["period"]["fields"]["online"]
+    for name, node in dict(online["fields"]).items():
+        if isinstance(node, dict) and "array" in node:
+            array = arrays[node["array"]]
+            others = array[1:], np.r_[array, np.ones(1, array.dtype)], -array, 99 + array
+            files = [packed(manifest, arrays | {node["array"]: other}) for other in others]
+        else:
+            files = []
+            for online["fields"][name] in (0, 1, -1, 2**40, "1", node):
+                files.append(packed(manifest, arrays))
+        for file in files:
+            try:
+                model = hs.load(io.BytesIO(file)).partial_fit(rows[:40], labels[:40])
+            except ValueError:
+                n_refused += 1
+            else:
+                assert np.isfinite(model.coef_).all(), name
+    assert n_refused > 60
 
 
 @pytest.mark.parametrize(

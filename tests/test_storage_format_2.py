@@ -50,14 +50,13 @@ def test_streams_go_on_with_their_counts_and_sample(file):
 @pytest.mark.parametrize("file", ["format_2/wide_stream", "release_1/fit_then_stream"])
 def test_an_array_of_a_stream_cannot_lose_an_entry(file):
     data = (FOLDER.parent / f"{file}.npz").read_bytes()
-    # Of format 1's period nothing is read. Sparse rows are checked as any input is.
-    skipped = "_stream.period" if "release" in file else (".X.0", ".X.1")
+    # Of a period nothing is read. Sparse rows are checked as any input is.
     arrays = {
         name: array
         for name, array in parts(data)[1].items()
         if name.startswith("_stream")
-        and not name.startswith(skipped)
-        and not name.endswith(skipped)
+        and not name.startswith("_stream.period")
+        and not name.endswith((".X.0", ".X.1"))
     }
     assert len(arrays) >= 8
     for name, array in arrays.items():

@@ -43,8 +43,7 @@ PYBIND11_MODULE(_core, module) {
   register_config(module);
   register_learner(module);
   register_rows(module);
-  register_blocks(module);
-  register_fit(module);
+  register_classifier(module);
   register_sampling(module);
   register_capi(module);
 }

@@ -3,8 +3,10 @@
 
 #include <cmath>
 
+#include "core/dispatch.hpp"
 #include "core/rows.hpp"
-#include "fit/blend.hpp"
+#include "fit/likelihood.hpp"
+#include "fit/linalg.hpp"
 #include "halfspaces/learner.hpp"
 #include "halfspaces/sampler.hpp"
 #include "halfspaces/score.hpp"
@@ -109,9 +111,20 @@ Results fit() {
   for (Index m = 0; m < kModels; ++m) noise.push_back(float(m + 1) / kModels);
   const Models models{kModels, small.data(), x.data(), noise.data()};
 
-  Results results(2 * kFeatures);
-  column_quantiles(row_major(x.data(), kRows, kFeatures),
-                   {0.5, nullptr, results.data(), results.data() + kFeatures});
+  using namespace fitting;
+  const View rows = view_of(x.data(), kRows, kFeatures);
+  Results results;
+  append(results, product(rows.transposed(), rows).values);
+  const Indices all(order);
+  for (std::uint64_t key :
+       Features(row_major(x.data(), kRows, kFeatures)).hashes(selection_of(all), false, {})) {
+    results.push_back(fraction(key));
+  }
+  const FitKernels& kernels = HALFSPACES_KERNELS(fit_kernels);
+  Results sorted(8 * kernels.width / 2);
+  for (Index at = 0; at < size_of(sorted); ++at) sorted[at] = x[at / (kernels.width / 2)];
+  kernels.sort_columns(sorted.data(), 8);
+  for (Index r = 0; r < 8; ++r) results.push_back(sorted[(r + 1) * kernels.width / 2 - 1]);
   for (Index n_classes : {Index{2}, kClasses}) {
     classes.clear();
     for (Index i = 0; i < kRows; ++i) classes.push_back(std::int32_t(i % n_classes));

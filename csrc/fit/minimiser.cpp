@@ -48,7 +48,8 @@ bool Minimiser::step(double value, const double* gradient) {
 }
 
 void Minimiser::remember(const double* gradient) {
-  Pair pair{trial_, {gradient, gradient + point_.size()}, 0};
+  Pair& pair = spare_;
+  pair.move = trial_, pair.change.assign(gradient, gradient + point_.size());
   add(pair.move, -1, point_), add(pair.change, -1, gradient_);
   pair.curvature = dot(pair.move, pair.change);
   const double distance = std::sqrt(dot(pair.move, pair.move));
@@ -57,7 +58,9 @@ void Minimiser::remember(const double* gradient) {
   if (pair.curvature > 1e-6 * distance * std::sqrt(change2)) {
     gain_ = pair.curvature / change2;
     pairs_.push_back(std::move(pair));
-    if (static_cast<Index>(pairs_.size()) > options_.memory) pairs_.pop_front();
+    if (static_cast<Index>(pairs_.size()) > options_.memory) {
+      spare_ = std::move(pairs_.front()), pairs_.pop_front();
+    }
   } else {  // Concave this way, so what was learnt of the curvature no longer holds.
     pairs_.clear();
     gain_ *= 4;
@@ -67,7 +70,8 @@ void Minimiser::remember(const double* gradient) {
 // The two-loop recursion.
 void Minimiser::aim() {
   direction_ = gradient_;
-  Vector shares(pairs_.size());
+  Vector& shares = shares_;
+  shares.resize(pairs_.size());
   for (std::size_t k = pairs_.size(); k-- > 0;) {
     shares[k] = dot(pairs_[k].move, direction_) / pairs_[k].curvature;
     add(direction_, -shares[k], pairs_[k].change);
@@ -79,6 +83,32 @@ void Minimiser::aim() {
   }
   slope_ = dot(gradient_, direction_);
   length_ = std::min(1.0, options_.reach / std::sqrt(dot(direction_, direction_) + 1e-300));
+}
+
+Vector minimise(std::vector<Vector>& points, const MinimiserOptions& options, Index rounds,
+                const Objectives& objectives) {
+  std::vector<Minimiser> problems;
+  std::vector<Index> running;
+  for (const Vector& start : points) {
+    running.push_back(static_cast<Index>(problems.size()));
+    problems.emplace_back(start.data(), static_cast<Index>(start.size()), options);
+  }
+  std::vector<Vector> trials;
+  for (Index round = 0; round < rounds && !running.empty(); ++round) {
+    trials.resize(running.size());
+    for (std::size_t r = 0; r < running.size(); ++r) trials[r] = problems[running[r]].trial();
+    const Vector values = objectives(running, trials);
+    std::size_t left = 0;
+    for (std::size_t r = 0; r < running.size(); ++r) {
+      if (problems[running[r]].step(values[r], trials[r].data())) running[left++] = running[r];
+    }
+    running.resize(left);
+  }
+  Vector least;
+  for (std::size_t k = 0; k < points.size(); ++k) {
+    points[k] = problems[k].best(), least.push_back(problems[k].least());
+  }
+  return least;
 }
 
 }  // namespace halfspaces

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <vector>
 
 #include "halfspaces/matrix.hpp"
@@ -36,10 +37,21 @@ class Minimiser {
   void aim();
 
   MinimiserOptions options_;
-  std::vector<double> point_, gradient_, trial_, direction_;
+  std::vector<double> point_, gradient_, trial_, direction_, shares_;
+  Pair spare_;
   std::deque<Pair> pairs_;
   double value_, gain_ = 1, length_ = 0, slope_ = 0;
   int small_steps_ = 0;
 };
+
+// Takes the numbers of the problems that are still running, and their points. Returns their values,
+// and replaces each point by its gradient.
+using Objectives = std::function<std::vector<double>(const std::vector<Index>&,
+                                                     std::vector<std::vector<double>>&)>;
+
+// Moves each point to the best that so many rounds find, and returns the values there.
+std::vector<double> minimise(std::vector<std::vector<double>>& points,
+                             const MinimiserOptions& options, Index rounds,
+                             const Objectives& objectives);
 
 }  // namespace halfspaces

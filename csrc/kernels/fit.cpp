@@ -42,40 +42,22 @@ void sort_columns(double* values, Index size) {
   }
 }
 
-void quantiles(const double* rows, Index stride, Index count, Index features, const Quantile& want,
-               double* scratch) {
-  using V = Vec<double>;
-  constexpr int W = kWidth<double>;
-  Index size = 1;
-  while (size < count) size *= 2;
-  for (Index j = 0; j < features; j += W) {
-    const int width = features - j < W ? int(features - j) : W;
-    const auto read = [&](const double* from) {
-      return width == W ? load<V>(from + j) : load_first(from + j, width);
-    };
-    const V centre = want.centre ? read(want.centre) : V{};
-    V counted = splat<V>(want.centre ? 0 : count);
-    for (Index r = 0; r < size; ++r) {
-      V x = r < count ? read(rows + r * stride) : splat<V>(kLargest<double>);
-      if (want.centre && r < count) {
-        // Halves cannot overflow, and a distance within rounding error counts as none.
-        const V half = min(abs(x / 2 - centre / 2), splat<V>(kLargest<double> / 2));
-        const auto real = half > 4 * __DBL_EPSILON__ * abs(centre);
-        x = real ? 2 * half : V{}, counted += real ? 1 - V{} : V{};
-      }
-      store(scratch + r * W, x);
-    }
-    sort_columns(scratch, size);
-    for (int k = 0; k < width; ++k) {
-      want.value[j + k] = scratch[(count - 1 - Index((1 - want.level) * counted[k])) * W + k];
-      want.count[j + k] = counted[k];
-    }
+struct Anywhere {
+  const float* values;
+  Index row_step, depth_step;
+  HALFSPACES_INLINE float operator()(Index i, Index k) const {
+    return values[i * row_step + k * depth_step];
   }
+};
+
+void multiply_matrices(const ProductTask& task) {
+  multiply(Anywhere{task.left, task.row_step, task.depth_step}, task.rows,
+           {task.right, task.out, task.stride, 0, task.depth, false});
 }
 
 }  // namespace
 
 const FitKernels HALFSPACES_ISA::fit_kernels{kFloats, descend, add_gradients, evaluate,
-                                             blend,   measure, quantiles};
+                                             blend,   measure, sort_columns,  multiply_matrices};
 
 }  // namespace halfspaces

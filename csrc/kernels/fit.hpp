@@ -67,10 +67,14 @@ struct BlendGradient {
   double *loss, *slopes, *offsets, *noise, *noise_matrix;
 };
 
-struct Quantile {
-  double level;
-  const double* centre;  // If given: of the nonzero distances from it.
-  double *value, *count;
+// out = a * right, where a(i, k) = left[i * row_step + k * depth_step]. The rows of `right` and of
+// `out` hold `stride` values, in whole vectors.
+struct ProductTask {
+  const float* left;
+  Index row_step, depth_step, rows, depth;
+  const float* right;
+  Index stride;
+  float* out;
 };
 
 struct FitKernels {
@@ -86,9 +90,9 @@ struct FitKernels {
   void (*blend)(const BlendTask&, const Labels&, Selection, const Workspace&, const BlendGradient&);
   // A row's squared norm and a fixed projection of it, given that projection's direction.
   void (*measure)(const float* row, const float* direction, Index features, float* both);
-  // `scratch` has room for kFitPadding times the least power of two that holds the rows.
-  void (*quantiles)(const double* rows, Index stride, Index count, Index features, const Quantile&,
-                    double* scratch);
+  // Sorts each column of `size` rows, a power of two, that hold one vector of doubles each.
+  void (*sort_columns)(double* values, Index size);
+  void (*multiply)(const ProductTask&);
 };
 
 HALFSPACES_DECLARE_KERNELS(FitKernels, fit_kernels)

@@ -126,7 +126,9 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
     loss = fma(weight, losses, loss);
     const Floats gain = weight * rows.gain();
     by_noise = fma(gain, rows.agreement() - 1 / float(classes), by_noise);
-    for (Index h = 0; h < heads; ++h) store(logits + h * n + r, weight * rows.pull(h));
+    // Where the log-odds are cut off, the loss is flat.
+    const Floats pulling = losses < -kLeastLogChance - 0.5f ? weight : Floats{};
+    for (Index h = 0; h < heads; ++h) store(logits + h * n + r, pulling * rows.pull(h));
     if (!task.noise_matrix) continue;
     const Floats label = load<Floats>(work.row_facts + 2 * n + r);
     const bool alike = all(label == label[0]);  // As they mostly are, if sorted by label.

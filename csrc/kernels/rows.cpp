@@ -55,7 +55,38 @@ void standardise(const T* row, Index features, const ColumnMap& columns, float* 
 }
 
 template <class T>
-constexpr RowKernels<T> kTable{score<T>, all_finite<T>, standardise<T>};
+T squared_norm(const T* row, Index features) {
+  return dot(row, row, features);
+}
+
+// Each half of a double is stirred by itself, and summed with the same half of the others.
+template <class T>
+std::uint64_t hash(const T* row, Index features, const std::uint32_t* salts) {
+  constexpr int W = kWidth<double>;
+  using Words = Pack<std::uint32_t, 2 * W>;
+  const auto stirred = [](auto words, auto salt) {
+    words = (words ^ (words >> 16)) * salt;
+    return words ^ (words >> 13);
+  };
+  Words sums{};
+  Index j = 0;
+  for (; j + W <= features; j += W) {
+    // Adding 0 turns -0 into 0.
+    sums += stirred((Words)(load_as_doubles(row + j) + 0.0), load<Words>(salts + 2 * j));
+  }
+  std::uint32_t halves[2] = {};
+  for (int k = 0; k < 2 * W; ++k) halves[k % 2] += sums[k];
+  for (; j < features; ++j) {
+    const double value = row[j] + 0.0;
+    std::uint32_t words[2];
+    __builtin_memcpy(words, &value, sizeof value);
+    for (int k = 0; k < 2; ++k) halves[k] += stirred(words[k], salts[2 * j + k]);
+  }
+  return std::uint64_t{halves[1]} << 32 | halves[0];
+}
+
+template <class T>
+constexpr RowKernels<T> kTable{score<T>, all_finite<T>, standardise<T>, squared_norm<T>, hash<T>};
 
 }  // namespace
 

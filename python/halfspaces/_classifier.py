@@ -22,8 +22,6 @@ from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import Fit
 from halfspaces._fit.search import WidthSearch
 from halfspaces._fit.settings import Settings, read_settings
-from halfspaces._fit.stream import Options, Stream, advance, current_fit
-from halfspaces._fit.streams.coordinates import Linear
 from halfspaces._input.checks import as_generator, check_real, thread_count
 from halfspaces._input.features import coefficient_dtype
 from halfspaces._input.groups import as_groups
@@ -37,6 +35,8 @@ from halfspaces._input.targets import (
 )
 from halfspaces._input.weights import class_factors
 from halfspaces._linear import LinearClassifier
+from halfspaces._stream.linear import Linear
+from halfspaces._stream.stream import Options, Stream, Update, advance
 from halfspaces._typing import Array, MatrixLike
 
 
@@ -187,11 +187,11 @@ class HalfspaceClassifier(LinearClassifier):
             weights = as_weights(sample_weight, len(codes), allow_zero=True)
             weights = np.ones(len(codes)) if weights is None else weights
             before = self.__dict__.get("_stream") or self._open_stream()
-            self._stream = stream = advance(before, matrix, codes, weights, options)
-            self.n_samples_seen_ = stream.earlier_rows + stream.n_rows
+            stream, update = advance(before, matrix, codes, weights, options)
+            self._stream, self.n_samples_seen_ = stream, stream.earlier_rows + stream.n_rows
             dtype = matrix.dtype if first else self.coef_.dtype
-            if stream.period is not before.period:
-                self._take_stream(current_fit(stream, self.n_features_in_, options), dtype)
+            if update is not None:
+                self._take_update(update, dtype)
             elif not (stream.period or stream.earlier or stream.inherited):
                 self._predict_classes_seen(stream.counts > 0, dtype)
         return self
@@ -269,16 +269,17 @@ class HalfspaceClassifier(LinearClassifier):
         counts, totals = np.zeros(n_classes, np.int64), np.zeros(n_classes)
         if not self.__sklearn_is_fitted__():
             return Stream(seed, counts, totals)
-        earlier = Linear.of(self.coef_, self.intercept_)
+        # A loaded stream that had seen only one class has no model yet.
+        earlier = Linear.of(self.coef_, self.intercept_) if self.coef_.any() else None
         return Stream(seed, counts, totals, earlier=earlier, earlier_rows=self.n_samples_seen_)
 
-    def _take_stream(self, current: tuple[Fit, float] | None, dtype: np.dtype[Any]) -> None:
-        if current is not None:
-            fit, earlier_share = current
-            self._set_model(fit, dtype)
+    def _take_update(self, update: Update, dtype: np.dtype[Any]) -> None:
+        self._set_coefficients(update.coef, update.intercept, dtype)
+        if update.fit is not None:
+            self.search_, self.sigma_ = update.fit.search, update.fit.search.best_sigma
             # The noise is that of an earlier `fit` for as long as that has the larger share.
-            if earlier_share <= 0.5 or "_noise_rate" not in self.__dict__:
-                self._set_noise(fit.noise)
+            if update.earlier_share <= 0.5 or "_noise_rate" not in self.__dict__:
+                self._set_noise(update.fit.noise)
 
     def _predict_classes_seen(self, seen: Array, dtype: np.dtype[Any]) -> None:
         """A constant model, for a stream that has yet to see two classes."""
@@ -286,10 +287,6 @@ class HalfspaceClassifier(LinearClassifier):
         intercept = scores if len(scores) > 2 else np.diff(scores)
         self._set_coefficients(np.zeros((len(intercept), self.n_features_in_)), intercept, dtype)
         self._set_noise(NoiseModel(len(seen)))
-
-    def _set_model(self, fit: Fit, dtype: np.dtype[Any]) -> None:
-        self._set_coefficients(fit.coef, fit.intercept, dtype)
-        self.search_, self.sigma_ = fit.search, fit.search.best_sigma
 
     def _set_noise(self, noise: NoiseModel) -> None:
         self._noise_rate, self._noise_matrix = noise.rate, noise.matrix
@@ -300,7 +297,8 @@ class HalfspaceClassifier(LinearClassifier):
 
     def _take(self, fit: Fit, dtype: np.dtype[Any]) -> None:
         """Sets the fitted attributes, ending any stream."""
-        self._set_model(fit, dtype)
+        self._set_coefficients(fit.coef, fit.intercept, dtype)
+        self.search_, self.sigma_ = fit.search, fit.search.best_sigma
         self._set_noise(fit.noise)
         self.n_samples_seen_ = fit.n_rows
         self.__dict__.pop("_stream", None)

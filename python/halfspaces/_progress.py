@@ -17,3 +17,15 @@ def progress(
 
     with tqdm(total=round(total), desc=title, unit="row", unit_scale=True) as bar:
         yield bar.update
+
+
+@contextmanager
+def shares_done(shown: bool) -> Iterator[Callable[[float], object] | None]:
+    """Yields `report(share)`, which moves a bar to that share of the work; None unless `shown`."""
+    if not shown:
+        yield None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=1.0, bar_format="{l_bar}{bar}| {elapsed}") as bar:
+        yield lambda share: bar.update(share - bar.n)

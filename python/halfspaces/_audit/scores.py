@@ -9,17 +9,12 @@ from scipy.special import softmax
 from halfspaces._audit.directions import dense
 from halfspaces._audit.evidence import Evidence, blocks, counted_noise, counts_by_label
 from halfspaces._audit.tuning import BETWEEN_CLUSTERS, REPEATED_ROWS
-from halfspaces._fit import select
 from halfspaces._fit.arrays import fit_arrays
-from halfspaces._fit.blocks import Targets
-from halfspaces._fit.calibrate import Calibrator
+from halfspaces._fit.calibrate import calibrate
 from halfspaces._fit.labelled import Labelled
-from halfspaces._fit.result import ABSENT, with_absent
+from halfspaces._fit.result import ABSENT
 from halfspaces._fit.settings import Settings
-from halfspaces._fit.training import HeldOut
-from halfspaces._input.features import linear_scores
 from halfspaces._input.memory import usable_memory
-from halfspaces._input.targets import check_two_or_more_weighted
 from halfspaces._typing import Array, Matrix
 
 _LEAST_PROBABILITY = 1e-6  # Trees and neighbours give exact zeros.
@@ -47,12 +42,8 @@ def evidence_of_fit(data: Labelled, settings: Settings, rng: np.random.Generator
 
     def held_out_scores() -> Array:
         fit = fit_arrays(data, replace(settings, audit=True), rng, learnt.astype(np.float64))
-        scores = np.empty((len(seen), len(fit.intercept)), np.float32)
-        scores[seen] = fit.scores
-        if not seen.all():
-            unseen = linear_scores(data.X[np.flatnonzero(~seen)], fit.coef, fit.intercept)
-            scores[~seen] = np.nan_to_num(unseen).clip(ABSENT, -ABSENT)
-        return scores
+        assert fit.scores is not None
+        return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores)
 
     deals = _DEALS if len(seen) < REPEATED_ROWS else 1
     logits = _for_each_class(np.mean([held_out_scores() for _ in range(deals)], axis=0))
@@ -69,7 +60,7 @@ def _evidence(
     logits: Array, codes: Array, weights: Array, seen: Array, continuous: bool
 ) -> Evidence:
     """`logits` are out of fold where `seen`. They are overwritten."""
-    logits[:], noise = _calibrated(logits, codes, weights * seen)
+    logits[:], noise, _ = calibrate(logits, codes, weights * seen)
     # The levels of a discrete column open gaps too, and those show nothing about the labels.
     if (continuous or np.trace(noise) < len(noise)) and _set_apart(logits, weights * seen):
         noise = counted_noise(softmax(logits, axis=1), codes, weights)
@@ -117,28 +108,6 @@ def _set_apart(logits: Array, weights: Array) -> bool:
     for part in parts:
         logits[part, present] = discriminant(part)
     return True
-
-
-def _calibrated(logits: Array, codes: Array, weights: Array) -> tuple[Array, Array]:
-    """The logits with a new slope and offsets, and the noise matrix that goes with them."""
-    present, rows = np.flatnonzero(np.bincount(codes, weights)), np.flatnonzero(weights)
-    check_two_or_more_weighted(len(present))
-    logs = logits[:, present].T
-    logs = logs[1:] - logs[:1] if len(present) == 2 else logs - logs.mean(axis=0)
-    scores = np.ascontiguousarray(logs[None], np.float32)
-
-    numbers = np.searchsorted(present, codes[rows]).astype(np.int32)
-    targets = Targets(numbers, len(present), weights[rows].astype(np.float32))
-    moments = np.array([[logs @ weights], [logs**2 @ weights]])
-    held_out = HeldOut(np.ascontiguousarray(scores[:, :, rows]), targets, np.zeros(1), moments)
-    calibrator = Calibrator(held_out, 1.0, fit_intercept=True)
-    verdict = select.select(select.Judging(calibrator, np.zeros(1), continuous=False))
-    blend = verdict.noisy if verdict.noise_credit > 0.98 else verdict.clean
-
-    n_classes = logits.shape[1]
-    noise = np.eye(n_classes)
-    noise[np.ix_(present, present)] = blend.noise.dense()
-    return _for_each_class(with_absent(blend.logits(scores), present, n_classes, ABSENT).T), noise
 
 
 def relative_weights(weights: Array | None, n_rows: int) -> Array:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,69 +63,26 @@ def check_csr(X: csr_array[Any], /) -> None: ...
 
 _Array = NDArray[Any]
 
-def gather_dense(
-    X: _Array, rows: _Array, column_map: _Array, longest: float, threads: int, /
-) -> tuple[_Array, _Array, _Array]: ...
-def gather_sparse(
-    X: csr_array[Any],
-    rows: _Array,
-    column_map: _Array,
-    longest: float,
-    filled_columns: _Array,
-    filled_values: _Array,
-    /,
-) -> tuple[_Array, _Array, _Array, _Array, _Array]: ...
-def column_quantiles(
-    X: _Array, level: float, centre: _Array | None, /
-) -> tuple[_Array, _Array]: ...
-def column_sizes(X: csr_array[Any], rows: _Array, /) -> _Array: ...
-def filled_columns(X: csr_array[Any], rows: _Array, columns: _Array, /) -> _Array: ...
+# These read the records of `_fit` and `_stream` by their fields' names.
+_State = dict[str, Any]
+_Linear = tuple[_Array, _Array, _Array]
+_Progress = Callable[[float], object] | None
 
-# These read the records of `_fit` by their fields' names.
-def sums_by_set(block: object, sets: _Array, weights: _Array, n_sets: int, /) -> _Array: ...
-def gradients(
-    block: object, targets: object, models: object, losses: object, threads: int, /
-) -> tuple[_Array, _Array, _Array]: ...
-def evaluate(
-    block: object, targets: object, rows: _Array, models: object, threads: int, /
-) -> tuple[_Array, _Array, _Array, _Array, _Array]: ...
-
-class Ladder:
-    def __init__(
-        self,
-        stage: object,
-        start: object,
-        first: _Array | None,
-        second: _Array | None,
-        /,
-        *,
-        n_classes: int,
-        dense: bool,
-        batch: int,
-        threads: int,
-    ) -> None: ...
-    def update(
-        self,
-        block: object,
-        targets: object,
-        order: _Array,
-        pace: tuple[float, float],
-        background: bool = False,
-    ) -> None: ...
-    def read(self) -> tuple[_Array, _Array]: ...
-
-class Likelihood:
-    def __init__(self, scores: _Array, targets: object, threads: int = 1, /) -> None: ...
-    def at(
-        self, line: _Array, noise: float, noise_matrix: _Array | None, /
-    ) -> tuple[float, _Array, float, _Array]: ...
-    def fit(
-        self, summary: object, priors: object, start: object, rounds: int, tolerance: float, /
-    ) -> tuple[_Array, _Array, float, _Array, float]: ...
-
-class Minimiser:
-    def __init__(self, start: _Array, memory: int, tolerance: float, reach: float, /) -> None: ...
-    def step(self, value: float, gradient: _Array, /) -> bool: ...
-    def trial(self) -> _Array: ...
-    def best(self) -> _Array: ...
-    def least(self) -> float: ...
+def fit(
+    data: object, settings: object, factors: _Array, seed: int, progress: _Progress, /
+) -> _State: ...
+def fit_served(
+    rows: object, settings: object, factors: _Array, seed: int, progress: _Progress, /
+) -> _State: ...
+def answer(request: _State, data: object, factors: _Array, /) -> _Array: ...
+def sample_rows(data: object, factors: _Array, shares: _Array, seed: int, /) -> _Array: ...
+def renew(
+    data: object, settings: object, factors: _Array, seed: int, earlier: object, /
+) -> tuple[_State, _State]: ...
+def advance(
+    online: _State, data: object, settings: object, n_rows: float, seed: int, /
+) -> tuple[_State, _Linear]: ...
+def stream_copies(online: _State, /) -> _Linear: ...
+def calibrate(
+    data: object, /
+) -> tuple[tuple[float, _Array], tuple[float, _Array], _Array, float]: ...

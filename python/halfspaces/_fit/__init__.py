@@ -1,1 +1,1 @@
-"""The classifier's fit. `fit.py` holds its steps, and `tuning.py` its constants."""
+"""Adapts the native fit: its input, its settings and its result."""

@@ -1,10 +1,10 @@
 """What a fit gives."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from halfspaces._fit.models import Models
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.search import WidthSearch
 from halfspaces._typing import Array
@@ -23,39 +23,26 @@ class Fit:
     is_constant: bool  # Whether it gives every row of the sample the same class.
     # For an audit: (rows, scores), each row's log-odds from a model that did not see it.
     scores: Array | None
-    # For a stream: the model as trained without each fold, in whitened coordinates.
-    copies: Models | None = None
-    noise_credit: float = 0.0  # The chance that any labels are wrong.
-    continuous: bool = False  # Whether no discrete column can open a gap between the classes.
+    noise_weight: float  # From 0 to 1: how far the fit relied on labels being wrong.
 
-    def for_columns(self, columns: Array | None, n_features: int) -> "Fit":
-        """From a fit to some columns, or all if None, to one for all."""
-        if columns is None:
-            return self
-        coef = np.zeros((len(self.coef), n_features))
-        coef[:, columns] = self.coef
-        return replace(self, coef=coef)
-
-    def for_classes(self, factors: Array) -> "Fit":
-        """From a fit to the classes of positive `factors`, so weighted, to one for all classes."""
-        present, n_classes = np.flatnonzero(factors), len(factors)
-        noise = self.noise
-        if noise.matrix is not None:
-            # Weighting the labels has scaled the matrix's columns.
-            matrix, unweighted = (
-                np.eye(n_classes, dtype=np.float32),
-                noise.matrix / factors[present],
-            )
-            matrix[np.ix_(present, present)] = unweighted / unweighted.sum(axis=1, keepdims=True)
-            noise = replace(noise, matrix=matrix)
-        return replace(
-            self,
-            coef=with_absent(self.coef, present, n_classes, 0),
-            intercept=with_absent(self.intercept, present, n_classes, ABSENT),
-            noise=replace(noise, n_classes=n_classes),
-            scores=None
-            if self.scores is None
-            else with_absent(self.scores.T, present, n_classes, ABSENT).T,
+    @staticmethod
+    def of(model: dict[str, Any], n_classes: int) -> "Fit":
+        """From the core's model."""
+        n_scores, matrix, scores = len(model["intercept"]), model["noise_matrix"], model["scores"]
+        sigma, loss, error, share = map(np.array, zip(*model["candidates"], strict=True))
+        return Fit(
+            coef=model["coef"].reshape(n_scores, -1),
+            intercept=model["intercept"],
+            noise=NoiseModel(
+                n_classes,
+                model["noise_rate"],
+                matrix.reshape(n_classes, -1) if len(matrix) else None,
+            ),
+            search=WidthSearch(sigma, loss, error, share, model["held_out"]),
+            n_rows=model["n_rows"],
+            is_constant=model["is_constant"],
+            scores=scores.reshape(-1, n_scores) if len(scores) else None,
+            noise_weight=model["noise_weight"],
         )
 
 

@@ -15,8 +15,6 @@ class Settings:
     threads: int = 1
     verbose: bool = False
     audit: bool = False  # Hold out every row in turn, and return its scores.
-    mean_weight: float = 1.0  # Of `sample_weight`, before any scaling.
-    keep_copies: bool = False  # Return each fold's copy of the model.
 
 
 def read_settings(

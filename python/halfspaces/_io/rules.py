@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping, Sized
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -119,21 +119,15 @@ def array(kinds: str, *axes: str, finite: bool = True) -> Rule:
     return rule
 
 
-def positions(axis: str, *, among: str, ascending: bool = False) -> Rule:
+def positions(axis: str, *, among: str) -> Rule:
     """Integers that index the axis `among`."""
 
     def rule(value: Any, where: str, sizes: Sizes) -> None:
         array("i u", axis)(value, where, sizes)
         if value.size and not 0 <= int(value.min()) <= int(value.max()) < sizes[among]:
             raise ValueError(f"{where} must lie in [0, {sizes[among]})")
-        if ascending and not (value[:-1] < value[1:]).all():
-            raise ValueError(f"{where} must be sorted and distinct")
 
     return rule
-
-
-def score_count(classes: Sized) -> int:
-    return 1 if len(classes) == 2 else len(classes)
 
 
 def matrix(*axes: str) -> Rule:

@@ -4,13 +4,12 @@ These tables are the saved format, which docs/format.md describes. Old files mus
 a field can only be added, as an optional one; any other change needs a new format version.
 """
 
-from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from halfspaces._io import format_1, format_2
+from halfspaces._io import parts
 from halfspaces._io.rules import (
     Layout,
     Rule,
@@ -22,12 +21,11 @@ from halfspaces._io.rules import (
     or_none,
     positions,
     record,
-    score_count,
     setting,
     within,
 )
 
-VERSION = 2
+VERSION = 3
 
 
 def _classes(value: Any, where: str, sizes: Sizes) -> None:
@@ -72,16 +70,11 @@ SPHERE_STATE: dict[str, Rule] = {
     "kept_weights": array("float64", "kept iterates", "widths", "scores", "features"),
     "kept_bias": array("float64", "kept iterates", "widths", "scores"),
 }
-# The second release took the steps of long rows four at a time, and stored an unfinished four. The
-# fields above already include those steps, so these are read and dropped.
-SPHERE_BLOCK: dict[str, Rule] = {
-    "block_start": _WEIGHTS,
-    "block_rows": array("float64", "block rows", "features"),
-    "block_along": array("float64", "block rows", "widths", finite=False),
-}
 
 _LINEAR: dict[str, Rule] = {
-    "classes_": setting("models", score_count, _classes),
+    "classes_": setting(
+        "models", lambda classes: 1 if len(classes) == 2 else len(classes), _classes
+    ),
     "n_features_in_": setting("features", int, natural),
     "coef_": array("float32 float64", "models", "features"),
     "intercept_": array("float32 float64", "models"),
@@ -105,17 +98,17 @@ _CLASSIFIER: dict[str, Rule] = {**_LINEAR, "n_samples_seen_": natural}
 _CLASSIFIER_EXTRAS: dict[str, Rule] = {
     **_NAMED,
     "sigma_": number,
-    "search_": record(format_2.SEARCH),
+    "search_": record(parts.SEARCH),
     "_noise_rate": within(number, 0, 1),
     "_noise_matrix": or_none(array("float32", "classes", "classes")),
-    "_stream": record(format_2.STREAM),
+    "_stream": record(parts.STREAM),
 }
 
 # What `hs.save` takes: each class's module and layout.
 MODELS = {
     layout.name: (f"halfspaces.{module}", layout)
     for module, layout in [
-        ("_sgd", Layout("SphereSGD", SPHERE_OPTIONS | SPHERE_STATE, SPHERE_BLOCK)),
+        ("_sgd", Layout("SphereSGD", SPHERE_OPTIONS | SPHERE_STATE)),
         ("_classifier", Layout("HalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS)),
         ("dask._classifier", Layout("DaskHalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS)),
         ("svm._estimators", Layout("SeparatorLP", _SEPARATOR, _NAMED)),
@@ -123,14 +116,6 @@ MODELS = {
         ("svm._estimators", Layout("SoftMarginSVM", {**_SVM, "C_": number}, _NAMED)),
     ]
 }
-
-
-def layout_of(name: str, version: int = VERSION) -> Layout:
-    """The formats differ only in how they hold a stream."""
-    layout = MODELS[name][1]
-    if version == 1 and "_stream" in layout.optional:
-        return replace(layout, optional={**layout.optional, "_stream": record(format_1.STREAM)})
-    return layout
 
 
 def is_model(cls: type) -> bool:

@@ -5,44 +5,37 @@ import inspect
 from collections.abc import Container
 from typing import Any
 
-from halfspaces._io import format_1, format_2
+import numpy as np
+
+from halfspaces._io import earlier, parts, schema
 from halfspaces._io.manifest import Decoder, Encoder, Node
 from halfspaces._io.rules import Record
-from halfspaces._io.schema import (
-    SPHERE_OPTIONS,
-    SPHERE_STATE,
-    VERSION,
-    is_model,
-    layout_of,
-    model_class,
-)
 from halfspaces._typing import Array
 
-# For each version, what turns a model's stored fields into its attributes.
-_READERS = {1: format_1.read, 2: format_2.read}
 
-
-def encode(model: object) -> tuple[Node, dict[str, Array]]:
+def encode(model: object, *, checkpoint: bool) -> tuple[Node, dict[str, Array]]:
     """The state of a model of a registered class: a JSON tree, and the arrays that it names."""
-    encoder = Encoder()
-    record = Record(type(model).__name__, _fields_of(model, type(model)))
-    return encoder.encode(record, ""), encoder.arrays
+    encoder, fields = Encoder(), _fields_of(model, type(model))
+    if not checkpoint:
+        fields.pop("_stream", None)
+        fields |= _without_last_rows(fields) if _is_learner(type(model)) else {}
+    return encoder.encode(Record(type(model).__name__, fields), ""), encoder.arrays
 
 
-def decode(node: Node, arrays: dict[str, Array], version: int = VERSION) -> Any:
+def decode(node: Node, arrays: dict[str, Array], version: int) -> Any:
     """The model that `encode` described, with every field checked."""
     decoder = Decoder(arrays)
     record = decoder.decode(node)
     if not isinstance(record, Record):
         raise ValueError(f"it holds a value of unknown form, {str(node)[:60]}")
-    cls, fields = model_class(record.name), record.fields
+    cls, fields = schema.model_class(record.name), earlier.upgraded(record.fields, version)
     learnt = {key: value for key, value in fields.items() if key not in _parameters(cls)}
     if learnt or _is_learner(cls):  # An unfitted estimator has learnt nothing.
-        layout_of(record.name, version).check(learnt, record.name, {})
+        schema.MODELS[record.name][1].check(learnt, record.name, {})
     if decoder.unused:
         raise ValueError(f"the array {next(iter(decoder.unused))!r} belongs to no field")
     model = cls.__new__(cls)
-    _fill(model, cls, _READERS[version](fields))
+    _fill(model, cls, fields)
     return model
 
 
@@ -54,10 +47,10 @@ def attributes_outside_state(model: Any) -> list[str]:
 def check_version(version: object) -> None:
     if type(version) is not int or version < 1:
         raise ValueError(f"its format version is {version!r}, not a positive integer")
-    if version > VERSION:
+    if version > schema.VERSION:
         raise ValueError(
             f"it has format {version}, and this version of halfspaces reads formats up to "
-            f"{VERSION}; upgrade halfspaces"
+            f"{schema.VERSION}; upgrade halfspaces"
         )
 
 
@@ -67,10 +60,10 @@ def reduce(model: object) -> tuple[Any, ...]:
     What the format does not cover, such as the attributes of a subclass, travels in pickle's
     usual way, through `__getstate__` and `__setstate__`.
     """
-    base = next((cls for cls in type(model).__mro__ if is_model(cls)), None)
+    base = next((cls for cls in type(model).__mro__ if schema.is_model(cls)), None)
     encoder, nodes, rest = Encoder(), {}, model.__getstate__()
     if base is None:
-        return rebuild, (type(model), VERSION, None, {}), rest
+        return rebuild, (type(model), schema.VERSION, None, {}), rest
     covered = set(_covered_attributes(base))
     for name, value in _fields_of(model, base).items():
         try:
@@ -78,7 +71,7 @@ def reduce(model: object) -> tuple[Any, ...]:
         except TypeError:
             covered.remove(name)
     node = {"class": base.__name__, "fields": nodes}
-    return rebuild, (type(model), VERSION, node, encoder.arrays), _without(rest, covered)
+    return rebuild, (type(model), schema.VERSION, node, encoder.arrays), _without(rest, covered)
 
 
 def rebuild(cls: Any, version: int, node: Node, arrays: dict[str, Array]) -> Any:
@@ -90,7 +83,7 @@ def rebuild(cls: Any, version: int, node: Node, arrays: dict[str, Array]) -> Any
     model = cls.__new__(cls)
     if node is not None:
         record = Decoder(arrays).decode(node)
-        _fill(model, model_class(record.name), _READERS[version](record.fields))
+        _fill(model, schema.model_class(record.name), earlier.upgraded(record.fields, version))
     return model
 
 
@@ -107,15 +100,15 @@ def _parameters(cls: type) -> tuple[str, ...]:
 @functools.cache
 def _covered_attributes(cls: Any) -> tuple[str, ...]:
     if _is_learner(cls):
-        return ("_learner", "_bias_shape", *(f"_{name}" for name in SPHERE_OPTIONS))
-    return (*_parameters(cls), *layout_of(cls.__name__).rules)
+        return ("_learner", "_bias_shape", *(f"_{name}" for name in schema.SPHERE_OPTIONS))
+    return (*_parameters(cls), *schema.MODELS[cls.__name__][1].rules)
 
 
 def _fields_of(model: Any, cls: type) -> dict[str, Any]:
     if not _is_learner(cls):
         own = vars(model)
-        return format_2.write({name: own[name] for name in _covered_attributes(cls) if name in own})
-    fields = {name: getattr(model, f"_{name}") for name in SPHERE_OPTIONS}
+        return {name: parts.write(own[name]) for name in _covered_attributes(cls) if name in own}
+    fields = {name: getattr(model, f"_{name}") for name in schema.SPHERE_OPTIONS}
     fields |= model._learner.state()
     # The native state is flat. Each of the widths has one score, or one for each class.
     widths, scores, features = len(model._sigma), model._n_classes or 1, model._n_features
@@ -129,15 +122,24 @@ def _fields_of(model: Any, cls: type) -> dict[str, Any]:
     return fields
 
 
+def _without_last_rows(fields: dict[str, Any]) -> dict[str, Array]:
+    """A learner's lag and unfinished batch are sums of its last rows, perhaps of only one."""
+    recent = fields["scale_sum"][:, None, None] * fields["direction"] - fields["lag"]
+    cleared = ("lag", "scale_sum", "pending", "pending_bias")
+    return {name: np.zeros_like(fields[name]) for name in cleared} | {
+        "total": fields["total"] + recent
+    }
+
+
 def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
     """Runs the constructor of the registered class, so that newer arguments get their defaults."""
     if _is_learner(cls):
-        options = {name: fields[name] for name in SPHERE_OPTIONS}
+        options = {name: fields[name] for name in schema.SPHERE_OPTIONS}
         cls.__init__(model, **options, fit_intercept=options["bias_step"] is not None)
-        model._learner.restore({name: fields[name] for name in SPHERE_STATE})
+        model._learner.restore({name: fields[name] for name in schema.SPHERE_STATE})
     else:
         cls.__init__(model)
-        vars(model).update(fields)
+        vars(model).update({name: parts.read(value) for name, value in fields.items()})
 
 
 def _without(state: Any, names: Container[str]) -> Any:

@@ -2,15 +2,14 @@
 
 import json
 import os
-import tokenize
 import warnings
-import zipfile
 from contextlib import nullcontext
 from importlib.metadata import version
 from typing import IO, Any
 
 import numpy as np
 
+from halfspaces._input.checks import check_flag
 from halfspaces._io import state
 from halfspaces._io.archive import ArrayReader, replacing, sending, write_arrays
 from halfspaces._io.schema import VERSION, is_model
@@ -18,23 +17,14 @@ from halfspaces._io.schema import VERSION, is_model
 _File = str | os.PathLike[str] | IO[bytes]
 
 _MANIFEST = "manifest"
-# How zipfile, NumPy, json and the constructors report malformed input.
-_MALFORMED = (
-    ArithmeticError,
-    AttributeError,
-    EOFError,
-    LookupError,
-    NotImplementedError,
-    RecursionError,
-    SyntaxError,
-    TypeError,
-    tokenize.TokenError,
-    zipfile.BadZipFile,
-)
 
 
-def save(obj: object, path: _File) -> None:
-    """Write an estimator, or a SphereSGD in mid-stream, as an .npz file with no pickle inside.
+def save(obj: object, path: _File, *, checkpoint: bool = False) -> None:
+    """Write an estimator or a SphereSGD as an .npz file with no pickle inside.
+
+    The file holds no training rows, except an SVM's support vectors. The loaded model predicts the
+    same, and can go on learning. With `checkpoint=True` the file also holds the rows that a stream
+    keeps, and learning resumes exactly as if it had never stopped.
 
     `path` is used as given, with no suffix added. The file there is replaced atomically: a save
     that fails or is killed leaves it whole, and a read-only one is refused. Any file object open
@@ -47,8 +37,8 @@ def save(obj: object, path: _File) -> None:
             "Use pickle for subclasses, pipelines and other objects."
         )
     try:
-        node, arrays = state.encode(obj)
-        state.decode(node, arrays)  # A model edited by hand should fail now, not when loaded.
+        node, arrays = state.encode(obj, checkpoint=check_flag("checkpoint", checkpoint))
+        state.decode(node, arrays, VERSION)  # A model edited by hand should fail now.
     except (TypeError, ValueError) as error:
         raise type(error)(f"cannot save this {type(obj).__name__}: {error}") from None
     if left_out := state.attributes_outside_state(obj):
@@ -79,7 +69,9 @@ def load(path: _File) -> Any:
             return _read(ArrayReader(file))
         except ValueError as error:
             reason = str(error)
-        except _MALFORMED as error:
+        except (OSError, MemoryError):
+            raise
+        except Exception as error:  # zipfile, NumPy and json have many ways to report bad input.
             reason = f"it is damaged ({type(error).__name__}: {error})"
     raise ValueError(f"cannot load {path if named else 'the file'}: {reason}")
 

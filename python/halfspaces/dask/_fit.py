@@ -1,24 +1,26 @@
-"""The fit of rows that are in the partitions of a Dask collection."""
+"""Serves the rows of a Dask collection to the native fit: a sample of them, and sums over all."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+from dask.base import compute
 
-from halfspaces._fit.fit import fit
+from halfspaces import _core
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import Fit
-from halfspaces._fit.sample import draw_sample, values_per_row
 from halfspaces._fit.settings import Settings
-from halfspaces._input.columns import columns_in_use, narrowed
-from halfspaces._input.features import as_matrix, as_sparse
+from halfspaces._input.features import as_matrix
+from halfspaces._input.size import check_model_size, warn_of_an_id
+from halfspaces._input.stack import stacked
 from halfspaces._input.targets import check_two_or_more_weighted
-from halfspaces._typing import Array, Matrix
-from halfspaces.dask._descent import descend
+from halfspaces._progress import shares_done
+from halfspaces._typing import Array
 from halfspaces.dask._labels import Encoded, Labels
 from halfspaces.dask._partitions import Partitions, located
-from halfspaces.dask._rounds import DelayedParts
+from halfspaces.dask._rounds import combine, task
 
 
 def fit_partitions(
@@ -26,68 +28,62 @@ def fit_partitions(
 ) -> tuple[Fit, np.dtype[Any]]:
     """As `fit_arrays`; also gives the type of the rows."""
     check_two_or_more_weighted(int(np.count_nonzero(factors)))
-    readers = [partial(_read, place) for place in X.places]
-    storage = DelayedParts(readers, [(part,) for part in X.parts]).total(_Storage.of)
-    layout = storage.layout(X.n_rows)
-    prepare = partial(_labelled, layout, labels.heaviest, factors)
-    in_use = np.flatnonzero(labels.counts @ (factors > 0))
-    whole = DelayedParts(
-        [partial(prepare, readers[i]) for i in in_use],
-        [(X.parts[i], labels.parts[i]) for i in in_use],
-    )
-    settings = replace(settings, threads=1, mean_weight=labels.mean_weight)
-    result = fit(draw_sample(whole, rng, local=False), settings, rng, descend)
-    return result.for_classes(factors).for_columns(layout.columns, len(storage.used)), storage.dtype
+    warn_of_an_id(X.n_rows, int(np.count_nonzero(factors)))
+    rows = _Rows(X, labels, factors)
+    with shares_done(settings.verbose) as report:
+        seed = int(rng.integers(2**62))
+        found = _core.fit_served(rows, replace(settings, threads=1), factors, seed, report)
+    return Fit.of(found, len(factors)), rows.dtype
 
 
-@dataclass(frozen=True)
-class _Layout:
-    """The one form that every partition is given."""
-
-    is_sparse: bool
-    columns: Array | None  # Of sparse rows: those kept, if most are empty as hashed ones are.
-
-    def of(self, X: Matrix) -> Matrix:
-        if not self.is_sparse:
-            return X
-        return as_sparse(X) if self.columns is None else narrowed(as_sparse(X), self.columns)
-
-
-@dataclass(frozen=True)
-class _Storage:
-    """How some partitions are stored, and where they are not zero."""
+class _Rows:
+    """What csrc/fit/rows.hpp asks for. Each call is one round of tasks over the partitions."""
 
     dtype: np.dtype[Any]
-    is_sparse: bool  # Any of them.
-    entries: int
-    used: Array  # For each column.
 
-    @classmethod
-    def of(cls, X: Matrix) -> "_Storage":
-        if isinstance(X, np.ndarray):
-            return cls(X.dtype, False, int(np.count_nonzero(X)), np.any(X, axis=0))
-        return cls(X.dtype, True, X.nnz, columns_in_use(X))
+    def __init__(self, X: Partitions, labels: Labels, factors: Array) -> None:
+        self.n_features, self.largest_weight = X.collection.shape[1], labels.heaviest
+        self._factors = factors
+        self._parts = [
+            (partial(_labelled, len(factors), X.places[i]), X.parts[i], labels.parts[i])
+            for i in np.flatnonzero(labels.counts @ (factors > 0))
+        ]
 
-    def __add__(self, other: "_Storage") -> "_Storage":
-        dtype = np.promote_types(self.dtype, other.dtype)
-        is_sparse = self.is_sparse or other.is_sparse
-        return _Storage(dtype, is_sparse, self.entries + other.entries, self.used | other.used)
+    def sample(self, shares: Array, seed: int) -> Labelled:
+        tasks = [
+            task(partial(_sample, read, self._factors, shares, seed + number), *inputs)
+            for number, (read, *inputs) in enumerate(self._parts)
+        ]
+        parts = compute(*tasks)
+        codes, weights, groups = (
+            None if each[0] is None else np.concatenate(each)
+            for each in zip(*((p.codes, p.weights, p.groups) for p in parts), strict=True)
+        )
+        X = stacked([part.X for part in parts])
+        check_model_size(X, int(np.count_nonzero(self._factors)))
+        self.dtype = X.dtype
+        return Labelled(X, np.asarray(codes), len(self._factors), weights, groups)
 
-    def layout(self, n_rows: int) -> _Layout:
-        """Rows that are mostly zero are sparse, so that the model does not depend on storage."""
-        d, columns = len(self.used), np.flatnonzero(self.used)
-        is_sparse = self.is_sparse or values_per_row(d, self.entries / n_rows) < d
-        return _Layout(is_sparse, columns if is_sparse and 0 < len(columns) < d / 2 else None)
+    def total(self, request: dict[str, Any]) -> Array:
+        job = partial(_answer, request, self._factors)
+        sums = combine([task(partial(job, read), *inputs) for read, *inputs in self._parts])
+        total: Array = sums.toarray()[0] if sp.issparse(sums) else np.asarray(sums)[0]
+        return total
 
 
-def _read(place: str, part: Any) -> Matrix:
+def _labelled(n_classes: int, place: str, part: Any, labels: Encoded) -> Labelled:
     with located(place):
-        return as_matrix(part)
+        return Labelled(as_matrix(part), labels.codes, n_classes, labels.weights, labels.groups)
 
 
-def _labelled(
-    layout: _Layout, heaviest: float, factors: Array, read: Any, part: Any, labels: Encoded
-) -> Labelled:
-    X = layout.of(read(part))
-    data = Labelled(X, labels.codes, len(factors), labels.weights, labels.groups)
-    return data.weighted(heaviest, factors)
+def _sample(read: Any, factors: Array, shares: Array, seed: int, *inputs: Any) -> Labelled:
+    data = read(*inputs)
+    rows = _core.sample_rows(data, factors, shares, seed)
+    weights, groups = (None if x is None else x[rows] for x in (data.weights, data.groups))
+    return Labelled(data.X[rows], data.codes[rows], data.n_classes, weights, groups)
+
+
+def _answer(request: dict[str, Any], factors: Array, read: Any, *inputs: Any) -> Any:
+    """As one row; sparse if mostly zeros, as the sums over the columns of hashed text are."""
+    sums = _core.answer(request, read(*inputs), factors)[None]
+    return sp.csr_array(sums) if np.count_nonzero(sums) < sums.size / 2 else sums

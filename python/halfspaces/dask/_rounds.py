@@ -2,8 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -11,10 +10,7 @@ from dask.base import compute, persist
 from dask.delayed import Delayed, delayed
 from dask.utils import funcname
 
-from halfspaces._fit.parts import Parts
-
 T = TypeVar("T")
-R = TypeVar("R")
 _FAN_IN = 8
 
 
@@ -45,38 +41,8 @@ def keep(parts: Sequence[Delayed]) -> list[Delayed]:
     return list(persist(*parts))
 
 
-@dataclass(frozen=True)
-class DelayedParts(Parts[T]):
-    """Part i is `makers[i](*inputs[i])`, made anew in each task that uses it."""
-
-    makers: Sequence[Callable[..., T]]
-    inputs: Sequence[tuple[Delayed, ...]]
-
-    def each(self, job: Callable[[T], R]) -> list[R]:
-        return list(compute(*self.map(job)._tasks()))
-
-    def total(self, job: Callable[[T], R]) -> R:
-        result: R = combine(self.map(job)._tasks())
-        return result
-
-    def map(self, job: Callable[..., R], *beside: Sequence[Any]) -> "DelayedParts[R]":
-        steps = zip(self.makers, *beside, strict=True)
-        return DelayedParts([partial(_step, job, make, rest) for make, *rest in steps], self.inputs)
-
-    def kept(self) -> "DelayedParts[T]":
-        parts = keep(self._tasks())
-        return DelayedParts([identity] * len(parts), [(part,) for part in parts])
-
-    def _tasks(self) -> list[Delayed]:
-        return [task(make, *given) for make, given in zip(self.makers, self.inputs, strict=True)]
-
-
 def identity(value: T) -> T:
     return value
-
-
-def _step(job: Callable[..., R], make: Callable[..., Any], values: list[Any], *inputs: Any) -> R:
-    return job(make(*inputs), *values)
 
 
 def _add(*results: Any) -> Any:

@@ -1,0 +1,260 @@
+// The classifier's fit: of arrays, of rows that Python serves, and of streams.
+#include "bindings/fit_state.hpp"
+
+namespace halfspaces::bindings {
+namespace {
+
+template <class T>
+const T* per_row(const py::handle& data, const char* name, Index size) {
+  const py::object given = data.attr(name);
+  if (given.is_none()) return nullptr;
+  if (!py::isinstance<py::array_t<T, py::array::c_style>>(given) ||
+      given.cast<py::array>().size() != size) {
+    refuse(std::string(name) + " has the wrong type, layout or size");
+  }
+  return static_cast<const T*>(given.cast<py::array>().data());
+}
+
+// A view of a Python `Labelled`, which must outlive it.
+struct LabelledView {
+  explicit LabelledView(const py::handle& data) : X(features_of(data.attr("X"))) {
+    targets.n_classes = data.attr("n_classes").cast<Index>();
+    targets.classes = per_row<std::int32_t>(data, "codes", X.rows());
+    targets.weights = per_row<double>(data, "weights", X.rows());
+    targets.groups = per_row<std::uint64_t>(data, "groups", X.rows());
+    targets.soft = per_row<float>(data, "soft", X.rows() * targets.n_classes);
+  }
+
+  static fitting::Features features_of(const py::object& x) {
+    return py::isinstance<py::array>(x) ? fitting::Features(matrix_of(x))
+                                        : fitting::Features(csr_of(x));
+  }
+
+  fitting::Features X;
+  FitTargets targets;
+};
+
+Eigensolver lapack_eigensolver() {
+  using Dsyevd = void (*)(const char*, const char*, int*, double*, int*, double*, double*, int*,
+                          int*, int*, int*);
+  const py::capsule entry =
+      py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__")["dsyevd"];
+  return [dsyevd = reinterpret_cast<Dsyevd>(entry.get_pointer())](Index size, double* matrix,
+                                                                  double* values) {
+    int n = static_cast<int>(size), doubles = 1 + 6 * n + 2 * n * n, ints = 3 + 5 * n, status = 0;
+    std::vector<double> work(doubles);
+    std::vector<int> more(ints);
+    dsyevd("V", "L", &n, matrix, &n, values, work.data(), &doubles, more.data(), &ints, &status);
+    if (status != 0) throw std::runtime_error("LAPACK could not decorrelate the columns of X");
+  };
+}
+
+// From a Python `Settings`, with the classes' weights, a seed and perhaps a progress function.
+struct Call {
+  Call(const py::handle& settings, const py::handle& factors, std::uint64_t seed,
+       py::handle progress = py::none()) {
+    const py::object sigma = settings.attr("sigma"), whiten = settings.attr("whiten");
+    options.sigma = sigma.is_none() ? 0 : sigma.cast<double>();
+    options.fit_intercept = settings.attr("fit_intercept").cast<bool>();
+    if (!whiten.is_none())
+      options.decorrelate = whiten.cast<bool>() ? Decorrelate::always : Decorrelate::never;
+    options.class_weights = copied_from<double>(factors);
+    options.seed = seed, options.out_of_fold = settings.attr("audit").cast<bool>();
+    options.eigensolver = lapack_eigensolver();
+    how = {settings.attr("threads").cast<int>(), signal_poll()};
+    if (progress.is_none()) return;
+    options.progress = [progress](double share) {
+      const RetakenGil held;
+      progress(share);
+    };
+  }
+
+  FitOptions options;
+  Execution how;
+};
+
+py::dict model_as_dict(Model model) {
+  DictWriter write;
+  write("coef", model.coef), write("intercept", model.intercept),
+      write("scores", model.out_of_fold);
+  write("noise_rate", model.noise.rate), write("noise_matrix", model.noise.matrix);
+  write("noise_weight", model.noise_weight), write("n_rows", model.n_rows);
+  write("held_out", model.held_out), write("is_constant", model.is_constant);
+  py::list candidates;
+  for (const Candidate& each : model.candidates) {
+    candidates.append(py::make_tuple(each.sigma, each.loss, each.error, each.share));
+  }
+  write.dict["candidates"] = candidates;
+  return write.dict;
+}
+
+py::dict fit_labelled(py::handle data, py::handle settings, py::handle factors, std::uint64_t seed,
+                      py::handle progress) {
+  const LabelledView view(data);
+  const Call call(settings, factors, seed, progress);
+  return model_as_dict(
+      without_gil([&] { return fitting::fit(view.X, view.targets, call.options, call.how); }));
+}
+
+// Rows that a Python object serves, with the methods `sample` and `total`.
+class ServedRows : public fitting::Rows {
+ public:
+  ServedRows(py::handle server, const fitting::Vector& class_weights)
+      : server_(server),
+        class_weights_(class_weights),
+        columns_(server.attr("n_features").cast<Index>()),
+        largest_(server.attr("largest_weight").cast<double>()) {}
+
+  Index columns() const override { return columns_; }
+  double largest_weight() const override { return largest_; }
+
+  fitting::Table sample(const fitting::Vector& shares, std::uint64_t seed) override {
+    const RetakenGil held;
+    sample_ = server_.attr("sample")(to_array(shares), seed);
+    const LabelledView view(sample_);
+    return {view.X, view.targets, class_weights_};
+  }
+
+  fitting::Vector total(const fitting::Request& given) override {
+    fitting::Request request = given;
+    fitting::Reader reader = request.reader ? *request.reader : fitting::Reader{};
+    // Dense rows are read without the rotation, which need not travel.
+    if (!reader.whitener.is_sparse) reader.whitener.rotation = {};
+    const RetakenGil held;
+    DictWriter write;
+    int kind = request.kind;
+    write("kind", kind), write("folds", request.folds);
+    members(write, reader), members(write, "models", request.models),
+        members(write, request.losses);
+    return copied_from<double>(server_.attr("total")(write.dict));
+  }
+
+ private:
+  py::handle server_;
+  const fitting::Vector& class_weights_;
+  Index columns_;
+  double largest_;
+  py::object sample_;
+};
+
+py::dict fit_served(py::handle server, py::handle settings, py::handle factors, std::uint64_t seed,
+                    py::handle progress) {
+  const Call call(settings, factors, seed, progress);
+  ServedRows rows(server, call.options.class_weights);
+  return model_as_dict(without_gil([&] { return fitting::fit(rows, call.options, call.how); }));
+}
+
+py::array_t<double> answer_request(const py::dict& given, py::handle data, py::handle factors) {
+  DictReader read{given};
+  fitting::Request request;
+  const auto reader = std::make_shared<fitting::Reader>();
+  int kind;
+  read("kind", kind), read("folds", request.folds);
+  members(read, *reader), members(read, "models", request.models), members(read, request.losses);
+  request.kind = static_cast<fitting::Request::Kind>(kind), request.reader = reader;
+  const LabelledView view(data);
+  const fitting::Vector weights = copied_from<double>(factors);
+  fitting::Vector sums = without_gil([&] {
+    reader->whitener.index_columns();
+    return answer(request, {view.X, view.targets, weights}, {});
+  });
+  return moved_to_array(sums);
+}
+
+py::array_t<Index> sample_rows(py::handle data, py::handle factors, py::handle shares,
+                               std::uint64_t seed) {
+  const LabelledView view(data);
+  const fitting::Vector weights = copied_from<double>(factors),
+                        wanted = copied_from<double>(shares);
+  if (fitting::size_of(wanted) != view.targets.n_classes) refuse("each class needs a share");
+  fitting::Indices rows = without_gil(
+      [&] { return fitting::Table(view.X, view.targets, weights).sample(wanted, seed).rows(); });
+  return moved_to_array(rows);
+}
+
+py::dict online_as_dict(fitting::Online& online) {
+  DictWriter write;
+  members(write, online);
+  return write.dict;
+}
+
+fitting::Online online_of(const py::dict& state) {
+  DictReader read{state};
+  fitting::Online online;
+  members(read, online);
+  online.check();
+  return online;
+}
+
+py::tuple linear_as_tuple(fitting::Linear linear) {
+  return py::make_tuple(moved_to_array(linear.columns), moved_to_array(linear.coef),
+                        moved_to_array(linear.intercept));
+}
+
+// `earlier` is a Python `Linear`, or None.
+py::tuple renew_stream(py::handle data, py::handle settings, py::handle factors, std::uint64_t seed,
+                       py::handle earlier) {
+  const LabelledView view(data);
+  const Call call(settings, factors, seed);
+  fitting::Linear before;
+  if (!earlier.is_none()) {
+    before = {copied_from<Index>(earlier.attr("columns")),
+              copied_from<double>(earlier.attr("coef")),
+              copied_from<double>(earlier.attr("intercept")),
+              earlier.attr("intercept").cast<py::array>().shape(1)};
+    bool fits = before.coef.size() == before.columns.size() * before.intercept.size();
+    for (Index j : before.columns) fits &= j >= 0 && j < view.X.cols();
+    if (!fits) refuse("the earlier model does not match X");
+  }
+  auto found = without_gil([&] {
+    fitting::LocalRows rows({view.X, view.targets, call.options.class_weights}, call.how);
+    return fitting::renew(rows, before, call.options, call.how);
+  });
+  return py::make_tuple(model_as_dict(std::move(found.first)), online_as_dict(found.second));
+}
+
+py::tuple advance_stream(const py::dict& state, py::handle data, py::handle settings, double n_rows,
+                         std::uint64_t seed) {
+  fitting::Online online = online_of(state);
+  const LabelledView view(data);
+  const Call call(settings, py::tuple(), seed);
+  fitting::Linear model = without_gil([&] {
+    online.whitener.index_columns();
+    online.advance({view.X, view.targets, {}}, n_rows, call.options, call.how);
+    return online.copies(1);
+  });
+  return py::make_tuple(online_as_dict(online), linear_as_tuple(std::move(model)));
+}
+
+py::tuple stream_copies(const py::dict& state) {
+  const fitting::Online online = online_of(state);
+  return linear_as_tuple(online.copies(online.mean.count));
+}
+
+// The slope and offsets of the clean and of the noisy blend, the latter's noise, and its weight.
+py::tuple calibrate_scores(py::handle data) {
+  const LabelledView view(data);
+  fitting::Selected found =
+      without_gil([&] { return fitting::calibrate(view.X, view.targets, {1, signal_poll()}); });
+  std::vector<float> noise = fitting::dense_matrix(found.noisy.noise, view.targets.n_classes);
+  const auto line = [](fitting::Blend& blend) {
+    return py::make_tuple(blend.slopes[0], moved_to_array(blend.offsets));
+  };
+  return py::make_tuple(line(found.clean), line(found.noisy), moved_to_array(noise),
+                        found.noise_weight);
+}
+
+}  // namespace
+
+void register_classifier(py::module_& module) {
+  module.def("fit", &fit_labelled);
+  module.def("fit_served", &fit_served);
+  module.def("answer", &answer_request);
+  module.def("sample_rows", &sample_rows);
+  module.def("renew", &renew_stream);
+  module.def("advance", &advance_stream);
+  module.def("stream_copies", &stream_copies);
+  module.def("calibrate", &calibrate_scores);
+}
+
+}  // namespace halfspaces::bindings

@@ -1,0 +1,104 @@
+#include <cmath>
+#include <numeric>
+
+#include "fit/candidates.hpp"
+#include "fit/tuning.hpp"
+
+namespace halfspaces::fitting {
+
+Weights Family::member(Index number) const {
+  Indices copies;
+  for (Index m = number; m < models.count; m += size()) copies.push_back(m);
+  return models.picked(copies);
+}
+
+// The logistic loss is twice as steep. Longer steps than it takes to get there only add noise.
+double step_size(float rate, double sigma, double pace, double least, double most) {
+  const double step = pace * sigma * sigma / (rate == kSigmoid ? 1 : 2);
+  return std::min(std::clamp(least, step, kTuning.most_boost * step), most * sigma);
+}
+
+Schedule::Schedule(Training& training, double spread) : unit(spread), training_(training) {
+  const Census& census = training.census;
+  const double n = census.rows, norm = training.whitener().squared_norm;
+  const double least = std::max(1.0, std::min({kTuning.visits, kTuning.most_epochs * n,
+                                               kTuning.visit_values / census.values_per_row}));
+  warm_up_visits =
+      Index(std::max(least * kTuning.warm_up_share + 1, std::min(n, kTuning.plenty / 5 * norm)));
+  second_visits = Index(std::max(least, n));
+  // Far more rows than it takes to tell the losses apart are left for the second round.
+  const double enough = std::max(least, 2 * kTuning.plenty * norm * (census.n_classes() - 1));
+  first_visits = n <= 2 * enough ? second_visits : Index(enough);
+}
+
+double Schedule::sigmoid_width(double n_rows) const {
+  const double enough =
+      std::max(kTuning.many_rows, kTuning.plenty * training_.whitener().squared_norm);
+  return kTuning.width * std::min(1.0, std::cbrt(enough / std::min(n_rows, training_.folds.worth)));
+}
+
+double Schedule::width_of(const Weights& calibrated) const {
+  const Vector norms = calibrated.norms();
+  return 1 /
+         std::max(unit * std::accumulate(norms.begin(), norms.end(), 0.0) / size_of(norms), 1.0);
+}
+
+Family Schedule::warm_up(Weights start, Rung rung) {
+  Stage stage;
+  stage.visits = warm_up_visits;
+  const Vector& shares = training_.census.shares;
+  for (double share : shares) stage.losses.class_factors.push_back(1 / share / size_of(shares));
+  return train(start, {rung}, stage, false);
+}
+
+Family Schedule::first_round(const Weights& start, const std::vector<Rung>& rungs) {
+  Stage stage;
+  stage.visits = first_visits;
+  return train(start, rungs, stage, false);
+}
+
+Family Schedule::second_round(const Weights& start, const std::vector<Rung>& rungs,
+                              const Noise& noise) {
+  Stage stage;
+  stage.visits = second_visits, stage.losses.matrix = noise.matrix;
+  return train(start, rungs, stage, true);
+}
+
+// A descent that stops short regularises. With plenty of rows that no longer helps, and a narrow
+// loss would not get far enough, so steps then grow until a model can cross the sphere.
+Family Schedule::train(const Weights& start, const std::vector<Rung>& rungs, Stage stage,
+                       bool thorough) {
+  const Census& census = training_.census;
+  const double pace = census.is_sparse()       ? kTuning.sparse_pace
+                      : census.n_classes() > 2 ? kTuning.multiclass_pace
+                                               : kTuning.pace;
+  const double plenty =
+      thorough ? 1
+               : std::min(1.0, std::pow(training_.rows_per_parameter() / kTuning.plenty / 2, 2));
+  const double least = plenty * kTuning.least_travel / stage.visits;
+  const double most = kTuning.most_travel / std::min(stage.visits, census.rows);
+  const Index copies = size_of(training_.copies), each = start.count / copies;
+  Indices starts;
+  for (Index m = 0; m < copies * size_of(rungs); ++m) {
+    const Index copy = m / size_of(rungs), number = m % size_of(rungs);
+    const Rung rung = rungs[number];
+    starts.push_back(copy * each + number % each);
+    stage.losses.rates.push_back(rung.rate),
+        stage.losses.held_out.push_back(training_.copies[copy]);
+    stage.sigma.push_back(unit * rung.width);
+    stage.step.push_back(step_size(rung.rate, unit * rung.width,
+                                   pace / training_.whitener().squared_norm, least, most));
+  }
+  stage.fit_intercept = training_.options.fit_intercept,
+  stage.seed = mix(training_.options.seed, ++stages_);
+  Family family{{}, {}, start.picked(starts)};
+  for (const Rung& rung : rungs) {
+    const bool is_noisy = rung.rate > 0 || !stage.losses.matrix.empty();
+    family.losses.push_back(rung.rate == kSigmoid ? "sigmoid" : is_noisy ? "noisy" : "logistic");
+    family.sigma.push_back(rung.width);
+  }
+  training_.descend(stage, family.models);
+  return family;
+}
+
+}  // namespace halfspaces::fitting

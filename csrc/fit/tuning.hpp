@@ -1,0 +1,126 @@
+// Every constant of the fit, with what goes wrong without it. docs/architecture.md has the steps.
+#pragma once
+
+namespace halfspaces::fitting {
+
+struct Tuning {
+  // Scaling the columns.
+  // A column's spread is this quantile of its distances from the median, so wild values are
+  // ignored.
+  double spread_level = 0.9;
+  // A repeated value this many times further out than any other is a sentinel, such as 999999.
+  double sentinel_gap = 12;
+  // Sentinels and sparse entries are clipped at this many spreads, or one would outweigh the rest.
+  double sentinel_limit = 50;
+  // Rows beyond this many spreads, lengths or weights are damped, or one would throw a descent.
+  double bulk = 4;
+  // In squared spreads. It keeps a column that is rarely set from being blown up.
+  double least_variance = 0.1;
+  // A column this small that is often 0 may be rounding error. It is used only if its classes'
+  // means differ by this many standard deviations of their chi-square.
+  double rounding_size = 1e-5, significance = 8;
+  // Times the columns for each row. Without it, whitening lifts directions that are mere noise.
+  double shrinkage = 6;
+  // Below this it falls as its square, or many rows could not use nearly collinear columns.
+  double slight_shrinkage = 0.03;
+  // A sparse column counts as set in so many more rows, and so large a share more. Rare words
+  // would otherwise be as strong as common ones.
+  double extra_rows = 20, extra_density = 0.002;
+  // Sparse columns whose entries differ in size by less than this keep their ratio, as TF-IDF
+  // means.
+  double meant_ratio = 3;
+
+  // Folds.
+  // With fewer rows than this, one fold is too few to judge by, and the widths do not narrow.
+  double many_rows = 4000;
+  // With fewer rows to hold out, they would say less than the training rows do.
+  double least_held_out = 12;
+  // Equal rows are separate observations if their entropy is at most this multiple of what their
+  // coincidences show, or if one row comes more often than this, and than one time in so many.
+  double by_chance = 1.5, common_row = 32;
+  // Weights from this mean up can be counts. A table of shares stands for this many rows each.
+  double least_count = 4, assumed_count = 1000;
+  // Uneven weights are flattened until the judging rows are worth this many, or a few would decide.
+  double least_judging_rows = 100;
+
+  // Candidates. Widths are in standard deviations of the score.
+  // A narrow loss has false minima, so every descent starts with this width.
+  double warm_up_width = 0.5;
+  // The wide candidates resist an adversary. The narrow ones, this many times so, fit sharp
+  // boundaries. The ridge's priors on the log-odds grow by the same factor, from the last number.
+  double width = 1.0 / 3, narrowing = 4, ridge_prior = 0.75;
+  // Rows for each parameter above which a descent need not stop short to avoid overfitting.
+  double plenty = 50;
+  // The discriminant is shrunk by this times the columns for each row, or it would overfit.
+  double discriminant_shrinkage = 3;
+  // A second set of class means weakens the rarest sparse columns so many times more, for text
+  // whose rare words say no more than its common ones.
+  double rare_shrinkage = 5;
+
+  // A step is pace * sigma^2 / mean squared norm. Many classes and sparse rows learn too slowly at
+  // the first of these.
+  double pace = 1.3, multiclass_pace = 4, sparse_pace = 8;
+  // With plenty of rows, steps grow by up to so much, until a model can travel so far.
+  double most_boost = 8, least_travel = 4;
+  // In widths a pass. Longer steps only add noise.
+  double most_travel = 100;
+
+  // The blend; judge.hpp has the priors' formula, and select.hpp the choice.
+  // They keep the slopes finite on separable rows.
+  double steep = 10, steep_power = 4;
+  // It keeps a faint signal from being given a slope of 0, and so no ranking.
+  double signal = 0.5;
+  // It spreads the blend over candidates that the rows cannot tell apart, which steadies it.
+  double evenness = 0.3;
+  // For each class, if there are more than two. Without it a class of few rows gets a wild offset.
+  double offset_precision = 0.2;
+  // Prior counts of right and of wrong labels. Without them overlap passes for noise.
+  double right_labels = 5, wrong_labels = 0.1;
+  // The rate of wrong labels from which a fit of the noise starts, and that one candidate assumes.
+  double start_rate = 0.2;
+  // In nats: the gains at which noise moves the boundary half way, and sharpens it half way.
+  double doubt = 4, sure_gain = 12;
+  // In radians. A sigmoid candidate nearer than this to the noisy blend only adds its own bias.
+  double tilt = 0.15;
+
+  // The rest bound time or memory.
+  static constexpr int folds = 3, ridge_count = 4;
+  // Columns are located from this many rows at most, and about this many values.
+  double pilot_rows = 511, pilot_values = 1 << 18;
+  // More columns than this are rotated only if their squared eigenvalues have this mean.
+  double always_rotated = 64, correlated = 1.15;
+  // Above so many columns, only so many directions are whitened, each from so many rows.
+  double full_rank = 1024, low_rank = 128, rows_per_direction = 30;
+  // Up to this many values are copied once. Of more, a sample is, with some rows of every class.
+  double resident_values = 1 << 24, sample_rows = 20000, rows_per_class = 64;
+  // Rows are held dense up to this many columns for each entry.
+  double sparse_ratio = 8;
+  // Values times classes up to which the ridge and three folds are worth their time.
+  double small_work = 1 << 22;
+  // A single fold has about this many rows times classes. If that is less than this share of the
+  // rows, they are not worth a copy of each candidate that sees them too.
+  double held_out_scores = 16000, spare_share = 0.101;
+  // A stage visits at least this many rows, unless that is over so many passes.
+  double visits = 8000, most_epochs = 200;
+  // Where the minimisers stop: in nats, or after so many rounds.
+  double tolerance = 0.002, blend_rounds = 200, ridge_rounds = 30, distributed_rounds = 12;
+  // Candidates with a smaller share of the first blend are left out of the second.
+  double least_share = 0.02;
+  // Up to this many classes get a noise matrix.
+  double matrix_classes = 64;
+  // Of the columns with this skewness, this many are tried for a curve.
+  double skewed = 0.5, skewed_columns = 16;
+
+  // A stream's model is the mean of its iterates over about the latest part in this many.
+  double recency = 16;
+
+  // These follow from the others.
+  double largest_entry = 1e4;
+  double block_values = resident_values / 16, visit_values = resident_values / 2;
+  double most_between = 0.95, warm_up_share = 0.4, least_steps = 300, start_steepness = 2;
+  double ridge_tolerance = 10 * tolerance, blend_tolerance = tolerance;
+};
+
+inline constexpr Tuning kTuning;
+
+}  // namespace halfspaces::fitting

@@ -1,0 +1,125 @@
+"""A classifier's search and stream in the current format: their layouts, and converters.
+
+The names here are the file's. When one of these classes changes, only its converters follow.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from halfspaces import _core
+from halfspaces._fit.search import WidthSearch
+from halfspaces._io import rules
+from halfspaces._io.rules import Layout, Record, array, natural, or_none, record, within
+from halfspaces._stream.linear import Linear
+from halfspaces._stream.reservoir import Batch
+from halfspaces._stream.stream import Period, Stream
+
+_ABOVE_ZERO = 5e-324  # The least positive float.
+_COUNTS = within(array("int64", "classes"), 0, 2**53)
+
+
+def _online(value: Any, where: str, sizes: rules.Sizes) -> None:
+    """The core checks that the parts of its model agree with each other."""
+    rules.of(Record)(value, where, sizes)
+    fields = value.fields
+    rules.setting("features", int, natural)(fields["n_columns"], f"{where}.n_columns", sizes)
+    array("i", "classes")(fields["numbers"], f"{where}.numbers", sizes)
+    for name, part in fields.items():
+        if not isinstance(part, int | float):
+            array("i u f", "entries", finite=False)(part, f"{where}.{name}", {})
+        if np.isnan(part).any():
+            raise ValueError(f"{where}.{name} holds NaN")
+    _core.stream_copies(fields)
+
+
+SEARCH = Layout(
+    "WidthSearch",
+    {
+        "sigma": array("f", "candidates", finite=False),
+        "loss": array("U", "candidates"),
+        "error": array("f", "candidates", finite=False),
+        "share": array("f", "candidates"),
+        "held_out": rules.of(bool, np.bool_),
+    },
+)
+_BATCH = Layout(
+    "Batch",
+    {
+        "X": rules.matrix("rows", "features"),
+        "codes": rules.positions("rows", among="classes"),
+        "weights": within(array("f", "rows"), _ABOVE_ZERO),
+        "keys": within(array("f", "rows"), _ABOVE_ZERO, 1),
+        "times": array("int64", "rows"),
+    },
+)
+_LINEAR = Layout(
+    "Linear",
+    {
+        "columns": rules.positions("columns", among="features"),
+        "coef": array("float64", "1", "models", "columns"),
+        "intercept": array("float64", "1", "models"),
+    },
+)
+_PERIOD = Layout(
+    "Period",
+    {
+        "online": _online,
+        "counts": _COUNTS,
+        "gap": natural,
+        "bounds": array("float64", "2", "bounded columns", finite=False),
+        "n_outside": array("int64", "bounded columns"),
+    },
+)
+STREAM = Layout(
+    "Stream",
+    {
+        "seed": natural,
+        "counts": _COUNTS,
+        "totals": within(array("float64", "classes"), 0),
+        "kept": rules.each(record(_BATCH)),
+        "waiting": rules.each(record(_BATCH)),
+        "period": or_none(record(_PERIOD)),
+        "inherited": or_none(record(_LINEAR)),
+        "earlier": or_none(record(_LINEAR)),
+        "earlier_rows": natural,
+    },
+)
+_LAYOUTS = {WidthSearch: SEARCH, Stream: STREAM, Period: _PERIOD, Batch: _BATCH, Linear: _LINEAR}
+_CLASSES = {layout.name: cls for cls, layout in _LAYOUTS.items()} | {"Online": dict}
+
+
+def write(part: Any) -> Any:
+    """A search or a stream as a record. Anything else is returned as it is."""
+    if type(part) not in _LAYOUTS:
+        return part
+    layout, fields = _LAYOUTS[type(part)], {}
+    for name in layout.required:
+        value = getattr(part, name)
+        fields[name] = list(map(write, value)) if isinstance(value, tuple) else write(value)
+    if isinstance(part, Period):
+        fields["online"] = Record("Online", part.online)
+    return Record(layout.name, fields)
+
+
+def read(stored: Any) -> Any:
+    """Undoes `write`."""
+    if not isinstance(stored, Record):
+        return stored
+    fields = {
+        name: tuple(map(read, value)) if isinstance(value, list) else read(value)
+        for name, value in stored.fields.items()
+    }
+    part = _CLASSES[stored.name](**fields)
+    if isinstance(part, Stream):
+        _check_across_fields(part)
+    return part
+
+
+def _check_across_fields(stream: Stream) -> None:
+    batches, n_classes, period = (*stream.kept, *stream.waiting), len(stream.counts), stream.period
+    held = sum((np.bincount(b.codes.astype(int), minlength=n_classes) for b in batches), 0)
+    if np.any((held > stream.counts) | ((held == 0) & (stream.totals > 0))) or not all(batches):
+        raise ValueError("the rows of its _stream do not agree with its counts")
+    if period and not (stream.kept and len(period.n_outside) in (0, period.online["n_columns"])):
+        raise ValueError("the model of its _stream does not agree with its sample")
