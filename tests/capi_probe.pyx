@@ -5,6 +5,8 @@ from halfspaces.capi cimport *
 
 OK, INVALID, NOT_FINITE, BAD_LABEL = HS_OK, HS_INVALID_ARGUMENT, HS_NOT_FINITE, HS_BAD_LABEL
 UNSORTED, BUSY, NO_MEMORY, NOT_IMPORTED = HS_UNSORTED, HS_BUSY, HS_NO_MEMORY, HS_NOT_IMPORTED
+CANCELLED = HS_CANCELLED
+WHITEN = {"auto": HS_WHITEN_AUTO, True: HS_WHITEN_ALWAYS, False: HS_WHITEN_NEVER}
 LOSSES = {"sigmoid": HS_SIGMOID, "ramp": HS_RAMP, "logistic": HS_LOGISTIC, "hinge": HS_HINGE}
 FAMILIES = {
     "Gaussian": HS_GAUSSIAN,
@@ -40,6 +42,65 @@ def score(x, n, d, weights, bias, count, out):
             <float*>at(x), n, d, <float*>at(weights), <float*>at(bias), count, <float*>at(out))
     return hs_score_f64(
         <double*>at(x), n, d, <double*>at(weights), <double*>at(bias), count, <double*>at(out))
+
+
+cdef hs_rows rows_of(x):
+    cdef hs_rows rows = hs_dense_rows(
+        NULL, HS_FLOAT32 if x.dtype.itemsize == 4 else HS_FLOAT64, x.shape[0], x.shape[1])
+    rows.values = at(x.data if hasattr(x, "indptr") else x)
+    rows.indices = <int32_t*>at(getattr(x, "indices", None))
+    rows.indptr = <int32_t*>at(getattr(x, "indptr", None))
+    return rows
+
+
+cdef int call_python(void* function, double share) except -1 with gil:
+    return bool((<object>function)(share))
+
+
+cdef class Classifier:
+    cdef hs_classifier* handle
+
+    def fit(self, x, classes, n_classes, *, weights=None, groups=None, soft=None, seed=0, sigma=0,
+            class_weights=None, out_of_fold=None, progress=None, threads=1, fit_intercept=True,
+            whiten=HS_WHITEN_AUTO, raising=False):
+        cdef hs_rows rows = rows_of(x)
+        cdef hs_targets t = hs_labels(<int32_t*>at(classes), n_classes)
+        cdef hs_fit_options o = hs_fit_defaults(seed)
+        cdef hs_status status
+        t.weights, t.groups, t.soft = <double*>at(weights), <uint64_t*>at(groups), <float*>at(soft)
+        o.sigma, o.threads, o.fit_intercept, o.whiten = sigma, threads, fit_intercept, whiten
+        o.class_weights, o.out_of_fold = <double*>at(class_weights), <float*>at(out_of_fold)
+        if progress is not None:
+            o.progress, o.context = call_python, <void*>progress
+        with nogil:
+            status = hs_classifier_fit(&rows, &t, &o, &self.handle)
+        return hs_check(status) if raising else status
+
+    def describe(self):
+        cdef hs_classifier_info info
+        hs_check(hs_classifier_describe(self.handle, &info))
+        return info
+
+    def coefficients(self, coef, intercept):
+        return hs_classifier_coefficients(self.handle, <double*>at(coef), <double*>at(intercept))
+
+    def noise_matrix(self, out):
+        return hs_classifier_noise_matrix(self.handle, <double*>at(out))
+
+    def scores(self, x, out):
+        cdef hs_rows rows = rows_of(x)
+        return hs_classifier_scores(self.handle, &rows, <double*>at(out))
+
+    def probabilities(self, x, out):
+        cdef hs_rows rows = rows_of(x)
+        return hs_classifier_probabilities(self.handle, &rows, <double*>at(out))
+
+    def predict(self, x, out):
+        cdef hs_rows rows = rows_of(x)
+        return hs_classifier_predict(self.handle, &rows, <int32_t*>at(out))
+
+    def __dealloc__(self):
+        hs_classifier_free(self.handle)
 
 
 cdef class Sampler:

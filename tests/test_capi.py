@@ -15,6 +15,7 @@ import pytest
 import scipy.sparse as sp
 
 import halfspaces as hs
+from halfspaces._input.checks import as_generator
 from reference import descend, noisy_rows
 
 SIGMA, STEP = np.array([0.5, 0.2]), np.array([0.01, 0.002])
@@ -181,6 +182,113 @@ def test_a_shared_sampler_is_busy_and_messages_stay_in_their_thread(c):
         pool.submit(c.Learner().of, None).result()
     assert statuses - {c.OK} == {c.BUSY}
     assert "sampler is in use" in c.message()
+
+
+def labelled(n_classes, dtype=np.float64, n=600):
+    """Rows, their true classes, and labels of which a fifth are wrong."""
+    X = noisy_rows(n, 6)[0]
+    X = (X * (abs(X) > 0.3)).astype(dtype)
+    truth = X[:, :n_classes].argmax(axis=1).astype(np.int32)
+    return X, truth, hs.noise.flip_labels(X, truth, rate=0.2, seed=0)
+
+
+def read(c, call, shape, *rows, dtype=np.float64):
+    out = np.empty(shape, dtype)
+    c.check(call(*rows, out))
+    return out
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("n_classes", "dtype", "options"),
+    [
+        (2, np.float32, {}),
+        (3, np.float64, {"whiten": False, "class_weight": {0: 2.0}}),
+        (2, np.float64, {"sigma": 0.3, "fit_intercept": False}),
+    ],
+)
+def test_a_classifier_matches_the_python_one(c, n_classes, dtype, options, form):
+    X, _, y = labelled(n_classes, dtype)
+    rows, weights, n = form(X), np.linspace(0, 2, len(y)), len(y)
+    python = hs.HalfspaceClassifier(random_state=0, **options).fit(rows, y, weights)
+    given = {"seed": as_generator(0).integers(2**62), "weights": weights, "threads": 2, **options}
+    given["whiten"] = c.WHITEN[python.whiten]
+    if given.pop("class_weight", None):
+        given["class_weights"] = np.array([2.0, 1, 1])
+    model = made(c, c.Classifier, "fit", rows, y, n_classes, **given)
+
+    n_scores = len(python.coef_)
+    assert model.describe() == {"n_classes": n_classes, "n_features": 6, "n_scores": n_scores}
+    coef = np.empty((n_scores, 6))
+    intercept = read(c, model.coefficients, n_scores, coef)
+    scores = read(c, model.scores, (n, n_scores), rows)
+    probabilities = read(c, model.probabilities, (n, n_classes), rows)
+    for found, expected in [
+        (coef, python.coef_),
+        (intercept, python.intercept_),
+        (read(c, model.noise_matrix, (n_classes, n_classes)), python.noise_matrix_),
+        (probabilities, python.predict_proba(rows)),
+    ]:
+        np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(scores, X @ coef.T + intercept, atol=1e-9)
+    predicted = read(c, model.predict, n, rows, dtype=np.int32)
+    np.testing.assert_array_equal(predicted, probabilities.argmax(axis=1))
+
+
+def test_a_classifier_learns_from_soft_targets_in_place_of_the_labels(c):
+    X, truth, _ = labelled(3)
+    soft, useless = np.eye(3, dtype=np.float32)[truth], np.arange(len(X), dtype=np.int32) % 3
+    model = made(c, c.Classifier, "fit", X, useless, 3, soft=0.7 * soft + np.float32(0.1))
+    assert np.mean(read(c, model.predict, len(X), X, dtype=np.int32) == truth) > 0.9
+
+
+def test_out_of_fold_scores_keep_groups_together(c):
+    """A row's features show only its group, and a group's label is random."""
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(100, dtype=np.uint64), 6)
+    X = rng.standard_normal((100, 150))[groups] + 0.1 * rng.standard_normal((600, 150))
+    y, scores = rng.integers(2, size=100, dtype=np.int32)[groups], np.empty(600, np.float32)
+    made(c, c.Classifier, "fit", X, y, 2, out_of_fold=scores)
+    assert np.mean((scores > 0) == y) > 0.9
+    made(c, c.Classifier, "fit", X, y, 2, out_of_fold=scores, groups=groups)
+    assert np.mean((scores > 0) == y) < 0.7
+
+
+def test_a_fit_reports_its_progress_and_can_be_cancelled(c):
+    (X, _, y), shares, model = labelled(2), [], c.Classifier()
+    made(c, c.Classifier, "fit", X, y, 2, progress=shares.append)
+    assert shares == sorted(shares)
+    assert 0 <= shares[0] < shares[-1] == 1
+    assert model.fit(X, y, 2, progress=lambda share: share > 0) == c.CANCELLED
+    assert "cancelled" in c.message()
+    with pytest.raises(ZeroDivisionError):
+        model.fit(X, y, 2, progress=lambda share: 1 / 0, raising=True)
+    with pytest.raises(ValueError, match="model is null"):
+        model.describe()
+
+
+def test_a_classifier_refuses_bad_arguments(c):
+    (X, _, y), out, new = labelled(2, n=30), np.empty(60), c.Classifier
+    model, holed, unsorted = made(c, new, "fit", X, y, 2), X.copy(), sp.csr_array(X + 9)
+    holed[2, 1] = np.nan
+    unsorted.indices[:2] = 1, 0
+    for call, status, message in [
+        (lambda: new().fit(holed, y, 2), c.NOT_FINITE, "NaN at row 2, column 1"),
+        (lambda: new().fit(unsorted, y, 2), c.UNSORTED, "indices"),
+        (lambda: new().fit(X, y + 1, 2), c.BAD_LABEL, "class"),
+        (lambda: new().fit(X, y, 2, weights=-np.ones(30)), c.BAD_LABEL, "weight"),
+        (lambda: new().fit(X, None, 2), c.INVALID, "classes is null"),
+        (lambda: new().fit(X, y, -1), c.INVALID, "n_classes"),
+        (lambda: new().fit(X[:0], y, 2), c.INVALID, "n_rows"),
+        (lambda: new().fit(X, y, 2, sigma=-1), c.INVALID, "sigma"),
+        (lambda: new().fit(X, y, 2, threads=0), c.INVALID, "threads"),
+        (lambda: new().fit(X, y, 2, whiten=3), c.INVALID, "whiten"),
+        (lambda: model.scores(holed, out), c.NOT_FINITE, "row 2"),
+        (lambda: model.probabilities(X.reshape(60, 3), out), c.INVALID, "3 columns"),
+        (lambda: model.predict(X, None), c.INVALID, "out is null"),
+        (lambda: new().noise_matrix(out), c.INVALID, "model is null"),
+    ]:
+        assert call() == status, message
+        assert message in c.message()
 
 
 @pytest.mark.parametrize(("language", "standard"), [("c", "c99"), ("c++", "c++11")])

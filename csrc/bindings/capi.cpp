@@ -7,7 +7,8 @@
 #include <string>
 #include <tuple>
 
-#include "bindings/common.hpp"
+#include "bindings/capi_checks.hpp"
+#include "bindings/capi_classifier.hpp"
 #include "bindings/source.hpp"
 #include "halfspaces/learner.hpp"
 #include "halfspaces/sampler.hpp"
@@ -64,6 +65,8 @@ struct Guarded<function> {
       return HS_OK;
     } catch (const Error& error) {
       return report(static_cast<hs_status>(error.code()), error.what());
+    } catch (const Cancelled&) {
+      return report(HS_CANCELLED, "the fit was cancelled by its progress function");
     } catch (const std::bad_alloc&) {
       return report(HS_NO_MEMORY, "out of memory");
     } catch (const std::exception& error) {
@@ -71,23 +74,6 @@ struct Guarded<function> {
     }
   }
 };
-
-template <class T>
-T* given(T* pointer, const char* name) {
-  if (pointer == nullptr) refuse(std::string(name) + " is null");
-  return pointer;
-}
-
-Index counted(Index value, const char* name) {
-  if (value < 1 || value > Index{1} << 40) {
-    refuse(std::string(name) + " must be in [1, 2^40]; got " + std::to_string(value));
-  }
-  return value;
-}
-
-std::vector<double> copied(const double* values, Index count) {
-  return values ? std::vector<double>(values, values + count) : std::vector<double>();
-}
 
 Learner& learner_in(const hs_learner* handle) { return *given(handle, "learner")->learner; }
 
@@ -204,12 +190,10 @@ template <class T>
 void update_csr(hs_learner* handle, const T* values, const std::int32_t* indices,
                 const std::int32_t* indptr, Index n_rows, const T* y, const T* row_weights) {
   Learner& learner = learner_for<T>(handle);
-  const Index entries = given(indptr, "indptr")[counted(n_rows, "n_rows")];
-  if (entries > 0) given(values, "values"), given(indices, "indices");
-  const CsrMatrix rows{
-      values, indices, indptr, DtypeOf<T>::value, Dtype::i32, n_rows, learner.options().n_features,
-      entries};
-  learner.update(rows, {y, row_weights});
+  const auto dtype = static_cast<hs_dtype>(DtypeOf<T>::value);
+  learner.update(
+      sparse_view({values, indices, indptr, n_rows, learner.options().n_features, dtype}),
+      {y, row_weights});
 }
 
 template <class T>

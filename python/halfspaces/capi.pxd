@@ -13,6 +13,7 @@ cdef extern from "halfspaces_capi.h" nogil:
         HS_NO_MEMORY
         HS_NOT_IMPORTED
         HS_INTERNAL
+        HS_CANCELLED
 
     ctypedef enum hs_dtype:
         HS_FLOAT32
@@ -33,8 +34,45 @@ cdef extern from "halfspaces_capi.h" nogil:
         HS_UNIFORM_SPHERE
         HS_LAPLACE
 
+    ctypedef enum hs_whiten:
+        HS_WHITEN_AUTO
+        HS_WHITEN_ALWAYS
+        HS_WHITEN_NEVER
+
+    ctypedef struct hs_classifier
     ctypedef struct hs_learner
     ctypedef struct hs_sampler
+
+    ctypedef struct hs_rows:
+        const void* values
+        const int32_t* indices
+        const int32_t* indptr
+        int64_t n_rows
+        int64_t n_features
+        hs_dtype dtype
+
+    ctypedef struct hs_targets:
+        int64_t n_classes
+        const int32_t* classes
+        const double* weights
+        const uint64_t* groups
+        const float* soft
+
+    ctypedef struct hs_fit_options:
+        double sigma
+        const double* class_weights
+        uint64_t seed
+        float* out_of_fold
+        int (*progress)(void* context, double share) except -1 nogil
+        void* context
+        int threads
+        bint fit_intercept
+        hs_whiten whiten
+
+    ctypedef struct hs_classifier_info:
+        int64_t n_classes
+        int64_t n_features
+        int64_t n_scores
 
     ctypedef struct hs_learner_options:
         int64_t n_features
@@ -66,6 +104,22 @@ cdef extern from "halfspaces_capi.h" nogil:
 
     const char* hs_error_message()
     int hs_check(hs_status status) except -1
+
+    hs_rows hs_dense_rows(const void* values, hs_dtype dtype, int64_t n_rows, int64_t n_features)
+    hs_targets hs_labels(const int32_t* classes, int64_t n_classes)
+    hs_fit_options hs_fit_defaults(uint64_t seed)
+    hs_status hs_classifier_fit(
+        const hs_rows* rows, const hs_targets* targets, const hs_fit_options* options,
+        hs_classifier** out)
+    hs_status hs_classifier_free(hs_classifier* model)
+    hs_status hs_classifier_describe(const hs_classifier* model, hs_classifier_info* out)
+    hs_status hs_classifier_coefficients(
+        const hs_classifier* model, double* coef, double* intercept)
+    hs_status hs_classifier_noise_matrix(const hs_classifier* model, double* out)
+    hs_status hs_classifier_scores(const hs_classifier* model, const hs_rows* rows, double* out)
+    hs_status hs_classifier_probabilities(
+        const hs_classifier* model, const hs_rows* rows, double* out)
+    hs_status hs_classifier_predict(const hs_classifier* model, const hs_rows* rows, int32_t* out)
 
     hs_learner_options hs_learner_defaults(
         int64_t n_features, const double* sigma, const double* step)

@@ -23,7 +23,8 @@ typedef enum hs_status {
   HS_BUSY = 5,              // Another thread is using the learner or sampler.
   HS_NO_MEMORY = 6,
   HS_NOT_IMPORTED = 7,  // hs_import() has not been called in this source file.
-  HS_INTERNAL = 8
+  HS_INTERNAL = 8,
+  HS_CANCELLED = 9  // A fit's progress function asked it to stop.
 } hs_status;
 
 typedef enum hs_dtype { HS_FLOAT32, HS_FLOAT64 } hs_dtype;
@@ -37,9 +38,53 @@ typedef enum hs_family {
   HS_UNIFORM_SPHERE,
   HS_LAPLACE
 } hs_family;
+typedef enum hs_whiten { HS_WHITEN_AUTO, HS_WHITEN_ALWAYS, HS_WHITEN_NEVER } hs_whiten;
 
+typedef struct hs_classifier hs_classifier;
 typedef struct hs_learner hs_learner;
 typedef struct hs_sampler hs_sampler;
+
+// Dense rows, or compressed sparse rows whose column indices increase within each row.
+typedef struct hs_rows {
+  const void* values;
+  const int32_t* indices;  // Null for dense rows.
+  const int32_t* indptr;   // Null for dense rows; else n_rows + 1 offsets into values and indices.
+  int64_t n_rows, n_features;
+  hs_dtype dtype;
+} hs_rows;
+
+// What a fit knows of the rows besides their features.
+typedef struct hs_targets {
+  int64_t n_classes;
+  const int32_t* classes;  // (n_rows): the labels, from 0 to n_classes - 1.
+  const double* weights;   // (n_rows); null means 1.
+  // (n_rows), or null. Rows with the same number never judge a candidate that has seen any of them.
+  const uint64_t* groups;
+  // (n_rows, n_classes), or null: the chance of each true class. If given, the fit learns from
+  // these, and `classes` should hold the likeliest.
+  const float* soft;
+} hs_targets;
+
+// The arguments of HalfspaceClassifier.
+typedef struct hs_fit_options {
+  double sigma;                 // 0 searches; a positive number fixes the sigmoid loss's width.
+  const double* class_weights;  // (n_classes); null means 1.
+  uint64_t seed;
+  // Null, or room for (n_rows, n_scores): each row's scores from a model that did not see it.
+  float* out_of_fold;
+  // Null, or called often on the calling thread with the share of the fit that is done. A result
+  // other than 0 cancels the fit.
+  int (*progress)(void* context, double share);
+  void* context;
+  int threads;  // For the fit, and for scoring with its result. They change no bit.
+  int fit_intercept;
+  hs_whiten whiten;
+} hs_fit_options;
+
+// Two classes share one score, the log-odds of class 1. More classes have one score each.
+typedef struct hs_classifier_info {
+  int64_t n_classes, n_features, n_scores;
+} hs_classifier_info;
 
 // The arguments of SphereSGD. A learner holds n_lanes * n_heads models.
 typedef struct hs_learner_options {
@@ -69,6 +114,24 @@ typedef struct hs_learner_info {
   int64_t n_features, n_lanes, n_heads, n_seen;
   hs_dtype dtype;
 } hs_learner_info;
+
+static inline hs_rows hs_dense_rows(const void* values, hs_dtype dtype, int64_t n_rows,
+                                    int64_t n_features) {
+  hs_rows rows = {values, NULL, NULL, n_rows, n_features, dtype};
+  return rows;
+}
+
+// Labels alone.
+static inline hs_targets hs_labels(const int32_t* classes, int64_t n_classes) {
+  hs_targets targets = {n_classes, classes, NULL, NULL, NULL};
+  return targets;
+}
+
+// HalfspaceClassifier's defaults, on one thread.
+static inline hs_fit_options hs_fit_defaults(uint64_t seed) {
+  hs_fit_options options = {0, NULL, seed, NULL, NULL, NULL, 1, 1, HS_WHITEN_AUTO};
+  return options;
+}
 
 // One lane, batches of one row, two classes, the sigmoid loss and float32.
 static inline hs_learner_options hs_learner_defaults(int64_t n_features, const double* sigma,
@@ -106,7 +169,27 @@ static inline hs_sampler_options hs_sampler_defaults(int64_t n_features, uint64_
   F(sampler_of, (PyObject* problem, hs_sampler** out), (problem, out))                             \
   F(sampler_free, (hs_sampler* sampler), (sampler))                                                \
   HS_TYPED_FUNCTIONS(F, f32, float)                                                                \
-  HS_TYPED_FUNCTIONS(F, f64, double)
+  HS_TYPED_FUNCTIONS(F, f64, double)                                                               \
+  /* Null options are the defaults with the seed 0. */                                             \
+  F(classifier_fit,                                                                                \
+    (const hs_rows* rows, const hs_targets* targets, const hs_fit_options* options,                \
+     hs_classifier** out),                                                                         \
+    (rows, targets, options, out))                                                                 \
+  /* Null is allowed. The other calls only read a classifier, so threads may share one. */         \
+  F(classifier_free, (hs_classifier* model), (model))                                              \
+  F(classifier_describe, (const hs_classifier* model, hs_classifier_info* out), (model, out))      \
+  /* coef is (n_scores, n_features), and intercept is (n_scores). */                               \
+  F(classifier_coefficients, (const hs_classifier* model, double* coef, double* intercept),        \
+    (model, coef, intercept))                                                                      \
+  /* out is (n_classes, n_classes); entry [i, j] is the chance that class i is labelled j. */      \
+  F(classifier_noise_matrix, (const hs_classifier* model, double* out), (model, out))              \
+  /* In these three, out has n_scores values, n_classes values and one value for each row. */      \
+  F(classifier_scores, (const hs_classifier* model, const hs_rows* rows, double* out),             \
+    (model, rows, out))                                                                            \
+  F(classifier_probabilities, (const hs_classifier* model, const hs_rows* rows, double* out),      \
+    (model, rows, out))                                                                            \
+  F(classifier_predict, (const hs_classifier* model, const hs_rows* rows, int32_t* out),           \
+    (model, rows, out))
 
 #define HS_TYPED_FUNCTIONS(F, suffix, T)                                                           \
   /* T is the learner's dtype. x is (n_rows, n_features); row_weights may be null. */              \
@@ -171,15 +254,18 @@ static inline const char* hs_error_message(void) {
   return hs_imported_table ? hs_imported_table->error_message() : "call hs_import() first";
 }
 
-// Returns 0 for HS_OK. Otherwise it takes the GIL, sets a Python exception and returns -1.
+// Returns 0 for HS_OK. Otherwise it takes the GIL, sets a Python exception and returns -1. A
+// cancelled fit keeps any exception that its progress function set, such as KeyboardInterrupt.
 static inline int hs_check(hs_status status) {
   PyGILState_STATE gil;
   if (status == HS_OK) return 0;
   gil = PyGILState_Ensure();
-  PyErr_SetString(status == HS_NO_MEMORY ? PyExc_MemoryError
-                  : status < HS_BUSY     ? PyExc_ValueError
-                                         : PyExc_RuntimeError,
-                  hs_error_message());
+  if (status != HS_CANCELLED || !PyErr_Occurred()) {
+    PyErr_SetString(status == HS_NO_MEMORY ? PyExc_MemoryError
+                    : status < HS_BUSY     ? PyExc_ValueError
+                                           : PyExc_RuntimeError,
+                    hs_error_message());
+  }
   PyGILState_Release(gil);
   return -1;
 }
