@@ -3,6 +3,7 @@ project(halfspaces VERSION 0.2.0 LANGUAGES CXX)
 
 option(HALFSPACES_WERROR "Treat compiler warnings as errors" OFF)
 option(HALFSPACES_TESTS "Build the C++ tests" OFF)
+option(HALFSPACES_UNITY "Compile a folder at a time: the first build is faster, later ones slower" ON)
 option(HALFSPACES_AVX2 "On x86-64, build the AVX2 kernels" ON)
 option(HALFSPACES_AVX512 "On x86-64, build the AVX-512 kernels; needs HALFSPACES_AVX2" ON)
 
@@ -34,8 +35,8 @@ file(GLOB core_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/fit/*.cpp csrc/pas
 add_library(halfspaces STATIC ${core_sources})
 # Most of the time that a small file takes goes on the standard headers, so each of these folders is
 # compiled as one unit. Its files must not reuse a private name.
-set_target_properties(halfspaces PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(folder core passes sgd)
+set_target_properties(halfspaces PROPERTIES UNITY_BUILD ${HALFSPACES_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(folder core fit passes sgd)
   file(GLOB sources CONFIGURE_DEPENDS csrc/${folder}/*.cpp)
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
@@ -98,5 +99,8 @@ if(HALFSPACES_TESTS)
   file(GLOB test_sources CONFIGURE_DEPENDS tests/native/*.cpp)
   add_executable(halfspaces_tests ${test_sources})
   halfspaces_configure(halfspaces_tests)
+  set_target_properties(halfspaces_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(halfspaces_tests PRIVATE halfspaces)
+  # For tests/native/allocation.cpp. This needs a GNU-compatible linker.
+  target_link_options(halfspaces_tests PRIVATE LINKER:--wrap=_Znwm,--wrap=calloc)
 endif()

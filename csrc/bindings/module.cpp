@@ -44,6 +44,7 @@ PYBIND11_MODULE(_core, module) {
   register_learner(module);
   register_rows(module);
   register_classifier(module);
+  register_descent(module);
   register_sampling(module);
   register_capi(module);
 }

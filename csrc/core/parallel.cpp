@@ -4,7 +4,6 @@
 #include <atomic>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -41,8 +40,8 @@ void parallel_for(Index count, const Execution& how, const std::function<void(In
   threads.reserve(workers - 1);
   try {
     for (int worker = 1; worker < workers; ++worker) threads.emplace_back(work, worker);
-  } catch (const std::system_error&) {
-    // The system gave fewer threads than asked for; those running share all the tasks.
+  } catch (const std::exception&) {
+    // The system has no more threads, or no memory for one; those running share all the tasks.
   }
   work(0);
   for (std::thread& thread : threads) thread.join();

@@ -11,11 +11,6 @@ namespace {
 using Doubles = std::vector<double>;
 using Floats = std::vector<float>;
 
-template <class T>
-const T* or_null(const std::vector<T>& values) {
-  return values.empty() ? nullptr : values.data();
-}
-
 std::vector<Index> some_rows(Random& random, Index n) {
   std::vector<Index> rows(random.integer(0, n + 20));
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -90,6 +85,27 @@ PROPERTY(gathered_dense_rows_match_a_plain_loop, 100) {
          g.out);
   CHECK(close(g.values, g.mapped(), 1e-5));
   g.check_summaries(g.mapped());
+}
+
+PROPERTY(gather_reads_integers, 20) {
+  Gathering<T> g(random, 0);
+  using Integer = std::conditional_t<sizeof(T) == 4, std::int8_t, std::uint64_t>;
+  std::vector<Integer> whole;
+  for (T& value : g.x) whole.push_back(Integer(value = T(random.integer(0, 9))));
+  const Scattered rows(random, whole.data(), g.n, g.d, sizeof(T) == 4 ? Dtype::i8 : Dtype::u64);
+  gather(rows.matrix, all_of(g.rows), g.map, g.out);
+  CHECK(close(g.values, g.mapped(), 1e-5));
+}
+
+PROPERTY(gather_loses_nothing_to_an_offset_and_clips_a_huge_value, 2) {
+  const T offset = sizeof(T) == 4 ? 1e6 : 1e12, most = std::numeric_limits<T>::max();
+  const std::vector<T> x{offset + 1, offset - 2, most, -most};
+  const double centre = offset + 0.01, factor = 3, limit = 50;
+  Floats values(4), weights(4);
+  std::vector<std::uint64_t> keys(4);
+  gather(Scattered(random, x.data(), 4, 1, DtypeOf<T>::value).matrix, all_of({0, 1, 2, 3}),
+         {&centre, &factor, &limit}, {values.data(), weights.data(), keys.data(), 9});
+  CHECK(close(values, Doubles{2.97, -6.03, 50, -50}, 1e-3));
 }
 
 PROPERTY(gathered_sparse_rows_match_a_plain_loop, 100) {
@@ -291,6 +307,20 @@ PROPERTY(summed_gradients_match_a_plain_loop, 100) {
   Summed found(c);
   sum_gradients(c.block, c.labels, c.models, found.out());
   CHECK(close(found.loss, loss, 5e-4) && close(found.w, w, 1e-4) && close(found.b, b, 1e-4));
+}
+
+PROPERTY(a_row_far_on_the_wrong_side_pulls_only_under_the_logistic_loss, 8) {
+  const Index k = random.pick({2, 3}), heads = scores_per_model(k);
+  const float x = 1e20f;
+  const std::int32_t label = 0;
+  Floats w(3 * heads), b(w), noise{0, 0.2f, 1}, by_weight(w), by_bias(w);
+  for (Index m = 0; m < 3; ++m) w[m * heads + heads - 1] = 1;
+  Doubles loss(3);
+  sum_gradients({1, 1, &x}, {k, &label}, {3, w.data(), b.data(), noise.data()},
+                {loss.data(), by_weight.data(), by_bias.data()});
+  CHECK(close(loss, Doubles{40, -std::log(0.2 / k), 1}, 1e-4));
+  CHECK(close(Floats{by_bias[heads - 1], by_bias[2 * heads - 1], by_bias.back()}, Floats{1, 0, 0},
+              1e-5));
 }
 
 PROPERTY(evaluation_matches_a_plain_loop, 100) {

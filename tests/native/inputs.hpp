@@ -12,6 +12,11 @@
 
 namespace halfspaces::tests {
 
+template <class T>
+const T* or_null(const std::vector<T>& values) {
+  return values.empty() ? nullptr : values.data();
+}
+
 // Row-major values, laid out again with random order, padding, direction and alignment.
 class Scattered {
  public:

@@ -1,0 +1,79 @@
+// The classifier's descent apart from the rest of a fit, for the benchmarks and the tests.
+#include "fit/descent.hpp"
+
+#include "bindings/fit_state.hpp"
+#include "core/rows.hpp"
+
+namespace halfspaces::bindings {
+namespace {
+
+// A view of float32 rows. Sparse ones need `offsets` to outlive it.
+Block block_of(const py::handle& x, std::vector<Index>& offsets) {
+  if (py::isinstance<py::array_t<float, py::array::c_style>>(x)) {
+    const Matrix rows = matrix_of(x.cast<py::array>());
+    return {rows.rows, rows.cols, static_cast<const float*>(rows.data)};
+  }
+  const CsrMatrix rows = csr_of(x);
+  check_csr(rows, {});
+  if (rows.dtype != Dtype::f32 || rows.index_dtype != Dtype::i32)
+    refuse("X must be float32 and int32");
+  offsets = copied_from<Index>(x.attr("indptr"));
+  return {rows.rows, rows.cols, static_cast<const float*>(rows.values),
+          static_cast<const std::int32_t*>(rows.indices), offsets.data()};
+}
+
+// `start` is (features, models, scores). The other names are those of LadderOptions, Models and
+// Preconditioner. Returns the weights and the biases.
+py::tuple descend_alone(const py::handle& x, const Array<std::int32_t>& classes,
+                        const Array<Index>& order, const Array<float>& start,
+                        const py::kwargs& given) {
+  std::vector<Index> offsets;
+  const Block block = block_of(x, offsets);
+  const auto floats = [&](const char* name) {
+    return given.contains(name) ? copied_from<float>(given[name]) : std::vector<float>();
+  };
+  const std::vector<float> noise = floats("noise"), first = floats("first"),
+                           second = floats("second");
+  const Index d = block.cols, count = start.shape(1), heads = start.shape(2);
+  if (d < 1 || classes.size() != block.rows || start.shape(0) != d || heads == 2 || heads < 1 ||
+      fitting::size_of(noise) != count ||
+      (second.empty() ? !first.empty() && fitting::size_of(first) != d * d
+                      : second.size() != first.size())) {
+    refuse("the arguments of the descent do not match");
+  }
+  std::vector<float> weights(d * count * heads), bias(count * heads);
+  LadderOptions options;
+  options.features = d, options.n_classes = std::max<Index>(heads, 2);
+  options.start = {count, start.data(), bias.data(), noise.data()};
+  options.sigma = copied_from<double>(given["sigma"]);
+  options.step = copied_from<double>(given["step"]);
+  options.batch = given["batch"].cast<Index>();
+  options.free_bias = given["free_bias"].cast<bool>(), options.dense = !block.offsets;
+  if (!first.empty()) {
+    options.preconditioner = {first.data(), second.empty() ? nullptr : second.data(),
+                              fitting::size_of(first) / d};
+  }
+  Ladder ladder(options);
+  const Labels labels{options.n_classes, classes.data()};
+  const Selection visits{order.data(), order.size()};
+  const Pace pace{1, given["last_pace"].cast<double>()};
+  without_gil([&] { ladder.update(block, labels, visits, pace, signal_poll()); });
+  ladder.read(weights.data(), bias.data());
+  return py::make_tuple(moved_to_array(weights), moved_to_array(bias));
+}
+
+// Of a fit to so many dense standard rows.
+Index rows_in_a_step(Index rows, Index features) {
+  fitting::Whitener standard;
+  standard.squared_norm = static_cast<double>(features);
+  return round_up(fitting::rows_in_a_step(standard, rows), kFitPadding);
+}
+
+}  // namespace
+
+void register_descent(py::module_& module) {
+  module.def("descend", &descend_alone);
+  module.def("rows_in_a_step", &rows_in_a_step);
+}
+
+}  // namespace halfspaces::bindings

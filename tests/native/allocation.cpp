@@ -1,0 +1,38 @@
+#include "allocation.hpp"
+
+#include <atomic>
+#include <cstddef>
+#include <new>
+
+namespace halfspaces::tests {
+namespace {
+
+std::atomic<Index> made{0}, doomed{FailingAllocation::kNone};
+
+// Relaxed, so that counting does not order the threads and hide a race from ThreadSanitizer.
+bool fails() {
+  return made.fetch_add(1, std::memory_order_relaxed) == doomed.load(std::memory_order_relaxed);
+}
+
+}  // namespace
+
+FailingAllocation::FailingAllocation(Index failing) { made = 0, doomed = failing; }
+FailingAllocation::~FailingAllocation() { doomed = kNone; }
+Index FailingAllocation::count() const { return made; }
+
+}  // namespace halfspaces::tests
+
+// _Znwm is operator new(std::size_t).
+extern "C" {
+void* __real__Znwm(std::size_t size);
+void* __real_calloc(std::size_t count, std::size_t size);
+
+void* __wrap__Znwm(std::size_t size) {
+  if (halfspaces::tests::fails()) throw std::bad_alloc();
+  return __real__Znwm(size);
+}
+
+void* __wrap_calloc(std::size_t count, std::size_t size) {
+  return halfspaces::tests::fails() ? nullptr : __real_calloc(count, size);
+}
+}
