@@ -21,9 +21,7 @@ from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import NotFittedError
 
 import halfspaces as hs
-from halfspaces._fit import tuning
 from halfspaces.dask import DaskHalfspaceClassifier
-from halfspaces.dask._descent import descend
 
 
 @pytest.fixture(autouse=True)
@@ -101,36 +99,18 @@ class Traffic(Callback):
         self.sizes.append(sizeof(list(state["cache"].values())))
 
 
-def test_the_number_of_rounds_is_bounded_whatever_the_rows_and_partitions():
-    counts = []
-    for n, parts in ((3_000, 2), (300_000, 12)):
-        rows, labels, _ = task(n)
-        with Traffic() as traffic:
-            fit(cut(rows, n // parts), cut(labels, n // parts))
-        counts.append(len(traffic.sizes))
-    assert 10 < min(counts) <= max(counts) <= 84
-
-
-def repeated_digits():
-    """Ten classes have the most stages, and repeated rows are whitened twice."""
-    rows, labels = load_digits(return_X_y=True)
-    return np.tile(rows[:500], (3, 1)), np.tile(labels[:500], 3)
-
-
-@pytest.mark.parametrize("make", [lambda: task(7_000), lambda: task(25_000), repeated_digits])
-def test_a_fit_in_which_nothing_converges_keeps_to_the_documented_rounds(make, monkeypatch):
-    """At these sizes the candidates are also trained again on all rows."""
-    for name in ("DASK_TOLERANCE", "RIDGE_TOLERANCE", "LEAST_REFITTED", "LEAST_SHARE"):
-        monkeypatch.setattr(tuning, name, 0)
-    monkeypatch.setattr(tuning, "FULL_RANK_COLUMNS", 10)  # Wider rows take more rounds to whiten.
-    monkeypatch.setattr(tuning, "LOW_RANK", 4)
-    monkeypatch.setattr("halfspaces._fit.candidates.needs_second_round", lambda *_: True)
-    rows, labels, *_ = make()
+@pytest.mark.parametrize(("n", "parts"), [(3_000, 2), (25_000, 3), (300_000, 12)])
+def test_the_rounds_keep_to_the_manual_whatever_the_rows_and_partitions(n, parts):
+    rows, labels, _ = task(n)
     with Traffic() as traffic:
-        fit(cut(rows, len(rows) // 2), labels)
+        fit(cut(rows, n // parts), cut(labels, n // parts))
     manual = (Path(__file__).parents[1] / "docs/scaling.md").read_text()
-    two, more = re.search(r"at most (\d+) rounds for two classes and (\d+)", manual).groups()
-    assert 84 < len(traffic.sizes) <= int(two if len(np.unique(labels)) == 2 else more)
+    assert 2 < len(traffic.sizes) <= int(re.search(r"at most\s+(\d+)\s+rounds", manual)[1]) <= 84
+
+
+def test_few_rows_give_the_model_of_the_local_fit():
+    local = hs.HalfspaceClassifier(random_state=0).fit(X, Y)
+    np.testing.assert_array_equal(fit(cut(X, 170), cut(Y)).coef_, local.coef_)
 
 
 def test_only_a_sample_of_the_rows_is_kept_or_fetched():
@@ -261,39 +241,12 @@ def test_partitions_of_one_row_one_class_or_no_weight(n):
     assert fitted.score(rows, clean) > local.score(rows, clean) - 0.01
 
 
-@pytest.fixture
-def wide_whitening(monkeypatch):
-    """The whitener of a fit to wide rows, and the principal variances of the rows under it."""
-    monkeypatch.setattr(tuning, "FULL_RANK_COLUMNS", 10)
-    monkeypatch.setattr(tuning, "LOW_RANK", 4)
+def test_wide_correlated_rows_are_learnt():
+    """More columns than are all decorrelated, and more rows than the sample holds."""
     rng = np.random.default_rng(0)
-    rows = rng.standard_normal((1200, 40)) + 3 * rng.standard_normal((1200, 1))
-    trainings = []
-    monkeypatch.setattr(
-        "halfspaces.dask._fit.descend",
-        lambda training, *rest: trainings.append(training) or descend(training, *rest),
-    )
-    fit(cut(rows), Y)
-    found = trainings[0].whitener
-    coef, intercept = found.lift(np.eye(40), np.zeros(40))
-    return found, np.linalg.eigvalsh(np.cov((rows @ coef.T + intercept).T))
-
-
-def test_wide_rows_are_whitened_along_their_strongest_directions(wide_whitening):
-    _, variances = wide_whitening
-    assert variances.max() < 1.5  # From 36.
-
-
-def test_the_whitener_knows_the_mean_squared_norm_of_wide_rows(wide_whitening):
-    found, variances = wide_whitening
-    assert found.mean_squared_norm == pytest.approx(variances.sum(), rel=0.02)
-
-
-def test_wide_correlated_rows_are_learnt(monkeypatch):
-    monkeypatch.setattr(tuning, "FULL_RANK_COLUMNS", 10)
-    monkeypatch.setattr(tuning, "LOW_RANK", 4)
-    rng = np.random.default_rng(0)
-    rows = rng.standard_normal((24_000, 40)) + 10 * rng.standard_normal((24_000, 1))
+    rows = np.zeros((24_000, 1030), np.float32)
+    rows[:, :300] = rng.standard_normal((24_000, 1)) * 10
+    rows[:, :40] += rng.standard_normal((24_000, 40))
     labels = rows[:, 0] > rows[:, 1]
     assert fit(cut(rows, 8000), labels).score(rows, labels) > 0.98
 

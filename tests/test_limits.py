@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from halfspaces._input.checks import thread_count
-from halfspaces._input.size import check_problem_size
+from halfspaces._input.size import check_model_size, warn_of_an_id
 from halfspaces._input.targets import encode, listed
 
 
@@ -37,15 +37,15 @@ assert threading.active_count() == 1
 
 def test_mostly_unique_labels_get_a_warning():
     with pytest.warns(UserWarning, match="5,000 classes in 5,000 rows.*ID column"):
-        check_problem_size(5000, 5000, 10, 1e6)
+        warn_of_an_id(5000, 5000)
     with warnings.catch_warnings(action="error"):
-        check_problem_size(3, 3, 10, 1e6)
-        check_problem_size(50_000, 5000, 768, 1e8)
+        warn_of_an_id(3, 3)
+        warn_of_an_id(50_000, 5000)
 
 
 def test_a_fit_beyond_the_memory_is_refused_with_its_size():
-    with pytest.raises(ValueError, match=r"1,000 classes × 16,777,216 columns .* 1,000,000\.0 GB"):
-        check_problem_size(10**6, 1000, 2**24, 1e15)
+    with pytest.raises(ValueError, match=r"1,000 classes × 16,777,216 columns .* 2,147\.5 GB"):
+        check_model_size(np.broadcast_to(1.0, (10**6, 2**24)), 1000)
 
 
 def test_messages_list_a_few_labels():

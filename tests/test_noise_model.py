@@ -152,9 +152,8 @@ def test_repeated_rows_do_not_flatter_the_model(copies, times, r):
 
 
 @pytest.mark.parametrize("by", ["hash", "groups"])
-def test_copies_stay_together_beyond_the_sample(by, r, monkeypatch):
-    monkeypatch.setattr("halfspaces._fit.tuning.RESIDENT_VALUES", 0)
-    rows = r.permutation(np.repeat(np.arange(1200), 25))
+def test_copies_stay_together_beyond_the_sample(by, r):
+    rows = r.permutation(np.repeat(np.arange(1200), 48))  # More values than a fit copies.
     X, y = r.normal(size=(1200, 300)).astype(np.float32)[rows], r.integers(2, size=1200)[rows]
     model = fit(X, y) if by == "hash" else fit(X + 0.01 * r.random(X.shape), y, groups=rows)
     assert model.search_.error.min() > 0.42  # The labels are coin tosses.

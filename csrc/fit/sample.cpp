@@ -2,8 +2,6 @@
 
 #include <numeric>
 
-#include "halfspaces/passes.hpp"
-
 namespace halfspaces::fitting {
 
 Indices first_occurrences(const Keys& keys) {

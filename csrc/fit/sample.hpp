@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fit/table.hpp"
+#include "halfspaces/passes.hpp"
 
 namespace halfspaces::fitting {
 

@@ -15,7 +15,7 @@ from halfspaces._typing import Array
 def fit_arrays(
     data: Labelled, settings: Settings, rng: np.random.Generator, factors: Array | None = None
 ) -> Fit:
-    """`data` has the caller's weights. `factors` weighs the classes, and is 0 for any without rows."""
+    """`data` has the caller's weights. `factors` weighs the classes; 0 leaves one out."""
     if factors is None:
         factors = np.sign(class_totals(data.codes, data.n_classes, data.weights))
     n_classes = int(np.count_nonzero(factors))

@@ -26,7 +26,7 @@ def calibrate(logits: Array, codes: Array, weights: Array, most: float = 1) -> C
     """`logits` is (rows, classes). The weight of the noise is at most `most`."""
     n_classes, present = logits.shape[1], np.flatnonzero(np.bincount(codes, weights))
     check_two_or_more_weighted(len(present))
-    scores = logits[:, present].astype(np.float32, copy=False)
+    scores: Array = logits[:, present].astype(np.float32, copy=False)
     if len(present) == 2:
         scores = scores[:, 1:] - scores[:, :1]
     else:
@@ -34,9 +34,8 @@ def calibrate(logits: Array, codes: Array, weights: Array, most: float = 1) -> C
     numbers = np.searchsorted(present, codes).clip(max=len(present) - 1)
     clean, noisy, matrix, weight = _core.calibrate(Labelled(scores, numbers, len(present), weights))
     weight = min(weight, most)
-    slope, offsets = ((1 - weight) * a + weight * b for a, b in zip(clean, noisy, strict=True))
-    scores *= slope
-    scores += offsets
+    scores *= (1 - weight) * clean[0] + weight * noisy[0]
+    scores += (1 - weight) * clean[1] + weight * noisy[1]
     if n_classes == 2:
         scores = np.hstack([-scores, scores]) / 2
     noise, among = np.eye(n_classes), np.ix_(present, present)

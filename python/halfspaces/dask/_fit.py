@@ -67,7 +67,7 @@ class _Rows:
     def total(self, request: dict[str, Any]) -> Array:
         job = partial(_answer, request, self._factors)
         sums = combine([task(partial(job, read), *inputs) for read, *inputs in self._parts])
-        total: Array = sums.toarray()[0] if sp.issparse(sums) else np.asarray(sums)[0]
+        total: Array = (sums if isinstance(sums, np.ndarray) else sums.toarray())[0]
         return total
 
 
