@@ -39,7 +39,8 @@ def learn(
         if is_one_column(votes) and (len(votes.rows) == len(data.codes) or not len(checked.rows)):
             data = replace(data, codes=voted.codes)
         else:
-            truth = consensus(votes, voted, settings, rng)
+            # The final fit averages out the noise of one deal into folds.
+            truth = consensus(votes, voted, settings, rng, repeat=False)
 
     if truth is not None or (shares is not None and len(checked.rows)):
         codes = data.codes if truth is None else targets.labels_in_use(truth)

@@ -7,7 +7,13 @@ import numpy as np
 from scipy.special import softmax
 
 from halfspaces._audit.directions import dense
-from halfspaces._audit.evidence import Evidence, blocks, counted_noise, counts_by_label
+from halfspaces._audit.evidence import (
+    BLOCK_VALUES,
+    Evidence,
+    blocks,
+    counted_noise,
+    counts_by_label,
+)
 from halfspaces._audit.tuning import BETWEEN_CLUSTERS, REPEATED_ROWS
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.calibrate import calibrate
@@ -24,8 +30,9 @@ _BYTES_PER_ENTRY = 20  # At the peak, for each row and class. The result takes 8
 
 def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
     """For work that takes as much memory as that many plain audits."""
-    needed, usable = audits * _BYTES_PER_ENTRY * n_rows * n_classes, usable_memory()
-    if needed > usable:
+    needed = audits * _BYTES_PER_ENTRY * n_rows * n_classes
+    # Asking the system takes as long as a small fit.
+    if needed > BLOCK_VALUES and needed > (usable := usable_memory()):
         raise ValueError(
             f"Judging the labels of {n_rows:,} rows in {n_classes:,} classes needs about "
             f"{needed / 1e9:,.1f} GB of memory, and this process may use {usable / 1e9:,.1f} GB "
@@ -33,7 +40,10 @@ def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
         )
 
 
-def evidence_of_fit(data: Labelled, settings: Settings, rng: np.random.Generator) -> Evidence:
+def evidence_of_fit(
+    data: Labelled, settings: Settings, rng: np.random.Generator, *, repeat: bool = True
+) -> Evidence:
+    """With `repeat`, a small table is dealt into folds several times, for steadier scores."""
     weights = relative_weights(data.weights, len(data.codes))
     counts = np.bincount(data.codes[weights > 0], minlength=data.n_classes)
     # A fit that has not seen a class's only row knows nothing of that class.
@@ -45,7 +55,7 @@ def evidence_of_fit(data: Labelled, settings: Settings, rng: np.random.Generator
         assert fit.scores is not None
         return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores)
 
-    deals = _DEALS if len(seen) < REPEATED_ROWS else 1
+    deals = _DEALS if repeat and len(seen) < REPEATED_ROWS else 1
     logits = _for_each_class(np.mean([held_out_scores() for _ in range(deals)], axis=0))
     return _evidence(logits, data.codes, weights, seen, _is_continuous(data.X, seen))
 

@@ -62,6 +62,8 @@ def consensus(
     settings: Settings,
     rng: np.random.Generator,
     pred_probs: Array | None = None,
+    *,
+    repeat: bool = True,
 ) -> Array:
     """(n, K). `data` has the majority's labels; with `pred_probs`, its X may have no columns."""
     weights = relative_weights(data.weights, len(data.codes))
@@ -69,7 +71,7 @@ def consensus(
     if np.ptp(data.codes[weights > 0]) == 0:  # No model can be fitted to a single class.
         return _combined(votes, counts, np.full(counts.shape, 1 / data.n_classes), weights)
     if pred_probs is None:
-        evidence = evidence_of_fit(data, settings, rng)
+        evidence = evidence_of_fit(data, settings, rng, repeat=repeat)
     else:
         evidence = evidence_of_probabilities(pred_probs, data.codes, data.weights)
     model = evidence.for_all(evidence.probabilities)
