@@ -1,6 +1,7 @@
 """Fits give the same bits in several threads at once, and in a forked child."""
 
 import multiprocessing
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -51,6 +52,41 @@ def test_threads_share_a_fitted_model():
     with ThreadPoolExecutor(4) as pool:
         parts = list(pool.map(model.predict, np.split(X, 200)))
     np.testing.assert_array_equal(np.concatenate(parts), model.predict(X))
+
+
+def test_threads_that_share_a_learner_take_turns_or_are_refused():
+    X, y = PROBLEM.sample(8)
+    shared, alone = (hs.SphereSGD(64, [0.5, 0.25], keep_every=40) for _ in range(2))
+
+    def use(_):
+        accepted = 0
+        for _ in range(300):
+            try:
+                shared.update(X, y)
+                accepted += 1
+                assert pickle.loads(pickle.dumps(shared)).n_seen % 8 == 0
+            except RuntimeError as error:
+                assert "in use by another thread" in str(error)
+        return accepted
+
+    with ThreadPoolExecutor(4) as pool:
+        accepted = sum(pool.map(use, range(4)))
+    alone.update(np.tile(X, (accepted, 1)), np.tile(y, accepted))
+    np.testing.assert_array_equal(shared.iterates, alone.iterates)
+    np.testing.assert_array_equal(shared.averaged_weights, alone.averaged_weights)
+
+
+def test_streams_and_audits_in_several_threads():
+    X, y = PROBLEM.sample(600)
+
+    def learn(seed):
+        model = hs.HalfspaceClassifier(random_state=seed)
+        for rows in np.split(np.arange(600), 30):
+            model.partial_fit(X[rows], y[rows], classes=[-1, 1])
+        return np.r_[model.coef_[0], hs.find_label_errors(X, y, seed).quality]
+
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_array_equal(list(pool.map(learn, range(3))), list(map(learn, range(3))))
 
 
 def test_a_fit_after_fork(alone):

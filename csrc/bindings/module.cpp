@@ -38,7 +38,9 @@ void register_config(py::module_& module) {
 
 }  // namespace
 
-PYBIND11_MODULE(_core, module) {
+// No binding relies on the GIL: a Learner refuses overlapping calls, and all else that outlives a
+// call is immutable or belongs to one thread.
+PYBIND11_MODULE(_core, module, py::mod_gil_not_used()) {
   register_errors(module);
   register_config(module);
   register_learner(module);
