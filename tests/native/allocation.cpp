@@ -7,18 +7,21 @@
 namespace halfspaces::tests {
 namespace {
 
-std::atomic<Index> made{0}, doomed{FailingAllocation::kNone};
+std::atomic<Index> allocations_made{0}, doomed_allocation{FailingAllocation::kNone};
 
 // Relaxed, so that counting does not order the threads and hide a race from ThreadSanitizer.
 bool fails() {
-  return made.fetch_add(1, std::memory_order_relaxed) == doomed.load(std::memory_order_relaxed);
+  return allocations_made.fetch_add(1, std::memory_order_relaxed) ==
+         doomed_allocation.load(std::memory_order_relaxed);
 }
 
 }  // namespace
 
-FailingAllocation::FailingAllocation(Index failing) { made = 0, doomed = failing; }
-FailingAllocation::~FailingAllocation() { doomed = kNone; }
-Index FailingAllocation::count() const { return made; }
+FailingAllocation::FailingAllocation(Index failing) {
+  allocations_made = 0, doomed_allocation = failing;
+}
+FailingAllocation::~FailingAllocation() { doomed_allocation = kNone; }
+Index FailingAllocation::count() const { return allocations_made; }
 
 }  // namespace halfspaces::tests
 
