@@ -17,7 +17,7 @@ from halfspaces._audit.verified import Verified
 
 
 def test_the_dual_solution_is_the_posterior_mode(monkeypatch):
-    monkeypatch.setattr(tuning, "CORRECTION_STEPS", 500)
+    monkeypatch.setattr(correction, "_STEPS", 500)
     rng = np.random.default_rng(0)
     features, terms = rng.normal(size=(40, 4)), rng.normal(size=(3, 40, 3))
     truth = rng.integers(3, size=40)

@@ -2,6 +2,7 @@
 
 import re
 import resource
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -22,6 +23,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import halfspaces as hs
+from halfspaces._audit import evidence
 from halfspaces._input.memory import usable_memory
 
 
@@ -46,7 +48,7 @@ def digits():
     return frame, y, truth, hs.find_label_errors(X, y, 0).next_batch(200)
 
 
-@pytest.mark.parametrize("n_right", [0, 1, 5, 20])
+@pytest.mark.parametrize("n_right", [0, 1, 2, 5, 20])
 def test_corrections_are_worth_at_least_overwriting(n_right):
     X, y, truth = tilted()
     rows = np.r_[np.flatnonzero(y != truth)[:100], np.flatnonzero(y == truth)[:n_right]]
@@ -223,6 +225,19 @@ def test_excluded_rows_do_not_come_back():
     assert sorted([*first, *report.next_batch(1000, exclude=first)]) == list(range(300))
     with pytest.raises(ValueError, match="exclude must be at most 299"):
         report.next_batch(5, exclude=[300])
+
+
+@pytest.mark.parametrize("n_checks", [0, 100])
+def test_memory_is_a_small_multiple_of_the_result(n_checks, monkeypatch):
+    monkeypatch.setattr(evidence, "BLOCK_VALUES", 20_000)
+    rng = np.random.default_rng(0)
+    truth = rng.integers(100, size=10_000)
+    X = rng.normal(size=(100, 8))[truth] + rng.normal(size=(10_000, 8)) / 4
+    tracemalloc.start()
+    report = hs.find_label_errors(X, truth, 0, verified=at(range(n_checks), truth))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3 * report.probabilities.nbytes
 
 
 def test_an_audit_past_the_limit_of_the_process_is_refused(monkeypatch):

@@ -35,10 +35,10 @@ def weigh_checks(
     (n_rows, n_classes), codes = evidence.logs.shape, evidence.codes
     rows, said = verified.rows, verified.codes
     wrong, certain = said != codes[rows], said[:, None] == np.arange(n_classes)
+    known = evidence.weights[rows] @ wrong / evidence.weights.sum()
     alone = from_labels_alone(evidence, directions, rng)
     if wrong.all():  # Corrections alone do not say how common errors are.
         table = evidence.for_all(alone)
-        known = evidence.weights[rows].sum() / evidence.weights.sum()
         table[rows] = certain
         return Weighed(table, lambda: (float(known), 1.0))
 
@@ -69,8 +69,9 @@ def weigh_checks(
     guessed = float(log_likelihood(by_frequency))
     aligned = chance_aligned(evidence, verified, places[0], logs.max(), guessed)
 
-    # A handful of checks, of which one may itself be wrong, should not overturn the rest.
-    n_blind = np.sum(~wrong) + np.sum(wrong) / picked.favoured
+    # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
+    # should many corrections with only a row or two that was right.
+    n_blind = np.sum(~wrong) + min(np.sum(wrong) / picked.favoured, np.sum(~wrong) ** 2)
     share = aligned * shares[0].sum() * -np.expm1(-n_blind / tuning.FEW_VERIFIED_ROWS)
     for part in blocks(n_rows, n_classes):
         table[part] = share * tilted(table[part], part, 1 / picked.favoured)
@@ -86,6 +87,7 @@ def weigh_checks(
             return low, high
         # Slips can be told from errors only where the labels alone are a plausible guide.
         slip = softmax(logs[1]) @ tuning.SLIP_RATES if shares[1].sum() > TAIL else 0
-        return float(np.clip(low - slip * (1 - 2 * low), 0, min(low, picked.least_rate))), high
+        low = min(low, max(picked.least_rate, known))
+        return float(np.clip(low - slip * (1 - 2 * low), 0, low)), high
 
     return Weighed(table, interval)

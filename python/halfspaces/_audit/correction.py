@@ -29,6 +29,7 @@ from halfspaces._typing import Array
 
 # The loss's curvature lies in [0, 1/2], so steps that assume half of that cannot diverge.
 _CURVATURE = 0.25
+_STEPS = 12  # Enough to converge.
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _solve(kernel: Array, terms: Array, prior: tuple[Array, Array], truth: Array
     observed = truth[:, None] == np.arange(n_classes)
 
     logits = (mean @ design).reshape(m, n_classes)
-    for _ in range(tuning.CORRECTION_STEPS):
+    for _ in range(_STEPS):
         response = logits + (observed - softmax(logits, axis=1)) / _CURVATURE
         scalars = covariance @ (whitened @ response.ravel() + ridge * mean)
         dual = precision @ (response - (scalars @ design).reshape(m, n_classes))

@@ -1,6 +1,7 @@
 """The fit with verified rows: audit the labels, then fit to each row's likely true class."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from halfspaces._audit.checks import weigh_checks
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.evidence import counted_noise
+from halfspaces._audit.identifiable import belief_in_matrix
 from halfspaces._audit.scores import check_memory, evidence_of_fit, relative_weights
+from halfspaces._audit.tuning import VERIFIED_WEIGHT
 from halfspaces._audit.verified import Verified
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
@@ -35,8 +38,16 @@ def fit_verified(
     corrected = data.codes.copy()
     corrected[verified.rows] = verified.codes
     all_checked = len(verified.rows) == np.count_nonzero(weights)
-    # Corrections alone do not say how common errors are, so they only replace their labels.
-    if all_checked or (verified.codes != data.codes[verified.rows]).all():
+    overwrite = all_checked or len(verified.rows) == 0
+    if not overwrite:
+        check_memory(len(weights), data.n_classes)
+        evidence = evidence_of_fit(data, settings, deepcopy(rng))
+        # Corrections alone do not say how common errors are. Unless the labels show that by
+        # themselves, they only replace their own labels.
+        overwrite = (corrected != data.codes)[verified.rows].all() and belief_in_matrix(
+            evidence
+        ) < 1
+    if overwrite:
         if len(verified.rows) and np.ptp(corrected[weights > 0]) == 0:
             raise ValueError("verified gives every row the same class; a fit needs two or more")
         factors = class_factors(class_totals(corrected, data.n_classes, data.weights))
@@ -46,11 +57,10 @@ def fit_verified(
         truth = corrected[:, None] == np.arange(data.n_classes)
         return replace(fit, noise=noise_between(truth, data.codes, weights))
 
-    check_memory(len(weights), data.n_classes)
-    evidence = evidence_of_fit(data, settings, rng)
     truth = weigh_checks(evidence, Directions(data.X, weights, rng), verified, rng).probabilities
     del evidence
     noise = noise_between(truth, data.codes, weights)
+    truth[verified.rows] *= VERIFIED_WEIGHT
     return replace(fit_to_classes(data, truth, settings, rng, class_factors), noise=noise)
 
 

@@ -70,7 +70,7 @@ def _evidence(
     logits: Array, codes: Array, weights: Array, seen: Array, continuous: bool
 ) -> Evidence:
     """`logits` are out of fold where `seen`. They are overwritten."""
-    logits[:], noise, _ = calibrate(logits, codes, weights * seen)
+    logits[:], noise = calibrate(logits, codes, weights * seen)
     # The levels of a discrete column open gaps too, and those show nothing about the labels.
     if (continuous or np.trace(noise) < len(noise)) and _set_apart(logits, weights * seen):
         noise = counted_noise(softmax(logits, axis=1), codes, weights)

@@ -49,8 +49,10 @@ def how_picked(ranks: Array, wrong: Array) -> Selection:
     logs[-1] += np.log(2 * (1 - seen))
     logs[:-2] += np.log(tuning.COMPLAINT_ODDS * seen / len(_GRID) / (1 - rates[:-2]))
     chances = softmax(logs)
-    least = rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
+    # A few right rows among many wrong ones cannot rule complaints out.
+    is_open = n_rows - n_wrong < tuning.FEW_VERIFIED_ROWS <= n_wrong
+    least = 0 if is_open else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
     return Selection(
         favoured=np.exp(logit(seen) - chances @ logit(rates)),
-        least_rate=least if chances[:-2].sum() > 0.5 else 1.0,
+        least_rate=least if is_open or chances[:-2].sum() > 0.5 else 1.0,
     )

@@ -1,7 +1,5 @@
 """The fit's choice of a noise model, made on another model's out-of-fold scores."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from halfspaces import _core
@@ -11,19 +9,12 @@ from halfspaces._input.targets import check_two_or_more_weighted
 from halfspaces._typing import Array
 
 
-class Calibration(NamedTuple):
-    """The log-odds (1 - weight) C + weight N, and the noise matrix that goes with them.
+def calibrate(logits: Array, codes: Array, weights: Array) -> tuple[Array, Array]:
+    """The (rows, classes) logits with their best slope and offsets, and a noise matrix.
 
-    C is the best multiple of the scores, with offsets, if all labels are right; N, under noise.
+    Bayes' rule needs the two to come from one hypothesis, so it does not blend as a fit does. It
+    takes the one, clean labels or noisy ones, to which a fit would give the larger weight.
     """
-
-    logits: Array  # (rows, classes)
-    noise: Array  # (classes, classes)
-    weight: float  # From 0 to 1, as the likelihood of N exceeds that of C.
-
-
-def calibrate(logits: Array, codes: Array, weights: Array, most: float = 1) -> Calibration:
-    """`logits` is (rows, classes). The weight of the noise is at most `most`."""
     n_classes, present = logits.shape[1], np.flatnonzero(np.bincount(codes, weights))
     check_two_or_more_weighted(len(present))
     scores: Array = logits[:, present].astype(np.float32, copy=False)
@@ -33,11 +24,13 @@ def calibrate(logits: Array, codes: Array, weights: Array, most: float = 1) -> C
         scores -= scores.mean(axis=1, keepdims=True)
     numbers = np.searchsorted(present, codes).clip(max=len(present) - 1)
     clean, noisy, matrix, weight = _core.calibrate(Labelled(scores, numbers, len(present), weights))
-    weight = min(weight, most)
-    scores *= (1 - weight) * clean[0] + weight * noisy[0]
-    scores += (1 - weight) * clean[1] + weight * noisy[1]
+    is_noisy = weight > 0.5
+    slope, offsets = noisy if is_noisy else clean
+    scores *= slope
+    scores += offsets
     if n_classes == 2:
         scores = np.hstack([-scores, scores]) / 2
-    noise, among = np.eye(n_classes), np.ix_(present, present)
-    noise[among] += weight * (matrix.reshape(len(present), -1) - noise[among])
-    return Calibration(with_absent(scores.T, present, n_classes, ABSENT).T, noise, weight)
+    noise = np.eye(n_classes)
+    if is_noisy:
+        noise[np.ix_(present, present)] = matrix.reshape(len(present), -1)
+    return with_absent(scores.T, present, n_classes, ABSENT).T, noise
