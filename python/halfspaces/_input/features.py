@@ -14,7 +14,6 @@ from halfspaces._input.targets import listed
 from halfspaces._typing import Array, Csr, Matrix, MatrixLike
 
 _ENCODE = "encode it as numbers first, for instance with OneHotEncoder"
-_FIT_FLOAT32 = {kind() for kind in (nw.Float32, nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16)}
 _LARGEST_FLOAT32_COEFFICIENT = 1e37
 
 
@@ -49,14 +48,6 @@ def as_matrix(
     if check_finite:
         _core.check_finite(matrix, threads)
     return matrix
-
-
-def as_sparse(X: Matrix) -> Csr:
-    if not isinstance(X, np.ndarray):
-        return X
-    rows: Any = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
-    sparse: Csr = sp.csr_array(rows)
-    return sparse
 
 
 def with_precision(X: Csr, dtype: DTypeLike) -> Csr:
@@ -114,13 +105,14 @@ def check_same_columns(names: tuple[Any, ...], fitted: tuple[Any, ...]) -> None:
 def _unwrap(X: MatrixLike) -> Any:
     if sp.issparse(X):
         return X
-    if hasattr(X, "sparse") and X.ndim == 2 and {kind.fill_value for kind in X.dtypes} == {0}:
-        return X.sparse.to_coo()
     if hasattr(X, "columns") and hasattr(X, "npartitions"):
         raise TypeError(
             "X is a Dask frame; call compute() on it, or fit it with "
             "halfspaces.dask.DaskHalfspaceClassifier"
         )
+    # On a pandas frame, narwhals takes several times as long as pandas to list the columns' types.
+    if hasattr(X, "iloc") and X.ndim == 2 and (whole := _from_pandas(X)) is not None:
+        return whole
     if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return _from_frame(frame)
     if isinstance(frame, nw.LazyFrame):
@@ -134,15 +126,23 @@ def _unwrap(X: MatrixLike) -> Any:
         raise ValueError(f"X must have rows of equal length: {error}") from None
 
 
+def _from_pandas(frame: Any) -> Any:
+    """All columns at once; None if they have nulls, or are not all plain numbers."""
+    kinds = set(frame.dtypes.tolist())
+    if {getattr(kind, "fill_value", None) for kind in kinds} == {0}:
+        return frame.sparse.to_coo()
+    plain = {getattr(kind, "numpy_dtype", kind) for kind in kinds}  # Of the nullable types.
+    if all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in plain):
+        with suppress(TypeError, ValueError):
+            return frame.to_numpy(*plain if len(plain) == 1 else [np.result_type("f", *plain)])
+    return None
+
+
 def _from_frame(frame: nw.DataFrame[Any]) -> Array:
-    native, kinds = frame.to_native(), set(frame.schema.dtypes())
-    if all(kind.is_float() or kind.is_integer() or kind == nw.Boolean for kind in kinds):
-        common = None if len(kinds) == 1 else np.float32 if kinds <= _FIT_FLOAT32 else np.float64
-        # NumPy would take a pandas frame of mixed types through Python objects, 30 times slower.
-        convert = type(native).to_numpy if frame.implementation.is_pandas() else np.asarray
-        with suppress(TypeError, ValueError):  # Nulls are read a column at a time, below.
-            if (whole := np.asarray(convert(native, common))).dtype.kind != "O":
-                return whole
+    kinds = set(frame.schema.dtypes())
+    is_plain = all(kind.is_float() or kind.is_integer() or kind == nw.Boolean for kind in kinds)
+    if is_plain and (whole := np.asarray(frame.to_native())).dtype.kind != "O":
+        return whole
     columns = [_from_column(column) for column in frame.iter_columns()]
     precision = np.result_type(np.float32, *{column.dtype for column in columns})
     return np.array(columns, precision).reshape(frame.shape[::-1]).T

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from halfspaces._input.features import as_matrix, as_sparse
+from halfspaces._input.features import as_matrix
 from halfspaces._typing import Matrix
 
 
@@ -14,4 +14,5 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
     dense = [X for X in parts if isinstance(X, np.ndarray)]
     if len(dense) == len(parts):
         return np.concatenate(dense)
-    return as_matrix(sp.vstack([as_sparse(X) for X in parts], format="csr"), check_sparse=False)
+    sparse = [sp.csr_array(X.astype("f" if X.dtype == "f" else "d", copy=False)) for X in parts]
+    return as_matrix(sp.vstack(sparse, format="csr"), check_sparse=False)
