@@ -8,7 +8,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from halfspaces._input.checks import import_extra
 from halfspaces._linear import LinearClassifier
-from halfspaces._typing import Array
 
 _OPSET = 13  # The first in which Softmax has its present meaning.
 
@@ -17,14 +16,12 @@ def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
     """A LogisticRegression with copies of the model's coefficients, classes and column names."""
     check_is_fitted(model)
     exported = LogisticRegression(fit_intercept=getattr(model, "fit_intercept", True))
-    precision = np.float32 if model.coef_.dtype == np.float32 else np.float64
-    exported.coef_ = np.array(model.coef_, precision, order="C")
-    intercept: Array = np.array(model.intercept_, precision, ndmin=1)
+    exported.coef_, intercept = model.coef_.copy(), model.intercept_.copy()
     if len(model.classes_) == 2:
         # A score of 0 means classes_[1] here and classes_[0] there; s + b >= 0 is s + next(b) > 0.
         # For b = 0 that would be subnormal, which a runtime may flush to zero, hence `tiny`.
         intercept = np.maximum(
-            np.nextafter(intercept, precision(np.inf)), intercept + np.finfo(np.float32).tiny
+            np.nextafter(intercept, intercept + np.inf), intercept + np.finfo(np.float32).tiny
         )
     exported.intercept_ = intercept
     exported.classes_ = model.classes_.copy()

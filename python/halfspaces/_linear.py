@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from halfspaces._input.features import as_matrix, check_same_columns, column_names, linear_scores
-from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
+from halfspaces._input.targets import as_labels
 from halfspaces._io import state
 from halfspaces._typing import Array, Matrix, MatrixLike
 
@@ -88,11 +88,3 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             # scikit-learn's check costs more than scoring a row, so it runs only to complain.
             validate_data(self, rows, reset=False, skip_check_array=True)
         return rows
-
-    def _read_training(self, X: MatrixLike, y: ArrayLike) -> tuple[Matrix, Array]:
-        """Starts a fit: sets `classes_`, and returns the rows and each one's class number."""
-        rows = self._read_features(X, reset=True)
-        labels = as_labels(y, rows.shape[0])
-        self.classes_ = find_classes(labels)
-        check_two_or_more(self.classes_)
-        return rows, encode(labels, self.classes_)

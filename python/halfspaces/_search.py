@@ -5,14 +5,14 @@ The list of widths is the ladder, and the run at one width is a rung.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces import _progress
 from halfspaces._input.checks import check_flag, check_int, check_real, check_seed, thread_count
+from halfspaces._progress import shares_done
 from halfspaces._search_rows import ArrayRows, SearchRows, StreamRows
 from halfspaces._sgd import SphereSGD
 from halfspaces._synthetic.problem import Branch, Problem
@@ -78,14 +78,6 @@ class SearchResult:
     candidates: tuple[Candidate, ...] = field(repr=False)
 
 
-class _Kept(NamedTuple):
-    sigma: float
-    kind: Kind
-    sign: int
-    n_steps: int
-    weights: Array
-
-
 def search_sigma(
     source: Problem | tuple[MatrixLike, ArrayLike],
     epsilon: float = 0.01,
@@ -128,9 +120,14 @@ def search_sigma(
     n_steps = None if n_steps is None else check_int("n_steps", n_steps)
     check_flag("progress", progress)
     thread_count(n_jobs)
-    rows = _open(source, None if seed is None else check_seed(seed), n_jobs)
-    if epsilon < 1e-9 and isinstance(rows, StreamRows):
-        raise ValueError(f"epsilon must be in [1e-09, 1) for a Problem; got {epsilon!r}")
+    seed = None if seed is None else check_seed(seed)
+    if isinstance(source, Problem):
+        check_real("epsilon", epsilon, 1e-9, 1, bounds="[)")
+        rows: SearchRows = StreamRows(source, seed, n_jobs)
+    elif isinstance(source, tuple | list) and len(source) == 2:
+        rows = ArrayRows(*source, seed)
+    else:
+        raise TypeError(f"source must be a Problem or a pair (X, y); got {type(source).__name__}")
 
     if n_steps is None:
         n_steps = _default_budget(rows, epsilon)
@@ -141,22 +138,20 @@ def search_sigma(
     n_holdout = enough + extra
     if isinstance(rows, ArrayRows):
         rows.hold_out_at_most(n_holdout)
-        n_holdout = int(rows.n_holdout)
+        n_holdout = rows.n_holdout
 
-    with _progress.progress(n_steps, progress, "train") as tick:
-        kept = list(_descend(rows, ladder, tick))
+    with shares_done(progress, "train") as report:
+        kept = list(_descend(rows, ladder, report))
     weights = np.stack([one.weights for one in kept])
 
     def test(branch: Branch, n: int) -> ErrorRate:
-        # Where no row lies on a boundary, -w is wrong exactly where w is right.
-        every = 2 if isinstance(rows, StreamRows) else 1
-        mistakes = np.zeros(len(kept), np.int64)
-        with _progress.progress(n, progress, "choose") as tick:
+        mistakes, done = np.zeros(len(kept), np.int64), 0
+        with shares_done(progress, "choose") as report:
             for X, y in rows.held_out(branch, n):
-                mistakes[::every] += zero_one_error(weights[::every], X, y, n_jobs=n_jobs).mistakes
-                tick(len(y))
-        if every == 2:
-            mistakes[1::2] = n - mistakes[::2]
+                mistakes += zero_one_error(weights, X, y, n_jobs=n_jobs).mistakes
+                done += len(y)
+                if report:
+                    report(done / n)
         return binomial_interval(mistakes, n, delta=delta / len(kept))
 
     n_pilot = 0
@@ -167,10 +162,7 @@ def search_sigma(
         n_holdout = enough + extra
     rates = test(Branch.HOLDOUT, n_holdout)
 
-    candidates = tuple(
-        Candidate(error=float(error), **one._asdict())
-        for one, error in zip(kept, rates.error, strict=True)
-    )
+    candidates = tuple(replace(c, error=e) for c, e in zip(kept, rates.error.tolist(), strict=True))
     # Among equals, the later has seen more rows.
     best = int(np.flatnonzero(rates.mistakes == rates.mistakes.min())[-1])
     return SearchResult(
@@ -184,14 +176,6 @@ def search_sigma(
         n_pilot=n_pilot,
         candidates=candidates,
     )
-
-
-def _open(source: object, seed: int | None, n_jobs: int | None) -> SearchRows:
-    if isinstance(source, Problem):
-        return StreamRows(source, seed, n_jobs)
-    if isinstance(source, tuple | list) and len(source) == 2:
-        return ArrayRows(source[0], source[1], seed)
-    raise TypeError(f"source must be a Problem or a pair (X, y); got {type(source).__name__}")
 
 
 def _default_budget(rows: SearchRows, epsilon: float) -> int:
@@ -223,8 +207,9 @@ def _plan_ladder(rows: SearchRows, epsilon: float, n_steps: int) -> list[tuple[f
 
 
 def _descend(
-    rows: SearchRows, ladder: list[tuple[float, int]], report: Callable[[int], object]
-) -> Iterator[_Kept]:
+    rows: SearchRows, ladder: list[tuple[float, int]], report: Callable[[float], object] | None
+) -> Iterator[Candidate]:
+    """The candidates, whose errors are not yet known."""
     d, start, taken = rows.n_features, None, 0
     stride = max(1, 2**25 // max(d, 32))  # Some tens of milliseconds between reports.
     for rung, (width, n_steps) in enumerate(ladder):
@@ -235,13 +220,14 @@ def _descend(
             learner.restart_average()
             for done in range(0, half, stride):
                 rows.train(learner, rung, min(stride, half - done))
-                report(min(stride, half - done))
+                if report:
+                    report((taken + min(done + stride, half)) / sum(n for _, n in ladder))
             taken += half
             kept.append(("iterate", taken, learner.weights[0]))
         start = learner.averaged_weights[0]
         for kind, seen, weights in [*kept, ("average", taken, start)]:
             for sign in (1, -1):
-                yield _Kept(sigma, kind, sign, seen, sign * weights)
+                yield Candidate(sigma, math.nan, kind, sign, seen, sign * weights)
 
 
 def _holdout_size(epsilon: float, delta: float, count: int, best_at_most: float = 1.0) -> int:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -15,21 +15,11 @@ from halfspaces._typing import Array, Matrix
 Chunks = Iterator[tuple[Matrix, Array]]
 
 
-class SearchRows(Protocol):
-    n_features: int
-    scale: float  # The typical size of an entry, as a power of two.
-    n_training: float
-    n_holdout: float  # The most that can be had.
-
-    def train(self, learner: SphereSGD, rung: int, n_steps: int) -> None: ...
-    def held_out(self, branch: Branch, n: int) -> Chunks: ...
-
-
 class StreamRows:
     """Fresh rows of a problem: each rung and each test has a stream of its own."""
 
-    scale = 1.0
-    n_training = n_holdout = math.inf
+    scale = 1.0  # The typical size of an entry, as a power of two.
+    n_training = math.inf
 
     def __init__(self, problem: Problem, seed: int | None, n_jobs: int | None) -> None:
         self.n_features = problem.n_features
@@ -55,8 +45,7 @@ class ArrayRows:
         self._order = self._rng.permutation(n)
         self._queue = self._order[:0]
         self._chunk = max(1, 2**18 * n // max(self._X.size, 16 * n))
-        self.n_holdout: float = n // 5
-        self.n_training: float = n - n // 5
+        self.n_holdout, self.n_training = n // 5, n - n // 5
         self.scale = _typical_size(self._X[self._order[n // 5 :][-self._chunk :]])
 
     def hold_out_at_most(self, n: int) -> None:
@@ -66,7 +55,7 @@ class ArrayRows:
     def train(self, learner: SphereSGD, rung: int, n_steps: int) -> None:
         while n_steps > 0:
             if len(self._queue) == 0:
-                self._queue = self._rng.permutation(self._order[int(self.n_holdout) :])
+                self._queue = self._rng.permutation(self._order[self.n_holdout :])
             rows, self._queue = np.split(self._queue, [min(n_steps, self._chunk)])
             learner.update(self._X[rows], self._y[rows])
             n_steps -= len(rows)
@@ -74,6 +63,9 @@ class ArrayRows:
     def held_out(self, branch: Branch, n: int) -> Chunks:
         for rows in np.array_split(np.sort(self._order[:n]), -(-n // self._chunk)):
             yield self._X[rows], self._y[rows]
+
+
+SearchRows = StreamRows | ArrayRows
 
 
 def _typical_size(rows: Matrix) -> float:

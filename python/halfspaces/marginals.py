@@ -4,13 +4,10 @@ Below, g is a standard normal vector and r the length of a row's projection on a
 """
 
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import special
 from scipy.interpolate import CubicSpline
 from scipy.optimize import brentq
@@ -59,20 +56,7 @@ class StudentT(RadialMarginal):
             return np.asarray(special.fdtrc(dimensions, dof, z**2 * (dof / (dof - 2)) / dimensions))
 
 
-class _ChiMixture(RadialMarginal):
-    """g sqrt(chi2(k) / k)."""
-
-    @property
-    @abstractmethod
-    def _k(self) -> int: ...
-
-    def _length_tail(self, z: Array, dimensions: int) -> Array:
-        if dimensions == 3:  # Wanted at some 10^5 points for one exact error.
-            return np.asarray(_mixture_spline(self._k)(np.minimum(z, 30)))
-        return _mixture_tail(self._k, z, dimensions)
-
-
-class ExponentialTail(_ChiMixture):
+class ExponentialTail(RadialMarginal):
     """g sqrt(chi2(3) / 3): P(r > z) = (1 + sqrt(3) z) exp(-sqrt(3) z) at every d.
 
     Its projections on planes are log-concave; for d >= 3 the whole distribution is not.
@@ -80,12 +64,11 @@ class ExponentialTail(_ChiMixture):
 
     _family = Family.exponential_tail
 
-    @property
-    def _k(self) -> int:
-        return 3
+    def _length_tail(self, z: Array, dimensions: int) -> Array:
+        return _mixture_tail(3, z, dimensions)
 
 
-class LogConcave(_ChiMixture):
+class LogConcave(RadialMarginal):
     """Density proportional to exp(-sqrt(d + 1) |x|). Projections tend to Gaussian as d grows.
 
     P(r > z) = 2 (c z / 2)**k K_k(c z) / Gamma(k), with c = sqrt(d + 1) and k = (d + 1) / 2.
@@ -93,9 +76,8 @@ class LogConcave(_ChiMixture):
 
     _family = Family.log_concave
 
-    @property
-    def _k(self) -> int:
-        return self.d + 1
+    def _length_tail(self, z: Array, dimensions: int) -> Array:
+        return _mixture_tail(self.d + 1, z, dimensions)
 
 
 class UniformSphere(RadialMarginal):
@@ -130,13 +112,6 @@ class Laplace(Marginal):
     """Independent Laplace entries of scale 1 / sqrt(2). It is not radial, so it has no `tail`."""
 
     _family = Family.laplace
-
-    def tail(self, z: ArrayLike) -> Any:
-        """Raises ValueError: the tail depends on the plane."""
-        raise ValueError(
-            "Laplace is not radial, so it has no tail function; use Gaussian, LogConcave, "
-            "ExponentialTail, StudentT, UniformBall or UniformSphere"
-        )
 
     def _threshold(self, direction: Array, mass: float) -> float:
         # Gil-Pelaez inversion, along a ray of the complex plane where the integrand decays.
@@ -185,6 +160,13 @@ def _sphere_tail(d: int, z: Array, dimensions: int) -> Array:
 
 
 def _mixture_tail(k: int, z: Array, dimensions: int) -> Array:
+    """Of g sqrt(chi2(k) / k). One exact error wants it in three dimensions at some 10^5 points."""
+    if dimensions == 3:
+        return np.asarray(_mixture_spline(k)(np.minimum(z, 30)))
+    return _mean_tail(k, z, dimensions)
+
+
+def _mean_tail(k: int, z: Array, dimensions: int) -> Array:
     """The mean of a Gaussian tail over V = chi2(k) / k.
 
     The trapezoid rule in log V converges geometrically. The closed form, a Bessel function of
@@ -205,4 +187,4 @@ def _mixture_tail(k: int, z: Array, dimensions: int) -> Array:
 @lru_cache(maxsize=16)
 def _mixture_spline(k: int) -> "CubicSpline[np.float64]":
     knots = 30 * np.linspace(0, 1, 500) ** 2
-    return CubicSpline(knots, _mixture_tail(k, knots, 3))
+    return CubicSpline(knots, _mean_tail(k, knots, 3))

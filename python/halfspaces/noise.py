@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from halfspaces._input.checks import check_real
 from halfspaces._synthetic.flips import flip_labels
-from halfspaces._synthetic.marginal import Marginal, RadialMarginal
+from halfspaces._synthetic.marginal import Marginal
 from halfspaces._synthetic.regions import Region
 from halfspaces._typing import Array
 
@@ -40,6 +40,9 @@ class Noise:
 @dataclass(frozen=True)
 class _Adversary(Noise, ABC):
     rate: float
+
+    def __post_init__(self) -> None:
+        self._check("rate", 0, 0.5, "[)")
 
     @property
     def _parts(self) -> tuple["_Adversary", ...]:
@@ -71,9 +74,6 @@ class _Adversary(Noise, ABC):
 class RandomFlips(_Adversary):
     """Flips every label with probability `rate`, in [0, 1/2). `opt` is exact."""
 
-    def __post_init__(self) -> None:
-        self._check("rate", 0, 0.5, "[)")
-
     @property
     def _ceiling(self) -> float:
         return self.rate
@@ -94,7 +94,7 @@ class Massart(_Adversary):
     bound: float | None = None
 
     def __post_init__(self) -> None:
-        self._check("rate", 0, 0.5, "[)")
+        super().__post_init__()
         if self.bound is not None:
             self._check("bound", self.rate, 0.5, "[]")
 
@@ -120,9 +120,6 @@ class BoundaryFlips(_Adversary):
     such halfspace gets one of them wrong. One with an intercept can undo the flips.
     """
 
-    def __post_init__(self) -> None:
-        self._check("rate", 0, 0.5, "[)")
-
     def _regions(self, marginal: Marginal, plane: Array) -> list[Region]:
         return [Region(band_low=0.0, band_high=marginal._threshold(plane[0], 0.5 - self.rate))]
 
@@ -143,11 +140,7 @@ class TailFlips(_Adversary):
         self._check("rate", 0, 0.25 + self.angle / (2 * math.pi), "[)")
 
     def _regions(self, marginal: Marginal, plane: Array) -> list[Region]:
-        if not isinstance(marginal, RadialMarginal):
-            raise ValueError(
-                f"TailFlips needs a tail function, which {type(marginal).__name__} lacks; use "
-                "Gaussian, LogConcave, ExponentialTail, StudentT, UniformBall or UniformSphere"
-            )
+        marginal = marginal._radial("TailFlips needs a tail function. ")
         # On a circle, every row is equally far out.
         self._need_dimensions(marginal, marginal._least_d + 1)
         width = math.pi / 2 + self.angle

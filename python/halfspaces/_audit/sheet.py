@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces._input.checks import import_extra
-from halfspaces._input.labels import MISSING, as_entries, read_labels
+from halfspaces._input.labels import MISSING, as_entries, matcher, read_labels
 from halfspaces._input.targets import check_one_per_row, is_missing
 from halfspaces._typing import Array
 
@@ -171,17 +171,11 @@ class Sheets:
         filled = [line for line in lines if line.get(_CHECKED, "").strip()]
         left = [line[_CHECKED] for line in filled if line.get(_KEY) not in held]
         # Once a sheet has been taken in, what is left of it, such as "unsure", was ignored.
-        if left and (len(left) == len(filled) or any(map(self._is_class, left))):
+        if left and (len(left) == len(filled) or max(map(matcher(self.classes), left)) >= 0):
             raise FileExistsError(
                 f"{file} holds entries that this report was not given as verified=, and they "
                 "would be lost. Write to another file, or delete this one"
             )
-
-    def _is_class(self, text: str) -> bool:
-        try:
-            return bool(read_labels([text], self.classes, _CHECKED)[0] != MISSING)
-        except ValueError:
-            return False
 
 
 def _is_workbook(file: Path) -> bool:

@@ -134,8 +134,6 @@ def as_numbers(name: str, values: ArrayLike, n_rows: int, dtype: DTypeLike) -> A
         array = np.array(array.tolist())
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{name} must hold real numbers; got dtype {array.dtype}")
-    if array.dtype.kind != "f":
-        return array.astype(dtype)
     with np.errstate(over="ignore"):
         return array.astype(dtype)
 

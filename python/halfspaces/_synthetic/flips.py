@@ -3,9 +3,13 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from halfspaces._input.checks import check_choice, check_real, check_seed
 from halfspaces._input.features import as_matrix
@@ -62,10 +66,6 @@ class _Labelled:
 
     def scored(self) -> tuple[Matrix, Array]:
         """The scaled rows, and a logistic regression's scores of them, one column per class."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.preprocessing import MaxAbsScaler, StandardScaler
-
         scaler = StandardScaler() if isinstance(self.X, np.ndarray) else MaxAbsScaler()
         scaled: Matrix = scaler.fit_transform(self.X.astype(np.float64))
         with warnings.catch_warnings():
@@ -87,17 +87,12 @@ class _Labelled:
 _Choice = tuple[Array, Array]
 
 
-def _boundary(data: _Labelled) -> _Choice:
+def _by_margin(data: _Labelled, step: int) -> _Choice:
     largest, (_, scores) = data.counts.argmax(), data.scored()
     rivals = np.where(np.arange(len(data.counts)) == largest, -np.inf, scores)
     margins = scores[:, largest] - rivals.max(axis=1)
     rows = np.flatnonzero((data.codes == largest) & (margins > 0))
-    return rows[np.argsort(margins[rows], kind="stable")], rivals.argmax(axis=1)
-
-
-def _far(data: _Labelled) -> _Choice:
-    rows, targets = _boundary(data)
-    return rows[::-1], targets
+    return rows[np.argsort(margins[rows], kind="stable")[::step]], rivals.argmax(axis=1)
 
 
 def _leverage(data: _Labelled) -> _Choice:
@@ -116,8 +111,8 @@ def _missed(data: _Labelled) -> _Choice:
 
 KINDS: dict[str, Callable[[_Labelled], _Choice]] = {
     "random": lambda data: (data.shuffled(), data.other_classes()),
-    "far": _far,
-    "boundary": _boundary,
+    "far": partial(_by_margin, step=-1),
+    "boundary": partial(_by_margin, step=1),
     "leverage": _leverage,
     "confused": lambda data: (data.shuffled(), (data.codes + 1) % len(data.counts)),
     "missed": _missed,

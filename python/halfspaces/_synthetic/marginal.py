@@ -53,9 +53,22 @@ class Marginal(ABC):
         source.draw(check_int("start", start, 0), rows, None, thread_count(n_jobs))
         return rows
 
-    @abstractmethod
     def tail(self, z: ArrayLike) -> Any:
         """P(r > z), where r is the length of a row's projection on any plane."""
+        radial, radii = self._radial(), np.asarray(z, dtype=np.float64)
+        if self.d < 2:
+            raise ValueError("a projection on a plane needs d of at least 2; got 1")
+        if np.isnan(radii).any():
+            raise ValueError("z has NaN; give radii in [0, inf]")
+        return radial._length_tail(np.clip(radii, 0, 1e150), 2)[()]
+
+    def _radial(self, why: str = "") -> "RadialMarginal":
+        if not isinstance(self, RadialMarginal):
+            raise ValueError(
+                f"{why}{type(self).__name__} is not radial, so it has no tail function; use "
+                "Gaussian, LogConcave, ExponentialTail, StudentT, UniformBall or UniformSphere"
+            )
+        return self
 
     @abstractmethod
     def _threshold(self, direction: Array, mass: float) -> float:
@@ -79,15 +92,6 @@ class Marginal(ABC):
 
 class RadialMarginal(Marginal):
     """A marginal that no rotation changes."""
-
-    def tail(self, z: ArrayLike) -> Any:
-        """P(r > z), where r is the length of a row's projection on any plane."""
-        if self.d < 2:
-            raise ValueError("a projection on a plane needs d of at least 2; got 1")
-        radii = np.asarray(z, dtype=np.float64)
-        if np.isnan(radii).any():
-            raise ValueError("z has NaN; give radii in [0, inf]")
-        return self._length_tail(np.clip(radii, 0, 1e150), 2)[()]
 
     @abstractmethod
     def _length_tail(self, z: Array, dimensions: int) -> Array:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
@@ -74,13 +73,8 @@ def _steps(regions: Sequence[Region], angles: Array) -> tuple[Array, Array]:
 
 def _above(marginal: RadialMarginal, z: Array, elevation: Array) -> Array:
     """P(r > z, and the row rises from the plane by more than `elevation` towards a third axis)."""
-    nodes, weights = _legendre()
+    nodes, weights = np.polynomial.legendre.leggauss(32)
     highest = np.arccos(np.minimum(z / marginal._reach, 1))
     span = np.maximum(highest - elevation, 0)
     cos = np.abs(np.cos(elevation[:, None] + span[:, None] * (nodes + 1) / 2))
     return np.asarray((cos * marginal._length_tail(z[:, None] / cos, 3)) @ weights * span / 4)
-
-
-@cache
-def _legendre() -> tuple[Array, Array]:
-    return np.polynomial.legendre.leggauss(32)

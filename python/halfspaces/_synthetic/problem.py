@@ -172,12 +172,8 @@ class Problem:
             for part in self._parts:
                 mass += (1 - mass) * part.rate
             return mass
-        if not isinstance(self._marginal, RadialMarginal):
-            raise ValueError(
-                f"the overlap of {self._noise} needs a tail function, which {self._marginal} "
-                "lacks; combine one adversary with RandomFlips, or use a radial marginal"
-            )
-        return flipped_mass(self._marginal, self._regions)
+        why = f"The overlap of {self._noise} needs a tail function. "
+        return flipped_mass(self._marginal._radial(why), self._regions)
 
     def _source(self, seed: int) -> sampling.Source:
         u = self._plane[1] if any(region.needs_u for region in self._regions) else ()

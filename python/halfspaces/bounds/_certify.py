@@ -11,7 +11,7 @@ from halfspaces._typing import Matrix, MatrixLike
 from halfspaces.bounds._certificate import Bound, Certificate
 from halfspaces.bounds._preprocessing import DataDependentError
 from halfspaces.bounds._sample import make_sample
-from halfspaces.metrics._binomial import upper_limit
+from halfspaces.metrics._errors import upper_limit
 from halfspaces.metrics._planes import Model, Planes, as_one_plane
 
 

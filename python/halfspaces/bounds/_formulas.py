@@ -1,15 +1,10 @@
 """The bounds as formulas. Each is the sum of its `Terms`."""
 
 from math import ceil, ldexp, log, log2, sqrt
-from typing import NamedTuple
 
 from halfspaces._input.checks import check_int, check_real
 
-
-class Terms(NamedTuple):
-    empirical: float
-    complexity: float
-    confidence: float
+Terms = tuple[float, float, float]  # The empirical, complexity and confidence terms.
 
 
 def vc_bound(error: float, *, n: int, vc_dim: int, delta: float = 0.05) -> float:
@@ -61,11 +56,11 @@ def uniform_margin_bound(
 
 
 def vc_terms(error: float, n: int, vc_dim: int, delta: float) -> Terms:
-    return Terms(error, sqrt(2 * _log_growth(n, vc_dim) / n), sqrt(-log(delta) / (2 * n)))
+    return error, sqrt(2 * _log_growth(n, vc_dim) / n), sqrt(-log(delta) / (2 * n))
 
 
 def realizable_terms(n: int, vc_dim: int, delta: float) -> Terms:
-    return Terms(0.0, 2 * _log_growth(2 * n, vc_dim) / log(2) / n, 2 * (1 - log2(delta)) / n)
+    return 0.0, 2 * _log_growth(2 * n, vc_dim) / log(2) / n, 2 * (1 - log2(delta)) / n
 
 
 def margin_terms(
@@ -74,7 +69,7 @@ def margin_terms(
     """Width k = `place` of a fixed list gets delta / ((k + 1)(k + 2)); these sum to delta."""
     shares = 1 if place is None else (place + 1) * (place + 2)
     confidence = 3 * sqrt((log(2 * shares) - log(delta)) / (2 * n))
-    return Terms(loss, 2 * (radius / gamma) / sqrt(n), confidence)
+    return loss, 2 * (radius / gamma) / sqrt(n), confidence
 
 
 def _log_growth(n: int, vc_dim: int) -> float:

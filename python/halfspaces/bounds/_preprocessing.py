@@ -63,10 +63,8 @@ def _fold(step: Any, w: Array) -> tuple[Array, float] | None:
         v = w / step.scale_
     elif kind is PCA:
         spread = np.sqrt(step.explained_variance_) if step.whiten else np.ones(1)
-        v, centre = (
-            w / np.maximum(spread, np.finfo(spread.dtype).eps) @ step.components_,
-            step.mean_,
-        )
+        v = w / np.maximum(spread, np.finfo(spread.dtype).eps) @ step.components_
+        centre = step.mean_
     elif kind is TruncatedSVD:
         v = w @ step.components_
     elif isinstance(step, SelectorMixin):

@@ -6,7 +6,7 @@ from math import hypot, sqrt
 import numpy as np
 from scipy.linalg import norm
 
-from halfspaces._input.checks import check_int
+from halfspaces._input.checks import check_int, check_seed
 from halfspaces._input.features import as_matrix
 from halfspaces._typing import Matrix, MatrixLike
 
@@ -37,7 +37,7 @@ def rademacher_estimate(
 ) -> RademacherEstimate:
     """The complexity itself, estimated by drawing the signs. It is at least the bound / sqrt(2)."""
     n_draws = check_int("n_draws", n_draws, 2)
-    rng = np.random.default_rng(None if seed is None else check_int("seed", seed, 0, 2**64))
+    rng = np.random.default_rng(check_seed(seed))
     rows = as_matrix(X)
     n_rows, n_features = rows.shape
     scale = rms_radius(rows) or 1.0

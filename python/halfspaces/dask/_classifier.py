@@ -22,9 +22,9 @@ from halfspaces.dask._rounds import combine, task
 class DaskHalfspaceClassifier(HalfspaceClassifier):
     """`HalfspaceClassifier` for Dask arrays and data frames, with the same parameters.
 
-    Rows stay in their partitions; summaries, models, gradients and held-out scores travel, in a
-    bounded number of rounds. For a given `random_state` and partitioning, the model is the same on
-    every scheduler. Predictions are lazy: a Dask array for an array, and for a frame a Series, or
+    A sample of about 20,000 rows comes to the client. Of the others only sums travel, in a bounded
+    number of rounds. For a given `random_state` and partitioning, the model is the same on every
+    scheduler. Predictions are lazy: a Dask array for an array, and for a frame a Series, or
     a frame with a numbered column for each class, on the same index.
 
     Data that is already in memory is handled as `HalfspaceClassifier` handles it. `n_jobs` applies

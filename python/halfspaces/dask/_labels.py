@@ -54,10 +54,6 @@ class Labels:
         tallies = np.array(gather(partial(_tally, len(classes), max(largest)), parts))
         return cls(classes, parts, max(largest), tallies[:, 0], tallies[:, 1])
 
-    @property
-    def mean_weight(self) -> float:
-        return float(self.totals.sum() / self.counts.sum()) * self.heaviest
-
 
 def checked_targets(X: Partitions, y: Any, sample_weight: Any) -> list[Delayed]:
     """For each part of X, the pair of its labels and its weights."""

@@ -1,8 +1,6 @@
 """Rounds of work on every partition, with results that no scheduler or task order can change."""
 
-import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -46,4 +44,4 @@ def identity(value: T) -> T:
 
 
 def _add(*results: Any) -> Any:
-    return reduce(operator.add, results)
+    return sum(results[1:], results[0])

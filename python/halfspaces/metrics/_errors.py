@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import betainccinv, betaincinv
 
 from halfspaces._input.checks import check_int, check_real, thread_count
 from halfspaces._typing import Array, Matrix, MatrixLike
-from halfspaces.metrics._binomial import lower_limit, upper_limit
 from halfspaces.metrics._planes import Model, Planes, as_one_plane, as_planes
 
 
@@ -38,10 +38,18 @@ def binomial_interval(mistakes: ArrayLike, n: int, *, delta: float = 0.05) -> Er
         raise TypeError(f"mistakes must be integers; got dtype {counts.dtype}")
     if ((counts < 0) | (counts > n)).any():
         raise ValueError(f"mistakes must be in [0, n] = [0, {n}]; got {counts}")
-    low, high = lower_limit(counts, n, delta / 2), upper_limit(counts, n, delta / 2)
+    k = counts.astype(np.float64)
+    low = np.where(k > 0, betaincinv(k.clip(1), n + 1 - k, delta / 2), 0)
+    high = upper_limit(counts, n, delta / 2)
     if counts.ndim == 0:
         return ErrorRate(int(counts) / n, float(low), float(high), int(counts), n, delta)
     return ErrorRate(counts / n, low, high, counts.copy(), n, delta)
+
+
+def upper_limit(count: ArrayLike, n: int, delta: float) -> Array:
+    """The p at which P(Binomial(n, p) <= count) = delta."""
+    k = np.asarray(count, np.float64)
+    return np.where(k < n, betainccinv(k + 1, np.maximum(n - k, 1), delta), 1.0)
 
 
 def zero_one_error(

@@ -1,7 +1,7 @@
 """Surrogates of the zero-one loss, as functions of t = margin / sigma."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,18 +12,13 @@ from halfspaces._typing import Array, MatrixLike
 from halfspaces.metrics._margins import mean_over_rows
 from halfspaces.metrics._planes import Model, as_planes
 
-
-class _Loss(NamedTuple):
-    value: Callable[[Array], Array]
-    slope: Callable[[Array], Array]  # -loss'(t)
-
-
-_LOSSES = {
-    "sigmoid": _Loss(lambda t: expit(-t), lambda t: expit(t) * expit(-t)),
-    "ramp": _Loss(lambda t: np.clip(1 - t, 0, 1), lambda t: (t > 0) & (t < 1)),
-    "logistic": _Loss(lambda t: np.logaddexp(0, -t), lambda t: expit(-t)),
-    "hinge": _Loss(lambda t: np.maximum(1 - t, 0), lambda t: t < 1),
-    "squared_hinge": _Loss(lambda t: np.maximum(1 - t, 0) ** 2, lambda t: 2 * np.maximum(1 - t, 0)),
+# Each loss(t), and its slope -loss'(t).
+_LOSSES: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
+    "sigmoid": (lambda t: expit(-t), lambda t: expit(t) * expit(-t)),
+    "ramp": (lambda t: np.clip(1 - t, 0, 1), lambda t: (t > 0) & (t < 1)),
+    "logistic": (lambda t: np.logaddexp(0, -t), lambda t: expit(-t)),
+    "hinge": (lambda t: np.maximum(1 - t, 0), lambda t: t < 1),
+    "squared_hinge": (lambda t: np.maximum(1 - t, 0) ** 2, lambda t: 2 * np.maximum(1 - t, 0)),
 }
 
 
@@ -42,7 +37,7 @@ def surrogate_loss(
     "sigmoid" is 1 / (1 + exp(t)), "ramp" is clip(1 - t, 0, 1), "logistic" is log(1 + exp(-t)),
     "hinge" is max(0, 1 - t) and "squared_hinge" is its square.
     """
-    value = _LOSSES[check_choice("loss", loss, _LOSSES)].value
+    value, _ = _LOSSES[check_choice("loss", loss, _LOSSES)]
     sigma = check_real("sigma", sigma)
     planes = as_planes(model, intercept)
     planes = planes.unit() if check_flag("normalize", normalize) else planes
@@ -77,7 +72,7 @@ def gradient_norm(
 
     That gradient is the mean of y loss'(t) (x - <w, x> w) / sigma, with the intercept held fixed.
     """
-    slope = _LOSSES[check_choice("loss", loss, _LOSSES)].slope
+    _, slope = _LOSSES[check_choice("loss", loss, _LOSSES)]
     sigma = check_real("sigma", sigma)
     planes = as_planes(model, intercept).unit()
     rows = planes.rows(X)

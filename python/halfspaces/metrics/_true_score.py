@@ -193,10 +193,8 @@ def _read(y: Any, y_pred: Any, verified: Any, known: Any) -> tuple[Array, Array,
     if len({part.dtype.kind in "biuf" for part in parts}) > 1:
         raise ValueError(f"y has the classes {listed(parts[0])}, but y_pred {listed(parts[1])}")
     classes = np.unique(np.concatenate(parts))
-    checks, truth = (
-        read_verified(verified, index, len(given), classes),
-        np.full(len(given), MISSING),
-    )
+    checks = read_verified(verified, index, len(given), classes)
+    truth = np.full(len(given), MISSING)
     truth[checks.rows] = checks.codes
     given, predicted = (encode(labels, classes).astype(int) for labels in (given, predicted))
     return given, predicted, truth, classes

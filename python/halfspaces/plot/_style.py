@@ -2,15 +2,8 @@
 
 from matplotlib.axes import Axes
 
-BLUE, ORANGE, GREEN, RED, PINK, SKY = (
-    "#0072b2",
-    "#e69f00",
-    "#009e73",
-    "#d55e00",
-    "#cc79a7",
-    "#56b4e9",
-)
-GREY = "#777777"
+BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+PINK, SKY, GREY = "#cc79a7", "#56b4e9", "#777777"
 
 # Of zero width. It marks escaped text, and hides a leading underscore from the legend's filter.
 _ESCAPED = "\u200b"

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from halfspaces._input.checks import check_flag, check_int, check_real
 from halfspaces._input.features import linear_scores
-from halfspaces._input.targets import as_weights
+from halfspaces._input.targets import as_labels, as_weights, check_two_or_more, encode, find_classes
 from halfspaces._linear import LinearClassifier
 from halfspaces._typing import Array, Matrix, MatrixLike
 from halfspaces.svm._design import Design, make_design
@@ -30,13 +30,16 @@ class _TwoClass(LinearClassifier):
 
     def _read_signed(self, X: MatrixLike, y: ArrayLike) -> tuple[Matrix, Array]:
         check_flag("fit_intercept", self.fit_intercept)
-        rows, codes = self._read_training(X, y)
+        rows = self._read_features(X, reset=True)
+        labels = as_labels(y, rows.shape[0])
+        self.classes_ = find_classes(labels)
+        check_two_or_more(self.classes_)
         if len(self.classes_) > 2:
             raise ValueError(
                 f"Only binary classification is supported, but y has {len(self.classes_)} classes; "
                 f"wrap {type(self).__name__} in OneVsRestClassifier, or use HalfspaceClassifier"
             )
-        return rows, 2.0 * codes - 1
+        return rows, 2.0 * encode(labels, self.classes_) - 1
 
     def _set_plane(self, design: Design, weights: Array, bias: float) -> None:
         self.coef_ = np.zeros((1, self.n_features_in_))
@@ -110,10 +113,8 @@ class _SupportVectorMachine(_TwoClass):
             self._support_values, self._support_places = kept, None
         else:
             entries = kept.tocoo()
-            self._support_values, self._support_places = (
-                entries.data,
-                np.array([entries.row, entries.col], np.int64),
-            )
+            self._support_values = entries.data
+            self._support_places = np.array([entries.row, entries.col], np.int64)
         self.dual_coef_ = (best.multipliers * design.signs)[None, best.multipliers > 0]
         slacks = 1 - self._margins(rows, signs)
         # Rows on the margin miss it by rounding alone, and are not margin errors.

@@ -13,7 +13,7 @@ from typing import Any
 import clarabel
 import numpy as np
 import scipy.sparse as sp
-from scipy.linalg import lstsq, pinvh
+from scipy.linalg import lstsq
 
 from halfspaces._typing import Array
 from halfspaces.svm._design import Design
@@ -47,7 +47,7 @@ def solve_svm(design: Design, costs: Array | None, max_iter: int) -> tuple[Solut
             weights, multipliers, status, steps = _run(design, posed, scales, unit, max_iter)
             n_iter += steps
             with np.errstate(all="ignore"):  # A failed run may return anything.
-                best = _finish(design, costs, scales, weights, multipliers)
+                best = _finish(design, costs, weights, multipliers)
             if best.gap <= _MAX_GAP:
                 return best, n_iter
             least_gap = min(least_gap, best.gap)
@@ -85,17 +85,11 @@ def _run(
     quadratic, cones = sp.diags_array(curvature).tocsc(), [clarabel.NonnegativeConeT(len(limits))]
     result = clarabel.DefaultSolver(quadratic, linear, matrix, limits, cones, settings).solve()
     weights, _ = design.split(np.array(result.x), scales)
-    return (
-        weights,
-        unit * np.array(result.z[:n_rows]) / sizes,
-        str(result.status),
-        result.iterations,
-    )
+    multipliers = unit * np.array(result.z[:n_rows]) / sizes
+    return weights, multipliers, str(result.status), result.iterations
 
 
-def _finish(
-    design: Design, costs: Array | None, scales: Array, weights: Array, multipliers: Array
-) -> Solution:
+def _finish(design: Design, costs: Array | None, weights: Array, multipliers: Array) -> Solution:
     """An interior point only nears its bounds; put it on them where that keeps the gap small."""
     plain = _assess(design, costs, weights, multipliers)
     if not np.isfinite(plain.gap):
@@ -111,7 +105,6 @@ def _finish(
     candidates = [_assess(design, costs, weights, snapped)]
     if free.sum() <= _MAX_POLISHED:
         candidates.append(_assess(design, costs, *_polish(design, snapped, free, plain.bias)))
-        candidates.append(_assess(design, costs, *_repair(design, scales, plain, snapped, free)))
     best = min(candidates, key=lambda candidate: candidate.gap)
     return best if best.gap <= max(plain.gap, _MAX_GAP) else plain
 
@@ -130,29 +123,6 @@ def _polish(design: Design, multipliers: Array, free: Array, bias: float) -> tup
         if np.isfinite(residual).all():
             polished[free] += lstsq(gram, residual, cond=1e-13)[0][: len(signs)]
     return design.signed.T @ polished, polished
-
-
-def _repair(
-    design: Design, scales: Array, near: Solution, multipliers: Array, free: Array
-) -> tuple[Array, Array]:
-    """Like `_polish`, for columns whose sizes differ too much for its Gram matrix.
-
-    In rescaled columns, w moves the least that puts the free rows on the margin, and their
-    multipliers then fit w = sum a_i y_i x_i by least squares.
-    """
-    repaired = multipliers.copy()
-    if not free.any():
-        return near.weights, repaired
-    matrix, sizes = design.constraints(scales)
-    rows = matrix[np.flatnonzero(free)]
-    inverse = pinvh((rows @ rows.T).toarray())
-    shortfall = (1 - design.margins(near.weights, near.bias)[free]) / sizes[free]
-    weights = near.weights + design.split(rows.T @ (inverse @ shortfall), scales)[0]
-    residual = (weights - design.signed.T @ multipliers) / scales
-    if design.fit_intercept:
-        residual = np.r_[residual, -design.signs @ multipliers]
-    repaired[free] += inverse @ (rows @ residual) / sizes[free]
-    return weights, repaired
 
 
 def _assess(design: Design, costs: Array | None, weights: Array, multipliers: Array) -> Solution:
