@@ -1,22 +1,29 @@
 """The fit to all that the caller knows: labels, votes or soft labels, checks, and class shares."""
 
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 
 from halfspaces._audit.checks import weigh_checks
 from halfspaces._audit.directions import Directions
-from halfspaces._audit.refit import ClassFactors, fit_to_classes, fit_verified, noise_between
+from halfspaces._audit.identifiable import belief_in_matrix
+from halfspaces._audit.refit import (
+    ClassFactors,
+    covers_all,
+    fit_corrected,
+    fit_to_classes,
+    noise_between,
+)
 from halfspaces._audit.scores import check_memory, evidence_of_fit, relative_weights
 from halfspaces._audit.shares import evidence_with_shares, with_shares
 from halfspaces._audit.targets import Targets
+from halfspaces._audit.tuning import VERIFIED_WEIGHT
 from halfspaces._audit.verified import Verified
 from halfspaces._audit.votes import consensus, evidence_of_classes, is_one_column, majority
-from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
-from halfspaces._input.targets import class_totals
 from halfspaces._typing import Array
 
 
@@ -42,19 +49,17 @@ def learn(
             # The final fit averages out the noise of one deal into folds.
             truth = consensus(votes, voted, settings, rng, repeat=False)
 
-    if truth is not None or (shares is not None and len(checked.rows)):
-        codes = data.codes if truth is None else targets.labels_in_use(truth)
-        data, weights = replace(data, codes=codes), relative_weights(data.weights, len(codes))
-        if truth is None or len(checked.rows):
-            # What checks teach also holds for the rows that have no vote.
-            truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
-        noise = noise_between(truth, codes, weights)
-        fit = replace(fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
-    elif len(checked.rows):
-        fit = fit_verified(data, checked, settings, rng, factors)
+    if truth is not None:
+        data = replace(data, codes=targets.labels_in_use(truth))
+    if len(checked.rows) and (truth is not None or not covers_all(checked, data)):
+        # What checks teach also holds for the rows that have no vote.
+        truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
+    if truth is None:
+        fit = fit_corrected(voted, checked, settings, rng, factors)
     else:
-        totals = class_totals(voted.codes, voted.n_classes, voted.weights)
-        fit = fit_arrays(voted, settings, rng, factors(totals))
+        noise = noise_between(truth, data.codes, relative_weights(data.weights, len(truth)))
+        truth[checked.rows] *= VERIFIED_WEIGHT
+        fit = replace(fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
     return fit if shares is None else with_shares(fit, data, shares, class_factors(shares))
 
 
@@ -65,11 +70,17 @@ def _with_checks(
     shares: Array | None,
     settings: Settings,
     rng: np.random.Generator,
-) -> Array:
-    """The chances of the true classes. They start from `truth`, or else from the labels."""
+) -> Array | None:
+    """The chances of the true classes, starting from `truth` or else from the labels.
+
+    Corrections alone do not say how common errors are. Unless the labels show that by themselves,
+    they only replace their own labels, and the result is None.
+    """
     if truth is None:
         check_memory(len(data.codes), data.n_classes)
-        evidence = evidence_of_fit(data, settings, rng)
+        evidence = evidence_of_fit(data, settings, deepcopy(rng))
+        if (checked.codes != data.codes[checked.rows]).all() and belief_in_matrix(evidence) < 1:
+            return None
     else:
         weights = relative_weights(data.weights, len(truth))
         evidence = evidence_of_classes(truth, truth.argmax(axis=1), weights)

@@ -1,17 +1,12 @@
-"""The fit with verified rows: audit the labels, then fit to each row's likely true class."""
+"""Fits to something better than the labels: to corrected ones, or to each row's likely class."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 
-from halfspaces._audit.checks import weigh_checks
-from halfspaces._audit.directions import Directions
 from halfspaces._audit.evidence import counted_noise
-from halfspaces._audit.identifiable import belief_in_matrix
-from halfspaces._audit.scores import check_memory, evidence_of_fit, relative_weights
-from halfspaces._audit.tuning import VERIFIED_WEIGHT
+from halfspaces._audit.scores import relative_weights
 from halfspaces._audit.verified import Verified
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
@@ -25,43 +20,30 @@ from halfspaces._typing import Array
 ClassFactors = Callable[[Array], Array]
 
 
-def fit_verified(
+def fit_corrected(
     data: Labelled,
     verified: Verified,
     settings: Settings,
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """`data` has the labels as first given."""
-    weights = relative_weights(data.weights, len(data.codes))
-    verified = verified.among(weights > 0)
-    corrected = data.codes.copy()
-    corrected[verified.rows] = verified.codes
-    all_checked = len(verified.rows) == np.count_nonzero(weights)
-    overwrite = all_checked or len(verified.rows) == 0
-    if not overwrite:
-        check_memory(len(weights), data.n_classes)
-        evidence = evidence_of_fit(data, settings, deepcopy(rng))
-        # Corrections alone do not say how common errors are. Unless the labels show that by
-        # themselves, they only replace their own labels.
-        overwrite = (corrected != data.codes)[verified.rows].all() and belief_in_matrix(
-            evidence
-        ) < 1
-    if overwrite:
-        if len(verified.rows) and np.ptp(corrected[weights > 0]) == 0:
-            raise ValueError("verified gives every row the same class; a fit needs two or more")
-        factors = class_factors(class_totals(corrected, data.n_classes, data.weights))
-        fit = fit_arrays(replace(data, codes=corrected), settings, rng, factors)
-        if not all_checked:
-            return fit
-        truth = corrected[:, None] == np.arange(data.n_classes)
-        return replace(fit, noise=noise_between(truth, data.codes, weights))
+    """With the checked labels, if there are any, in place of the given ones."""
+    codes = data.codes.copy() if len(verified.rows) else data.codes
+    codes[verified.rows] = verified.codes
+    totals = class_totals(codes, data.n_classes, data.weights)
+    if len(verified.rows) and np.count_nonzero(totals) < 2:
+        raise ValueError("verified gives every row the same class; a fit needs two or more")
+    fit = fit_arrays(replace(data, codes=codes), settings, rng, class_factors(totals))
+    if not covers_all(verified, data):
+        return fit
+    truth = codes[:, None] == np.arange(data.n_classes)
+    weights = relative_weights(data.weights, len(codes))
+    return replace(fit, noise=noise_between(truth, data.codes, weights))
 
-    truth = weigh_checks(evidence, Directions(data.X, weights, rng), verified, rng).probabilities
-    del evidence
-    noise = noise_between(truth, data.codes, weights)
-    truth[verified.rows] *= VERIFIED_WEIGHT
-    return replace(fit_to_classes(data, truth, settings, rng, class_factors), noise=noise)
+
+def covers_all(verified: Verified, data: Labelled) -> bool:
+    n_used = len(data.codes) if data.weights is None else np.count_nonzero(data.weights)
+    return bool(len(verified.rows) == n_used)
 
 
 def fit_to_classes(

@@ -1,6 +1,5 @@
 """Reads `verified`: which rows were checked, and what their labels turned out to be."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces._input.labels import MISSING, as_entries, read_labels
+from halfspaces._input.rows import is_position, positions
 from halfspaces._typing import Array
 
 VerifiedLike = ArrayLike | Mapping[Any, Any]
@@ -64,7 +64,7 @@ def _read_keyed(given: Any, index: Any, n_rows: int, classes: Array) -> Verified
         )
     # A Series' index may be one that X has lost, and a mapping's labels may be meant as positions.
     if isinstance(given, Mapping):
-        is_ambiguous = names != rows.tolist() and all(_is_position(key, n_rows) for key in names)
+        is_ambiguous = names != rows.tolist() and all(is_position(key, n_rows) for key in names)
     else:
         is_ambiguous = index is None
     return Verified(distinct, codes[first], is_ambiguous)
@@ -78,46 +78,11 @@ def _is_keyed_series(given: Any, index: Any, n_rows: int) -> bool:
         return True
     if index is not None:
         return not given.index.equals(index)
-    keys, positions = given.index.to_numpy(), np.arange(n_rows)
-    if keys.dtype.kind in "iu" and (keys != positions).any() and (np.sort(keys) == positions).all():
+    keys, order = given.index.to_numpy(), np.arange(n_rows)
+    if keys.dtype.kind in "iu" and (keys != order).any() and (np.sort(keys) == order).all():
         raise ValueError(
             "verified is a Series of all rows in a shuffled order, and neither X nor y has an "
             "index to align it with. Pass verified.to_numpy() if it is in the order of X, or "
             "verified.to_dict() if its index holds positions in X"
         )
     return False
-
-
-def _is_position(name: Any, n_rows: int) -> bool:
-    is_number = isinstance(name, numbers.Real) and not isinstance(name, bool)
-    return is_number and bool(0 <= name < n_rows and name % 1 == 0)
-
-
-def positions(names: list[Any], index: Any, n_rows: int, source: str) -> Array:
-    """Of the rows that `source` names: by label of the pandas index, or by position if none."""
-    if index is None:
-        for name in names:
-            if not _is_position(name, n_rows):
-                raise ValueError(
-                    f"{source} names the unknown row {name!r}. Neither X nor y has a pandas "
-                    f"index, so rows are positions from 0 to {n_rows - 1}. Behind a transformer or "
-                    "in cross-validation, pass one entry a row, in the order of X"
-                )
-        return np.array(names, np.intp)
-    if not names:
-        return np.zeros(0, np.intp)
-    shared = index.duplicated(keep=False)
-    found = index[~shared].get_indexer(names)
-    if (found < 0).any():
-        name = names[int(np.argmax(found < 0))]
-        if name in index[shared]:
-            raise ValueError(
-                f"{source} names the row {name!r}, which is in the index more than once; "
-                "use reset_index, or pass one entry a row"
-            )
-        raise ValueError(
-            f"{source} names the unknown row {name!r}; rows are labels of the input's index, "
-            f"such as {index[:1].tolist()[0]!r}. For positions, and in cross-validation, pass "
-            "one entry a row, in the order of X"
-        )
-    return np.asarray(np.flatnonzero(~shared)[found])

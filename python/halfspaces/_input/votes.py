@@ -16,6 +16,7 @@ from halfspaces._input.labels import (
     matcher,
     read_labels,
 )
+from halfspaces._input.rows import positions
 from halfspaces._input.targets import listed
 from halfspaces._typing import Array
 
@@ -96,7 +97,7 @@ def _long(given: Any, columns: Any, index: Any, n_rows: int) -> _Entries:
     (placed, keys), (signed, signatures) = _present(given["row"]), _present(given["source"])
     cast, labels = _present(given["label"])
     rows = np.full(n_votes, -1)
-    rows[placed] = _positions(keys, index, n_rows)
+    rows[placed] = positions(keys, index, n_rows, "votes")
     if (rows[cast] < 0).any():
         raise ValueError(f"votes has a label but no row in entry {cast[np.argmin(rows[cast])]}")
     values, which = distinct(signatures)
@@ -105,27 +106,6 @@ def _long(given: Any, columns: Any, index: Any, n_rows: int) -> _Entries:
     sources = np.full(n_votes, len(values))
     sources[signed] = np.where(anonymous[which], len(values), which)
     return rows[cast], sources[cast], labels, names
-
-
-def _positions(keys: Array, index: Any, n_rows: int) -> Array:
-    """As for `verified`, a row is a label of the pandas index if there is one."""
-    if index is None:
-        numbers = np.array(keys.tolist()) if keys.dtype.kind == "O" else keys
-        found = np.full(len(keys), -1)
-        if numbers.dtype.kind in "iuf":
-            found = np.where((numbers < n_rows) & (numbers == np.floor(numbers)), numbers, -1)
-        rule = f"Neither X nor y has a pandas index, so rows are positions from 0 to {n_rows - 1}"
-    elif index.is_unique:
-        found = index.get_indexer(keys)
-        rule = f"Rows are labels of the input's index, such as {index[:1].tolist()[0]!r}"
-    else:
-        raise ValueError("long votes name rows by the input's index, which has repeats; reset it")
-    if (found < 0).any():
-        raise ValueError(
-            f"votes names the unknown rows {listed(distinct(keys[found < 0])[0])}. {rule}. In "
-            "cross-validation, pass a wide table, with a column for each source"
-        )
-    return found.astype(np.intp)
 
 
 def _length(column: Any) -> int:
