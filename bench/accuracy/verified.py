@@ -27,6 +27,7 @@ from bench.accuracy import real_noise
 from bench.accuracy.cases import UNKNOWN, MissingDataError, Split
 from bench.accuracy.methods import Trial
 from bench.peers import tuned_logistic
+from bench.tables import fill
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = 4
@@ -245,6 +246,19 @@ def show(rows: dict[str, dict[str, Any]], columns: list[Any]) -> None:
         print(f"| {name} |", " | ".join(f"{value:.1f}" for value in values), "|")
 
 
+def write_docs(means: dict[str, float]) -> None:
+    table = f"""\
+| rows checked | labels overwritten | as `verified` |
+|---|--:|--:|
+| none | {means["as given"]:.1f} | |
+| four rounds of `next_batch` | | {means["next_batch"]:.1f} |
+| random | {means["random, overwritten"]:.1f} | {means["random"]:.1f} |
+| the most suspect | {means["suspect, overwritten"]:.1f} | {means["suspect"]:.1f} |
+"""
+    page = ROOT / "docs/labels.md"
+    page.write_text(fill(page.read_text("utf-8"), {"checks": table}, "checks"), "utf-8")
+
+
 def main() -> None:
     measures = {
         "table": table_row,
@@ -259,6 +273,7 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=3, help="for each task; default: 3")
     parser.add_argument("--tasks", nargs="+", help="run only these")
     parser.add_argument("--figure", type=Path, default=ROOT / "docs/figures/verified.png")
+    parser.add_argument("--docs", action="store_true", help="write `table` into docs/labels.md")
     options = parser.parse_args()
     try:
         files = real_noise.tasks(options.folder)
@@ -278,6 +293,8 @@ def main() -> None:
     else:
         rows = {name: row.values() for name, row in (results | {"mean": overall}).items()}
         show(rows, list(overall))
+    if options.docs and options.measure == "table":
+        write_docs(overall)
 
 
 if __name__ == "__main__":

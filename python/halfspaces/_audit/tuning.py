@@ -54,7 +54,7 @@ FEW_VERIFIED_ROWS = 15
 SLIP_RATES = (0.0, 0.05, 0.15)
 # Prior odds that wrong rows were favoured for checking. Higher ones mistake rows from `next_batch`
 # for complaints, and lower ones miss complaints.
-COMPLAINT_ODDS = 0.02
+COMPLAINT_ODDS = 0.05
 # Checks are related to their rows if they agree with the labels (by Cohen's kappa), or a model
 # explains their entropy, to this share. A higher one would refuse honest checks of poor labels.
 LEAST_RELATION = 0.2
