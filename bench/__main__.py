@@ -33,7 +33,7 @@ def parse() -> argparse.Namespace:
     add("--merge", action="store_true", help="keep the earlier results of what is not run again")
     add("--no-run", action="store_true", help="only report the results already in the folder")
     add("--compare", type=Path, metavar="RUN", help="the folder or results.json of a saved run")
-    add("--docs", action="store_true", help="rewrite the tables and figures of docs/benchmarks.md")
+    add("--docs", action="store_true", help="rewrite docs/benchmarks.md and the README's speeds")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no part is called {min(unknown)!r}; choose from {', '.join(PARTS)}")
@@ -109,8 +109,8 @@ def report(run: Run, saved: Run | None, options: argparse.Namespace) -> None:
         (options.out / "comparison.md").write_text(text, encoding="utf-8")
         print(text)
     if options.docs:
-        page = DOCS / "benchmarks.md"
-        page.write_text(tables.fill(page.read_text(encoding="utf-8"), sections), encoding="utf-8")
+        for page, prefix in (DOCS / "benchmarks.md", ""), (HERE.parent / "README.md", "speed"):
+            page.write_text(tables.fill(page.read_text("utf-8"), sections, prefix), "utf-8")
         (DOCS / "figures").mkdir(exist_ok=True)
         for figure in figures:
             shutil.copy(figure, DOCS / "figures")

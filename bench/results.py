@@ -17,6 +17,7 @@ class Target:
     unit: str = "×"
     detail: str = ""
     headline: bool = False  # Whether the manual gives the figure. It never gives the bound.
+    readme: bool = False  # Whether the README gives it too.
 
     def __post_init__(self) -> None:
         if (self.at_least is None) == (self.at_most is None):

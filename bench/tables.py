@@ -20,11 +20,8 @@ def sections(run: Run) -> dict[str, str]:
     """Every table of a run, by name."""
     tables = {
         "targets": [_target_row(target) for target in run.targets],
-        "headlines": [
-            {"work": target.label, "measured": _amount(target.value, target)}
-            for target in run.targets
-            if target.headline
-        ],
+        "headlines": [_figure_row(target) for target in run.targets if target.headline],
+        "speed": [_figure_row(target) for target in run.targets if target.readme],
         "exponents": _exponents(run.tables),
         **run.tables,
         "loop against compiled learners": _against_compiled(run.tables.get("peers", [])),
@@ -135,6 +132,10 @@ def _target_row(target: Target) -> dict[str, str]:
         "met": "yes" if target.met else "**no**",
         "from": target.detail,
     }
+
+
+def _figure_row(target: Target) -> dict[str, str]:
+    return {"work": target.label, "measured": _amount(target.value, target)}
 
 
 def _amount(value: float, target: Target) -> str:

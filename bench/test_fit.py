@@ -47,11 +47,11 @@ def accuracies(models, X_test, y_test):
 def test_default_fit(columns, task, peer, race, record):
     X, y, X_test, y_test = task
     models = classifiers(peer)
-    speed_ups = {LOGISTIC: 2.5, "cleanlab": 8}
+    speed_ups = {LOGISTIC: 3, "cleanlab": 8}
     if columns == "correlated":
         mixing = data.correlated_mixing(X.shape[1])
         X, X_test = X @ mixing, X_test @ mixing
-        speed_ups = {LOGISTIC: 10}
+        speed_ups = {LOGISTIC: 23}
     models = {name: models[name] for name in (OURS, *speed_ups) if name in models}
     best = race(fits(models, X, y), rounds=5 if columns == "independent" else 3, once={"cleanlab"})
     scores = accuracies(models, X_test, y_test)

@@ -70,7 +70,7 @@ def test_text_with_many_classes(size, record):
     record.target(
         f"Fit, text {n:,} × {d:,}, {n_classes} classes, extra memory",
         heap / MB,
-        at_most=300,
+        at_most=260,
         unit=" MB",
         detail=f"coef_ is {model.coef_.nbytes / MB:.0f} MB",
         headline=True,
@@ -105,7 +105,7 @@ def test_memory_map(size, file, record):
         assert mapped > 85
         label = f"Memory map of {X.nbytes / 1e9:.3g} GB, {name}"
         record.target(
-            f"{label}, heap", heap / MB, at_most=500, unit=" MB", headline=name != "shuffled"
+            f"{label}, heap", heap / MB, at_most=180, unit=" MB", headline=name != "shuffled"
         )
         record.target(
             f"{label}, accuracy below the fit in memory",

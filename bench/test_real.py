@@ -40,5 +40,5 @@ def test_against_the_tuned_logistic(folder, record):
         speeds.append(theirs / mine)
         row = {"task": name, "halfspaces, s": mine, f"{peers.TUNED}, s": theirs}
         record.row("real tasks", row)
-    label = f"Tasks with real label errors, speed against the {peers.TUNED}, geometric mean"
-    record.target(label, geometric_mean(speeds), at_least=15, headline=True)
+    label = f"Real tasks, speed against the {peers.TUNED}, geometric mean"
+    record.target(label, geometric_mean(speeds), at_least=35, headline=True, readme=True)

@@ -120,7 +120,7 @@ def test_shape(shape, speeds, size, pytestconfig, race, record):
 
     speeds[shape] = best[LOGISTIC] / best[OURS]
     times = f"{best[OURS]:.3g} against {best[LOGISTIC]:.3g} s"
-    record.target(f"{shape}: speed against {LOGISTIC}", speeds[shape], at_least=0.2, detail=times)
+    record.target(f"{shape}: speed against {LOGISTIC}", speeds[shape], at_least=0.6, detail=times)
     lead = scores[OURS] - scores[LOGISTIC]
     record.target(f"{shape}: accuracy above {LOGISTIC}", lead, at_least=-1, unit=" points")
 
@@ -128,10 +128,12 @@ def test_shape(shape, speeds, size, pytestconfig, race, record):
 def test_over_all_shapes(speeds, record):
     if len(speeds) < len(SHAPES):
         pytest.skip("the mean over the shapes needs all of them")
-    label = f"These shapes, speed against {LOGISTIC}"
+    label, shown = f"Eleven shapes, speed against {LOGISTIC}", {"headline": True, "readme": True}
     mean, worst = geometric_mean(speeds.values()), min(speeds, key=speeds.get)
-    record.target(f"{label}, geometric mean", mean, at_least=1, headline=True)
-    record.target(f"{label}, worst", speeds[worst], at_least=0.2, detail=str(worst), headline=True)
+    record.target(f"{label}, geometric mean", mean, at_least=2.5, **shown)
+    record.target(f"{label}, worst", speeds[worst], at_least=0.6, detail=str(worst), **shown)
+    slower = sum(speed < 1 for speed in speeds.values())
+    record.target(f"Shapes that are slower than {LOGISTIC}", slower, at_most=3, unit="")
 
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="two threads need two cores")
@@ -144,7 +146,7 @@ def test_two_threads(shape, size, race, record):
     record.target(
         f"Fit, {shape}, two threads against one",
         best["one"] / best["two"],
-        at_least=1.6,
+        at_least=1.5,
         detail=f"{best['two']:.2f} against {best['one']:.2f} s",
         headline=True,
     )

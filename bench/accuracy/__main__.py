@@ -124,6 +124,12 @@ def main(options: argparse.Namespace) -> None:
                 )
         if options.docs:
             rewrite_docs(cases, store)
+    if options.docs and {"held-out", "real"} <= set(selected):
+        both = (
+            recorded(selected[y], Store(options.out, y), usual(y)) for y in ("held-out", "real")
+        )
+        page, table = ROOT / "README.md", {"summary": report.summary(*both)}
+        page.write_text(markdown.fill(page.read_text("utf-8"), table, "summary"), "utf-8")
 
 
 def rewrite_docs(cases: list[Case], store: Store) -> None:

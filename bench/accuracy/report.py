@@ -87,6 +87,13 @@ def manual(yardstick: str, records: list[Record]) -> dict[str, str]:
     return {f"{yardstick}, {name}": table for name, table in found.items()}
 
 
+def summary(held_out: list[Record], real: list[Record]) -> str:
+    """The README's table: the mean accuracy of the methods that ran on both."""
+    tables, tasks = _frame(held_out), _frame(real).assign(condition="real errors")
+    data = pd.concat([tables, tasks[tasks.method.isin(tables.method)]])
+    return _markdown(["training labels"], _levels(data, "accuracy", "condition"))
+
+
 def of_votes(records: list[Record]) -> dict[str, str]:
     data, grades = _frame(records), ["accuracy", "consensus", "ranking"]
     by_task = {f"votes, {g}": _markdown(["task"], _levels(data, g, "task")) for g in grades}
