@@ -3,16 +3,15 @@
 //   w <- normalise(w + c (G - <w, G> w)).
 #pragma once
 
-#include "kernels/likelihood.hpp"
+#include "kernels/two_class_steps.hpp"
 
 namespace halfspaces {
 namespace {
 
 // Turns model m's products with the rows into their pulls. Returns the sum of pull times product.
-template <int Classes>
 HALFSPACES_INLINE float find_pulls(const Labels& labels, const Panel& panel, Index m,
                                    const SphereState& state, const Workspace& work) {
-  Likelihood<Classes> rows(labels, work, panel.noise[m], panel.noise_matrix);
+  Likelihood<0> rows(labels, work, panel.noise[m], panel.noise_matrix);
   const Index n = work.rows, heads = rows.heads();
   float* column = work.by_column + m * heads * n;
   const float* bias = panel.bias + m * heads;
@@ -20,7 +19,7 @@ HALFSPACES_INLINE float find_pulls(const Labels& labels, const Panel& panel, Ind
   const Floats slope = splat<Floats>(state.scale[m] * sharpness);
   Floats along{};
   for (Index r = 0; r < n; r += kFloats) {
-    rows.template read<false>(r, [&](Index h) __attribute__((always_inline)) {
+    rows.read<false>(r, [&](Index h) __attribute__((always_inline)) {
       return fma(load<Floats>(column + h * n + r), slope, splat<Floats>(bias[h] * sharpness));
     });
     const Floats weight = weights_outside(work, r, panel.held_out[m]);
@@ -54,6 +53,25 @@ HALFSPACES_INLINE double plan_step(const Panel& panel, Index m, double product, 
   }
   return factor * product;
 }
+
+// As TwoClassSteps, for more classes, with a row in each lane of a vector.
+struct ManyClassSteps {
+  void plan(const Labels& labels, Selection batch, double pace, float* cross) const {
+    lay_by_column(batch.count, panel, work);
+    read_labels(labels, batch, panel.noise_matrix, work);
+    // In two loops, so that one model's divisions do not hold up the next one's loss.
+    for (Index m = 0; m < panel.models; ++m) cross[m] = find_pulls(labels, panel, m, state, work);
+    for (Index m = 0; m < panel.models; ++m) {
+      cross[m] = float(plan_step(panel, m, cross[m], pace, state, work));
+    }
+    lay_by_row(panel, work);
+  }
+  void refresh(Index) const {}
+
+  const Panel& panel;
+  const SphereState& state;
+  const Workspace& work;
+};
 
 // out = matrix * in, for `in` and `out` laid out as the panel is, but with so many features.
 inline void transform(RowMajor matrix, Index rows, const Panel& panel, const float* in,
@@ -103,24 +121,19 @@ inline void project(const Panel& panel, Index m, const SphereState& state) {
   scale = 1 / __builtin_sqrt(squared_norm);
 }
 
-inline void descend(const Block& block, const Labels& labels, Selection rows, const double* pace,
-                    const Panel& panel, const SphereState& state, const Workspace& work) {
+template <class Steps>
+void descend_by(const Block& block, const Labels& labels, Selection rows, const double* pace,
+                const Panel& panel, const SphereState& state, const Workspace& work) {
   const bool preconditioned = state.preconditioner.first != nullptr;
   const bool measured = !preconditioned && !block.offsets;  // Others track the norm's change.
-  float* growth = work.per_column;
+  const Steps steps{panel, state, work};
+  float *cross = work.per_column, *growth = cross;
   for (Index first = 0; first < rows.count; first += work.rows, ++pace) {
     Batches batches(block, rows, first, work.rows, panel.columns);
-    score_batch(block, batches, panel, work);
-    read_labels(labels, batches.now, panel.noise_matrix, work);
-    float* products = work.per_column;
-    // In two loops, so that one model's divisions do not hold up the next one's loss.
+    score_rows(block, batches, panel, work);
+    steps.plan(labels, batches.now, *pace, cross);
     for (Index m = 0; m < panel.models; ++m) {
-      products[m] = panel.heads == 1 ? find_pulls<2>(labels, panel, m, state, work)
-                                     : find_pulls<0>(labels, panel, m, state, work);
-    }
-    for (Index m = 0; m < panel.models; ++m) {
-      const double cross = plan_step(panel, m, products[m], *pace, state, work);
-      if (preconditioned) state.squared_norm[m] += 2 * cross;
+      if (preconditioned) state.squared_norm[m] += 2 * cross[m];
       if (measured) state.squared_norm[m] = 0;
     }
     for (Index c = 0; c < panel.stride; ++c) growth[c] = 0;
@@ -134,9 +147,15 @@ inline void descend(const Block& block, const Labels& labels, Selection rows, co
       double total = state.squared_norm[m];
       for (Index h = 0; h < panel.heads; ++h) total += growth[m * panel.heads + h];
       state.squared_norm[m] = total;
-      project(panel, m, state);
+      project(panel, m, state), steps.refresh(m);
     }
   }
+}
+
+inline void descend(const Block& block, const Labels& labels, Selection rows, const double* pace,
+                    const Panel& panel, const SphereState& state, const Workspace& work) {
+  const auto run = panel.heads == 1 ? descend_by<TwoClassSteps> : descend_by<ManyClassSteps>;
+  run(block, labels, rows, pace, panel, state, work);
 }
 
 }  // namespace

@@ -14,10 +14,11 @@ HALFSPACES_INLINE void differentiate(const Labels& labels, const Panel& panel, I
   const Index n = work.rows, heads = rows.heads();
   float* column = work.by_column + m * heads * n;
   const float* bias = panel.bias + m * heads;
+  if constexpr (Classes == 2) find_odds(column, n, 1, bias[0], column);
   Floats total{};
   for (Index r = 0; r < n; r += kFloats) {
     const Floats losses = rows.template read<true>(r, [&](Index h) __attribute__((always_inline)) {
-      return load<Floats>(column + h * n + r) + bias[h];
+      return load<Floats>(column + h * n + r) + (Classes == 2 ? 0 : bias[h]);
     });
     const Floats weight = weights_outside(work, r, panel.held_out[m]);
     total = fma(weight, losses, total);
@@ -36,12 +37,14 @@ inline void add_gradients(const Block& block, const Labels& labels, Selection ro
                           double* bias_gradient) {
   for (Index first = 0; first < rows.count; first += work.rows) {
     Batches batches(block, rows, first, work.rows, panel.columns);
-    score_batch(block, batches, panel, work);
+    score_rows(block, batches, panel, work);
+    lay_by_column(batches.now.count, panel, work);
     read_labels(labels, batches.now, panel.noise_matrix, work);
     for (Index m = 0; m < panel.models; ++m) {
       panel.heads == 1 ? differentiate<2>(labels, panel, m, work, loss, bias_gradient)
                        : differentiate<0>(labels, panel, m, work, loss, bias_gradient);
     }
+    lay_by_row(panel, work);
     add_batch(block, batches, panel, work, gradient, work.per_column);
   }
 }
@@ -59,7 +62,10 @@ HALFSPACES_INLINE void assess(const Labels& labels, const Panel& panel, Index m,
       return load<Floats>(column + h * n + r);
     };
     const Floats weight = weights_outside(work, r, panel.held_out[m]);
-    loss = fma(weight, rows.template read<true>(r, score), loss);
+    const auto input = [&](Index h) __attribute__((always_inline)) {
+      return Classes == 2 ? odds_of(score(h)) : score(h);
+    };
+    loss = fma(weight, rows.template read<true>(r, input), loss);
     Floats top = score(0),
            predicted = Classes == 2 ? (top >= 0 ? 1 - Floats{} : Floats{}) : Floats{};
     for (Index h = 1; h < heads; ++h) {
@@ -85,7 +91,8 @@ inline void evaluate(const Block& block, const Labels& labels, Selection rows, c
     // Half the products of a step, so rows are wanted twice as fast.
     Batches batches(block, rows, first, work.rows, (panel.columns + 1) / 2);
     const Selection batch = batches.now;
-    score_batch(block, batches, panel, work);
+    score_rows(block, batches, panel, work);
+    lay_by_column(batches.now.count, panel, work);
     read_labels(labels, batch, panel.noise_matrix, work);
     for (Index c = 0; c < panel.columns; ++c) {
       float *from = work.by_column + c * work.rows, *to = out.scores + c * scores_stride + first;
@@ -106,17 +113,20 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
   const Index n = work.rows, heads = rows.heads(), classes = labels.n_classes;
   float* logits = work.by_column;
   for (Index h = 0; h < heads; ++h) {
-    for (Index r = 0; r < n; r += kFloats)
-      store(logits + h * n + r, splat<Floats>(task.offsets[h]));
-  }
-  for (Index c = 0; c < task.candidates; ++c) {
-    const Floats slope = splat<Floats>(task.slopes[c]);
-    for (Index at = 0; task.slopes[c] != 0 && at < heads * n; at += kFloats) {
-      const Floats score = load<Floats>(scores + c * heads * n + at);
-      store(logits + at, fma(slope, score, load<Floats>(logits + at)));
+    for (Index at = h * n; at < (h + 1) * n; at += 2 * kFloats) {
+      Floats even = splat<Floats>(task.offsets[h]), odd = even;
+      for (Index c = 0; c < task.candidates; ++c) {
+        if (task.slopes[c] == 0) continue;
+        const float* own = scores + c * heads * n + at;
+        const Floats slope = splat<Floats>(task.slopes[c]);
+        even = fma(slope, load<Floats>(own), even),
+        odd = fma(slope, load<Floats>(own + kFloats), odd);
+      }
+      store(logits + at, even), store(logits + at + kFloats, odd);
     }
   }
 
+  if constexpr (Classes == 2) find_odds(logits, n, 1, 0, logits);
   Floats loss{}, by_noise{};
   for (Index r = 0; r < n; r += kFloats) {
     const Floats weight = load<Floats>(work.row_facts + r);
@@ -160,8 +170,10 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
 
 inline void blend(const BlendTask& task, const Labels& labels, Selection rows,
                   const Workspace& work, const BlendGradient& out) {
+  Labels unfolded = labels;
+  unfolded.folds = nullptr;
   for (Index first = 0; first < rows.count; first += work.rows) {
-    read_labels(labels, part_of(rows, first, work.rows), task.noise_matrix, work);
+    read_labels(unfolded, part_of(rows, first, work.rows), task.noise_matrix, work);
     const float* scores = task.scores + first * task.candidates * task.heads;
     task.heads == 1 ? blend_batch<2>(task, scores, labels, work, out)
                     : blend_batch<0>(task, scores, labels, work, out);

@@ -10,28 +10,51 @@ namespace {
 // Log-odds are cut off here, so that a product of two chances is not denormal.
 constexpr float kLeastLogChance = -40;
 
+// to[r] = from[row r of the batch], and `filler` for the rest of the n rows, or for all without
+// `from`.
+template <class T>
+HALFSPACES_INLINE void read_per_row(const T* from, Selection batch, Index n, float filler,
+                                    float* to) {
+  using Values = Pack<T, kFloats>;
+  Index r = 0;
+  for (; from && r + kFloats <= batch.count; r += kFloats) {
+    Values values;
+    for (int k = 0; k < kFloats; ++k) values[k] = from[batch.rows[r + k]];
+    store(to + r, __builtin_convertvector(values, Floats));
+  }
+  for (Index at = r; at < n; at += kFloats) store(to + at, splat<Floats>(filler));
+  for (; from && r < batch.count; ++r) to[r] = float(from[batch.rows[r]]);
+}
+
 // Writes the batch's weights, folds and classes to work.row_facts, and to work.targets[i][r] either
 // the soft target or base[i][label]. Rows that pad the batch get weight 0.
 inline void read_labels(const Labels& labels, Selection batch, const float* base,
                         const Workspace& work) {
   const Index n = work.rows, classes = labels.n_classes;
-  float *weight = work.row_facts, *fold = weight + n, *label = fold + n;
-  for (Index r = 0; r < n; ++r) {
-    const Index row = batch.rows[r < batch.count ? r : 0];
-    weight[r] = r >= batch.count ? 0 : labels.weights ? labels.weights[row] : 1;
-    fold[r] = labels.folds ? float(labels.folds[row]) : -1;
-    label[r] = float(labels.classes[row]);
-    if (labels.soft) {
-      for (Index i = 0; i < classes; ++i) work.targets[i * n + r] = labels.soft[row * classes + i];
-    } else if (base) {
-      const float* column = base + labels.classes[row];
-      for (Index i = 0; i < classes; ++i) work.targets[i * n + r] = column[i * classes];
-    }
-  }
-  for (Index i = 0; !labels.soft && !base && i < classes; ++i) {
-    for (Index r = 0; r < n; r += kFloats) {
-      store(work.targets + i * n + r,
-            load<Floats>(label + r) == float(i) ? splat<Floats>(1) : Floats{});
+  float *weight = work.row_facts, *fold = weight + n, *label = fold + n, *targets = work.targets;
+  read_per_row(labels.weights, batch, n, 1, weight);
+  for (Index r = batch.count; r < n; ++r) weight[r] = 0;
+  read_per_row(labels.folds, batch, n, -1, fold);
+  read_per_row(labels.classes, batch, n, 0, label);
+  for (Index r = 0; r < n; r += kFloats) {
+    const Floats own = load<Floats>(label + r);
+    // Rows that are sorted by label mostly share one.
+    const bool alike = base && all(own == own[0]);
+    for (Index i = 0; i < classes; ++i) {
+      float* to = targets + i * n + r;
+      if (labels.soft) {
+        for (Index k = r; k < r + kFloats; ++k) {
+          to[k - r] = labels.soft[batch.rows[k < batch.count ? k : 0] * classes + i];
+        }
+      } else if (!base) {
+        store(to, own == float(i) ? splat<Floats>(1) : Floats{});
+      } else if (const float* chances = base + i * classes; classes == 2) {
+        store(to, own == 0 ? splat<Floats>(chances[0]) : splat<Floats>(chances[1]));
+      } else if (alike) {
+        store(to, splat<Floats>(chances[Index(own[0])]));
+      } else {
+        for (int k = 0; k < kFloats; ++k) to[k] = chances[Index(own[k])];
+      }
     }
   }
 }
@@ -41,6 +64,22 @@ HALFSPACES_INLINE Floats weights_outside(const Workspace& work, Index r, std::in
   const Floats weight = load<Floats>(work.row_facts + r);
   if (fold < 0) return weight;
   return load<Floats>(work.row_facts + work.rows + r) == float(fold) ? Floats{} : weight;
+}
+
+// Of class 1, from its log-odds.
+HALFSPACES_INLINE Floats odds_of(Floats score) {
+  const Floats least = splat<Floats>(kLeastLogChance);
+  return exp(min(max(score, least), -least));
+}
+
+// odds[r] = odds_of(slope * products[r] + bias). A row's loss is one long chain of operations. In a
+// loop for each part of that chain, the processor can work on several rows' chains at once.
+HALFSPACES_INLINE void find_odds(const float* products, Index n, float slope, float bias,
+                                 float* odds) {
+  for (Index r = 0; r < n; r += kFloats) {
+    const Floats score = fma(load<Floats>(products + r), splat<Floats>(slope), splat<Floats>(bias));
+    store(odds + r, odds_of(score));
+  }
 }
 
 // One model's loss on one vector of rows. `Classes` is 2, or 0 for any larger number.
@@ -61,7 +100,8 @@ class Likelihood {
 
   HALFSPACES_INLINE Index heads() const { return Classes == 2 ? 1 : classes_; }
 
-  // Takes the scores score(h) of rows r onward, and returns their losses if they are `Wanted`.
+  // Takes the scores score(h) of rows r onward, or for two classes their odds. Returns their losses
+  // if they are `Wanted`.
   template <bool Wanted, class Score>
   HALFSPACES_INLINE Floats read(Index r, Score score) {
     softmax(score);
@@ -101,11 +141,11 @@ class Likelihood {
 
   template <class Score>
   HALFSPACES_INLINE void softmax(Score score) {
-    const Floats least = splat<Floats>(kLeastLogChance);
     if constexpr (Classes == 2) {
-      const Floats odds = exp(min(max(score(0), least), -least));
+      const Floats odds = score(0);
       two_[0] = 1 / (1 + odds), two_[1] = odds * two_[0];
     } else {
+      const Floats least = splat<Floats>(kLeastLogChance);
       Floats top = splat<Floats>(-kLargest<float>), total{};
       for (Index i = 0; i < classes_; ++i) {
         const Floats value = score(i);

@@ -14,12 +14,6 @@ struct Slope {
   V top, bottom;
 };
 
-// Zero elsewhere.
-template <class V>
-HALFSPACES_INLINE V only_where(MaskOf<V> condition, V value) {
-  return (V)(condition & (MaskOf<V>)value);
-}
-
 template <class V>
 HALFSPACES_INLINE V one_where(MaskOf<V> condition) {
   return only_where(condition, splat<V>(1));

@@ -179,9 +179,9 @@ inline void sparse_scores(const Block& block, const Batches& batches, const Pane
   }
 }
 
-// work.by_column[c][r] = <row r of the batch, column c>; zero for the rows that pad the batch.
-inline void score_batch(const Block& block, Batches& batches, const Panel& panel,
-                        const Workspace& work) {
+// work.by_row[r][c] = <row r of the batch, column c>.
+inline void score_rows(const Block& block, Batches& batches, const Panel& panel,
+                       const Workspace& work) {
   const Selection batch = batches.now;
   if (block.offsets) {
     sparse_scores(block, batches, panel, work.by_row);
@@ -197,19 +197,27 @@ inline void score_batch(const Block& block, Batches& batches, const Panel& panel
           {panel.weights, work.by_row, panel.stride, 0, panel.features, false, &batches.ahead});
     }
   }
-  for (Index at = batch.count * panel.stride; at < work.rows * panel.stride; ++at) {
+}
+
+// Copies `count` rows of work.by_row to work.by_column, with zeros for the rows that pad the batch.
+inline void lay_by_column(Index count, const Panel& panel, const Workspace& work) {
+  for (Index at = count * panel.stride; at < work.rows * panel.stride; ++at) {
     work.by_row[at] = 0;
   }
   transpose(work.by_row, panel.stride, work.rows, panel.columns, work.by_column, work.rows);
 }
 
-// out[j][c] += sum over r of row r's entry j times work.by_column[c][r], for the batch last scored.
+// Copies work.by_column back to work.by_row.
+inline void lay_by_row(const Panel& panel, const Workspace& work) {
+  transpose(work.by_column, work.rows, panel.columns, work.rows, work.by_row, panel.stride);
+}
+
+// out[j][c] += sum over r of row r's entry j times work.by_row[r][c], for the batch last scored.
 // For sparse rows, growth[c] gains the change in the squared norm of column c of `out`.
 inline void add_batch(const Block& block, Batches& batches, const Panel& panel,
                       const Workspace& work, float* out, float* growth) {
   const Selection batch = batches.now;
   const Index stride = panel.stride;
-  transpose(work.by_column, work.rows, panel.columns, work.rows, work.by_row, stride);
   if (panel.by_column) return add_by_column(batch.count, panel, work, out, batches.ahead);
   if (!block.offsets) {
     return multiply(ColumnsOf{work.pointers}, panel.features,

@@ -207,6 +207,12 @@ HALFSPACES_INLINE V abs(V x) {
   return (V)((MaskOf<V>)x & ~(MaskOf<V>)(-V{}));
 }
 
+// Zero elsewhere.
+template <class V>
+HALFSPACES_INLINE V only_where(MaskOf<V> condition, V value) {
+  return (V)(condition & (MaskOf<V>)value);
+}
+
 // {x[0], x[0], x[2], x[2], ...}
 template <class V>
 HALFSPACES_INLINE V evens_twice(V x) {

@@ -81,7 +81,10 @@ std::vector<PanelStore> PanelStore::cut(const Models& models, Index features, In
   const Index parts =
       std::min(models.count, round_up((columns + kMostColumns - 1) / kMostColumns, busy));
   // A product along the features ends in a sum across a vector, which short rows do not repay.
-  const bool by_column = dense && features >= 6 * columns + 30 && columns < 2 * kLeastColumns;
+  // A product along the columns wastes the lanes that they leave empty.
+  const Index padded = round_up(columns, HALFSPACES_KERNELS(fit_kernels).width);
+  const bool by_column =
+      dense && columns < 2 * kLeastColumns && features * padded >= columns * (6 * columns + 40);
   std::vector<PanelStore> stores;
   for (Index part = 0; part < parts; ++part) {
     const Index first = part * models.count / parts;
