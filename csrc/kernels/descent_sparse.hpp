@@ -82,7 +82,7 @@ void step_left_out(const Lanes<T>& s, Loss loss, Index lane, const SparseRow<T, 
 template <class T>
 HALFSPACES_INLINE void keep_scales_in_range(const Lanes<T>& s) {
   for (Index k = 0; k < s.lanes; ++k) {
-    if (!(s.scale[k] > 1 / kSparseLimits.scale && s.scale[k] < kSparseLimits.scale)) rescale(s, k);
+    if (!(s.scale[k] > 1 / kSparseLimits.scale && s.scale[k] < kLargestScale)) rescale(s, k);
   }
 }
 

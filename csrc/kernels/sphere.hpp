@@ -12,10 +12,14 @@ namespace {
 // Which steps may be taken in O(1).
 struct Limits {
   // The sum of iterates loses precision in proportion to the range that the scale covers between
-  // two calls of settle(), so the scale is kept within this factor of 1.
+  // two calls of settle(), so the scale may fall by at most this factor.
   float scale;
   float length;  // The most that |c x| may be.
 };
+
+// The scale rises as the direction shrinks, which magnifies the rounding error of its length by the
+// scale's square. Logistic and hinge losses do that on labels that they cannot fit.
+constexpr float kLargestScale = 4;
 
 constexpr Limits kDenseLimits{0x1p8f, 0.5f};
 
@@ -52,7 +56,7 @@ HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, Limits l
   // Small c x and c m rule out cancellation, overflow and NaN.
   const auto safe = (top2 * (4 * q) <= 4 * limits.length * limits.length * bottom2) &
                     (top2 * (2 * m * m) <= bottom2) & (scale > 1 / limits.scale) &
-                    (scale < limits.scale);
+                    (scale < kLargestScale);
   return {c.top / scale / kept, scale * (kept / norm), safe};
 }
 

@@ -200,6 +200,23 @@ PROPERTY(cuts_layouts_and_restores_change_no_bit, 300) {
   CHECK(identical(whole, cut));
 }
 
+PROPERTY(weights_keep_their_length_on_labels_that_cannot_be_fitted, 8) {
+  Task<T> task{random, random.pick({Rows::dense, Rows::sparse}), 4000, random.integer(2, 6)};
+  LearnerOptions options;
+  options.n_features = task.d, options.dtype = task.options.dtype;
+  options.loss = random.pick({Loss::logistic, Loss::hinge}), options.sigma = {0.5},
+  options.step = {0.01};
+  for (T& label : task.y) label = T(random.pick({-1, 1}));
+  Learner learner(options);
+  for (Index first = 0; first < task.n; first += 100) {
+    task.feed(random, learner, first, 100);
+    const LearnerState state = learner.state();
+    double squares = 0;
+    for (double entry : state.direction) squares += entry * entry;
+    CHECK(std::fabs(state.scale[0] * std::sqrt(squares) - 1) < 1e-3);
+  }
+}
+
 // Steps this large shrink the scale out of its range every few dozen rows, and old weights to zero.
 PROPERTY(wide_sparse_rows_with_large_steps_stay_exact, 16) {
   Task<T> task{random, Rows::sparse, 240, random.integer(500, 700)};
