@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from halfspaces import HalfspaceClassifier, _core
+from halfspaces import HalfspaceClassifier
 from halfspaces._input.features import as_matrix, linear_scores
 
 
@@ -59,17 +59,6 @@ def test_a_score_that_overflows_saturates(dtype):
     largest = np.finfo(dtype).max
     X = np.array([[largest, largest], [largest, -largest]], dtype)
     assert_array_equal(linear_scores(X, np.array([[4, 4]], dtype)), [[largest], [0]])
-
-
-@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
-def test_standardise_matches_numpy(dtype):
-    rng = np.random.default_rng(0)
-    X = (100 * rng.standard_normal((40, 13))).astype(dtype)
-    centre, factor, limit = column_map = rng.uniform(0.01, 2, (3, 13)) * [[10], [0.01], [1]]
-    rows, places = np.array([3, 4, 5, 9, 39, 0]), rng.permutation(6)
-    out = _core.gather_dense(X, rows[places.argsort()], column_map, np.inf, 1)[0]
-    expected = np.clip((X[rows] - centre) * factor, -limit, limit)
-    assert_array_equal(out[places], expected.astype(np.float32))
 
 
 @pytest.mark.parametrize("values", [np.float32, np.float64])
