@@ -29,11 +29,11 @@ from halfspaces._input.targets import (
     as_labels,
     as_weights,
     check_two_or_more,
+    class_factors,
     encode,
     find_classes,
     listed,
 )
-from halfspaces._input.weights import class_factors
 from halfspaces._linear import LinearClassifier
 from halfspaces._stream.linear import Linear
 from halfspaces._stream.stream import Options, Stream, Update, advance
@@ -179,7 +179,9 @@ class HalfspaceClassifier(LinearClassifier):
         if self.class_shares is not None:
             raise ValueError("class_shares needs all the rows at once; use fit, not partial_fit")
         with self._all_or_nothing():
-            options = Options(self._read_settings(), self._read_half_life(), self._factors)
+            life = math.inf if self.half_life is None else self.half_life
+            life = check_real("half_life", life, 1, bounds="[]")
+            options = Options(self._read_settings(), life, self._factors)
             first = not self.__sklearn_is_fitted__()
             matrix = self._read_features(X, reset=first)
             self._read_classes(classes, first=first)
@@ -242,11 +244,6 @@ class HalfspaceClassifier(LinearClassifier):
     def _factors(self, totals: Array) -> Array:
         """The weight of each class's rows, given each class's total sample weight."""
         return class_factors(self.class_weight, self.classes_, totals)
-
-    def _read_half_life(self) -> float:
-        if self.half_life is None:
-            return math.inf
-        return check_real("half_life", self.half_life, 1, bounds="[]")
 
     def _read_classes(self, classes: ArrayLike | None, *, first: bool) -> None:
         if classes is None:

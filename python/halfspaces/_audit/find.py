@@ -29,7 +29,7 @@ from halfspaces._input.checks import as_generator, thread_count
 from halfspaces._input.features import as_matrix
 from halfspaces._input.groups import as_groups
 from halfspaces._input.targets import as_weights
-from halfspaces._typing import Matrix, MatrixLike
+from halfspaces._typing import MatrixLike
 
 
 def find_label_errors(
@@ -75,13 +75,13 @@ def find_label_errors(
     matrix = None if X is None else as_matrix(X, threads=settings.threads)
     if matrix is None and pred_probs is None:
         raise ValueError("find_label_errors needs X or pred_probs; got neither")
-    targets = read_targets(y, _row_count(matrix, y, pred_probs), index, votes)
-    classes, codes, n_rows = targets.classes, targets.codes, len(targets.codes)
+    given = pred_probs if y is None else y
+    n_rows = len(np.array(given, object, ndmin=1)) if matrix is None else matrix.shape[0]
+    targets = read_targets(y, n_rows, index, votes)
+    classes, codes = targets.classes, targets.codes
     check_memory(n_rows, len(classes))
-    checked, shares = (
-        read_verified(verified, index, n_rows, classes),
-        read_shares(class_shares, classes),
-    )
+    checked = read_verified(verified, index, n_rows, classes)
+    shares = read_shares(class_shares, classes)
     weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
     features = np.empty((n_rows, 0)) if matrix is None else matrix
     data, table, agreed = Labelled(features, codes, len(classes), weights, hashes), None, None
@@ -148,9 +148,3 @@ def find_label_errors(
         _can_tell=can_tell,
         _sources=None if targets.votes is None else source_table(targets.votes, probabilities),
     )
-
-
-def _row_count(matrix: Matrix | None, y: Any, pred_probs: Any) -> int:
-    if matrix is not None:
-        return int(matrix.shape[0])
-    return len(np.atleast_1d(np.asarray(pred_probs if y is None else y, object)))

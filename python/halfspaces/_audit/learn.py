@@ -1,5 +1,6 @@
 """The fit to all that the caller knows: labels, votes or soft labels, checks, and class shares."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
 
@@ -8,23 +9,21 @@ import numpy as np
 from halfspaces._audit.checks import weigh_checks
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.identifiable import belief_in_matrix
-from halfspaces._audit.refit import (
-    ClassFactors,
-    covers_all,
-    fit_corrected,
-    fit_to_classes,
-    noise_between,
-)
-from halfspaces._audit.scores import check_memory, evidence_of_fit, relative_weights
+from halfspaces._audit.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._audit.shares import evidence_with_shares, with_shares
 from halfspaces._audit.targets import Targets
 from halfspaces._audit.tuning import VERIFIED_WEIGHT
 from halfspaces._audit.verified import Verified
 from halfspaces._audit.votes import consensus, evidence_of_classes, is_one_column, majority
+from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
+from halfspaces._input.targets import class_totals
 from halfspaces._typing import Array
+
+# From each class's total weight to the factor on its rows.
+ClassFactors = Callable[[Array], Array]
 
 
 def learn(
@@ -51,15 +50,15 @@ def learn(
 
     if truth is not None:
         data = replace(data, codes=targets.labels_in_use(truth))
-    if len(checked.rows) and (truth is not None or not covers_all(checked, data)):
+    if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
         # What checks teach also holds for the rows that have no vote.
         truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
     if truth is None:
-        fit = fit_corrected(voted, checked, settings, rng, factors)
+        fit = _fit_corrected(voted, checked, settings, rng, factors)
     else:
         noise = noise_between(truth, data.codes, relative_weights(data.weights, len(truth)))
         truth[checked.rows] *= VERIFIED_WEIGHT
-        fit = replace(fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
+        fit = replace(_fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
     return fit if shares is None else with_shares(fit, data, shares, class_factors(shares))
 
 
@@ -88,3 +87,55 @@ def _with_checks(
         evidence = evidence_with_shares(evidence, shares)
     directions = Directions(data.X, evidence.weights, rng)
     return weigh_checks(evidence, directions, checked, rng).probabilities
+
+
+def _fit_corrected(
+    data: Labelled,
+    verified: Verified,
+    settings: Settings,
+    rng: np.random.Generator,
+    class_factors: ClassFactors,
+) -> Fit:
+    """With the checked labels, if there are any, in place of the given ones."""
+    codes = data.codes.copy() if len(verified.rows) else data.codes
+    codes[verified.rows] = verified.codes
+    totals = class_totals(codes, data.n_classes, data.weights)
+    if len(verified.rows) and np.count_nonzero(totals) < 2:
+        raise ValueError("verified gives every row the same class; a fit needs two or more")
+    fit = fit_arrays(replace(data, codes=codes), settings, rng, class_factors(totals))
+    if not _covers_all(verified, data):
+        return fit
+    truth = codes[:, None] == np.arange(data.n_classes)
+    weights = relative_weights(data.weights, len(codes))
+    return replace(fit, noise=noise_between(truth, data.codes, weights))
+
+
+def _covers_all(verified: Verified, data: Labelled) -> bool:
+    n_used = len(data.codes) if data.weights is None else np.count_nonzero(data.weights)
+    return bool(len(verified.rows) == n_used)
+
+
+def _fit_to_classes(
+    data: Labelled,
+    truth: Array,
+    settings: Settings,
+    rng: np.random.Generator,
+    class_factors: ClassFactors,
+) -> Fit:
+    """To (n, K) chances of the true classes, which it overwrites, in place of the labels."""
+    weights = relative_weights(data.weights, len(data.codes))
+    # A class's weight applies to each row's share in that class.
+    factors = class_factors(weights @ truth)
+    truth *= factors / (factors.max() or 1)
+    mass = truth.sum(axis=1)
+    truth /= np.maximum(mass, 1e-300)[:, None]
+    mass *= weights
+    soft = truth.astype(np.float32)
+    # Folds and class means go by the codes, so a class that is never the likeliest needs a row.
+    codes = soft.argmax(axis=1).astype(data.codes.dtype)
+    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft > 0))
+    codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
+    # The fit reads large weights as counts, so they keep their size, short of overflow.
+    scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
+    targets = replace(data, codes=codes, weights=mass * scale, soft=soft)
+    return fit_arrays(targets, settings, rng)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from halfspaces._audit.batch import Shortlist
 from halfspaces._audit.evidence import counts_by_label
 from halfspaces._audit.sheet import PathLike, Sheets
-from halfspaces._input.checks import check_int
+from halfspaces._input.checks import check_int, import_extra
 from halfspaces._typing import Array
 
 
@@ -79,7 +79,7 @@ class LabelReport:
             columns["other_probability"] = others.max(axis=1)
         columns["is_verified"] = self._is_verified()[rows]
         index = self.index if top is None else self.index[rows]
-        return _pandas("to_frame").DataFrame(columns, index=index)
+        return import_extra("pandas").DataFrame(columns, index=index)
 
     def confusions(self) -> Any:
         """A pandas DataFrame of label, likely_class and rows, largest first.
@@ -91,13 +91,8 @@ class LabelReport:
         given, likely = np.nonzero(counts >= 0.5)
         order = np.argsort(-counts[given, likely], kind="stable")
         given, likely = given[order], likely[order]
-        return _pandas("confusions").DataFrame(
-            {
-                "label": classes[given],
-                "likely_class": classes[likely],
-                "rows": counts[given, likely],
-            }
-        )
+        columns = {"label": classes[given], "likely_class": classes[likely]}
+        return import_extra("pandas").DataFrame(columns | {"rows": counts[given, likely]})
 
     def sources(self) -> Any:
         """A pandas DataFrame of source, votes and accuracy for each source that voted, worst first.
@@ -107,7 +102,7 @@ class LabelReport:
         """
         if self._sources is None:
             raise ValueError("sources() needs a report from find_label_errors(..., votes=)")
-        return _pandas("sources").DataFrame(self._sources)
+        return import_extra("pandas").DataFrame(self._sources)
 
     def next_batch(self, n: int, *, exclude: Iterable[int] | None = None) -> Array:
         """Positions of the n unverified rows most worth checking next, or of all that are left.
@@ -171,13 +166,11 @@ class LabelReport:
         )
 
     def _sheets(self) -> Sheets:
-        return Sheets(
-            labels=self.labels,
-            suggested=self.suggested_labels,
-            index=self.index,
-            classes=np.unique(self.labels) if self.classes is None else self.classes,
-            is_verified=self._is_verified(),
-        )
+        checked = self._is_verified()
+        return Sheets(self.labels, self.suggested_labels, self.index, self._classes(), checked)
+
+    def _classes(self) -> Array:
+        return np.unique(self.labels) if self.classes is None else self.classes
 
     def _is_verified(self) -> Array:
         return np.zeros(len(self.labels), bool) if self._verified is None else self._verified
@@ -187,19 +180,10 @@ class LabelReport:
 
     def _confusion_matrix(self) -> tuple[Array, Array]:
         """The classes, and the expected rows by label and true class, with a zero diagonal."""
-        classes = np.unique(self.labels) if self.classes is None else self.classes
-        truth = self.probabilities
+        classes, truth = self._classes(), self.probabilities
         if truth is None:
             truth = (self.suggested_labels[:, None] == classes).astype(np.float64)
         weights = np.ones(len(truth)) if self._weights is None else self._weights
         counts = counts_by_label(truth, np.searchsorted(classes, self.labels), weights)
         np.fill_diagonal(counts, 0)
         return classes, counts
-
-
-def _pandas(method: str) -> Any:
-    try:
-        import pandas as pd
-    except ImportError:
-        raise ImportError(f"{method} needs pandas: pip install pandas") from None
-    return pd

@@ -18,6 +18,7 @@ from halfspaces._audit.tuning import BETWEEN_CLUSTERS, REPEATED_ROWS
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.calibrate import calibrate
 from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT
 from halfspaces._fit.settings import Settings
 from halfspaces._input.memory import usable_memory
@@ -56,7 +57,8 @@ def evidence_of_fit(
         return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores)
 
     deals = _DEALS if repeat and len(seen) < REPEATED_ROWS else 1
-    logits = _for_each_class(np.mean([held_out_scores() for _ in range(deals)], axis=0))
+    logits = np.mean([held_out_scores() for _ in range(deals)], axis=0)
+    logits = np.hstack([-logits, logits]) / 2 if logits.shape[1] == 1 else logits
     return _evidence(logits, data.codes, weights, seen, _is_continuous(data.X, seen))
 
 
@@ -128,5 +130,6 @@ def relative_weights(weights: Array | None, n_rows: int) -> Array:
     return ratios * float(np.count_nonzero(ratios) / ratios.sum())
 
 
-def _for_each_class(scores: Array) -> Array:
-    return np.hstack([-scores, scores]) / 2 if scores.shape[1] == 1 else scores
+def noise_between(truth: Array, codes: Array, weights: Array) -> NoiseModel:
+    matrix = np.ascontiguousarray(counted_noise(truth, codes, weights), np.float32)
+    return NoiseModel(len(matrix), 0.0, matrix)

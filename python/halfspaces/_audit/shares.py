@@ -12,8 +12,7 @@ from scipy.optimize import minimize
 
 from halfspaces._audit import tuning
 from halfspaces._audit.evidence import Evidence, counted_noise, normalised
-from halfspaces._audit.refit import noise_between
-from halfspaces._audit.scores import check_memory, relative_weights
+from halfspaces._audit.scores import check_memory, noise_between, relative_weights
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import ABSENT, Fit
 from halfspaces._input.checks import check_real

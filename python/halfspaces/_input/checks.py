@@ -94,9 +94,10 @@ def as_generator(
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(2**31,)))
 
 
-def import_extra(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str = "") -> Any:
     """An optional dependency, or an error that says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"this needs {module}: pip install 'halfspaces[{extra}]'") from error
+        package = f'"halfspaces[{extra}]"' if extra else module
+        raise ImportError(f"this needs {module}: pip install {package}") from error

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from halfspaces import _core
+from halfspaces._input.labels import as_number
 from halfspaces._input.targets import listed
 from halfspaces._typing import Array, Csr, Matrix, MatrixLike
 
@@ -169,7 +170,7 @@ def _to_numbers(matrix: Array) -> Array:
     if is_text.any():
         # NumPy turns every cell of a mixed list into text; blame one that is no number.
         places = [tuple(place) for place in np.argwhere(is_text)[:10_000]]
-        row, column = next((at for at in places if not _is_numeral(cells[at])), places[0])
+        row, column = next((at for at in places if as_number(cells[at]) is None), places[0])
         raise ValueError(
             f"X has text (the string {cells[row, column]!r}) at row {row}, column {column}; "
             + _ENCODE
@@ -177,14 +178,6 @@ def _to_numbers(matrix: Array) -> Array:
     is_na = np.frompyfunc(lambda cell: type(cell).__name__ == "NAType", 1, 1)(cells).astype(bool)
     cells[is_na] = np.nan
     return cells.astype(np.float64)
-
-
-def _is_numeral(text: str) -> bool:
-    try:
-        float(text)
-    except ValueError:
-        return False
-    return True
 
 
 def _as_csr(X: Any) -> Csr:

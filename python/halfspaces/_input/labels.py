@@ -77,7 +77,7 @@ def classes_among(column: Any, name: str) -> Array:
     spellings: dict[Any, Any] = {}
     for value in (values[i] for i in np.argsort(-np.bincount(which), kind="stable")):
         if not is_missing(value) and _folded(value) != "":
-            key = _folded(value) if _number(value) is None else _number(value)
+            key = _folded(value) if as_number(value) is None else as_number(value)
             # A null turns a column of integers into floats.
             is_whole = isinstance(value, float) and value.is_integer()
             spellings.setdefault(key, int(value) if is_whole else value)
@@ -116,7 +116,7 @@ def _plain(value: Any) -> Any:
 
 def matcher(classes: Array, ignore: Iterable[Any] = ()) -> Callable[[Any], int]:
     """From an entry to its position in `classes`, or to MISSING or UNKNOWN."""
-    spellings: list[Callable[[Any], Any]] = [lambda value: value, _folded, _number]
+    spellings: list[Callable[[Any], Any]] = [lambda value: value, _folded, as_number]
     if classes.dtype.kind == "M":
         spellings = [lambda value: _instant(str(value))]
     tables: list[dict[Any, int]] = [{} for _ in spellings]
@@ -148,7 +148,7 @@ def _folded(value: Any) -> Any:
     return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
 
 
-def _number(value: Any) -> Decimal | None:
+def as_number(value: Any) -> Decimal | None:
     text = str(_folded(value)).lower()
     try:
         number = Decimal({"false": "0", "true": "1"}.get(text, text))

@@ -1,14 +1,15 @@
-"""Checks and encodes labels and row weights."""
+"""Checks and encodes labels, and the weights of rows and classes."""
 
 import reprlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.exceptions import DataConversionWarning
 
+from halfspaces._input.checks import check_real
 from halfspaces._typing import Array
 
 # Labels are handled this many at a time, so that encoding them takes about a byte a row.
@@ -166,6 +167,32 @@ def as_weights(weights: ArrayLike | None, n_rows: int, *, allow_zero: bool = Fal
     if not allow_zero and not array.any():
         raise ValueError("sample_weight is all zero; give at least one row a positive weight")
     return array
+
+
+def class_factors(class_weight: object, classes: Array, totals: Array) -> Array:
+    """One factor per class, given each class's total sample weight; 0 for a class with none."""
+    if class_weight is None:
+        return np.where(totals > 0, 1.0, 0.0)
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        factors: Array = np.divide(
+            totals.max(), totals, out=np.zeros(len(totals)), where=totals > 0
+        )
+        return factors
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}")
+    labels = classes.tolist()
+    # A class can be missing from one fold of a cross-validation, so extra keys are allowed as long
+    # as they cannot be misspellings of a class that has no weight.
+    known = set(labels)
+    strangers = [key for key in class_weight if key not in known]
+    if strangers and not all(label in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {listed(strangers)}, but the classes are {listed(classes)}"
+        )
+    given = [
+        check_real(f"class_weight[{c!r}]", class_weight.get(c, 1), bounds="[)") for c in labels
+    ]
+    return np.where(totals > 0, given, 0.0)
 
 
 def _distinct(labels: Array) -> Array:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import norm
 
 from halfspaces._input.checks import check_flag, check_real
+from halfspaces._input.features import linear_scores
 from halfspaces._typing import Array, MatrixLike
 from halfspaces.bounds._certificate import Bound
 from halfspaces.bounds._formulas import margin_terms, realizable_terms, vc_terms
@@ -47,12 +48,8 @@ class Sample:
         name = "margin" if place is None else "uniform_margin"
         return Bound(name, *terms, n, delta, gamma=gamma, radius=self.radius)
 
-    def uniform_margins(self, gamma_max: float | None, delta: float) -> list[Bound]:
-        """The bound at each width of a fixed list that is near enough to the radius to matter."""
-        return [self.margin(gamma, delta, place) for place, gamma in self._widths(gamma_max)]
-
-    def _widths(self, gamma_max: float | None) -> Iterator[tuple[int, float]]:
-        """Places in the list gamma_max / 2^k, or else in 1, 1/2, 2, 1/4, 4, ...
+    def uniform_margins(self, gamma_max: float | None, delta: float) -> Iterator[Bound]:
+        """The bound at widths from the list gamma_max / 2^k, or else from 1, 1/2, 2, 1/4, 4, ...
 
         The list does not depend on the rows, so they may decide which part of it is looked at.
         Below radius / sqrt(n) the complexity term alone exceeds 1.
@@ -65,7 +62,7 @@ class Sample:
             low, high = min(low, 0), min(high, 0)
         for power in range(low, high + 1):
             place = -power if gamma_max is not None else 2 * abs(power) - (power < 0)
-            yield place, ldexp(top, power)
+            yield self.margin(ldexp(top, power), delta, place)
 
 
 def make_sample(
@@ -73,19 +70,19 @@ def make_sample(
 ) -> Sample:
     """Raises DataDependentError where the bounds do not apply to the model's preprocessing."""
     intercept_scale = check_real("intercept_scale", intercept_scale)
-    plane = (
-        given if check_flag("fixed_preprocessing", fixed_preprocessing) else in_fixed_space(given)
-    )
+    is_fixed = check_flag("fixed_preprocessing", fixed_preprocessing)
+    plane = given if is_fixed else in_fixed_space(given)
     rows = plane.rows(X)
     signs = plane.signs(y, rows.shape[0])
-    scores = np.concatenate([block[:, 0] for _, block in plane.double().scores(rows)])
+    weights = plane.weights.astype(np.float64)
+    scores = linear_scores(rows, weights, plane.bias)[:, 0]
     if given.estimator is not None:
         _check_same_classifier(given, X, scores)
 
     # An intercept that merely came out as 0 was still free: only the model's form can rule it out.
     homogeneous = given.homogeneous and len(plane.steps) == len(given.steps)
     # <w, x> + b = <(w, b / c), (x, c)>, with c = intercept_scale.
-    length = hypot(norm(plane.weights[0].astype(np.float64)), plane.bias[0] / intercept_scale)
+    length = hypot(norm(weights[0]), plane.bias[0] / intercept_scale)
     radius = hypot(rms_radius(rows), 0 if homogeneous else intercept_scale)
     return Sample(signs * scores / (length or 1), radius, rows.shape[1] + (not homogeneous))
 

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from dask.base import persist
 from dask.delayed import Delayed
 
 from halfspaces._input.groups import as_groups
@@ -19,7 +20,7 @@ from halfspaces._input.targets import (
 )
 from halfspaces._typing import Array
 from halfspaces.dask._partitions import Partitions, located
-from halfspaces.dask._rounds import gather, keep, task
+from halfspaces.dask._rounds import gather, task
 
 
 class Encoded(NamedTuple):
@@ -50,9 +51,10 @@ class Labels:
         check_two_or_more(classes)
         as_weights(np.array(largest), len(largest))  # Raises if all weights are 0.
         columns = zip(X.places, raw, names, strict=True)
-        parts = keep([task(partial(_encoded, classes, place), *pair) for place, *pair in columns])
+        # They stay where they are computed. Dask computes them again if that worker dies.
+        parts = persist(*(task(partial(_encoded, classes, at), *pair) for at, *pair in columns))
         tallies = np.array(gather(partial(_tally, len(classes), max(largest)), parts))
-        return cls(classes, parts, max(largest), tallies[:, 0], tallies[:, 1])
+        return cls(classes, list(parts), max(largest), tallies[:, 0], tallies[:, 1])
 
 
 def checked_targets(X: Partitions, y: Any, sample_weight: Any) -> list[Delayed]:

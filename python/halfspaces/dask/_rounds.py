@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from dask.base import compute, persist
+from dask.base import compute
 from dask.delayed import Delayed, delayed
 from dask.utils import funcname
 
@@ -32,11 +32,6 @@ def combine(level: Sequence[Delayed]) -> Any:
         groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
         level = [task(_add, *group) for group in groups]
     return compute(level[0])[0]
-
-
-def keep(parts: Sequence[Delayed]) -> list[Delayed]:
-    """The parts, held where they are computed. Dask computes them again if that worker dies."""
-    return list(persist(*parts))
 
 
 def identity(value: T) -> T:

@@ -18,8 +18,16 @@ from halfspaces.metrics._errors import (
     disagreement,
     zero_one_error,
 )
-from halfspaces.metrics._losses import gradient_norm, hinge_loss, ramp_loss, surrogate_loss
-from halfspaces.metrics._margins import canonical_scaling, geometric_margin, margin_error, margins
+from halfspaces.metrics._margins import (
+    canonical_scaling,
+    geometric_margin,
+    gradient_norm,
+    hinge_loss,
+    margin_error,
+    margins,
+    ramp_loss,
+    surrogate_loss,
+)
 from halfspaces.metrics._true_score import TrueScore, true_score, true_scorer
 
 __all__ = [

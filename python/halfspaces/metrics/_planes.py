@@ -77,12 +77,9 @@ class Planes:
                 raise
             yield part, scores
 
-    def double(self) -> "Planes":
-        return replace(self, weights=self.weights.astype(np.float64))
-
     def unit(self) -> "Planes":
         """The same hyperplanes in float64, scaled to |w| = 1, so that scores are distances."""
-        weights = self.double().weights
+        weights = self.weights.astype(np.float64)
         norms = np.hypot.reduce(weights, axis=1, initial=0.0)  # Squares could overflow.
         if not norms.all():
             raise ValueError("the weights are all zero, so they have no direction and no margin")

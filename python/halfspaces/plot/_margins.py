@@ -62,7 +62,7 @@ def bound_vs_gamma(
     gamma_max = None if gamma_max is None else check_real("gamma_max", gamma_max)
     plane = as_one_plane(model, intercept)
     sample = make_sample(plane, X, y, intercept_scale, fixed_preprocessing)
-    uniform = sample.uniform_margins(gamma_max, delta)
+    uniform = list(sample.uniform_margins(gamma_max, delta))
     widths = np.array([bound.gamma for bound in uniform])
     gammas = np.geomspace(widths[0], widths[-1], 100)
     fixed = [sample.margin(gamma, delta) for gamma in gammas]
