@@ -140,21 +140,15 @@ HALFSPACES_INLINE void across(Index stride, Function function) {
   });
 }
 
-// Shuffled rows and their weights are read at random, and each address comes from the read before:
-// a row's offset, its entries, their weights. So each is sent for some rows before the next.
-HALFSPACES_INLINE void fetch_sparse(const Block& block, Selection coming, const Panel& panel) {
+// Shuffled rows are read at random, and a row's offset gives the address of its entries. So the
+// offset is sent for some rows before the entries.
+HALFSPACES_INLINE void fetch_sparse(const Block& block, Selection coming) {
   constexpr Index kOffsetAhead = 12, kEntriesAhead = 4;
   if (coming.count <= kOffsetAhead) return;
   prefetch(block.offsets + coming.rows[kOffsetAhead]);
   const Index* span = block.offsets + coming.rows[kEntriesAhead];
   for (Index e = span[0]; e < span[1] + 15 && e < span[0] + 256; e += 16) {
     prefetch(block.values, e * 4), prefetch(block.columns, e * 4);
-  }
-  span = block.offsets + coming.rows[1];
-  for (Index e = span[0]; e < span[1]; ++e) {
-    const float* weights = panel.weights + block.columns[e] * panel.stride;
-    prefetch(weights);
-    for (Index c = 16; c < panel.stride; c += 16) prefetch(weights + c);
   }
 }
 
@@ -164,17 +158,26 @@ inline void sparse_scores(const Block& block, const Batches& batches, const Pane
   const Index stride = panel.stride;
   for (Index r = 0; r < batch.count; ++r) {
     const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
-    fetch_sparse(block, {batch.rows + r, batch.count + batches.next.count - r}, panel);
+    fetch_sparse(block, {batch.rows + r, batch.count + batches.next.count - r});
+    // The next row's weights are sent for meanwhile, entry by entry.
+    const Index next =
+        batch.count + batches.next.count > r + 1 ? block.offsets[batch.rows[r + 1]] : start;
+    const Index shift = next + end - start <= block.offsets[block.rows] ? next - start : 0;
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
       constexpr int N = vectors.value;
-      Floats total[N] = {};
-      for (Index e = start; e < end; ++e) {
+      Floats even[N] = {}, odd[N] = {};  // One sum would wait for each addition.
+      const auto add = [&](Index e, Floats(&total)[N]) __attribute__((always_inline)) {
         const float* weights = panel.weights + block.columns[e] * stride + c;
+        for (int at = 0; at < N * kFloats; at += 16)
+          prefetch(panel.weights + block.columns[e + shift] * stride + c + at);
         const Floats x = splat<Floats>(block.values[e]);
         for (int n = 0; n < N; ++n)
           total[n] = fma(x, load<Floats>(weights + n * kFloats), total[n]);
-      }
-      for (int n = 0; n < N; ++n) store(out + r * stride + c + n * kFloats, total[n]);
+      };
+      Index e = start;
+      for (; e + 2 <= end; e += 2) add(e, even), add(e + 1, odd);
+      if (e < end) add(e, even);
+      for (int n = 0; n < N; ++n) store(out + r * stride + c + n * kFloats, even[n] + odd[n]);
     });
   }
 }
@@ -237,7 +240,7 @@ inline void add_batch(const Block& block, Batches& batches, const Panel& panel,
         for (int n = 0; n < N; ++n) {
           const Floats before = load<Floats>(at + n * kFloats), after = fma(x, factor[n], before);
           store(at + n * kFloats, after);
-          change[n] = fma(x, before + after, change[n]);
+          change[n] += x * (before + after);  // An fma would be a longer wait.
         }
       }
       for (int n = 0; n < N; ++n) {
