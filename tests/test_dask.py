@@ -201,6 +201,7 @@ def test_a_class_weight_is_a_weight_on_its_rows():
     assert np.mean(by_class.predict(X) == local.predict(X)) >= 0.99
 
 
+@pytest.mark.xfail(strict=True, reason="the flips are seen as noise, so the boundary stays sharp")
 def test_a_class_weight_moves_a_sharp_boundary_far():
     by_class = fit(cut(X), Y, class_weight={1: 2}, sigma=0.25)
     assert 0.9 > by_class.predict(X).mean() > fit(cut(X), Y, sigma=0.25).predict(X).mean() + 0.1

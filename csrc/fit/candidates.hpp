@@ -35,8 +35,9 @@ struct RidgeProblem {
 Vector solve_ridge(const RidgeProblem& problem, Weights& models);
 
 struct Rung {
-  float rate;    // As in Losses.
-  double width;  // In standard deviations of the score.
+  float rate;            // As in Losses.
+  double width;          // In standard deviations of the score.
+  const Weights* start;  // Of norm 1, with a model for each copy.
 };
 
 // The candidates that descend on the sphere: their steps, and how many rows they visit.
@@ -46,10 +47,9 @@ class Schedule {
   Schedule(Training& training, double unit);
 
   // With the classes weighted equally, or a wide loss would give up a small one.
-  Family warm_up(Weights start, Rung rung);
-  Family first_round(const Weights& start, const std::vector<Rung>& rungs);
-  // `start` has a model for each copy, or for each copy and rung.
-  Family second_round(const Weights& start, const std::vector<Rung>& rungs, const Noise& noise);
+  Family warm_up(Rung rung);
+  Family first_round(const std::vector<Rung>& rungs);
+  Family second_round(const std::vector<Rung>& rungs, const Noise& noise);
 
   // The width of the sigmoid loss that suits so many rows.
   double sigmoid_width(double n_rows) const;
@@ -61,13 +61,10 @@ class Schedule {
   Index warm_up_visits, first_visits, second_visits;
 
  private:
-  Family train(const Weights& start, const std::vector<Rung>& rungs, Stage stage, bool thorough);
+  Family train(const std::vector<Rung>& rungs, Stage stage, bool thorough);
 
   Training& training_;
   std::uint64_t stages_ = 0;
 };
-
-// pace * sigma^2, lengthened towards `least`, and cut to `most` times sigma.
-double step_size(float rate, double sigma, double pace, double least, double most);
 
 }  // namespace halfspaces::fitting

@@ -18,26 +18,29 @@
 namespace halfspaces::fitting {
 namespace {
 
-// Among many classes the sigmoid loss is nearly flat at first, so they warm up with the logistic.
-Weights warm_up(const Training& training, Schedule& schedule, Pool& pool, Weights start) {
-  const double sigma = training.options.sigma;
-  const bool two = training.census.n_classes() == 2;
-  Family family = schedule.warm_up(
-      std::move(start), {two ? kSigmoid : kLogistic, std::max(kTuning.warm_up_width, sigma)});
-  if (!two && sigma == 0) pool.add(family);
-  return std::move(family.models);
+// Among many classes the sigmoid loss can lose one, so those warm up with the logistic loss.
+Family warm_up(const Training& training, Schedule& schedule, const Weights& means) {
+  const float rate = training.census.n_classes() == 2 ? kSigmoid : kLogistic;
+  return schedule.warm_up({rate, std::max(kTuning.warm_up_width, training.options.sigma), &means});
 }
 
-void first_round(Training& training, Schedule& schedule, Pool& pool, const Weights& start,
-                 SelectOptions& options) {
+void first_round(Training& training, Schedule& schedule, Pool& pool, SelectOptions& options) {
+  const Weights means = pool.last().member(0);
+  const Family warm = warm_up(training, schedule, means);
+  const Weights* start = &warm.models;
   const double wide = schedule.sigmoid_width(schedule.first_visits),
                narrow = wide / kTuning.narrowing;
-  const bool two = training.census.n_classes() == 2;
-  if (two) options.sigmoid = pool.judge().count();
-  std::vector<Rung> rungs{
-      {two ? kSigmoid : float(kTuning.start_rate), wide}, {kSigmoid, narrow}, {kLogistic, wide}};
-  if (two) rungs.insert(rungs.end() - 1, {kLogistic, narrow});
-  pool.add(schedule.first_round(start, rungs));
+  std::vector<Rung> rungs;
+  if (training.census.n_classes() == 2) {
+    options.sigmoid = pool.judge().count();
+    rungs = {{kSigmoid, wide, start}, {kSigmoid, narrow, start}, {kLogistic, narrow, start}};
+  } else {
+    // The logistic warm-up has learnt some wrong labels, which the sigmoid candidate is spared.
+    pool.add(warm);
+    rungs = {{kSigmoid, wide, &means}, {float(kTuning.start_rate), narrow, start}};
+  }
+  rungs.push_back({kLogistic, wide, start});
+  pool.add(schedule.first_round(rungs));
   if (!ridge_is_affordable(training)) return;
   // The last rung is logistic, and near the answer.
   Weights near = pool.last().member(size_of(rungs) - 1);
@@ -46,29 +49,22 @@ void first_round(Training& training, Schedule& schedule, Pool& pool, const Weigh
   pool.add(ridge_regressions(training, near));
 }
 
-// From the best blend so far, under its noise model, at its width and at narrower ones. If the
+// From the best blend so far, under its noise model, at its width and at a narrower one. If the
 // sigmoid candidate has yet to see most rows, it goes on beside them.
 void second_round(Training& training, Schedule& schedule, Pool& pool, const Selected& best,
                   SelectOptions& options) {
   const Blend likeliest = best.likeliest();
-  Weights start = pool.blended(likeliest);
+  Weights start = pool.blended(likeliest), sigmoid;
   const double width = schedule.width_of(start);
   const float rate = static_cast<float>(likeliest.noise.rate);
-  std::vector<Rung> rungs{{rate, width}, {rate, width / kTuning.narrowing}};
-  if (schedule.leaves_rows_unread() && options.sigmoid >= 0) {
-    Blend alone{Vector(options.sigmoid + 1), {0}, {}};
-    alone.slopes.back() = 1;
-    const Weights sigmoid = pool.blended(alone);
-    options.sigmoid = pool.judge().count() + size_of(rungs);
-    rungs.push_back({kSigmoid, schedule.sigmoid_width(training.census.rows)});
-    Weights both(start.features, start.count * size_of(rungs), 1);
-    for (Index m = 0; m < both.count; ++m) {
-      both.add((m + 1) % size_of(rungs) ? start : sigmoid, {m}, {m / size_of(rungs)}, {1});
-    }
-    start = std::move(both);
-  }
   start.normalise();
-  pool.add(schedule.second_round(start, rungs, likeliest.noise));
+  std::vector<Rung> rungs{{rate, width, &start}, {rate, width / kTuning.narrowing, &start}};
+  if (schedule.leaves_rows_unread() && options.sigmoid >= 0) {
+    sigmoid = pool.blended(pool.judge().only(options.sigmoid));
+    options.sigmoid = pool.judge().count() + size_of(rungs);
+    rungs.push_back({kSigmoid, schedule.sigmoid_width(training.census.rows), &sigmoid});
+  }
+  pool.add(schedule.second_round(rungs, likeliest.noise));
 }
 
 // Scores of the fit's classes as those of the caller's, of which some may have had no weight.
@@ -125,21 +121,25 @@ Selected search(Training& training, Pool& pool, Family earlier) {
   const bool goes_on = sigma == 0 && (schedule.leaves_rows_unread() ||
                                       training.rows_per_parameter() > kTuning.plenty / 2);
   training.planned_visits =
-      2 * schedule.warm_up_visits + schedule.first_visits + goes_on * schedule.second_visits;
-  const Weights start = warm_up(training, schedule, pool, pool.last().member(0));
+      schedule.warm_up_visits + schedule.first_visits + goes_on * schedule.second_visits;
 
   SelectOptions options;
   options.allow_noise = !training.folds.is_counted;
   options.gain_of_a_curve = [&](const Blend& clean) { return pool.gain_of_a_curve(clean); };
   if (sigma > 0) {
     options.allowed.assign(pool.judge().count(), 0);
-    pool.add(schedule.second_round(start, {{kSigmoid, sigma}}, {}));
+    const Family warm = warm_up(training, schedule, pool.last().member(0));
+    pool.add(schedule.second_round({{kSigmoid, sigma, &warm.models}}, {}));
   } else {
-    first_round(training, schedule, pool, start, options);
+    first_round(training, schedule, pool, options);
   }
+  // If no column varies, the copies of a candidate differ only by chance.
+  const Vector& variances = training.whitener().variances;
+  const bool is_blank = *std::max_element(variances.begin(), variances.end()) == 0;
+  if (is_blank) options.allowed.assign(pool.judge().count(), 0);
   if (earlier.size() > 0) options.sigmoid = -1, pool.add(std::move(earlier));
   const Selected first = select(pool.judge(), options);
-  if (!goes_on) return first;
+  if (!goes_on || is_blank) return first;
   second_round(training, schedule, pool, first, options);
   options.earlier = &first;
   return select(pool.judge(), options);

@@ -15,18 +15,17 @@ double effective_rows(const std::vector<float>& weights) {
   return sum * sum / squares;
 }
 
-// Makes the weights more alike within each class, while a handful of rows would decide alone.
+// Draws the weights towards their class's geometric mean, while a few rows would decide alone.
 void flatten(LabelStore& labels) {
-  const double enough = std::min(kTuning.least_judging_rows, labels.size() / 20.0);
+  const double enough = std::min(kTuning.least_judging_rows, labels.size() / 15.0);
   for (int round = 0; round < 3 && effective_rows(labels.weights) < enough; ++round) {
-    Vector before(labels.n_classes), after(labels.n_classes);
+    Vector logs(labels.n_classes), counts(labels.n_classes);
     for (Index i = 0; i < labels.size(); ++i) {
-      before[labels.classes[i]] += labels.weights[i];
-      after[labels.classes[i]] += std::sqrt(labels.weights[i]);
+      logs[labels.classes[i]] += std::log(labels.weights[i]), ++counts[labels.classes[i]];
     }
     for (Index i = 0; i < labels.size(); ++i) {
-      const double gain = before[labels.classes[i]] / after[labels.classes[i]];
-      const float factor = static_cast<float>(gain / std::sqrt(labels.weights[i]));
+      const double mean = std::exp(logs[labels.classes[i]] / counts[labels.classes[i]]);
+      const float factor = static_cast<float>(std::sqrt(mean / labels.weights[i]));
       labels.weights[i] *= factor, labels.damped[i] *= factor;
     }
   }
@@ -246,6 +245,12 @@ Blend Judge::even(double steepness, const Vector& allowed) const {
       blend.offsets[h] -= blend.slopes[c] * centres[c * heads() + h];
   }
   blend.scale(steepness / std::max(used, 1.0));
+  return blend;
+}
+
+Blend Judge::only(Index candidate) const {
+  Blend blend{Vector(count()), Vector(heads()), {}};
+  blend.slopes[candidate] = 1;
   return blend;
 }
 

@@ -33,6 +33,8 @@ class Judge {
   // A start with equal shares for the candidates that vary, and that are `allowed` if any is given.
   Blend even(double steepness, const Vector& allowed = {}) const;
 
+  Blend only(Index candidate) const;
+
   // The best blend near `start`, with its kind of noise. Slopes of 0 stay 0. A matrix has the
   // `counts` as its prior, or if there are none, stays as it is, as a rate then does.
   Blend fit(Blend start, const Vector& counts) const;

@@ -81,14 +81,15 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
     whitener.extend(occurring);
     widen(current, whitener.features()), widen(mean, whitener.features());
   }
-  // The step falls as 1 / rows.
-  const double step = step_size(losses.rates[0], sigma, kTuning.pace / whitener.squared_norm,
-                                kTuning.least_travel / n_rows, 2 * kTuning.most_travel / n_rows);
+  // Nothing here stops short or slows down, so the step is the cautious one, and falls as 1 / rows.
+  const double step =
+      sigma * std::min(kTuning.pace * sigma / whitener.squared_norm, kTuning.most_travel / n_rows);
   Stage stage{losses, Vector(kCopies, sigma), Vector(kCopies, step),
               0,      options.fit_intercept,  options.seed};
   // The mean sees the iterate only after each window of rows, which must repay a pass over both.
-  const double window = std::max({n_rows / (4 * kTuning.recency), 2 * kTuning.low_rank,
-                                  4.0 * size_of(mean.values) / whitener.squared_norm / 64});
+  const double worthwhile = size_of(mean.values) / whitener.squared_norm / kCopies;
+  const double window =
+      std::max({n_rows / kTuning.recency / kTuning.recency, kTuning.pilot_rows, worthwhile});
   const Index windows = Index(std::ceil(size_of(rows) / std::min(window, kTuning.sample_rows)));
   const FoldFinder finder(rule);
   const Weighting weighting{1, Vector(numbers.size(), 1), numbers};

@@ -45,11 +45,11 @@ Vector solve_ridge(const RidgeProblem& problem, Weights& models) {
   return least;
 }
 
-// A weight costs the minimiser about as much as thousands of values cost a pass.
+// A weight costs the minimiser about as much as `pilot_rows` values cost a pass.
 bool ridge_is_affordable(const Training& training) {
   const Census& census = training.census;
-  const double size =
-      census.rows * census.values_per_row + kTuning.many_rows / 2 * training.features();
+  const double width = std::min<double>(census.values_per_row, training.features());
+  const double size = census.rows * width + kTuning.pilot_rows * training.features();
   return size * census.heads() <= kTuning.small_work;
 }
 

@@ -74,7 +74,19 @@ void add_rotation(Whitener& whitener, const BulkRows& rows, bool in_span,
                  : strongest(Z, options.eigensolver, how);
   const Index rank = found.vectors.rows;
   if (rank == 0) return;
-  const double scarcity = kTuning.shrinkage * d / options.rows_per_score;
+  // The directions outside an incomplete basis share what is left of the trace.
+  Vector& variances = whitener.variances;
+  double left = std::accumulate(variances.begin(), variances.end(), 0.0), trace = 0;
+  for (double& value : found.values) left -= value /= rows.weight;
+  left = complete ? 0 : std::max(left, 0.0);
+
+  // With many columns, a few strong factors can hold most of the trace. Those are well estimated,
+  // so the shrinkage goes by the weak directions alone, or it would leave the factors strong.
+  const double weak = in_span    ? found.values[rank / 2] * rank
+                      : complete ? d
+                                 : std::max(left, found.values[0]);
+  const double scarcity =
+      kTuning.shrinkage * weak / options.rows * (rank == d ? options.scores : 1);
   // The floor lies above the rounding of float32 covariances.
   const double shrinkage =
       std::max(scarcity * std::min(1.0, scarcity / kTuning.slight_shrinkage), 1e-4);
@@ -82,11 +94,6 @@ void add_rotation(Whitener& whitener, const BulkRows& rows, bool in_span,
     return std::sqrt((1 + shrinkage) / (value + shrinkage));
   };
 
-  // The directions outside an incomplete basis share what is left of the trace.
-  Vector& variances = whitener.variances;
-  double left = std::accumulate(variances.begin(), variances.end(), 0.0), trace = 0;
-  for (double& value : found.values) left -= value /= rows.weight;
-  left = complete ? 0 : std::max(left, 0.0);
   const double other = complete ? 1 : scale_of(left / (d - rank));
   whitener.rotation = {std::move(found.vectors), {}, complete};
   if (complete) variances.resize(rank), whitener.penalties.resize(rank);

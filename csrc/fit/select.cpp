@@ -74,15 +74,13 @@ void fit_noisy_blends(const Judge& judge, const Selected* earlier, const Vector&
   if (found.loss < out.uniform.loss) out.full = found;
 }
 
-// The least of the classes' rates of wrong labels, over their mean.
-double evenness_of(const Noise& noise, Index n_classes) {
-  if (noise.matrix.empty()) return 1;
-  double least = 1, mean = 1e-9;
-  for (Index i = 0; i < n_classes; ++i) {
-    const double wrong = 1 - noise.matrix[i * (n_classes + 1)];
-    least = std::min(least, wrong), mean += wrong / n_classes;
+// The share of each class's labels that are wrong.
+Vector wrong_shares(const Noise& noise, Index n_classes) {
+  Vector shares(n_classes, noise.rate * (1 - 1.0 / n_classes));
+  for (Index i = 0; !noise.matrix.empty() && i < n_classes; ++i) {
+    shares[i] = std::max(1.0 - noise.matrix[i * (n_classes + 1)], 0.0);
   }
-  return std::max(least, 0.0) / mean;
+  return shares;
 }
 
 // Rises smoothly from 0 to 1, and is 1/2 where x is `middle`.
@@ -133,22 +131,29 @@ Selected select(const Judge& judge, const SelectOptions& options) {
   out.noisy = between(out.uniform, out.full, m / (m + 1), k);
   if (c == 0) return out;
 
+  const Vector wrong = wrong_shares(out.noisy.noise, k);
   Blend direction = standardised(judge, out.noisy);
   if (options.sigmoid >= 0) {
-    Blend sigmoid{Vector(judge.count()), Vector(judge.heads()), {}}, apart = direction;
-    sigmoid.slopes[options.sigmoid] = 1, sigmoid = standardised(judge, sigmoid);
+    const Blend sigmoid = standardised(judge, judge.only(options.sigmoid));
+    Blend apart = direction;
     apart.add(sigmoid, -1);
-    direction = between(direction, sigmoid, ramp(judge.spread(apart), kTuning.tilt) / 2, k);
+    // Halfspaces at an angle differ on angle / pi of the rows, and wrong labels can account for
+    // no more than twice their own share.
+    const double rate =
+        std::inner_product(wrong.begin(), wrong.end(), judge.totals.begin(), 0.0) / judge.worth;
+    const double angle = std::min(judge.spread(apart), 2 * M_PI * rate);
+    direction = between(direction, sigmoid, ramp(angle, kTuning.tilt) / 2, k);
   }
   direction.scale(spread);
   out.blend = between(out.clean, direction, c, k);
 
   const double cautious = judge.temperature(out.blend, {}, 1);
   const double sure = judge.temperature(out.blend, out.noisy.noise, cautious);
-  const double s =
-      std::pow(evenness_of(out.noisy.noise, k), 2) * ramp(unexplained * gain, kTuning.sure_gain);
-  out.blend.scale(1 / ((1 - s) / cautious + s / sure));
-  out.blend.noise = between({}, out.noisy.noise, c, k);
+  const double evenness = k * *std::min_element(wrong.begin(), wrong.end()) /
+                          std::accumulate(wrong.begin(), wrong.end(), 1e-9);
+  const double s = evenness * evenness * ramp(unexplained * gain, kTuning.sure_gain);
+  out.blend.scale(cautious * std::pow(sure / cautious, s));
+  out.blend.noise = between({}, out.noisy.noise, ramp(g, kTuning.doubt), k);
   return out;
 }
 

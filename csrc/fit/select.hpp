@@ -20,7 +20,7 @@
 namespace halfspaces::fitting {
 
 struct Selected {
-  Blend blend;  // The model. Its noise is N's, times c.
+  Blend blend;  // The model. Its noise is N's, times g^2 / (g^2 + doubt^2).
   Blend clean, uniform, full, noisy;
   double noise_weight = 0;  // c
   std::optional<double> gain_of_a_curve;

@@ -16,9 +16,12 @@ Training::Training(Rows& all, const FitOptions& chosen, HoldOut wanted,
       folds(deal_folds(sample, census, wanted, options.seed)) {
   const Vector sizes =
       census.is_sparse() ? rows.total({Request::column_sizes, {}, 0, {}, {}}) : Vector{};
-  const WhitenOptions asked{options.fit_intercept, options.decorrelate,
-                            folds.worth / (census.n_classes() - 1),
-                            sample.is_whole && wanted != HoldOut::lasting, options.eigensolver};
+  const WhitenOptions asked{options.fit_intercept,
+                            options.decorrelate,
+                            folds.worth,
+                            census.n_classes() - 1.0,
+                            sample.is_whole && wanted != HoldOut::lasting,
+                            options.eigensolver};
   Whitener found = whiten(sample, sizes, census.rows, asked, how);
   found.extend(extra_columns);
   reader = std::make_shared<Reader>(Reader{std::move(found), census.weighting, folds.rule});
@@ -27,7 +30,10 @@ Training::Training(Rows& all, const FitOptions& chosen, HoldOut wanted,
   batch.apply_trust();
 
   for (std::int32_t fold = 0; fold < folds.count; ++fold) copies.push_back(fold);
-  const bool loses_rows = wanted != HoldOut::every_row && folds.held_share > kTuning.spare_share;
+  const bool loses_rows = wanted != HoldOut::every_row && folds.held_share > kTuning.spare_share &&
+                          // Between them three copies have seen every row, and with very many rows
+                          // their mean is as good.
+                          (folds.count == 1 || rows_per_parameter() < kTuning.assumed_count);
   if (folds.count == 0 || loses_rows || wanted == HoldOut::lasting) copies.push_back(-1);
 }
 

@@ -10,7 +10,7 @@ struct Tuning {
   double spread_level = 0.9;
   // A repeated value this many times further out than any other is a sentinel, such as 999999.
   double sentinel_gap = 12;
-  // Sentinels and sparse entries are clipped at this many spreads, or one would outweigh the rest.
+  // Sentinels are clipped at this many spreads, or one would outweigh the rest.
   double sentinel_limit = 50;
   // Rows beyond this many spreads, lengths or weights are damped, or one would throw a descent.
   double bulk = 4;
@@ -41,7 +41,7 @@ struct Tuning {
   // Weights from this mean up can be counts. A table of shares stands for this many rows each.
   double least_count = 4, assumed_count = 1000;
   // Uneven weights are flattened until the judging rows are worth this many, or a few would decide.
-  double least_judging_rows = 100;
+  double least_judging_rows = 200;
 
   // Candidates. Widths are in standard deviations of the score.
   // A narrow loss has false minima, so every descent starts with this width.
@@ -112,7 +112,7 @@ struct Tuning {
   double skewed = 0.5, skewed_columns = 16;
 
   // A stream's model is the mean of its iterates over about the latest part in this many.
-  double recency = 16;
+  double recency = 6;
 
   // These follow from the others.
   double largest_entry = 1e4;

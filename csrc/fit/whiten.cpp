@@ -253,7 +253,7 @@ Whitener whiten_sparse(const Sample& sample, const Vector& sizes, Index n_rows,
         std::clamp(typical / size, 1 / kTuning.meant_ratio, kTuning.meant_ratio);
     const double entry = 1 / std::sqrt(density + extra * ordinary * ordinary);
     typical_sizes.push_back(size), factors.push_back(entry / size);
-    out.limit.push_back(kTuning.sentinel_limit * entry);
+    out.limit.push_back(kTuning.largest_entry * entry);
     out.variances.push_back(density * entry * entry);
   }
   for (Index k = 0; k < filled; ++k) typical_sizes.push_back(0);
@@ -263,7 +263,7 @@ Whitener whiten_sparse(const Sample& sample, const Vector& sizes, Index n_rows,
   }
   out.factor.insert(out.factor.end(), factors.begin(), factors.end());
   out.unseen_factor = 1 / std::sqrt(extra) / typical;
-  out.unseen_limit = kTuning.sentinel_limit / std::sqrt(extra);
+  out.unseen_limit = kTuning.largest_entry / std::sqrt(extra);
   const double trace = std::accumulate(out.variances.begin(), out.variances.end(), 0.0);
   out.squared_norm = out.plain_squared_norm = std::max(trace, 1.0);
   out.penalties.assign(columns.size(), 1);

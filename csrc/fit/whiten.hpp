@@ -9,8 +9,9 @@ namespace halfspaces::fitting {
 struct WhitenOptions {
   bool centred;
   Decorrelate decorrelate;
-  double rows_per_score;  // Independent ones. The fewer, the less weak directions are lifted.
-  bool may_use_span;      // No other rows will come, so only the span of these matters.
+  // Independent rows, and classes less one. Few rows a score leave weak directions weak.
+  double rows, scores;
+  bool may_use_span;  // No other rows will come, so only the span of these matters.
   Eigensolver eigensolver;
 };
 

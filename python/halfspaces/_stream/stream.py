@@ -261,6 +261,6 @@ def _is_stale(stream: Stream, period: Period, present: Array) -> bool:
     if added.sum() >= period.gap or not np.array_equal(present, period.present):
         return True
     expected = period.counts * (added.sum() / period.counts.sum())
-    allowed = tuning.GROWTH * period.counts + tuning.SKEW_SPREADS * np.sqrt(2 * expected)
+    allowed = tuning.LAGGING_SHARE * period.counts + tuning.SKEW_SPREADS * np.sqrt(2 * expected)
     has_outgrown = (added > expected + allowed)[present].any()
-    return bool(has_outgrown and added.sum() >= tuning.LAGGING_SHARE * period.gap)
+    return bool(has_outgrown and added.sum() >= period.gap / _MOST_PARTS)

@@ -9,9 +9,10 @@ ROWS_PER_CLASS = 64
 HALF_LIVES_KEPT = 7
 # Time: rows wait until there are this many, so that single rows share the cost of an update.
 WAITING_ROWS = 16
-# Time: no more than this share of the stream waits, or of the sample stays unmerged.
+# Time: no more than this share of the stream waits, or of the sample stays unmerged. A class that
+# outgrows the others by it brings a refit.
 LAGGING_SHARE = 1 / 8
-# A stream is refitted when it has grown by this share, or a class by this much more than the rest.
+# A stream is refitted when it has grown by this share.
 GROWTH = 0.25
 # Time: by this share, once the sample and the model hold more than SAMPLE_VALUES / 8 values.
 COSTLY_GROWTH = 1.0
