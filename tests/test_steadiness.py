@@ -159,3 +159,12 @@ def test_few_rows_of_very_many_correlated_columns():
 def test_a_first_batch_with_one_row_a_class_is_no_id_column():
     with warnings.catch_warnings(action="error"):
         hs.HalfspaceClassifier().partial_fit(np.eye(26), range(26), classes=range(26))
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(("n", "d", "edge"), [(5000, 5, 1.3), (7000, 1, 2.2)])
+def test_a_sharp_boundary_far_from_the_centre(n, d, edge, seed):
+    """The blend is then very steep, and its offset very large."""
+    X = default_rng(seed).normal(size=(n, d))
+    model = fit(X, X[:, 0] > edge)
+    assert log_loss(X[:, 0] > edge, model.predict_proba(X)) < 0.01

@@ -10,7 +10,6 @@ namespace halfspaces {
 
 Model fitting::fit(const Features& X, const FitTargets& targets, const FitOptions& options,
                    const Execution& how) {
-  X.check(how);
   LocalRows rows(Table(X, targets, options.class_weights), how);
   Model model = fit(rows, options, how);
   if (!options.out_of_fold || model.n_rows == X.rows()) return model;
@@ -37,12 +36,12 @@ Model fitting::fit(const Features& X, const FitTargets& targets, const FitOption
 
 Model fit(const Matrix& rows, const FitTargets& targets, const FitOptions& options,
           const Execution& how) {
-  return fitting::fit(fitting::Features(rows), targets, options, how);
+  return fitting::fit(fitting::Features(rows).checked(how), targets, options, how);
 }
 
 Model fit(const CsrMatrix& rows, const FitTargets& targets, const FitOptions& options,
           const Execution& how) {
-  return fitting::fit(fitting::Features(rows), targets, options, how);
+  return fitting::fit(fitting::Features(rows).checked(how), targets, options, how);
 }
 
 std::vector<double> Model::noise_matrix() const {

@@ -158,7 +158,7 @@ void Rows::descend(Training& training, const Stage& stage, Weights& models) {
     return losses;
   };
   std::vector<Vector> moves(models.count, Vector(d + models.heads));
-  minimise(moves, {8, kTuning.ridge_tolerance / training.folds.worth, 0.25}, rounds, objective);
+  minimise(moves, {8, 10 * kTuning.tolerance / training.folds.worth, 0.25}, rounds, objective);
   for (Index m = 0; m < models.count; ++m) on_sphere(m, moves[m]), models.set_point(m, moves[m]);
 }
 

@@ -138,10 +138,11 @@ Selected search(Training& training, Pool& pool, Family earlier) {
   const bool is_blank = *std::max_element(variances.begin(), variances.end()) == 0;
   if (is_blank) options.allowed.assign(pool.judge().count(), 0);
   if (earlier.size() > 0) options.sigmoid = -1, pool.add(std::move(earlier));
+  options.is_last = !goes_on || is_blank;
   const Selected first = select(pool.judge(), options);
-  if (!goes_on || is_blank) return first;
+  if (options.is_last) return first;
   second_round(training, schedule, pool, first, options);
-  options.earlier = &first;
+  options.earlier = &first, options.is_last = true;
   return select(pool.judge(), options);
 }
 
@@ -203,7 +204,7 @@ Model fit(Rows& rows, const FitOptions& options, const Execution& how) {
 }
 
 Selected calibrate(const Features& scores, const FitTargets& targets, const Execution& how) {
-  scores.check(how);
+  scores.checked(how);
   LocalRows all(Table(scores, targets, {}), how);
   const Census census = take_census(all, {});
   if (census.n_classes() != targets.n_classes || scores.cols() != census.heads()) {

@@ -7,6 +7,7 @@
 namespace halfspaces::fitting {
 
 Model fit(Rows& rows, const FitOptions& options, const Execution& how);
+// The rows must have been checked.
 Model fit(const Features& X, const FitTargets& targets, const FitOptions& options,
           const Execution& how);
 

@@ -161,8 +161,15 @@ void deal(const Indices& units, const Keys& keys, const Vector& shares, LabelSto
   Indices leaders, sizes(labels.n_classes), ranks(labels.n_classes), rows(labels.n_classes);
   Keys own;
   for (Index i = 0; i < n; ++i) {
-    if (units[i] == i) leaders.push_back(i), own.push_back(keys[i]), ++sizes[labels.classes[i]];
+    sizes[labels.classes[i]] += units[i] == i;
     rows[labels.classes[i]] += labels.classes[units[i]] != labels.classes[i];
+  }
+  // A single fold takes only small keys, so the others need no sorting.
+  Vector reach(labels.n_classes, 1);
+  for (Index k = 0; k < size_of(shares); ++k) reach[k] = shares[k] + 3 / std::sqrt(sizes[k] + 1.0);
+  for (Index i = 0; i < n; ++i) {
+    if (units[i] == i && fraction(keys[i]) < reach[labels.classes[i]])
+      leaders.push_back(i), own.push_back(keys[i]);
   }
   Indices order = order_of(own);
   for (Index at = 1; at < size_of(order); ++at) {  // They are nearly sorted already.
@@ -240,9 +247,20 @@ FoldFinder::FoldFinder(const FoldRule& rule)
   for (std::uint64_t key : rule.held) is_held_[key % kHashPlaces] = true;
 }
 
+FoldFinder::FoldFinder(const FoldRule& rule, const Sample& sample) : FoldFinder(rule) {
+  if (is_held_.empty() || sample.table.targets.groups || sample.tickets != sample.keys) return;
+  is_held_row_.resize(sample.table.X.rows());
+  for (Index i = 0; i < sample.size(); ++i)
+    is_held_row_[sample.rows[i]] = sample.labels.folds[i] == 0;
+}
+
 void FoldFinder::assign(const Table& table, const Indices& rows, bool as_sparse,
                         std::vector<std::int32_t>& folds, const Execution& how) const {
   if (!rule_.thirds && is_held_.empty()) return;
+  if (!is_held_row_.empty()) {
+    for (Index i = 0; i < size_of(rows); ++i) folds[i] = is_held_row_[rows[i]] ? 0 : -1;
+    return;
+  }
   const Keys hashes = table.X.hashes(selection_of(rows), as_sparse, how);
   const std::uint64_t* groups = table.targets.groups;
   for (Index i = 0; i < size_of(rows); ++i) {

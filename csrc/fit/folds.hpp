@@ -38,12 +38,15 @@ double judging_rows(Index n_classes);
 class FoldFinder {
  public:
   explicit FoldFinder(const FoldRule& rule);
+  // If `sample` is of the same table and shows no related rows, the rows need no hashing.
+  FoldFinder(const FoldRule& rule, const Sample& sample);
   void assign(const Table& table, const Indices& rows, bool as_sparse,
               std::vector<std::int32_t>& folds, const Execution& how) const;
 
  private:
   const FoldRule& rule_;
   std::vector<bool> is_held_;  // By the low bits of a hash. A collision holds out one more row.
+  std::vector<bool> is_held_row_;
 };
 
 }  // namespace halfspaces::fitting

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "fit/curvature.hpp"
 #include "fit/minimiser.hpp"
 #include "fit/tuning.hpp"
 
@@ -61,27 +62,26 @@ void Blend::add(const Blend& other, double factor) {
 }
 
 // The variables are free of bounds: the logarithms of the standardised slopes, the offsets of
-// centred scores, and the logits of the noise. Each is a move from the start, in units of about its
-// standard error there.
+// centred scores, and the logits of the noise. A point is a move from the start, in units that make
+// the curvature there about 1. The slopes are rescaled so that the logarithm of their sum is linear
+// in the move, since the likelihood has a narrow valley along which that sum is constant.
 class Judge::Objective {
  public:
   Objective(const Judge& judge, const Blend& start, const Vector& counts)
-      : judge_(judge), counts_(counts), blend_(start) {
-    const double steepness = judge.steepness(start);
-    double information = 0;
-    for (double total : judge.totals) information += total * (1 - total / judge.worth);
-    // A steep blend leaves only the rows near its boundary in doubt.
-    const double doubt = 1 / (2 + steepness);
+      : judge_(judge),
+        counts_(counts),
+        curvature_(judge, start),
+        blend_(start),
+        steepness_(judge.steepness(start)) {
     for (Index c = 0; c < count_; ++c) {
       const double own = start.slopes[c] * judge.spreads[c];
-      const double seen = information * doubt * own * own / (1 + steepness);
-      add_variable(own > 0 ? std::log(own) : 0,
-                   own > 0 ? seen + kTuning.evenness + kTuning.signal : 0);
+      add_variable(own > 0 ? std::log(own) : 0, own > 0);
+      first_shares_.push_back(own / (steepness_ + 1e-300));
     }
     for (Index h = 0; h < heads_; ++h) {
-      const double total = judge.totals[classes_ - heads_ + h];
-      const double own = total * (1 - total / judge.worth) * 2 * doubt + offset_precision_;
-      add_variable(start.offsets[h] + shift(h), judge.fit_intercept_ && total > 0 ? own : 0);
+      const bool is_free = judge.fit_intercept && judge.totals[classes_ - heads_ + h] > 0;
+      add_variable(start.offsets[h] + shift(h),
+                   is_free * (curvature_.offsets[h] + offset_precision_ + kTuning.evenness));
     }
     if (counts.empty()) return;
     for (Index at = 0; at < size_of(start.noise.matrix); ++at) {
@@ -96,11 +96,17 @@ class Judge::Objective {
 
   Index size() const { return size_of(units_); }
 
-  const Blend& read(const Vector& point) {
+  const Blend& read(Vector& point) {
+    curvature_.to_logarithms(point.data());
     const auto value = [&](Index at) { return start_[at] + point[at] * units_[at]; };
     const auto positive = [&](Index at) { return std::exp(std::clamp(value(at), -25.0, 15.0)); };
+    double sum = 1e-300, growth = 0;
     for (Index c = 0; c < count_; ++c) {
-      blend_.slopes[c] = units_[c] > 0 ? positive(c) / judge_.spreads[c] : 0;
+      sum += blend_.slopes[c] = units_[c] * positive(c), growth += first_shares_[c] * point[c];
+    }
+    const double factor = steepness_ * std::exp(std::min(growth, 15.0)) / sum;
+    for (Index c = 0; c < count_; ++c) {
+      if (units_[c] > 0) blend_.slopes[c] *= factor / judge_.spreads[c];
     }
     for (Index h = 0; h < heads_; ++h) blend_.offsets[h] = value(count_ + h) - shift(h);
     if (counts_.empty()) return blend_;
@@ -122,7 +128,7 @@ class Judge::Objective {
     const Noise& noise = read(point).noise;
     slopes_.assign(count_ + heads_ + size_of(noise.matrix) + 1, 0);
     double loss = 0, by_rate = 0, *by_offsets = &slopes_[count_], *by_noise = by_offsets + heads_;
-    judge_.likelihood_->add(
+    judge_.likelihood().add(
         {blend_.slopes.data(), blend_.offsets.data(), static_cast<float>(noise.rate),
          noise.matrix.empty() ? nullptr : noise.matrix.data()},
         {&loss, slopes_.data(), by_offsets, &by_rate, by_noise});
@@ -133,6 +139,7 @@ class Judge::Objective {
     loss += add_slope_prior();
     if (!counts_.empty()) loss += add_noise_prior(by_rate, by_noise);
     for (Index at = 0; at < size(); ++at) point[at] = slopes_[at] * units_[at];
+    curvature_.from_logarithms(point.data());
     return loss;
   }
 
@@ -144,7 +151,8 @@ class Judge::Objective {
   // The mean of the blend's score h, without its offset.
   double shift(Index h) const {
     double total = 0;
-    for (Index c = 0; c < count_; ++c) total += blend_.slopes[c] * judge_.centres[c * heads_ + h];
+    for (Index c = 0; c < count_; ++c)
+      total += blend_.slopes[c] * curvature_.centres[c * heads_ + h];
     return total;
   }
 
@@ -162,9 +170,15 @@ class Judge::Objective {
     for (Index c = 0; c < count_; ++c) {
       double by_slope = slopes_[c];
       for (Index h = 0; h < heads_; ++h)
-        by_slope -= judge_.centres[c * heads_ + h] * slopes_[count_ + h];
+        by_slope -= curvature_.centres[c * heads_ + h] * slopes_[count_ + h];
       slopes_[c] =
           blend_.slopes[c] * (by_slope + common * judge_.spreads[c] / total) - kTuning.evenness;
+    }
+    double by_steepness = 0;
+    for (Index c = 0; c < count_; ++c) by_steepness += units_[c] * slopes_[c];
+    for (Index c = 0; c < count_; ++c) {
+      slopes_[c] +=
+          by_steepness * (first_shares_[c] - blend_.slopes[c] * judge_.spreads[c] / total);
     }
     return power / 2 * std::log1p(square) - kTuning.signal * std::log(total) -
            kTuning.evenness * (logs - used * std::log(total / used));
@@ -192,16 +206,18 @@ class Judge::Objective {
 
   const Judge& judge_;
   const Vector& counts_;
+  const Curvature curvature_;
   Blend blend_;
+  const double steepness_;
   const Index count_ = judge_.count(), heads_ = judge_.heads(), classes_ = judge_.labels.n_classes;
   const double offset_precision_ = classes_ > 2 ? kTuning.offset_precision * classes_ : 1e-6;
-  Vector start_, units_, slopes_;
+  Vector first_shares_, start_, units_, slopes_;
 };
 
-Judge::Judge(LabelStore held_out, double independence, bool fit_intercept, const Execution& how)
+Judge::Judge(LabelStore held_out, double independence, bool free_offsets, const Execution& how)
     : labels(std::move(held_out)),
       totals(labels.n_classes),
-      fit_intercept_(fit_intercept),
+      fit_intercept(free_offsets),
       how_(how) {
   for (float& weight : labels.weights) weight = std::max(weight, 1e-30f);
   flatten(labels);
@@ -219,7 +235,7 @@ void Judge::add(const std::vector<float>& more) {
   std::vector<std::int32_t> likeliest(n);
   for (Index first = 0; first < size_of(more); first += heads() * n) {
     const float* own = &more[first];
-    spreads.push_back(describe(own, heads(), labels.damped, fit_intercept_, centres));
+    spreads.push_back(describe(own, heads(), labels.damped, fit_intercept, centres));
     for (Index i = 0; i < n; ++i) top[i] = own[i], likeliest[i] = heads() == 1 && own[i] >= 0;
     for (Index h = 1; h < heads(); ++h) {
       for (Index i = 0; i < n; ++i) {
@@ -232,19 +248,38 @@ void Judge::add(const std::vector<float>& more) {
     errors.push_back(wrong / worth);
   }
   scores_.insert(scores_.end(), more.begin(), more.end());
-  likelihood_.emplace(scores_.data(), count(), labels.view(labels.weights), n, how_.threads);
+  likelihood_.reset();
 }
 
-Blend Judge::even(double steepness, const Vector& allowed) const {
+const BlendLikelihood& Judge::likelihood() const {
+  if (!likelihood_)
+    likelihood_.emplace(scores_.data(), count(), labels.view(labels.weights), labels.size(),
+                        how_.threads);
+  return *likelihood_;
+}
+
+Blend Judge::constant() const {
   Blend blend{Vector(count()), Vector(heads()), {}};
+  const auto log_total = [&](Index k) { return std::log(totals[k] + 1); };
+  double base = heads() == 1 ? log_total(0) : 0;
+  for (Index k = 0; heads() > 1 && k < heads(); ++k) base += log_total(k) / heads();
+  for (Index h = 0; fit_intercept && h < heads(); ++h)
+    blend.offsets[h] = log_total(h + (heads() == 1)) - base;
+  return blend;
+}
+
+Blend Judge::even(double steepness, const Vector& allowed, const Blend* like) const {
+  Blend blend{Vector(count()), like ? like->offsets : constant().offsets, {}};
   double used = 0;
   for (Index c = 0; c < count(); ++c) {
-    if (spreads[c] == 0 || (c < size_of(allowed) && allowed[c] == 0)) continue;
-    blend.slopes[c] = 1 / spreads[c], used += 1;
-    for (Index h = 0; h < heads(); ++h)
-      blend.offsets[h] -= blend.slopes[c] * centres[c * heads() + h];
+    used += blend.slopes[c] = spreads[c] > 0 && (c >= size_of(allowed) || allowed[c] > 0);
   }
-  blend.scale(steepness / std::max(used, 1.0));
+  for (Index c = 0; c < count(); ++c) {
+    if (blend.slopes[c] > 0) blend.slopes[c] = steepness / used / spreads[c];
+    const double change =
+        blend.slopes[c] - (like && c < size_of(like->slopes) ? like->slopes[c] : 0);
+    for (Index h = 0; h < heads(); ++h) blend.offsets[h] -= change * centres[c * heads() + h];
+  }
   return blend;
 }
 
@@ -254,34 +289,43 @@ Blend Judge::only(Index candidate) const {
   return blend;
 }
 
-// A quasi-Newton descent can stall on what it has learnt of the curvature elsewhere. So it starts
-// afresh from where it stopped, until that gains nothing.
+// Far from the start its curvature no longer holds, so the descent goes in legs that each measure
+// it anew, until one stops by itself and has gained little.
 Blend Judge::fit(Blend blend, const Vector& counts) const {
-  Index rounds = Index(kTuning.blend_rounds);
-  for (double before = HUGE_VAL; rounds > 0; before = blend.loss) {
+  const MinimiserOptions options{Index(kTuning.rounds), kTuning.tolerance, std::sqrt(worth)};
+  double flat = 0;  // The loss of the classes' shares alone.
+  for (double total : totals) flat -= total > 0 ? total * std::log(total / worth) : 0;
+  for (Index leg = 0; leg < kTuning.legs; ++leg) {
     Objective objective(*this, blend, counts);
-    std::vector<Vector> point{Vector(objective.size())};
-    const auto evaluate = [&](const Indices&, std::vector<Vector>& trial) {
+    Vector point(objective.size());
+    Minimiser minimiser(point.data(), size_of(point), options);
+    const double first = objective.evaluate(point);
+    // A start that is sure and wrong could slide to where the loss is flat, and stay there.
+    if (first > 2 * flat + kTuning.sure_gain && leg < kTuning.legs / 2) {
+      blend.scale(1 / kTuning.narrowing), blend.add(constant(), 1 - 1 / kTuning.narrowing);
+      continue;
+    }
+    bool goes_on = minimiser.step(first, point.data());
+    for (Index round = 0; goes_on && round < kTuning.rounds; ++round) {
       if (how_.poll) how_.poll();
-      --rounds;
-      return Vector{objective.evaluate(trial[0])};
-    };
-    const MinimiserOptions options{20, kTuning.blend_tolerance, std::sqrt(worth)};
-    const double loss = minimise(point, options, rounds, evaluate)[0];
-    blend = objective.read(point[0]), blend.loss = loss;
-    if (!(before - loss > 10 * kTuning.blend_tolerance)) break;
+      const double loss = objective.evaluate(point = minimiser.trial());
+      goes_on = minimiser.step(loss, point.data());
+    }
+    blend = objective.read(point = minimiser.best()), blend.loss = minimiser.least();
+    if (!goes_on && !(first - blend.loss > 1)) break;
   }
   return blend;
 }
 
-double Judge::temperature(const Blend& blend, const Noise& noise, double first) const {
+std::pair<double, double> Judge::temperatures(const Blend& blend, const Noise& noise) const {
   // With the offsets inside the one score, they are scaled with it.
   Judge alone(labels, 1, false, how_);
   alone.labels = labels, alone.worth = worth, alone.totals = totals;
   alone.add(logits(blend));
   alone.spreads[0] = steepness(blend);
-  if (alone.spreads[0] == 0) return 1;
-  return alone.fit({{first}, Vector(heads()), noise}, {}).slopes[0];
+  if (alone.spreads[0] == 0) return {1, 1};
+  const double plain = alone.fit({{1}, Vector(heads()), {}}, {}).slopes[0];
+  return {plain, alone.fit({{plain}, Vector(heads()), noise}, {}).slopes[0]};
 }
 
 std::vector<float> Judge::logits(const Blend& blend) const {
@@ -302,7 +346,7 @@ double Judge::steepness(const Blend& blend) const {
 
 double Judge::spread(const Blend& blend) const {
   Vector unused;
-  return describe(logits(blend).data(), heads(), labels.damped, fit_intercept_, unused);
+  return describe(logits(blend).data(), heads(), labels.damped, fit_intercept, unused);
 }
 
 }  // namespace halfspaces::fitting

@@ -34,6 +34,13 @@ BlendLikelihood::BlendLikelihood(const float* scores, Index candidates, const La
       }
     }
   }
+  for (Index i : order_) {
+    classes_.push_back(labels.classes[i]),
+        weights_.push_back(labels.weights ? labels.weights[i] : 1);
+  }
+  if (labels.soft) return;  // Those stay where they are.
+  labels_ = {labels.n_classes, classes_.data(), nullptr, weights_.data()};
+  std::iota(order_.begin(), order_.end(), 0);
 }
 
 void BlendLikelihood::add(const BlendView& blend, const BlendGradient& out) const {

@@ -27,6 +27,8 @@ class BlendLikelihood {
   Labels labels_;
   int threads_;
   std::vector<Index> order_;  // By class.
+  std::vector<std::int32_t> classes_;
+  std::vector<float> weights_;
   Buffer scores_;
 };
 

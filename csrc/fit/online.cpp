@@ -39,7 +39,8 @@ void Online::check() const {
       (basis.rows == 0 || (basis.cols == by.filled() && by.rotation.width() == basis.cols)) &&
       size_of(basis.values) == basis.rows * (basis.rows ? basis.cols : 0);
   const bool scales =
-      scaled > 0 && size_of(by.limit) == scaled && by.filled() <= scaled && by.squared_norm >= 1 &&
+      scaled > 0 && size_of(by.limit) >= by.filled() && by.filled() <= scaled &&
+      by.squared_norm >= 1 &&
       (by.is_sparse ? size_of(by.columns) == scaled
                     : by.filled() == scaled && by.n_columns == scaled && by.columns.empty()) &&
       within(by.columns, 0, by.n_columns) && by.n_columns < (Index{1} << 31);

@@ -176,7 +176,7 @@ double Pool::gain_of_a_curve(const Blend& blend) const {
   }
   RidgeProblem problem{{Vector(width + 1, 1 / judge_.worth)},
                        Vector(width + 1, 0.1),
-                       kTuning.ridge_tolerance / judge_.worth,
+                       10 * kTuning.tolerance / judge_.worth,
                        {}};
   const std::vector<float> logits = judge_.logits(blend);
   const float spread = static_cast<float>(std::max(judge_.spread(blend), 1e-3));

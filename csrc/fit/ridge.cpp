@@ -37,7 +37,7 @@ Vector solve_ridge(const RidgeProblem& problem, Weights& models) {
     return values;
   };
   const Vector least =
-      minimise(points, {8, problem.tolerance, 1}, Index(kTuning.ridge_rounds), objective);
+      minimise(points, {8, problem.tolerance, 1}, Index(kTuning.rounds), objective);
   for (Index m = 0; m < models.count; ++m) {
     for (Index at = 0; at < size; ++at) points[m][at] *= units[m][at];
     models.set_point(m, points[m]);
@@ -53,8 +53,8 @@ bool ridge_is_affordable(const Training& training) {
   return size * census.heads() <= kTuning.small_work;
 }
 
-// Each penalty gives the log-odds a prior standard deviation `narrowing` times that of the one
-// before.
+// The penalties give the log-odds prior standard deviations from 1 up, each `narrowing` times the
+// one before.
 Family ridge_regressions(Training& training, const Weights& start) {
   constexpr Index kCount = Tuning::ridge_count;
   const Whitener& by = training.whitener();
@@ -62,7 +62,7 @@ Family ridge_regressions(Training& training, const Weights& start) {
   // Copies of a row do not weaken the penalty. Uneven weights do not strengthen it, or a few heavy
   // rows would leave the light ones no say.
   const double n = census.rows * training.folds.worth / census.effective_rows;
-  RidgeProblem problem{{}, by.variances, kTuning.ridge_tolerance / n, {}};
+  RidgeProblem problem{{}, by.variances, 10 * kTuning.tolerance / n, {}};
   double doubt = 1;
   for (double share : census.shares) doubt -= share * share;
   problem.curvatures.push_back(training.options.fit_intercept);
@@ -71,7 +71,7 @@ Family ridge_regressions(Training& training, const Weights& start) {
   Losses losses;
   Indices starts;
   for (Index m = 0; m < kCount * start.count; ++m) {
-    const double prior = kTuning.ridge_prior * std::pow(kTuning.narrowing, m % kCount);
+    const double prior = std::pow(kTuning.narrowing, m % kCount);
     Vector penalty = by.penalties;
     for (double& each : penalty) each *= by.plain_squared_norm / (prior * prior * n);
     penalty.push_back(1e-6 / n);

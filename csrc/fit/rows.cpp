@@ -15,7 +15,7 @@ Index rows_in_a_block(const Table& table, const Whitener& whitener) {
   const CsrMatrix* sparse = table.X.sparse();
   const Index width =
       whitener.is_sparse && sparse ? sparse->capacity / sparse->rows : table.X.cols();
-  return std::max<Index>(256, rows_holding(Index(kTuning.block_values), width + 16));
+  return std::max<Index>(256, rows_holding(1 << 20, width + 16));
 }
 
 // Calls visit(batch, rows) for all rows in use, a block at a time.
@@ -154,7 +154,7 @@ void LocalRows::descend(Training& training, const Stage& stage, Weights& models)
   const bool has_folds =
       *std::max_element(stage.losses.held_out.begin(), stage.losses.held_out.end()) >= 0;
   const FoldRule none;
-  const FoldFinder finder(has_folds ? reader.rule : none);
+  const FoldFinder finder(has_folds ? reader.rule : none, training.sample);
   const Index size = rows_in_a_block(table_, reader.whitener),
               count = (table_.size() + size - 1) / size;
   // A descent of few scores uses one thread, so the others read the next rows meanwhile.
@@ -237,7 +237,7 @@ Census take_census(Rows& rows, const Vector& class_weights) {
 
 Table draw_sample(Rows& rows, const Census& census, std::uint64_t seed) {
   const double size =
-      std::min(kTuning.sample_rows, std::max({kTuning.resident_values / 2 / census.values_per_row,
+      std::min(kTuning.sample_rows, std::max({kTuning.small_work / census.values_per_row,
                                               census.rows / 16.0, 2 * kTuning.low_rank}));
   const bool fits = census.rows * (census.values_per_row + 8) <= rows.room();
   Vector shares(census.weighting.numbers.size(), 1);

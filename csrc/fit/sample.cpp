@@ -7,11 +7,12 @@ namespace halfspaces::fitting {
 Indices first_occurrences(const Keys& keys) {
   std::size_t size = 2;
   while (size < 2 * keys.size()) size *= 2;
-  Indices table(size, -1), firsts(keys.size());
+  std::vector<std::int32_t> table(size, -1);
+  Indices firsts(keys.size());
   for (Index i = 0; i < size_of(keys); ++i) {
     std::size_t at = keys[i] & (size - 1);
     while (table[at] >= 0 && keys[table[at]] != keys[i]) at = (at + 1) & (size - 1);
-    if (table[at] < 0) table[at] = i;
+    if (table[at] < 0) table[at] = static_cast<std::int32_t>(i);
     firsts[i] = table[at];
   }
   return firsts;

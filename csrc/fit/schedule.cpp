@@ -15,10 +15,9 @@ Weights Family::member(Index number) const {
 Schedule::Schedule(Training& training, double spread) : unit(spread), training_(training) {
   const Census& census = training.census;
   const double n = census.rows, norm = training.whitener().squared_norm;
-  const double least = std::max(1.0, std::min({kTuning.visits, kTuning.most_epochs * n,
-                                               kTuning.visit_values / census.values_per_row}));
-  warm_up_visits =
-      Index(std::max(least * kTuning.warm_up_share + 1, std::min(n, kTuning.plenty / 5 * norm)));
+  const double least =
+      std::max(1.0, std::min(kTuning.visits, kTuning.small_work / census.values_per_row));
+  warm_up_visits = Index(std::max(least / 2 + 1, std::min(n, kTuning.plenty / 5 * norm)));
   second_visits = Index(std::max(least, n));
   // Far more rows than it takes to tell the losses apart are left for the second round.
   const double enough = std::max(least, 2 * kTuning.plenty * norm * (census.n_classes() - 1));
@@ -79,8 +78,7 @@ Family Schedule::train(const std::vector<Rung>& rungs, Stage stage, bool thoroug
     // The logistic loss is twice as steep.
     const double step = pace * stage.sigma[m] * stage.sigma[m] / training_.whitener().squared_norm /
                         (rung.rate == kSigmoid ? 1 : 2);
-    stage.step.push_back(
-        std::min(std::clamp(least, step, kTuning.most_boost * step), most * stage.sigma[m]));
+    stage.step.push_back(std::min(std::max(least, step), most * stage.sigma[m]));
   }
   stage.fit_intercept = training_.options.fit_intercept,
   stage.seed = mix(training_.options.seed, ++stages_);

@@ -28,8 +28,10 @@ Blend between(Blend a, const Blend& b, double share, Index n_classes) {
 
 // A start from an earlier blend, half of whose weight is spread over the allowed candidates.
 Blend resumed(const Judge& judge, const Blend& earlier, const Vector& allowed) {
-  Blend start = judge.even(judge.steepness(earlier) / 2, allowed);
-  start.add(earlier, 0.5);
+  Blend start = earlier;
+  start.slopes.resize(judge.count());
+  start = between(start, judge.even(judge.steepness(earlier), allowed, &earlier), 0.5,
+                  judge.labels.n_classes);
   for (Index c = 0; c < size_of(allowed); ++c) start.slopes[c] *= allowed[c];
   start.noise = earlier.noise;
   return start;
@@ -52,9 +54,9 @@ void fit_noisy_blends(const Judge& judge, const Selected* earlier, const Vector&
                       Selected& out) {
   const Index k = judge.labels.n_classes;
   const bool had_rate = earlier && earlier->uniform.noise.rate > 0;
-  Blend start = had_rate ? resumed(judge, earlier->uniform, allowed)
-                         : judge.even(2 * kTuning.start_steepness, allowed);
-  start.noise.rate = kTuning.start_rate;
+  Blend start = earlier ? resumed(judge, earlier->uniform, allowed)
+                        : judge.even(2 * kTuning.start_steepness, allowed);
+  if (!had_rate) start.noise.rate = earlier ? kTuning.start_rate / judge.worth : kTuning.start_rate;
   Blend found = judge.fit(start, {kTuning.right_labels});
   out.uniform = out.full = found.loss < out.clean.loss ? found : out.clean;
   if (k > kTuning.matrix_classes) return;
@@ -67,8 +69,9 @@ void fit_noisy_blends(const Judge& judge, const Selected* earlier, const Vector&
     counts.push_back(kTuning.right_labels * chance + kTuning.wrong_labels);
   }
   const bool had_matrix = earlier && !earlier->full.noise.matrix.empty();
-  start = resumed(judge, had_matrix ? earlier->full : out.uniform, allowed);
-  if (!had_matrix) start.noise = {0, dense_matrix({std::max(rate, kTuning.start_rate), {}}, k)};
+  start = had_matrix && !had_rate ? resumed(judge, earlier->full, allowed) : out.uniform;
+  start.noise = had_matrix ? earlier->full.noise
+                           : Noise{0, dense_matrix({std::max(rate, kTuning.start_rate), {}}, k)};
   found = judge.fit(start, counts);
   found.loss -= kTuning.right_labels * std::log1p(-rate);
   if (found.loss < out.uniform.loss) out.full = found;
@@ -129,7 +132,7 @@ Selected select(const Judge& judge, const SelectOptions& options) {
   const double u = out.clean.loss - out.uniform.loss, m = (gain - u) / (k - 1);
   const double g = unexplained * (u + m), c = out.noise_weight = g / (g + kTuning.doubt);
   out.noisy = between(out.uniform, out.full, m / (m + 1), k);
-  if (c == 0) return out;
+  if (c == 0 || !options.is_last) return out;
 
   const Vector wrong = wrong_shares(out.noisy.noise, k);
   Blend direction = standardised(judge, out.noisy);
@@ -147,8 +150,7 @@ Selected select(const Judge& judge, const SelectOptions& options) {
   direction.scale(spread);
   out.blend = between(out.clean, direction, c, k);
 
-  const double cautious = judge.temperature(out.blend, {}, 1);
-  const double sure = judge.temperature(out.blend, out.noisy.noise, cautious);
+  const auto [cautious, sure] = judge.temperatures(out.blend, out.noisy.noise);
   const double evenness = k * *std::min_element(wrong.begin(), wrong.end()) /
                           std::accumulate(wrong.begin(), wrong.end(), 1e-9);
   const double s = evenness * evenness * ramp(unexplained * gain, kTuning.sure_gain);

@@ -31,8 +31,9 @@ struct Selected {
 
 struct SelectOptions {
   bool allow_noise = true;
-  Vector allowed;      // 0 for each of the first candidates that is to have no share.
-  Index sigmoid = -1;  // The number of S, if there is one.
+  bool is_last = true;  // If more candidates are to come, the model itself is not needed.
+  Vector allowed;       // 0 for each of the first candidates that is to have no share.
+  Index sigmoid = -1;   // The number of S, if there is one.
   // What a blend would gain, in nats, by bending columns. That much of g is no sign of noise.
   std::function<double(const Blend&)> gain_of_a_curve;
   const Selected* earlier = nullptr;  // The choice among the first candidates, to go on from.

@@ -12,15 +12,16 @@ namespace halfspaces::fitting {
 
 Indices order_of(const Keys& keys) {
   int bits = 1;
-  while ((std::size_t{1} << bits) < keys.size()) ++bits;
-  Indices next((std::size_t{1} << bits) + 1), order(keys.size());
+  while ((std::size_t{2} << bits) < keys.size()) ++bits;
+  std::vector<std::uint32_t> next((std::size_t{1} << bits) + 1);
+  Indices order(keys.size());
   for (std::uint64_t key : keys) ++next[(key >> (64 - bits)) + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
   for (Index i = 0; i < size_of(keys); ++i) order[next[keys[i] >> (64 - bits)]++] = i;
   return order;
 }
 
-void Features::check(const Execution& how) const {
+const Features& Features::checked(const Execution& how) const {
   if (rows_ < 1 || cols_ < 1 || cols_ > std::numeric_limits<std::int32_t>::max()) {
     throw Error(Errc::invalid_argument, "X needs at least one row, and 1 to 2^31 - 1 columns");
   }
@@ -28,6 +29,7 @@ void Features::check(const Execution& how) const {
     throw Error(Errc::invalid_argument, "X has no data");
   }
   is_sparse_ ? check_csr(sparse_, how.poll) : check_finite(dense_, how);
+  return *this;
 }
 
 Index Features::entries(Selection chosen) const {

@@ -52,7 +52,7 @@ class Features {
   const CsrMatrix* sparse() const { return is_sparse_ ? &sparse_ : nullptr; }
 
   // Throws for a bad shape, a bad index or a value that is not finite.
-  void check(const Execution& how) const;
+  const Features& checked(const Execution& how) const;
 
   // Calls visit(i, row) for the i-th chosen row, as an array of float or of double.
   template <class Visit>

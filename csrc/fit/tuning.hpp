@@ -12,6 +12,8 @@ struct Tuning {
   double sentinel_gap = 12;
   // Sentinels are clipped at this many spreads, or one would outweigh the rest.
   double sentinel_limit = 50;
+  // Any entry is clipped here, which keeps sums of squares within float32.
+  double largest_entry = 1e4;
   // Rows beyond this many spreads, lengths or weights are damped, or one would throw a descent.
   double bulk = 4;
   // In squared spreads. It keeps a column that is rarely set from being blown up.
@@ -23,9 +25,8 @@ struct Tuning {
   double shrinkage = 6;
   // Below this it falls as its square, or many rows could not use nearly collinear columns.
   double slight_shrinkage = 0.03;
-  // A sparse column counts as set in so many more rows, and so large a share more. Rare words
-  // would otherwise be as strong as common ones.
-  double extra_rows = 20, extra_density = 0.002;
+  // A sparse column counts as set in so many more rows, or rare words would be as strong as common.
+  double extra_rows = 20;
   // Sparse columns whose entries differ in size by less than this keep their ratio, as TF-IDF
   // means.
   double meant_ratio = 3;
@@ -46,13 +47,15 @@ struct Tuning {
   // Candidates. Widths are in standard deviations of the score.
   // A narrow loss has false minima, so every descent starts with this width.
   double warm_up_width = 0.5;
-  // The wide candidates resist an adversary. The narrow ones, this many times so, fit sharp
-  // boundaries. The ridge's priors on the log-odds grow by the same factor, from the last number.
-  double width = 1.0 / 3, narrowing = 4, ridge_prior = 0.75;
+  // The wide candidates resist an adversary, and those this many times narrower fit sharp
+  // boundaries.
+  double width = 1.0 / 3, narrowing = 4;
   // Rows for each parameter above which a descent need not stop short to avoid overfitting.
   double plenty = 50;
   // The discriminant is shrunk by this times the columns for each row, or it would overfit.
   double discriminant_shrinkage = 3;
+  // Of a direction's variance that may lie between the classes; 1 would divide by 0.
+  double most_between = 0.95;
   // A second set of class means weakens the rarest sparse columns so many times more, for text
   // whose rare words say no more than its common ones.
   double rare_shrinkage = 5;
@@ -60,8 +63,8 @@ struct Tuning {
   // A step is pace * sigma^2 / mean squared norm. Many classes and sparse rows learn too slowly at
   // the first of these.
   double pace = 1.3, multiclass_pace = 4, sparse_pace = 8;
-  // With plenty of rows, steps grow by up to so much, until a model can travel so far.
-  double most_boost = 8, least_travel = 4;
+  // With plenty of rows, steps grow until a model can travel this far, or narrow ones would stall.
+  double least_travel = 4;
   // In widths a pass. Longer steps only add noise.
   double most_travel = 100;
 
@@ -100,10 +103,11 @@ struct Tuning {
   // A single fold has about this many rows times classes. If that is less than this share of the
   // rows, they are not worth a copy of each candidate that sees them too.
   double held_out_scores = 16000, spare_share = 0.101;
-  // A stage visits at least this many rows, unless that is over so many passes.
-  double visits = 8000, most_epochs = 200;
-  // Where the minimisers stop: in nats, or after so many rounds.
-  double tolerance = 0.002, blend_rounds = 200, ridge_rounds = 30, distributed_rounds = 12;
+  // A stage visits at least this many rows, in at least so many steps.
+  double visits = 8000, least_steps = 300;
+  // The steepness from which a minimiser starts. It stops at gains of so many nats, or after so
+  // many rounds; that of a blend runs up to so many such legs.
+  double start_steepness = 2, tolerance = 0.002, rounds = 24, legs = 12;
   // Candidates with a smaller share of the first blend are left out of the second.
   double least_share = 0.02;
   // Up to this many classes get a noise matrix.
@@ -111,14 +115,9 @@ struct Tuning {
   // Of the columns with this skewness, this many are tried for a curve.
   double skewed = 0.5, skewed_columns = 16;
 
-  // A stream's model is the mean of its iterates over about the latest part in this many.
-  double recency = 6;
-
-  // These follow from the others.
-  double largest_entry = 1e4;
-  double block_values = resident_values / 16, visit_values = resident_values / 2;
-  double most_between = 0.95, warm_up_share = 0.4, least_steps = 300, start_steepness = 2;
-  double ridge_tolerance = 10 * tolerance, blend_tolerance = tolerance;
+  // Not of the fit of arrays: the rounds of a stage on a cluster, and a stream's model is the mean
+  // of its iterates over about the latest part in this many.
+  double distributed_rounds = 12, recency = 6;
 };
 
 inline constexpr Tuning kTuning;

@@ -26,21 +26,30 @@ struct Location {
 // count. Other far values may be a real tail, so the limit leaves them as they are.
 Location locate(const double* sorted, Index n, bool centred, Vector& far_first) {
   const double centre = centred ? sorted[(n - 1) / 2] : 0;
+  const auto is_near = [&](double value) { return distance(value, centre) == 0; };
+  const double* middle = std::lower_bound(sorted, sorted + n, centre);
+  const Index count = (std::partition_point(sorted, middle, std::not_fn(is_near)) - sorted) +
+                      (sorted + n - std::partition_point(middle, sorted + n, is_near));
+  Index low = 0, high = n - 1, sentinels = 0;
   far_first.clear();
-  for (Index low = 0, high = n - 1; low <= high;) {
-    const double below = distance(sorted[low], centre), above = distance(sorted[high], centre);
-    if (below == 0 && above == 0) break;
-    far_first.push_back(below > above ? (++low, below) : (--high, above));
-  }
-  const Index count = size_of(far_first);
-  Index sentinels = 0;
-  for (Index at = 2; at < std::min(count, n / 4); ++at) {
-    const double last = far_first[at - 1];
-    if (last == far_first[at - 2] && last > kTuning.sentinel_gap * far_first[at]) sentinels = at;
+  const auto furthest = [&](Index rank) {
+    while (size_of(far_first) <= rank) {
+      const double below = distance(sorted[low], centre), above = distance(sorted[high], centre);
+      low += below > above, high -= below <= above, far_first.push_back(std::max(below, above));
+    }
+    return far_first[rank];
+  };
+  // Up to a quarter of the values can be sentinels, and mostly none is far enough out.
+  const double inner =
+      std::max(distance(sorted[n / 4], centre), distance(sorted[n - 1 - n / 4], centre));
+  for (Index at = 2; at < std::min(count, n / 4) && furthest(at - 2) > kTuning.sentinel_gap * inner;
+       ++at) {
+    const double last = furthest(at - 1);
+    if (last == furthest(at - 2) && last > kTuning.sentinel_gap * furthest(at)) sentinels = at;
   }
   if (count == 0) return {centre, 0, kTuning.largest_entry};
   const double spread =
-      far_first[sentinels + Index((1 - kTuning.spread_level) * (count - sentinels))];
+      furthest(sentinels + Index((1 - kTuning.spread_level) * (count - sentinels)));
   if (sentinels == 0) return {centre, spread, kTuning.largest_entry};
   return {centre, spread, std::min(kTuning.sentinel_limit, far_first[sentinels - 1] / spread / 2)};
 }
@@ -51,7 +60,7 @@ void locate_columns(const Features& X, const Indices& rows, bool centred, Whiten
   const Index d = X.cols(), lanes = HALFSPACES_KERNELS(fit_kernels).width / 2;
   // One less than a power of two, which the sorting network needs, has a median.
   Index size = 32;
-  while (size < kTuning.pilot_rows && 2 * size * d <= kTuning.pilot_values) size *= 2;
+  while (size < kTuning.pilot_rows && 8 * size * d <= kTuning.pilot_values) size *= 2;
   const Index n = std::min(size - 1, size_of(rows)), groups = (d + lanes - 1) / lanes;
   while (size / 2 >= n) size /= 2;
   Vector pilot(groups * size * lanes, HUGE_VAL), column(n), scratch;
@@ -171,7 +180,8 @@ Whitener whiten_dense(const Sample& sample, const Features& X, const Indices& ro
   ignore_rounding_errors(sample, columns, sums, out.factor);
 
   std::vector<float> spreads(d, 1);
-  const double count = std::clamp(kTuning.pilot_values / d, kTuning.pilot_rows, kTuning.many_rows);
+  const double count =
+      std::clamp(4 * kTuning.pilot_values / d, kTuning.low_rank, 2 * kTuning.pilot_rows);
   const double weight = bulk_rows(X, rows, count, out, spreads, &sums).weight;
   for (Index j = 0; j < d; ++j) {
     const double mean = options.centred ? sums[j] / weight : 0;
@@ -230,7 +240,7 @@ Whitener whiten_sparse(const Sample& sample, const Vector& sizes, Index n_rows,
   if (filled > 0) {
     const Indices head(columns.begin(), columns.begin() + filled);
     const Indices rows =
-        sample.rows_at(sample.some(std::max(kTuning.block_values / filled, kTuning.pilot_rows)));
+        sample.rows_at(sample.some(std::max(kTuning.pilot_values / filled, kTuning.pilot_rows)));
     const Vector values = sample.table.X.columns(selection_of(rows), head);
     Keys keys;
     for (Index position : sample.some(size_of(rows)))
@@ -246,14 +256,13 @@ Whitener whiten_sparse(const Sample& sample, const Vector& sizes, Index n_rows,
   Vector sorted(logs);
   std::nth_element(sorted.begin(), sorted.begin() + sorted.size() / 2, sorted.end());
   const double typical = std::exp(sorted.empty() ? 0 : sorted[sorted.size() / 2]);
-  const double extra = kTuning.extra_density + kTuning.extra_rows / n_rows;
+  const double extra = kTuning.extra_rows / n_rows;
   for (Index k = 0; k < size_of(rest); ++k) {
     const double size = std::exp(logs[k]), density = sizes[2 * rest[k]] / n_rows;
     const double ordinary =
         std::clamp(typical / size, 1 / kTuning.meant_ratio, kTuning.meant_ratio);
     const double entry = 1 / std::sqrt(density + extra * ordinary * ordinary);
     typical_sizes.push_back(size), factors.push_back(entry / size);
-    out.limit.push_back(kTuning.largest_entry * entry);
     out.variances.push_back(density * entry * entry);
   }
   for (Index k = 0; k < filled; ++k) typical_sizes.push_back(0);

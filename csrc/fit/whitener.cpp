@@ -102,7 +102,7 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
 
   in_parts(rows, typical, how, [&](Index first, Selection part) {
     const Index* offsets = &out.offsets[first];
-    const double *factor = by.factor.data(), *limit = by.limit.data();
+    const double *factor = by.factor.data(), *limit = by.limit.data(), largest = by.unseen_limit;
     Dense head(part.count, filled);
     Vector raw(filled);
     std::vector<char> clipped(part.count);
@@ -111,7 +111,7 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
       const std::int32_t place = places[j];
       if (place >= filled) {
         double z = value * factor[place];
-        if (std::fabs(z) > limit[place]) z = std::copysign(limit[place], z), clipped[i] = true;
+        if (std::fabs(z) > largest) z = std::copysign(largest, z), clipped[i] = true;
         values[at] = static_cast<float>(z), columns[at++] = place;
       } else if (place >= 0) {
         raw[place] = value;
@@ -179,7 +179,7 @@ void Whitener::extend(const Indices& more) {
   for (Index j : more) {
     if (!is_sparse || places[j] >= 0) continue;
     places[j] = static_cast<std::int32_t>(columns.size());
-    columns.push_back(j), factor.push_back(unseen_factor), limit.push_back(unseen_limit);
+    columns.push_back(j), factor.push_back(unseen_factor);
     variances.push_back(0), penalties.push_back(1);
   }
 }

@@ -54,7 +54,8 @@ struct Whitener {
   Indices columns;
   Vector centre, factor, limit;
   Rotation rotation;
-  double unseen_factor = 0, unseen_limit = 0;  // For a sparse column that has not yet occurred.
+  double unseen_factor = 0;  // For a sparse column that has not yet occurred.
+  double unseen_limit = 0;   // The limit of that one, and of all columns that are not centred.
   double squared_norm = 1, plain_squared_norm = 1;  // A row's mean, after and before the rotation.
 
   // Of each whitened coordinate: its variance, and what its squared weight adds to the squared
