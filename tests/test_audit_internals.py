@@ -29,9 +29,9 @@ def test_the_dual_solution_is_the_posterior_mode(monkeypatch):
         return (prior + np.sum(matrix**2)) / 2 - logs[np.arange(40), truth].sum()
 
     prior = np.array(tuning.SCALAR_MEANS), np.array(tuning.SCALAR_VARIANCES[:3])
-    found = correction._solve(features @ features.T, terms, prior, truth)
+    scalars, dual, _ = correction._solve(features @ features.T, terms, prior, truth)
     expected = minimize(loss, np.zeros(15)).x
-    assert_allclose(np.r_[found.scalars, (features.T @ found.dual).ravel()], expected, atol=1e-4)
+    assert_allclose(np.r_[scalars, (features.T @ dual).ravel()], expected, atol=1e-4)
 
 
 def test_greedy_picks_match_a_full_update_of_the_covariance():
@@ -48,7 +48,7 @@ def test_greedy_picks_match_a_full_update_of_the_covariance():
         expected.append(j := gains.argmax())
         C = C - np.outer(C[j], C[j]) / totals[j]
     pool = Shortlist(np.arange(60), np.arange(60), u, z, codes, doubt)
-    assert_array_equal(pool._most_telling(60, 10), expected)
+    assert_array_equal(pool._most_informative(np.arange(60), 10), expected)
 
 
 @pytest.mark.parametrize("block", [1 << 20, 100])

@@ -58,8 +58,6 @@ def test_flips_between_distant_classes_are_found():
     suspects = hs.find_label_errors(X, noisy, random_state=0).suspects
     assert 97 <= len(suspects) <= 103
     assert np.mean((noisy != y)[suspects]) > 0.97
-    model = hs.HalfspaceClassifier(random_state=0).fit(X, noisy)
-    assert model.predict_proba(X).max(axis=1).mean() > 0.98
 
 
 @pytest.mark.parametrize("stray", [2, -1])

@@ -276,10 +276,7 @@ def test_the_example_gains_from_its_sheets():
     assert verified - given > 0.6 * (best - given)
 
 
-NO_GAIN = pytest.mark.xfail(reason="the plain fit is 99% right, and these seeds tie", strict=True)
-
-
-@pytest.mark.parametrize(("rate", "m"), [pytest.param(0.15, 50, marks=NO_GAIN), (0.3, 100)])
+@pytest.mark.parametrize(("rate", "m"), [(0.15, 50), (0.3, 100)])
 def test_a_small_batch_does_no_harm_where_the_noise_is_random(rate, m):
     gains = []
     for seed in range(6):

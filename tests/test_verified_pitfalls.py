@@ -24,6 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import halfspaces as hs
 from halfspaces._audit import evidence
+from halfspaces._audit.batch import systematic_sample
 from halfspaces._input.memory import usable_memory
 
 
@@ -74,13 +75,13 @@ def test_complaints_among_random_checks_do_not_inflate_the_rate(seed):
     assert model().fit(X, y, verified=verified).score(X, X[:, 0] > 0) > 0.93
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 2, 10])
 def test_a_reviewer_who_slips_does_not_spoil_clean_labels(seed):
     X = np.random.default_rng(seed).normal(size=(5000, 5))
     y = X[:, 0] > 1.3
     verified = at(range(300), y ^ (np.arange(5000) < 15))
     plain = model().fit(X, y).score(X, y)
-    assert model().fit(X, y, verified=verified).score(X, y) > plain - 0.005
+    assert model().fit(X, y, verified=verified).score(X, y) > plain - 0.002
     assert hs.find_label_errors(X, y, 0, verified=verified).noise_rate_interval[0] == 0
 
 
@@ -107,12 +108,13 @@ def test_a_mapping_is_refused_in_cross_validation(digits):
         cross_val_score(model(), frame.to_numpy(), y, cv=3, params=params, error_score="raise")
 
 
+@pytest.mark.parametrize("m", [20, 200])
 @pytest.mark.parametrize("seed", range(4))
-def test_with_two_classes_checks_on_the_wrong_rows_are_refused_or_harmless(seed):
+def test_with_two_classes_checks_on_the_wrong_rows_are_refused_or_harmless(seed, m):
     X, y, truth = tilted(2000, 0.3, seed)
     try:
         with warnings.catch_warnings(action="ignore"):
-            shifted = model().fit(X, y, verified=at(range(200), np.roll(truth, 3)))
+            shifted = model().fit(X, y, verified=at(range(m), np.roll(truth, 3)))
     except ValueError as error:
         assert "matched to the wrong rows" in str(error)
         return
@@ -215,6 +217,42 @@ def test_the_report_says_when_to_stop():
     assert (checks, found) == (300, wrong[:300].sum())
     assert remaining == pytest.approx(wrong[300:].sum(), rel=0.2)
     assert ahead == pytest.approx(wrong[report.next_batch(100)].sum(), abs=15)
+
+
+def test_the_sample_among_batches_is_recognised_though_rows_were_skipped():
+    X, y, truth = tilted(3000)
+    rng, rows = np.random.default_rng(0), np.zeros(0, int)
+    for _ in range(4):
+        batch = hs.find_label_errors(X, y, 0, verified=at(rows, truth)).next_batch(100)[:60]
+        rows = np.r_[rows, batch[rng.random(60) < 0.8]]
+    sample = systematic_sample(np.isin(np.arange(3000), rows))[0]
+    assert len(sample) == pytest.approx(len(rows) / 5, rel=0.3)
+    for others in range(200), range(0, 3000, 10), rng.choice(3000, 200), range(3000):
+        assert len(systematic_sample(np.isin(np.arange(3000), others))[0]) == 0
+
+
+def test_true_score_is_not_misled_by_the_hard_rows_of_a_batch():
+    errors = []
+    for seed in range(10):
+        X, _, truth = tilted(3000, seed=seed)
+        y = truth ^ (np.random.default_rng(seed).random(3000) < 0.1)
+        predicted = X[:, 0] + X[:, 1] / 3 > 0
+        rows = hs.find_label_errors(X, y, seed).next_batch(400)
+        found = hs.metrics.true_score(y, predicted, verified=at(rows, truth))
+        assert found.interval[0] < np.mean(predicted == truth) < found.interval[1]
+        errors.append(found.value - np.mean(predicted == truth))
+    assert abs(np.mean(errors)) < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_complaints_beside_a_batch_do_not_inflate_the_rate(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(4000, 10))
+    truth = rng.logistic(size=len(X)) < 2 * X[:, 0]
+    y = truth ^ (rng.random(len(X)) < 0.08)
+    rows = np.r_[hs.find_label_errors(X, y, 0).next_batch(100), np.flatnonzero(y != truth)[:100]]
+    assert hs.find_label_errors(X, y, 0, verified=at(rows, truth)).noise_rate < 0.3
+    assert model().fit(X, y, verified=at(rows, truth)).score(X, X[:, 0] > 0) > 0.93
 
 
 def test_excluded_rows_do_not_come_back():

@@ -236,6 +236,25 @@ def test_pipelines_and_cross_validation(argument):
         assert fitted.score(X, chances.argmax(axis=1)) > 0.85
 
 
+def test_votes_whose_index_was_lost_in_a_pipeline_do_not_pass_silently():
+    X, _, truth, wide = crowd()
+    order = np.random.default_rng(0).permutation(len(X))
+    shuffled, pipeline = pd.DataFrame(X).iloc[order], make_pipeline(StandardScaler(), model())
+    for votes in long(wide), pd.DataFrame(wide):
+        with pytest.raises(ValueError, match="matched to the wrong rows"):
+            pipeline.fit(shuffled, truth[order], halfspaceclassifier__votes=votes)
+        with pytest.warns(UserWarning) as caught:
+            pipeline.fit(shuffled, None, halfspaceclassifier__votes=votes)
+        assert "matched to the wrong rows" in str(caught[0].message)
+
+
+def test_a_class_that_is_never_the_likeliest_keeps_its_probability():
+    X = crowd()[0]
+    soft = np.c_[0.8 * (X[:, 0] > 0), 0.8 * (X[:, 0] <= 0), np.full(len(X), 0.2)]
+    fitted = model().fit(X, None, soft_labels=soft)
+    assert fitted.predict_proba(X)[:, 2].mean() == pytest.approx(0.2, abs=0.03)
+
+
 def test_minus_one_is_a_class_only_beside_one_in_y():
     X, _, truth, wide = crowd(n=150)
     snorkel = np.nan_to_num(wide, nan=-1).astype(int)

@@ -28,19 +28,21 @@ def chance_aligned(
     """
     labels = evidence.codes[verified.rows]
     m, wrong = len(labels), labels != verified.codes
-    if wrong.sum() < tuning.FEW_VERIFIED_ROWS:
+    if not wrong.any():
         return 1.0
+    matches = np.bincount(verified.codes, minlength=len(evidence.noise))[labels] / m  # By chance.
     # In standard errors: how far the checked rows rank above all, and the wrong above the right.
     tilt = (suspicion.mean() - 0.5) * np.sqrt(12 * m)
-    gap = np.corrcoef(suspicion, wrong)[0, 1] * np.sqrt(m)
+    terms = (suspicion - suspicion.mean()) * (wrong - 1 + matches)
+    gap = terms.sum() / np.sqrt(terms @ terms + 1e-12)
     if max(tilt, gap, (tilt + gap) / np.sqrt(2)) > _STANDARD_ERRORS:
         return 1.0
 
-    agreement = 1 - wrong.mean()
-    by_chance = np.bincount(labels, minlength=len(evidence.noise))[verified.codes].mean() / m
+    agreement, by_chance = 1 - wrong.mean(), matches.mean()
     margin = _STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / m)
     is_learnt = fitted > (1 - tuning.LEAST_RELATION) * guessed
-    if agreement <= by_chance + margin and not is_learnt and predicts_labels(evidence):
+    is_chance = agreement <= by_chance + margin and wrong.sum() >= tuning.FEW_VERIFIED_ROWS
+    if is_chance and not is_learnt and predicts_labels(evidence):
         finding = (
             f"verified may be matched to the wrong rows: {agreement:.0%} of the checks agree "
             f"with y, where chance gives {by_chance:.0%}, and the features do not explain them. "
@@ -53,4 +55,5 @@ def chance_aligned(
             raise ValueError(finding)
         if fitted < guessed and agreement < by_chance + margin / _STANDARD_ERRORS:
             warnings.warn(f"{finding}. They count for little.", UserWarning, stacklevel=5)
-    return float(expit(fitted - guessed - tuning.TRUST_NATS))
+    needed = tuning.SIGNIFICANT_NATS if is_chance else tuning.TRUST_NATS
+    return float(expit(fitted - guessed - needed))

@@ -1,14 +1,16 @@
 """Picks the rows that are most worth checking next.
 
 Most come from a pool that is drawn by the chance of a wrong label, so checking them finds errors.
-From the pool, each pick is the row whose true class would say most about the pool's doubtful rows,
-under the prior of `correction.py`. The others are spread evenly over all rows, for the interval.
+From the pool, each pick is the row whose true class would say most about the pool's uncertain rows,
+under the prior of `correction.py`. The others are a systematic sample of all rows, taken in an
+order that depends on their positions alone, so that it can be recognised among the checks later.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import rel_entr
 
 from halfspaces._audit import tuning
 from halfspaces._audit.directions import Directions, dense
@@ -16,7 +18,23 @@ from halfspaces._audit.evidence import Evidence
 from halfspaces._typing import Array, Matrix
 
 _GOLDEN = (5**0.5 - 1) / 2
-_LEAST_CURVATURE = 0.01  # Keeps the noise of a row without doubt finite.
+_LEAST_CURVATURE = 0.01  # Keeps the noise of a row of certain class finite.
+
+
+def systematic_sample(checked: Array) -> tuple[Array, Array]:
+    """Of the fixed order, the start that has been checked, if any, and the rows that come next.
+
+    That start ends where the share of checked rows drops. Reviewers may have skipped some of it.
+    """
+    # Multiples of the golden ratio fill the unit interval evenly, however many are taken.
+    order = np.argsort(_GOLDEN * np.arange(1, len(checked) + 1) % 1)
+    n, ends = len(order), np.r_[0, np.flatnonzero(checked[order]) + 1]
+    k, m = np.arange(len(ends)), len(ends) - 1
+    counts = np.stack([k, ends - k, m - k, n - ends - m + k])  # Checked or not, before and after.
+    expected = np.stack([ends * m, ends * (n - m), (n - ends) * m, (n - ends) * (n - m)]) / n
+    gains = rel_entr(counts, expected).sum(axis=0) * (k > expected[0])
+    end = ends[gains.argmax()] if gains.max() > tuning.SIGNIFICANT_NATS else 0
+    return order[:end][checked[order[:end]]], np.roll(order, -end)
 
 
 @dataclass(frozen=True)
@@ -24,7 +42,7 @@ class Shortlist:
     """What a report keeps, so that it can pick a batch of any size without X."""
 
     by_chance: Array  # The unverified rows, in the order of a draw by the chance of a wrong label.
-    evenly: Array  # The same, in an order whose every start covers all degrees of suspicion.
+    evenly: Array  # The same, in the order of the systematic sample.
     # Of the first rows of `by_chance`:
     directions: Matrix
     scores: Array
@@ -43,65 +61,52 @@ class Shortlist:
         rows = np.flatnonzero(unverified)
         chance = np.maximum(1 - evidence.own(probabilities)[rows], 1e-12)
         by_chance = rows[np.argsort(rng.exponential(size=len(rows)) / chance)]
-        # Multiples of the golden ratio fill the unit interval evenly, however many are taken.
-        places = (rng.random() + _GOLDEN * np.arange(len(rows))) % 1
-        evenly = rows[np.argsort(chance, kind="stable")[np.argsort(np.argsort(places))]]
+        evenly = systematic_sample(~unverified)[1]
         pool = by_chance[: tuning.LARGEST_POOL]
         return cls(
             by_chance,
-            evenly,
+            evenly[unverified[evenly]],
             np.zeros((len(pool), 0), np.float32) if directions is None else directions.take(pool),
             evidence.standardised(pool).astype(np.float32),
             evidence.codes[pool],
             1 - np.sum(probabilities[pool] ** 2, axis=1),
         )
 
-    def without(self, rows: Array) -> Self:
-        kept = ~np.isin(self.by_chance, rows)
-        pool = np.flatnonzero(kept[: len(self.codes)])
-        return replace(
-            self,
-            by_chance=self.by_chance[kept],
-            evenly=self.evenly[~np.isin(self.evenly, rows)],
-            directions=self.directions[pool],
-            scores=self.scores[pool],
-            codes=self.codes[pool],
-            doubt=self.doubt[pool],
-        )
-
-    def pick(self, n: int) -> Array:
-        n = min(n, len(self.by_chance))
-        spread = self.evenly[: int(tuning.EVEN_SHARE * n)]
+    def pick(self, n: int, skipped: Array) -> Array:
+        places = np.flatnonzero(~np.isin(self.by_chance, skipped))
+        n = min(n, len(places))
+        spread = self.evenly[~np.isin(self.evenly, skipped)][: int(tuning.EVEN_SHARE * n)]
         # The most informative rows of the pool come first, and then any others by their chance.
-        size = min(tuning.POOL_PER_PICK * n, len(self.codes), len(self.by_chance) // 2)
-        ranked = np.r_[self.by_chance[self._most_telling(size, min(n, size // 2))], self.by_chance]
+        pool = places[places < len(self.codes)][: min(tuning.POOL_PER_PICK * n, len(places) // 2)]
+        ranked = self.by_chance[np.r_[self._most_informative(pool, min(n, len(pool) // 2)), places]]
         ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
-        picks: Array = np.r_[ranked[~np.isin(ranked, spread)][: n - len(spread)], spread]
-        return picks
+        others = ranked[~np.isin(ranked, spread)][: n - len(spread)]
+        # Mixed in, so that a batch that is left unfinished has its share of both.
+        return np.insert(others, np.linspace(0, len(others), len(spread), False, dtype=int), spread)
 
-    def _most_telling(self, size: int, n: int) -> Array:
-        """Greedy reduction of the doubt-weighted variance of the first `size` rows' logits.
+    def _most_informative(self, pool: Array, n: int) -> Array:
+        """Greedy reduction of the variance of the pool's logits, weighted by their curvature w.
 
-        With C their covariance, row j removes Σᵢ doubtᵢ Cᵢⱼ² / (Cⱼⱼ + noiseⱼ) from the others. Each
+        With C their covariance, row j removes Σᵢ wᵢ Cᵢⱼ² / (Cⱼⱼ + noiseⱼ) from the others. Each
         pick subtracts one outer product from C, which is kept as kernel - factors.T @ factors.
         """
-        z, u, codes = self.scores[:size], self.directions[:size], self.codes[:size]
+        z, u, codes = self.scores[pool], self.directions[pool], self.codes[pool]
         for_z, for_e, for_u = tuning.MATRIX_VARIANCES[-1]
         kernel = for_u * dense(u @ u.T) + for_z / z.shape[1] * (z @ z.T) + tuning.OFFSET_VARIANCE
         kernel += np.float32(for_e) * (codes[:, None] == codes)
-        doubt = self.doubt[:size].astype(np.float32)
-        noise = 1 / (doubt / 2 + _LEAST_CURVATURE)
-        # Cⱼⱼ, and Σᵢ doubtᵢ Cᵢⱼ² with row j itself included.
-        variance, reach = np.diag(kernel).copy(), kernel**2 @ doubt
-        factors, picks = np.zeros((n, size), np.float32), np.zeros(n, np.intp)
+        w = self.doubt[pool].astype(np.float32)
+        noise = 1 / (w / 2 + _LEAST_CURVATURE)
+        # Cⱼⱼ, and Σᵢ wᵢ Cᵢⱼ² with row j itself included.
+        variance, reach = np.diag(kernel).copy(), kernel**2 @ w
+        factors, picks = np.zeros((n, len(pool)), np.float32), np.zeros(n, np.intp)
         for k in range(n):
-            gain = (reach - doubt * variance**2) / (variance + noise)
+            gain = (reach - w * variance**2) / (variance + noise)
             gain[picks[:k]] = -np.inf
             j = picks[k] = gain.argmax()
             earlier = factors[:k]
             covariances = kernel[j] - earlier[:, j] @ earlier
             factors[k] = new = covariances / np.sqrt(variance[j] + noise[j])
-            pulled = kernel @ (doubt * new) - (earlier @ (doubt * new)) @ earlier
-            reach += new * (new * (doubt @ new**2) - 2 * pulled)
+            pulled = kernel @ (w * new) - (earlier @ (w * new)) @ earlier
+            reach += new * (new * (w @ new**2) - 2 * pulled)
             variance -= new**2
-        return picks
+        return np.asarray(pool[picks])

@@ -1,37 +1,34 @@
 """Decides how far to believe the checks, and combines them with the labels.
 
-The checks may favour wrong rows, a few may be slips, and all may have been matched to the wrong
+The checks may include complaints, a few may be slips, and all may have been matched to the wrong
 rows. Each explanation is weighed by how well it predicts every check from the others.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
 from halfspaces._audit import tuning
 from halfspaces._audit.alignment import chance_aligned
+from halfspaces._audit.batch import systematic_sample
 from halfspaces._audit.correction import learnt_classes, log_likelihood
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.evidence import Evidence, Rows, blocks, normalised, ranks
 from halfspaces._audit.identifiable import from_labels_alone
 from halfspaces._audit.interval import TAIL, noise_rate_interval
-from halfspaces._audit.selection import how_picked
+from halfspaces._audit.selection import selection_bias
 from halfspaces._audit.verified import Verified
 from halfspaces._typing import Array
 
 
-@dataclass(frozen=True)
-class Weighed:
-    probabilities: Array  # (n, K): each row's true class, given everything.
-    interval: Callable[[], tuple[float, float]]  # Works out that of the noise rate.
-
-
 def weigh_checks(
     evidence: Evidence, directions: Directions | None, verified: Verified, rng: np.random.Generator
-) -> Weighed:
-    """The verified rows must have positive weight."""
+) -> tuple[Array, Callable[[], tuple[float, float]]]:
+    """Each row's true class, (n, K), and what works out the noise rate's interval.
+
+    The verified rows must have positive weight.
+    """
     (n_rows, n_classes), codes = evidence.logs.shape, evidence.codes
     rows, said = verified.rows, verified.codes
     wrong, certain = said != codes[rows], said[:, None] == np.arange(n_classes)
@@ -40,17 +37,19 @@ def weigh_checks(
     if wrong.all():  # Corrections alone do not say how common errors are.
         table = evidence.for_all(alone)
         table[rows] = certain
-        return Weighed(table, lambda: (float(known), 1.0))
+        return table, lambda: (float(known), 1.0)
 
     some = rng.permutation(len(rows))[: tuning.MOST_VERIFIED_ROWS]
     table = learnt_classes(evidence, directions, rows[some], said[some])
     suspicion = evidence.for_all(lambda part: 1 - evidence.own(alone(part), part))
-    # What `next_batch` goes by: the chance of a wrong label and the doubt about the class, both
+    # What `next_batch` goes by: the chance of a wrong label and the class's uncertainty, both
     # before and after the checks.
-    doubt = evidence.for_all(lambda part: -np.sum(evidence.probabilities(part) ** 2, axis=1))
-    measures = suspicion, doubt, -evidence.own(table), -np.einsum("ik,ik->i", table, table)
+    gini = evidence.for_all(lambda part: -np.sum(evidence.probabilities(part) ** 2, axis=1))
+    measures = suspicion, gini, -evidence.own(table), -np.einsum("ik,ik->i", table, table)
     places = [ranks(each, evidence.weights, rng)[rows] for each in measures]
-    picked = how_picked(np.column_stack(places), wrong)
+    in_sample = np.isin(rows, systematic_sample(np.isin(np.arange(n_rows), rows))[0])
+    chance = 1 - evidence.own(table[rows], rows)
+    bias, least_rate = selection_bias(np.column_stack(places), wrong, chance, in_sample)
 
     def tilted(chances: Array, part: Rows, factor: float) -> Array:
         """With the odds that the label is wrong multiplied by `factor`."""
@@ -58,7 +57,7 @@ def weigh_checks(
 
     # Two guides to the checked rows' classes, the other checks and the labels alone, with each
     # rate of slips.
-    guides = np.stack([table[rows], tilted(evidence.posterior(rows), rows, picked.favoured)])
+    guides = np.stack([table[rows], tilted(evidence.posterior(rows), rows, bias)])
     slips = np.array(tuning.SLIP_RATES)[:, None, None]
     reviewers = np.where(certain, 1 - slips, slips / (n_classes - 1))
     chances = np.einsum("gik,sik->gsi", guides, reviewers)
@@ -71,15 +70,16 @@ def weigh_checks(
 
     # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
     # should many corrections with only a row or two that was right.
-    n_blind = np.sum(~wrong) + min(np.sum(wrong) / picked.favoured, np.sum(~wrong) ** 2)
+    n_blind = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
     share = aligned * shares[0].sum() * -np.expm1(-n_blind / tuning.FEW_VERIFIED_ROWS)
     for part in blocks(n_rows, n_classes):
-        table[part] = share * tilted(table[part], part, 1 / picked.favoured)
+        table[part] = share * tilted(table[part], part, 1 / bias)
         table[part] += (1 - share) * evidence.posterior(part)
     predicted = 1 - evidence.own(table)
     weights = shares[:, :, None] / np.maximum(chances, 1e-300)
     believed = np.einsum("gsi,gik,sik->ik", weights, guides, reviewers)
-    table[rows] = aligned * normalised(believed + 1e-12 * certain) + (1 - aligned) * guides[1]
+    kept = aligned if wrong.sum() >= tuning.FEW_VERIFIED_ROWS else 1  # A few can do little harm.
+    table[rows] = kept * normalised(believed + 1e-12 * certain) + (1 - kept) * guides[1]
 
     def interval() -> tuple[float, float]:
         low, high = noise_rate_interval(evidence, verified, suspicion, predicted, rng)
@@ -87,7 +87,7 @@ def weigh_checks(
             return low, high
         # Slips can be told from errors only where the labels alone are a plausible guide.
         slip = softmax(logs[1]) @ tuning.SLIP_RATES if shares[1].sum() > TAIL else 0
-        low = min(low, max(picked.least_rate, known))
+        low = min(low, max(least_rate, known))
         return float(np.clip(low - slip * (1 - 2 * low), 0, low)), high
 
-    return Weighed(table, interval)
+    return table, interval

@@ -15,7 +15,6 @@ against a wide one.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import lapack
@@ -32,13 +31,6 @@ _CURVATURE = 0.25
 _STEPS = 12  # Enough to converge.
 
 
-@dataclass(frozen=True)
-class _Solution:
-    scalars: Array  # a, b, g, f
-    dual: Array  # (m, K)
-    left_out: Array  # (m, K): each row's logits, had it not been verified.
-
-
 def learnt_classes(
     evidence: Evidence, directions: Directions | None, rows: Array, truth: Array
 ) -> Array:
@@ -53,10 +45,8 @@ def learnt_classes(
         return np.stack([evidence.standardised(part), e, likeness(part), t])
 
     belief = belief_in_matrix(evidence)
-    scalar_prior = (
-        np.r_[np.multiply(tuning.SCALAR_MEANS, 1 - belief), belief],
-        np.multiply(tuning.SCALAR_VARIANCES, [1, 1, 1, belief + 1e-9]),
-    )
+    means = np.r_[np.multiply(tuning.SCALAR_MEANS, 1 - belief), belief]
+    scalar_prior = np.stack([means, np.multiply(tuning.SCALAR_VARIANCES, [1, 1, 1, belief + 1e-9])])
     terms, codes = terms_of(rows), evidence.codes[rows]
     z, u = terms[0], np.zeros((len(rows), 0)) if directions is None else directions.take(rows)
     kernels = np.stack([z @ z.T / n_classes, codes[:, None] == codes, dense(u @ u.T)])
@@ -66,10 +56,8 @@ def learnt_classes(
         _solve(kernel, terms, scalar_prior, truth)
         for kernel in np.tensordot(priors, kernels, 1) + tuning.OFFSET_VARIANCE
     ]
-    left_out = np.stack([one.left_out for one in solutions])
+    scalars, duals, left_out = map(np.stack, zip(*solutions, strict=True))
     share = softmax(log_likelihood(softmax(left_out, axis=2)[:, np.arange(len(rows)), truth]))
-    scalars = share @ [one.scalars for one in solutions]
-    duals = np.stack([one.dual for one in solutions])
     for_z, for_e, for_u = np.tensordot(priors.T * share, duals, 1)
     A, D = z.T @ for_z / n_classes, u.T @ for_u
     B = (np.arange(n_classes)[:, None] == codes) @ for_e
@@ -77,7 +65,7 @@ def learnt_classes(
 
     def chances_of(part: Rows) -> Array:
         terms = terms_of(part)
-        logits = np.tensordot(scalars, terms, 1) + terms[0] @ A + B[evidence.codes[part]]
+        logits = np.tensordot(share @ scalars, terms, 1) + terms[0] @ A + B[evidence.codes[part]]
         if directions is not None:
             logits += directions.times(D, part)
         return np.asarray(softmax(logits, axis=1))
@@ -108,11 +96,11 @@ def _likeness(evidence: Evidence, directions: Directions | None) -> Callable[[Ro
     return lambda rows: standardise(cosines(rows))
 
 
-def _solve(kernel: Array, terms: Array, prior: tuple[Array, Array], truth: Array) -> _Solution:
-    """The posterior mode, by Newton's method with a fixed curvature h: one inverse serves all.
+def _solve(kernel: Array, terms: Array, prior: Array, truth: Array) -> tuple[Array, Array, Array]:
+    """The scalars and dual coefficients at the posterior mode, and the leave-one-out logits.
 
-    Each step is a generalised least squares fit, with covariance kernel + I / h, to the working
-    response logits + (y - softmax(logits)) / h. `prior` has the scalars' means and variances.
+    Newton's steps, at a fixed curvature h, are least squares fits with covariance kernel + I / h to
+    logits + (y - softmax(logits)) / h. `prior` has the scalars' means and variances.
     """
     m, n_classes = terms.shape[1:]
     lower = _lower_inverse(kernel + np.eye(m) / _CURVATURE)
@@ -134,7 +122,7 @@ def _solve(kernel: Array, terms: Array, prior: tuple[Array, Array], truth: Array
         1 - np.sum(softmax(logits, axis=1) ** 2, axis=1) + tuning.LEAST_CHANCE
     )
     variance = 1 / np.diag(_lower_inverse(kernel + np.diag(noise))) - noise
-    return _Solution(scalars, dual, logits - dual * variance[:, None])
+    return scalars, dual, logits - dual * variance[:, None]
 
 
 def _lower_inverse(matrix: Array) -> Array:

@@ -8,7 +8,6 @@ import scipy.sparse as sp
 from halfspaces._audit.evidence import Rows, blocks, sample_rows
 from halfspaces._typing import Array, Matrix
 
-_KEPT_BLOCKS = 8  # Up to this many blocks are converted once; more are converted in every pass.
 _SAMPLE_ROWS = 1000
 _MOSTLY_ZERO = 0.05  # Of the entries, the share of non-zeros below which columns are not centred.
 _CLIP = 5.0  # In standard deviations.
@@ -19,12 +18,10 @@ class Directions:
 
     def __init__(self, X: Matrix, weights: Array, rng: np.random.Generator) -> None:
         sample = X[sample_rows(weights, _SAMPLE_ROWS, rng)]
-        self.X, (n_rows, width) = X, X.shape
+        self.X, (n_rows, self._width) = X, X.shape
         self.centre, self.scale = _scaling(sample)
         if self.centre is None and not isinstance(X, np.ndarray):
-            width = 1 + X.nnz // n_rows
-        self._width, is_small = width, len(blocks(n_rows, width)) <= _KEPT_BLOCKS
-        self._whole = self.take(slice(None)) if is_small else None
+            self._width = 1 + X.nnz // n_rows
 
     def take(self, rows: Rows) -> Matrix:
         block: Any = self.X[rows]
@@ -48,7 +45,7 @@ class Directions:
         """U[rows] @ columns, where U holds the unit rows."""
         columns, numbers = np.asarray(columns, np.float32), np.arange(self.X.shape[0])[rows]
         parts = blocks(len(numbers), self._width)
-        return np.vstack([self._kept(numbers[part]) @ columns for part in parts])
+        return np.vstack([self.take(numbers[part]) @ columns for part in parts])
 
     def sums(self, codes: Array, weights: Array, n_classes: int) -> Array:
         """(columns, K): the weighted sum of the unit rows of each label."""
@@ -57,11 +54,8 @@ class Directions:
             (weights.astype(np.float32), (np.arange(len(codes)), codes)), (len(codes), n_classes)
         )
         for part in blocks(len(codes), self._width):
-            total += dense(members[part].T @ self._kept(part)).T
+            total += dense(members[part].T @ self.take(part)).T
         return total
-
-    def _kept(self, rows: Rows) -> Matrix:
-        return self.take(rows) if self._whole is None else self._whole[rows]
 
 
 def _scaling(sample: Any) -> tuple[Array | None, Array]:

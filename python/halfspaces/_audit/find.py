@@ -104,8 +104,8 @@ def find_label_errors(
     interval = None
     if len(counted.rows):
         evidence = evidence if shares is None else evidence_with_shares(evidence, shares)
-        weighed = weigh_checks(evidence, directions, counted, rng)
-        probabilities, interval = weighed.probabilities, weighed.interval()
+        probabilities, bounds = weigh_checks(evidence, directions, counted, rng)
+        interval = bounds()
     elif agreed is not None:
         probabilities = agreed
     else:

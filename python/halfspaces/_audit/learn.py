@@ -12,7 +12,6 @@ from halfspaces._audit.identifiable import belief_in_matrix
 from halfspaces._audit.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._audit.shares import evidence_with_shares, with_shares
 from halfspaces._audit.targets import Targets
-from halfspaces._audit.tuning import VERIFIED_WEIGHT
 from halfspaces._audit.verified import Verified
 from halfspaces._audit.votes import consensus, evidence_of_classes, is_one_column, majority
 from halfspaces._fit.arrays import fit_arrays
@@ -53,11 +52,15 @@ def learn(
     if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
         # What checks teach also holds for the rows that have no vote.
         truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
+    if truth is not None and votes is None and targets.soft is None:
+        # If no unchecked row changes class, soft targets would only blur the boundary.
+        likeliest = truth.argmax(axis=1)
+        if not np.delete(likeliest != data.codes, checked.rows).any():
+            truth, checked = None, replace(checked, codes=likeliest[checked.rows])
     if truth is None:
         fit = _fit_corrected(voted, checked, settings, rng, factors)
     else:
-        noise = noise_between(truth, data.codes, relative_weights(data.weights, len(truth)))
-        truth[checked.rows] *= VERIFIED_WEIGHT
+        noise = noise_between(truth, data)
         fit = replace(_fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
     return fit if shares is None else with_shares(fit, data, shares, class_factors(shares))
 
@@ -86,7 +89,7 @@ def _with_checks(
     if shares is not None:
         evidence = evidence_with_shares(evidence, shares)
     directions = Directions(data.X, evidence.weights, rng)
-    return weigh_checks(evidence, directions, checked, rng).probabilities
+    return weigh_checks(evidence, directions, checked, rng)[0]
 
 
 def _fit_corrected(
@@ -105,9 +108,7 @@ def _fit_corrected(
     fit = fit_arrays(replace(data, codes=codes), settings, rng, class_factors(totals))
     if not _covers_all(verified, data):
         return fit
-    truth = codes[:, None] == np.arange(data.n_classes)
-    weights = relative_weights(data.weights, len(codes))
-    return replace(fit, noise=noise_between(truth, data.codes, weights))
+    return replace(fit, noise=noise_between(codes[:, None] == np.arange(data.n_classes), data))
 
 
 def _covers_all(verified: Verified, data: Labelled) -> bool:

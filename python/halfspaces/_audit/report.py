@@ -116,7 +116,7 @@ class LabelReport:
         if self._shortlist is None:
             order = self._most_suspect()
             return np.asarray(order[~np.isin(order, skipped)][:n])
-        return self._shortlist.without(skipped).pick(n)
+        return self._shortlist.pick(n, skipped)
 
     def write_sheet(self, path: PathLike, rows: ArrayLike, *, columns: Any = None) -> None:
         """Write the rows at these positions to a .csv or .xlsx file, for reviewers to fill in.

@@ -130,6 +130,6 @@ def relative_weights(weights: Array | None, n_rows: int) -> Array:
     return ratios * float(np.count_nonzero(ratios) / ratios.sum())
 
 
-def noise_between(truth: Array, codes: Array, weights: Array) -> NoiseModel:
-    matrix = np.ascontiguousarray(counted_noise(truth, codes, weights), np.float32)
-    return NoiseModel(len(matrix), 0.0, matrix)
+def noise_between(truth: Array, data: Labelled) -> NoiseModel:
+    matrix = counted_noise(truth, data.codes, relative_weights(data.weights, len(truth)))
+    return NoiseModel(len(matrix), 0.0, np.ascontiguousarray(matrix, np.float32))

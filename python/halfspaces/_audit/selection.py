@@ -6,10 +6,8 @@ leave a trace: the right and the wrong checked rows are each typical of their ki
 of the two looks like the whole data, and its share of wrong rows is the true rate.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import log_expit, logit, softmax
 from scipy.stats import multivariate_normal
 
 from halfspaces._audit import tuning
@@ -19,17 +17,18 @@ from halfspaces._typing import Array
 _GRID = (np.arange(100) + 0.5) / 100
 
 
-@dataclass(frozen=True)
-class Selection:
-    favoured: float = 1.0  # The factor by which the picking raised the odds of a wrong label.
-    least_rate: float = 1.0  # If they include complaints, a lower bound on the true rate.
+def selection_bias(
+    ranks: Array, wrong: Array, predicted: Array, in_sample: Array
+) -> tuple[float, float]:
+    """The factor by which the picking raised the odds of a wrong label; and, if there seem to be
+    complaints, a lower bound on the true rate, or else 1.
 
-
-def how_picked(ranks: Array, wrong: Array) -> Selection:
-    """Column j of `ranks` has each checked row's rank among all rows, by some measure of doubt."""
+    Column j of `ranks` has each checked row's rank among all rows, by some measure of uncertainty.
+    `predicted` is its chance of a wrong label according to the other checks.
+    """
     (n_rows, n_measures), n_wrong = ranks.shape, np.count_nonzero(wrong)
     if n_wrong == 0:
-        return Selection()
+        return 1.0, 1.0
     means = np.stack([ranks[~wrong].mean(axis=0), ranks[wrong].mean(axis=0)])
     residuals = ranks - means[wrong.astype(int)]
     # Ranks are uniform, with variance 1/12. Two imagined rows of that kind keep this invertible.
@@ -47,12 +46,20 @@ def how_picked(ranks: Array, wrong: Array) -> Selection:
     # Another blind choice may find errors at any rate, and gets the flatter Beta(1, 2).
     logs[:-1] += np.log(3 * (1 - rates[:-1]) ** 2)
     logs[-1] += np.log(2 * (1 - seen))
-    logs[:-2] += np.log(tuning.COMPLAINT_ODDS * seen / len(_GRID) / (1 - rates[:-2]))
+    prior = np.log(seen / len(_GRID) / (1 - rates[:-2]))
+    logs[:-2] += prior + np.log(tuning.COMPLAINT_ODDS)
+    # Batches hold no complaints, and their sample shows how many checks they account for.
+    unexplained = n_rows - in_sample.sum() / tuning.EVEN_SHARE
+    logs[:-2][n_rows * (seen - rates[:-2]) / (1 - rates[:-2]) > unexplained] = -np.inf
+    # Beside a batch the ranks hide complaints, but its sample then has fewer errors than predicted.
+    shifts = logit(seen) - logit(rates)
+    odds = logit(predicted[in_sample].clip(tuning.LEAST_CHANCE, 1 - tuning.LEAST_CHANCE))
+    by_sample = log_expit((odds - shifts[:, None]) * (2 * wrong[in_sample] - 1)).sum(axis=1)
+    by_sample += np.r_[prior + np.log(max(unexplained, 1) / n_rows), 0, -np.inf]
     chances = softmax(logs)
+    if in_sample.any() and softmax(by_sample) @ shifts > chances @ shifts:
+        chances = softmax(by_sample)
     # A few right rows among many wrong ones cannot rule complaints out.
     is_open = n_rows - n_wrong < tuning.FEW_VERIFIED_ROWS <= n_wrong
     least = 0 if is_open else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
-    return Selection(
-        favoured=np.exp(logit(seen) - chances @ logit(rates)),
-        least_rate=least if is_open or chances[:-2].sum() > 0.5 else 1.0,
-    )
+    return np.exp(chances @ shifts), least if is_open or chances[:-2].sum() > 0.5 else 1.0

@@ -87,10 +87,9 @@ def with_shares(fit: Fit, data: Labelled, shares: Array, factors: Array) -> Fit:
     shifts = _shifts(evidence.for_all(evidence.probabilities), weights, shares)
     shifts += np.log(factors, out=np.full(len(factors), ABSENT), where=factors > 0)
     shifts -= shifts.max()
-    truth = shifted(evidence.for_all(evidence.posterior), weights, shares)
     return replace(
         fit,
         intercept=fit.intercept + (np.diff(shifts) if data.n_classes == 2 else shifts),
-        noise=noise_between(truth, data.codes, weights),
+        noise=noise_between(shifted(evidence.for_all(evidence.posterior), weights, shares), data),
         is_constant=bool(np.ptp((scores + shifts).argmax(axis=1)[weights > 0]) == 0),
     )

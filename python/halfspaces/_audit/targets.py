@@ -1,6 +1,6 @@
 """Reads what a fit or an audit is to learn from: y, and votes or soft labels beside it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,10 +47,12 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
         if np.count_nonzero(soft.any(axis=0)) < 2:
             raise ValueError("soft_labels gives every row the same class; a fit needs two or more")
     assert classes is not None
-    if labels is None:
-        codes = np.zeros(n_rows, np.min_scalar_type(len(classes)))
-        return Targets(classes, codes, False, ballots, soft)
-    return Targets(classes, encode(labels, classes), True, ballots, soft)
+    codes = encode(np.repeat(classes[:1], n_rows) if labels is None else labels, classes)
+    if ballots is not None and labels is not None:
+        by_chance = np.bincount(codes)[ballots.codes].mean() / n_rows
+        agreement = np.mean(codes[ballots.rows] == ballots.codes)
+        ballots = replace(ballots, kappa=(agreement - by_chance) / (1 - by_chance))
+    return Targets(classes, codes, labels is not None, ballots, soft)
 
 
 def _classes_of(soft_labels: Any) -> Array:

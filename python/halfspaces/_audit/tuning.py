@@ -52,14 +52,12 @@ FEW_VERIFIED_ROWS = 15
 # The shares of checks that may themselves be wrong. Without the later ones, a reviewer's slips are
 # learnt as errors in the labels.
 SLIP_RATES = (0.0, 0.05, 0.15)
-# Prior odds that wrong rows were favoured for checking. Higher ones mistake rows from `next_batch`
-# for complaints, and lower ones miss complaints.
+# Prior odds that wrong rows were favoured for checking. Higher ones mistake honest checks for
+# complaints, and lower ones miss complaints.
 COMPLAINT_ODDS = 0.05
 # Checks are related to their rows if they agree with the labels (by Cohen's kappa), or a model
 # explains their entropy, to this share. A higher one would refuse honest checks of poor labels.
 LEAST_RELATION = 0.2
-# A checked row's weight in the final fit, since its class is known and not inferred.
-VERIFIED_WEIGHT = 2
 # The model's cost is cubic in the checks. Any beyond these count only as rows of the final fit.
 MOST_VERIFIED_ROWS = 1500
 

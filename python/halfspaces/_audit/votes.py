@@ -11,6 +11,7 @@ summed over the row's m votes, and R and q are updated in turn. Voters share the
 the model has learnt them too, so the final log q is divided by √m.
 """
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +22,7 @@ from scipy.special import softmax
 from halfspaces._audit import tuning
 from halfspaces._audit.directions import Directions
 from halfspaces._audit.evidence import Evidence, counts_by_label, normalised
-from halfspaces._audit.identifiable import from_labels_alone
+from halfspaces._audit.identifiable import from_labels_alone, predicts_labels
 from halfspaces._audit.scores import evidence_of_fit, evidence_of_probabilities, relative_weights
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
@@ -29,7 +30,7 @@ from halfspaces._input.votes import Votes
 from halfspaces._typing import Array
 
 
-def tally(votes: Votes, n_rows: int) -> Array:
+def _tally(votes: Votes, n_rows: int) -> Array:
     """(n, K): each row's votes for each class."""
     n_classes = len(votes.classes)
     counts = np.bincount(votes.rows * n_classes + votes.codes, minlength=n_rows * n_classes)
@@ -43,7 +44,7 @@ def is_one_column(votes: Votes) -> bool:
 
 def majority(votes: Votes, data: Labelled, rng: np.random.Generator) -> Labelled:
     """With ties broken at random, and no weight on the rows that have no vote."""
-    counts = tally(votes, len(data.codes))
+    counts = _tally(votes, len(data.codes))
     codes, most = counts.argmax(axis=1), counts.max(axis=1, keepdims=True)
     voted, is_top = most[:, 0] > 0, counts == most
     tied = voted & (is_top.sum(axis=1) > 1)
@@ -67,13 +68,21 @@ def consensus(
 ) -> Array:
     """(n, K). `data` has the majority's labels; with `pred_probs`, its X may have no columns."""
     weights = relative_weights(data.weights, len(data.codes))
-    counts = tally(votes, len(weights))
+    counts = _tally(votes, len(weights))
     if np.ptp(data.codes[weights > 0]) == 0:  # No model can be fitted to a single class.
         return _combined(votes, counts, np.full(counts.shape, 1 / data.n_classes), weights)
     if pred_probs is None:
         evidence = evidence_of_fit(data, settings, rng, repeat=repeat)
     else:
         evidence = evidence_of_probabilities(pred_probs, data.codes, data.weights)
+    if not predicts_labels(evidence):
+        finding = (
+            "The features do not predict the votes, which may be matched to the wrong rows. Behind "
+            "a transformer, which drops the index of X, pass a wide table in the order of X"
+        )
+        if votes.kappa < tuning.LEAST_RELATION:
+            raise ValueError(f"{finding}. They agree with y no more than by chance")
+        warnings.warn(finding, UserWarning, stacklevel=2)
     model = evidence.for_all(evidence.probabilities)
     if is_one_column(votes):
         directions = Directions(data.X, weights, rng) if data.X.shape[1] else None
@@ -88,15 +97,12 @@ def _combined(votes: Votes, counts: Array, model: Array, weights: Array) -> Arra
     pairs, which = np.unique(votes.sources * n_classes + votes.codes, return_inverse=True)
     cast = sp.csr_array((np.ones(len(which)), (votes.rows, which)), shape=(n_rows, len(pairs)))
     said, floored = pairs % n_classes, model + tuning.LEAST_CHANCE
-    by_label = sp.csr_array(
-        (np.ones(len(said)), (said, np.arange(len(said)))), shape=(n_classes, len(said))
-    )
     lift = np.log(floored / np.average(floored, 0, weights))
     chances = normalised(counts + model)
     for _ in range(tuning.VOTE_ROUNDS):
         prior = normalised(weights @ chances + 1)
         found = cast.T @ (chances * weights[:, None])
-        pooled = normalised(by_label @ found + prior)
+        pooled = normalised(counts_by_label(found, said, np.ones(len(said))) + prior)
         pooled += tuning.FACE_VALUE * (np.eye(n_classes) - pooled)
         meaning = normalised(found + tuning.PRIOR_VOTES * pooled[said])
         # NumPy sums short rows several times faster if they are stored by column.

@@ -37,6 +37,7 @@ class Votes:
     codes: Array  # Positions in `classes`.
     names: list[Any]  # All anonymous votes share the source None.
     classes: Array
+    kappa: float = 1  # Cohen's agreement with y, if that is given.
 
 
 def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None) -> Votes:

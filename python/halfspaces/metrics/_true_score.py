@@ -14,6 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from halfspaces._audit.batch import systematic_sample
+from halfspaces._audit.tuning import FEW_VERIFIED_ROWS
 from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._input.checks import check_choice
 from halfspaces._input.labels import MISSING
@@ -25,8 +27,6 @@ _DRAWS = 4000  # The ends of the interval are then steady to about a hundredth o
 # Shared among the strata, as many as Agresti and Coull add. With one, a stratum of few checks that
 # happen to be alike looks too certain.
 _IMAGINED_CHECKS = 2
-# This many checks that all contradict their labels were picked for being wrong.
-_ONLY_CORRECTIONS = 20
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def true_score(
     verified
         Checked labels, as for `HalfspaceClassifier.fit`. Rows may be picked at random, or by their
         predicted class and by whether their label agrees with it. The interval allows for any
-        outcome in such a part of the data that has no checks. Rows from `next_batch` are harder
-        than the others, and would make the score too low.
+        outcome in such a part of the data that has no checks. Of checks from `next_batch` on these
+        same rows, only the fifth that is a sample counts, since the rest were picked as hard.
     metric : {"accuracy", "balanced_accuracy", "precision", "recall", "f1"}
     pos_label
         The class whose precision, recall or F1 is wanted. By default it is 1 if there are two
@@ -104,7 +104,9 @@ class _Strata:
     ) -> None:
         given, predicted, truth, classes = _read(y, y_pred, verified, known)
         agrees, checked = given == predicted, truth != MISSING
-        is_sample = _ONLY_CORRECTIONS <= checked.sum() < len(checked)
+        if len(sample := systematic_sample(checked)[0]):
+            checked = np.isin(np.arange(len(checked)), sample)
+        is_sample = FEW_VERIFIED_ROWS <= checked.sum() < len(checked)
         if is_sample and (checked & agrees).any() and not (truth == given).any():
             raise ValueError(
                 "Every entry of verified contradicts y, so these rows were picked for being "
