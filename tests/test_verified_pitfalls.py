@@ -294,3 +294,13 @@ def test_a_control_group_limits_the_usable_memory(line, file, tmp_path):
         (tmp_path / name).write_text(text)
     (tmp_path / "sys/fs/cgroup/memory.max").write_text("max\n")
     assert usable_memory(tmp_path) == 5_000_000
+
+
+@pytest.mark.filterwarnings("ignore:verified may be matched")
+def test_misaligned_checks_that_follow_suspicion_by_luck_do_no_harm():
+    rng = np.random.default_rng(5)
+    X, planes = rng.normal(size=(2000, 8)), rng.normal(size=(8, 3))
+    y = (X @ (planes + 0.6 * rng.normal(size=(8, 3)))).argmax(axis=1)
+    params = {"verified": dict(enumerate((X[:100] @ planes).argmax(axis=1)))}
+    classifier = hs.HalfspaceClassifier(random_state=1)
+    assert cross_val_score(classifier, X, y, cv=3, params=params)[0] > 0.95

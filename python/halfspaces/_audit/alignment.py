@@ -35,7 +35,7 @@ def chance_aligned(
     tilt = (suspicion.mean() - 0.5) * np.sqrt(12 * m)
     terms = (suspicion - suspicion.mean()) * (wrong - 1 + matches)
     gap = terms.sum() / np.sqrt(terms @ terms + 1e-12)
-    if max(tilt, gap, (tilt + gap) / np.sqrt(2)) > _STANDARD_ERRORS:
+    if max(tilt, (tilt + gap) / np.sqrt(2)) > _STANDARD_ERRORS:
         return 1.0
 
     agreement, by_chance = 1 - wrong.mean(), matches.mean()
