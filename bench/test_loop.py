@@ -18,8 +18,8 @@ from halfspaces import _core
 ONE, EIGHT, SKLEARN, MEMORY = "SphereSGD", "SphereSGD, 8 widths", "SGDClassifier", "X @ w"
 BATCHED = "SphereSGD, 8 widths, batches of 16"
 CLASSIFIER = "the classifier's descent, 8 widths"
-SPEED_UPS = {16: 2.4, 128: 4.1, 1024: 4.1}
-LADDER_SPEED_UPS = {16: 11, 128: 12, 1024: 12}
+SPEED_UPS = {16: 2.5, 128: 5, 1024: 5}
+LADDER_SPEED_UPS = {16: 18, 128: 18, 1024: 14}
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,7 @@ def test_batches_against_sgemm(d, stream, size, race, record):
 
 def test_float64(stream, race, record):
     X, y = (array.astype(np.float64) for array in stream(128))
-    against_sklearn(record, "Loop, float64, d = 128", race(contenders(X, y)), len(X), 2.5)
+    against_sklearn(record, "Loop, float64, d = 128", race(contenders(X, y)), len(X), 3)
 
 
 @pytest.mark.parametrize("step", [0.01, 0.09])

@@ -62,7 +62,7 @@ def client(expected):
         yield client
 
 
-def test_a_cluster_gives_the_same_model_and_no_rows_travel(client, expected):
+def test_a_cluster_gives_the_same_model_and_no_rows_pass_between_workers(client, expected):
     X, y = client.persist(collections())
     client.gather(client.compute([X.sum(), y.sum()]))
     model = fit(X, y)
@@ -92,7 +92,7 @@ def test_the_fit_survives_a_killed_worker(client, expected):
         running = pool.submit(fit, X, y)
         while not running.done():
             work = {worker: count - before[worker] for worker, count in tasks_run().items()}
-            if sum(work.values()) > 180:  # Some way into the descent.
+            if sum(work.values()) > 60:  # Some way into the descent.
                 break
             time.sleep(0.01)
         os.kill(pids[max(work, key=work.get)], signal.SIGKILL)
