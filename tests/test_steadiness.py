@@ -168,3 +168,39 @@ def test_a_sharp_boundary_far_from_the_centre(n, d, edge, seed):
     X = default_rng(seed).normal(size=(n, d))
     model = fit(X, X[:, 0] > edge)
     assert log_loss(X[:, 0] > edge, model.predict_proba(X)) < 0.01
+
+
+@pytest.mark.parametrize("density", [1, 0.01])
+def test_a_code_beside_many_columns_does_not_hide_its_own(density):
+    rng = default_rng(0)
+    X = rng.normal(size=(5000, 101)) * (rng.random((5000, 101)) < density)
+    X[:, 0] = y = rng.random(5000) < 0.5
+    X[:400, 0] = 999999
+    assert fit(X, y).score(X[400:], y[400:]) > 0.99
+
+
+def test_a_far_value_that_goes_with_the_labels_is_no_code():
+    rng = default_rng(0)
+    X = rng.normal(size=(5000, 4))
+    X[:500, 0] = 1000
+    y = rng.random(5000) < np.where(X[:, 0] == 1000, 0.95, 0.2)
+    assert fit(X, y).predict(X[:500]).mean() > 0.95
+
+
+def test_many_copies_of_a_few_rows_say_no_more_than_the_rows():
+    losses = []
+    for rng in map(default_rng, range(8)):
+        X = rng.normal(size=(3030, 3))
+        y = rng.random(3030) < expit(X @ [2, 2, 2])
+        models = [fit(np.tile(X[:30], (k, 1)), np.tile(y[:30], k)) for k in (1, 50)]
+        losses.append([log_loss(y[30:], model.predict_proba(X[30:])) for model in models])
+    once, often = np.mean(losses, axis=0)
+    assert often < once + 0.03
+
+
+@pytest.mark.xfail(strict=True, reason="It looks like a common class whose labels were missed.")
+def test_a_label_that_is_rare_everywhere_keeps_its_rate():
+    rng = default_rng(0)
+    X = rng.normal(size=(20000, 5))
+    y = (X[:, 0] > 1) & (rng.random(20000) < 0.3)
+    assert fit(X, y).predict_proba(X)[:, 1].mean() < 1.5 * y.mean()

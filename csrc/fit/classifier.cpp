@@ -17,7 +17,9 @@ Model fitting::fit(const Features& X, const FitTargets& targets, const FitOption
   // The fit saw none of the rows without weight.
   Indices unseen;
   for (Index row = 0, next = 0; row < X.rows(); ++row) {
-    next < model.n_rows&& rows.table().row(next) == row ? (void)++next : unseen.push_back(row);
+    const bool is_seen = next < model.n_rows && rows.table().row(next) == row;
+    next += is_seen;
+    if (!is_seen) unseen.push_back(row);
   }
   const Index heads = model.n_scores();
   Vector sums = model.intercept;

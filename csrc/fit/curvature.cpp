@@ -31,8 +31,7 @@ DoubtfulRows doubtful_rows(const Judge& judge, const Blend& blend) {
     const float lead = std::min(std::fabs(first[i] - second[i]) / 2, 1e4f);
     doubts[i] = judge.labels.damped[i] / (1 + lead * lead * lead * lead);
   }
-  const double step =
-      std::accumulate(doubts.begin(), doubts.end(), 1e-300) / kTuning.rows_per_class / 2;
+  const double step = std::accumulate(doubts.begin(), doubts.end(), 1e-300) / kTuning.few_rows;
   DoubtfulRows found;
   double passed = step / 2;
   for (Index i = 0; i < n; ++i) {

@@ -85,7 +85,7 @@ std::vector<T> with_absent(std::vector<T> values, const Indices& numbers, Index 
 bool predicts_one_class(const Training& training, const Weights& model) {
   const Weights plain = training.for_blocks(model);
   Index first = -1;
-  for (const double count : {kTuning.rows_per_class, double(training.sample.size())}) {
+  for (const double count : {kTuning.few_rows, double(training.sample.size())}) {
     const Indices rows = training.sample.some(count);
     const std::vector<float> scores = scores_of(training.batch, rows, plain, training.how);
     for (Index i = 0, n = size_of(rows); i < n; ++i) {

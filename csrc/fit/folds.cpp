@@ -70,7 +70,11 @@ Indices read_repeats(const Sample& sample, const Census& census, Folds& folds) {
 
   // A table of counts or of shares lists most of its rows under several labels, once under each,
   // with weights that differ. Counts may be split over a few rows.
-  const bool are_counts = census.mean_weight >= kTuning.least_count;
+  const auto is_whole = [&](Index row) {
+    return std::fabs(std::remainder(sample.table.weight(row), 1)) < 1e-6;
+  };
+  const bool are_counts = census.mean_weight >= kTuning.least_count &&
+                          std::all_of(sample.rows.begin(), sample.rows.end(), is_whole);
   const auto differs = [&](Index row) {
     return sample.table.weight(row) != sample.table.weight(sample.rows[0]);
   };
@@ -91,7 +95,9 @@ Indices read_repeats(const Sample& sample, const Census& census, Folds& folds) {
   double all[2] = {}, once[2] = {};
   for (Index i = 0; i < n; ++i) {
     const Index size = sizes[sample.firsts[i]];
-    const bool apart = by_chance || size > std::max(kTuning.common_row, n / kTuning.common_row);
+    // So are the copies of a very common row, such as an empty one, if their labels differ.
+    const bool is_common = size > std::max(kTuning.common_row, n / kTuning.common_row);
+    const bool apart = by_chance || (is_common && is_mixed[sample.firsts[i]]);
     const double weight = labels.weights[i], share = apart ? 1 : 1.0 / size;
     if (apart) units[i] = i;
     all[0] += weight, all[1] += weight * weight;

@@ -301,8 +301,8 @@ Blend Judge::fit(Blend blend, const Vector& counts) const {
     Minimiser minimiser(point.data(), size_of(point), options);
     const double first = objective.evaluate(point);
     // A start that is sure and wrong could slide to where the loss is flat, and stay there.
-    if (first > 2 * flat + kTuning.sure_gain && leg < kTuning.legs / 2) {
-      blend.scale(1 / kTuning.narrowing), blend.add(constant(), 1 - 1 / kTuning.narrowing);
+    if (first > 2 * flat + count() && leg < kTuning.legs / 2) {
+      blend.scale(0.25), blend.add(constant(), 0.75);
       continue;
     }
     bool goes_on = minimiser.step(first, point.data());

@@ -90,7 +90,7 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
   // The mean sees the iterate only after each window of rows, which must repay a pass over both.
   const double worthwhile = size_of(mean.values) / whitener.squared_norm / kCopies;
   const double window =
-      std::max({n_rows / kTuning.recency / kTuning.recency, kTuning.pilot_rows, worthwhile});
+      std::max({n_rows / kTuning.recency / kTuning.recency, 4 * kTuning.few_rows, worthwhile});
   const Index windows = Index(std::ceil(size_of(rows) / std::min(window, kTuning.sample_rows)));
   const FoldFinder finder(rule);
   const Weighting weighting{1, Vector(numbers.size(), 1), numbers};
@@ -102,7 +102,7 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
     part.labels = LabelStore(batch, own, weighting);
     whitener.gather(batch.X, selection_of(own), true, part.rows, how);
     finder.assign(batch, own, whitener.is_sparse, part.labels.folds, how);
-    part.apply_trust();
+    part.damp_long_rows();
     stage.visits = size_of(own);
     Descent descent(stage, std::move(current), whitener, nullptr, how.threads);
     descent.slows_down = false;

@@ -50,6 +50,13 @@ LabelStore judging_labels(const Training& training, const Indices& positions) {
   return labels;
 }
 
+// Rows that the candidates have seen flatter them, the more so the fewer there are to a parameter.
+double independence_of(const Training& training) {
+  const double plain = training.folds.worth / training.census.effective_rows,
+               rows = training.rows_per_parameter();
+  return training.folds.count > 0 ? plain : plain * rows / (rows + 1);
+}
+
 // Each value's rank, through a close approximation of the inverse normal distribution.
 void write_normal_scores(const Dense& values, Index column, Dense& out, Index to) {
   const Index n = values.rows;
@@ -71,9 +78,8 @@ Pool::Pool(Training& training)
     : training_(training),
       folds_(judging_positions(training)),
       positions_(joined(folds_)),
-      judge_(judging_labels(training, positions_),
-             training.folds.worth / training.census.effective_rows, training.options.fit_intercept,
-             training.how) {}
+      judge_(judging_labels(training, positions_), independence_of(training),
+             training.options.fit_intercept, training.how) {}
 
 void Pool::add(Family family) {
   const Index n = size_of(positions_), width = family.size() * family.models.heads;

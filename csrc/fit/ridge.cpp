@@ -45,11 +45,10 @@ Vector solve_ridge(const RidgeProblem& problem, Weights& models) {
   return least;
 }
 
-// A weight costs the minimiser about as much as `pilot_rows` values cost a pass.
 bool ridge_is_affordable(const Training& training) {
   const Census& census = training.census;
   const double width = std::min<double>(census.values_per_row, training.features());
-  const double size = census.rows * width + kTuning.pilot_rows * training.features();
+  const double size = census.rows * width + kTuning.weight_cost * training.features();
   return size * census.heads() <= kTuning.small_work;
 }
 
@@ -63,10 +62,10 @@ Family ridge_regressions(Training& training, const Weights& start) {
   // rows would leave the light ones no say.
   const double n = census.rows * training.folds.worth / census.effective_rows;
   RidgeProblem problem{{}, by.variances, 10 * kTuning.tolerance / n, {}};
-  double doubt = 1;
-  for (double share : census.shares) doubt -= share * share;
+  double impurity = 1;
+  for (double share : census.shares) impurity -= share * share;
   problem.curvatures.push_back(training.options.fit_intercept);
-  for (double& curvature : problem.curvatures) curvature *= doubt / 2 / census.n_classes();
+  for (double& curvature : problem.curvatures) curvature *= impurity / 2 / census.n_classes();
 
   Losses losses;
   Indices starts;

@@ -37,6 +37,16 @@ Eigenpairs strongest(const Dense& Z, const Eigensolver& solver, const Execution&
   return found;
 }
 
+// A column that is rarely set may be absent from these rows, and would then be lifted without
+// bound. So it gets one more entry, of the size that its scaling has given it.
+Dense second_moments(const Dense& Z, const Vector& variances, const Execution& how) {
+  Dense sums = product(Z.transposed(), Z, how);
+  for (Index j = 0; j < Z.cols; ++j) {
+    sums[j][j] += static_cast<float>(std::max(1 - variances[j], 0.0) / kTuning.least_variance);
+  }
+  return sums;
+}
+
 }  // namespace
 
 // The mean square of the product of two rows is the sum of the squared eigenvalues.
@@ -68,10 +78,10 @@ void add_rotation(Whitener& whitener, const BulkRows& rows, bool in_span,
   const Dense& Z = rows.Z;
   const Index d = Z.cols;
   const bool complete = in_span || d <= kTuning.full_rank;
-  Eigenpairs found =
-      in_span    ? span_of(Z, options.eigensolver, how)
-      : complete ? eigenpairs(product(Z.transposed(), Z, how), options.eigensolver, how.poll)
-                 : strongest(Z, options.eigensolver, how);
+  Eigenpairs found = in_span    ? span_of(Z, options.eigensolver, how)
+                     : complete ? eigenpairs(second_moments(Z, whitener.variances, how),
+                                             options.eigensolver, how.poll)
+                                : strongest(Z, options.eigensolver, how);
   const Index rank = found.vectors.rows;
   if (rank == 0) return;
   // The directions outside an incomplete basis share what is left of the trace.

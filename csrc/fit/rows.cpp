@@ -97,10 +97,8 @@ Indices window(const Table& table, Index number, Index count, std::uint64_t seed
 
 }  // namespace
 
-void Batch::apply_trust() {
-  for (Index i = 0; i < labels.size(); ++i) {
-    labels.weights[i] *= rows.trust[i], labels.damped[i] *= rows.damping[i];
-  }
+void Batch::damp_long_rows() {
+  for (Index i = 0; i < labels.size(); ++i) labels.damped[i] *= rows.damping[i];
 }
 
 void Reader::read(const Table& table, const Indices& rows, const FoldFinder& finder, Batch& out,
@@ -108,7 +106,7 @@ void Reader::read(const Table& table, const Indices& rows, const FoldFinder& fin
   out.labels = LabelStore(table, rows, weighting);
   whitener.gather(table.X, selection_of(rows), false, out.rows, how);
   finder.assign(table, rows, whitener.is_sparse, out.labels.folds, how);
-  out.apply_trust();
+  out.damp_long_rows();
 }
 
 void add_sums(const Request& request, const Batch& batch, Vector& sums, const Execution& how) {
@@ -238,7 +236,7 @@ Census take_census(Rows& rows, const Vector& class_weights) {
 Table draw_sample(Rows& rows, const Census& census, std::uint64_t seed) {
   const double size =
       std::min(kTuning.sample_rows, std::max({kTuning.small_work / census.values_per_row,
-                                              census.rows / 16.0, 2 * kTuning.low_rank}));
+                                              census.rows / 16.0, 2 * kTuning.few_rows}));
   const bool fits = census.rows * (census.values_per_row + 8) <= rows.room();
   Vector shares(census.weighting.numbers.size(), 1);
   for (Index k = 0; !fits && k < census.n_classes(); ++k) {

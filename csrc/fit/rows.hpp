@@ -13,8 +13,7 @@ struct Batch {
   Gathering rows;
   LabelStore labels;
 
-  // Multiplies the labels' weights by those that gathering the rows gave.
-  void apply_trust();
+  void damp_long_rows();
 };
 
 // How rows beyond the sample are read: as the sample's were, but dense ones without the rotation.

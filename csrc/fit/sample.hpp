@@ -47,7 +47,7 @@ struct LabelStore {
 
   Index n_classes = 2;
   std::vector<std::int32_t> classes, folds;
-  // `damped` also holds the damping of long rows, and `weights` only the distrust of sentinels.
+  // `damped` is `weights` times the damping of long rows.
   std::vector<float> weights, damped, soft;
 };
 

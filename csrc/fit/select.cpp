@@ -130,7 +130,7 @@ Selected select(const Judge& judge, const SelectOptions& options) {
     out.gain_of_a_curve = options.gain_of_a_curve(out.clean);
   const double unexplained = std::max(1 - out.gain_of_a_curve.value_or(0) / gain, 0.0);
   const double u = out.clean.loss - out.uniform.loss, m = (gain - u) / (k - 1);
-  const double g = unexplained * (u + m), c = out.noise_weight = g / (g + kTuning.doubt);
+  const double g = unexplained * (u + m), c = out.noise_weight = g / (g + kTuning.noise_gain);
   out.noisy = between(out.uniform, out.full, m / (m + 1), k);
   if (c == 0 || !options.is_last) return out;
 
@@ -155,7 +155,7 @@ Selected select(const Judge& judge, const SelectOptions& options) {
                           std::accumulate(wrong.begin(), wrong.end(), 1e-9);
   const double s = evenness * evenness * ramp(unexplained * gain, kTuning.sure_gain);
   out.blend.scale(cautious * std::pow(sure / cautious, s));
-  out.blend.noise = between({}, out.noisy.noise, ramp(g, kTuning.doubt), k);
+  out.blend.noise = between({}, out.noisy.noise, ramp(g, kTuning.noise_gain), k);
   return out;
 }
 

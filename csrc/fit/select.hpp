@@ -4,7 +4,7 @@
 // with one rate of wrong labels, and M with a noise matrix. Let u be the likelihood in nats that U
 // gains over C, and m that which M gains over U, divided by the number of classes less one. Then
 //
-//   N = U + m / (m + 1) (M - U),   g = u + m,   c = g / (g + doubt),
+//   N = U + m / (m + 1) (M - U),   g = u + m,   c = g / (g + noise_gain),
 //   direction = (1 - c) C + c ((1 - h) N + h S).
 //
 // S is a sigmoid candidate, which assumes nothing about the noise. Its share h grows with its angle
@@ -20,7 +20,7 @@
 namespace halfspaces::fitting {
 
 struct Selected {
-  Blend blend;  // The model. Its noise is N's, times g^2 / (g^2 + doubt^2).
+  Blend blend;  // The model. Its noise is N's, times g^2 / (g^2 + noise_gain^2).
   Blend clean, uniform, full, noisy;
   double noise_weight = 0;  // c
   std::optional<double> gain_of_a_curve;

@@ -130,14 +130,14 @@ Indices Table::rows(Index first, Index count) const {
 
 Table Table::sample(const Vector& shares, std::uint64_t seed) const {
   Indices chosen;
-  Vector credit(shares.size(), 1);
-  // A class earns its share of a row with each of its rows, and spends that at random times. So it
+  Vector owed(shares.size(), 1);
+  // A class is owed its share of a row for each of its rows, and is paid at random times. So it
   // gets its share however the rows are sorted, and no period in them can bias the sample.
   for (Index i = 0; i < size(); ++i) {
     const std::int32_t k = targets.classes[row(i)];
-    credit[k] += shares[k];
-    if (shares[k] >= 1 || fraction(mix(i, seed)) < shares[k] * credit[k]) {
-      chosen.push_back(row(i)), credit[k] -= 1;
+    owed[k] += shares[k];
+    if (shares[k] >= 1 || fraction(mix(i, seed)) < shares[k] * owed[k]) {
+      chosen.push_back(row(i)), owed[k] -= 1;
     }
   }
   Table part = *this;

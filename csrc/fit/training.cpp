@@ -27,13 +27,13 @@ Training::Training(Rows& all, const FitOptions& chosen, HoldOut wanted,
   reader = std::make_shared<Reader>(Reader{std::move(found), census.weighting, folds.rule});
   whitener().gather(sample.table.X, selection_of(sample.rows), !pending(), batch.rows, how);
   batch.labels = sample.labels;
-  batch.apply_trust();
+  batch.damp_long_rows();
 
   for (std::int32_t fold = 0; fold < folds.count; ++fold) copies.push_back(fold);
   const bool loses_rows = wanted != HoldOut::every_row && folds.held_share > kTuning.spare_share &&
                           // Between them three copies have seen every row, and with very many rows
                           // their mean is as good.
-                          (folds.count == 1 || rows_per_parameter() < kTuning.assumed_count);
+                          (folds.count == 1 || rows_per_parameter() < kTuning.ample);
   if (folds.count == 0 || loses_rows || wanted == HoldOut::lasting) copies.push_back(-1);
 }
 

@@ -10,9 +10,7 @@ struct Tuning {
   double spread_level = 0.9;
   // A repeated value this many times further out than any other is a sentinel, such as 999999.
   double sentinel_gap = 12;
-  // Sentinels are clipped at this many spreads, or one would outweigh the rest.
-  double sentinel_limit = 50;
-  // Any entry is clipped here, which keeps sums of squares within float32.
+  // An entry this many spreads out counts as missing, which keeps sums of squares within float32.
   double largest_entry = 1e4;
   // Rows beyond this many spreads, lengths or weights are damped, or one would throw a descent.
   double bulk = 4;
@@ -20,7 +18,7 @@ struct Tuning {
   double least_variance = 0.1;
   // A column this small that is often 0 may be rounding error. It is used only if its classes'
   // means differ by this many standard deviations of their chi-square.
-  double rounding_size = 1e-5, significance = 8;
+  double rounding_size = 1e-4, significance = 8;
   // Times the columns for each row. Without it, whitening lifts directions that are mere noise.
   double shrinkage = 6;
   // Below this it falls as its square, or many rows could not use nearly collinear columns.
@@ -28,7 +26,7 @@ struct Tuning {
   // A sparse column counts as set in so many more rows, or rare words would be as strong as common.
   double extra_rows = 20;
   // Sparse columns whose entries differ in size by less than this keep their ratio, as TF-IDF
-  // means.
+  // intends.
   double meant_ratio = 3;
 
   // Folds.
@@ -36,8 +34,10 @@ struct Tuning {
   double many_rows = 4000;
   // With fewer rows to hold out, they would say less than the training rows do.
   double least_held_out = 12;
-  // Equal rows are separate observations if their entropy is at most this multiple of what their
-  // coincidences show, or if one row comes more often than this, and than one time in so many.
+  // Equal rows are separate observations if the columns take so few values that rows would coincide
+  // by chance: their entropy is at most `by_chance` times -log of the rate of coincidences. So are
+  // those of a row with mixed labels that makes up more than `common_row` rows, and 1 / that of
+  // all.
   double by_chance = 1.5, common_row = 32;
   // Weights from this mean up can be counts. A table of shares stands for this many rows each.
   double least_count = 4, assumed_count = 1000;
@@ -54,7 +54,7 @@ struct Tuning {
   double plenty = 50;
   // The discriminant is shrunk by this times the columns for each row, or it would overfit.
   double discriminant_shrinkage = 3;
-  // Of a direction's variance that may lie between the classes; 1 would divide by 0.
+  // The largest share of a direction's variance that may lie between classes; 1 would divide by 0.
   double most_between = 0.95;
   // A second set of class means weakens the rarest sparse columns so many times more, for text
   // whose rare words say no more than its common ones.
@@ -82,7 +82,7 @@ struct Tuning {
   // The rate of wrong labels from which a fit of the noise starts, and that one candidate assumes.
   double start_rate = 0.2;
   // In nats: the gains at which noise moves the boundary half way, and sharpens it half way.
-  double doubt = 4, sure_gain = 12;
+  double noise_gain = 4, sure_gain = 12;
   // In radians. A sigmoid candidate nearer than this to the noisy blend only adds its own bias.
   double tilt = 0.15;
 
@@ -100,8 +100,14 @@ struct Tuning {
   double sparse_ratio = 8;
   // Values times classes up to which the ridge and three folds are worth their time.
   double small_work = 1 << 22;
-  // A single fold has about this many rows times classes. If that is less than this share of the
-  // rows, they are not worth a copy of each candidate that sees them too.
+  // A weight costs the ridge's minimiser as much as this many values cost a pass.
+  double weight_cost = 512;
+  // Enough rows for a rough estimate, as of a curvature.
+  double few_rows = 128;
+  // With this many rows for each parameter, the mean of three folds' copies is the final model.
+  double ample = 1000;
+  // A single fold holds about `held_out_scores` / classes rows. If that is under `spare_share` of
+  // all rows, the final model is the one that was trained without them.
   double held_out_scores = 16000, spare_share = 0.101;
   // A stage visits at least this many rows, in at least so many steps.
   double visits = 8000, least_steps = 300;
@@ -115,9 +121,10 @@ struct Tuning {
   // Of the columns with this skewness, this many are tried for a curve.
   double skewed = 0.5, skewed_columns = 16;
 
-  // Not of the fit of arrays: the rounds of a stage on a cluster, and a stream's model is the mean
-  // of its iterates over about the latest part in this many.
-  double distributed_rounds = 12, recency = 6;
+  // Rounds of gradients in each stage on a cluster.
+  double distributed_rounds = 12;
+  // A stream's model is the mean of its iterates over about the last 1 / recency of its rows.
+  double recency = 6;
 };
 
 inline constexpr Tuning kTuning;

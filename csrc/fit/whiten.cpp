@@ -19,11 +19,12 @@ double distance(double value, double centre) {
 
 struct Location {
   double centre, spread, limit;
+  double wide_spread = 0;  // If some values are beyond the limit: a spread that takes them in.
 };
 
 // From a column's sorted values: its median, and a high quantile of the nonzero distances from it.
-// A repeated value far beyond all others is a sentinel, such as 999999 for "unknown", and does not
-// count. Other far values may be a real tail, so the limit leaves them as they are.
+// A repeated value far beyond all others is a sentinel, such as 999999 for "unknown", and lies
+// beyond the limit. Other far values may be a real tail, so the limit is then far out.
 Location locate(const double* sorted, Index n, bool centred, Vector& far_first) {
   const double centre = centred ? sorted[(n - 1) / 2] : 0;
   const auto is_near = [&](double value) { return distance(value, centre) == 0; };
@@ -50,13 +51,67 @@ Location locate(const double* sorted, Index n, bool centred, Vector& far_first) 
   if (count == 0) return {centre, 0, kTuning.largest_entry};
   const double spread =
       furthest(sentinels + Index((1 - kTuning.spread_level) * (count - sentinels)));
-  if (sentinels == 0) return {centre, spread, kTuning.largest_entry};
-  return {centre, spread, std::min(kTuning.sentinel_limit, far_first[sentinels - 1] / spread / 2)};
+  const double edge = sentinels ? far_first[sentinels - 1] / spread / 2 : HUGE_VAL;
+  Location found{centre, spread, std::min(edge, kTuning.largest_entry)};
+  // A repeated value that would drown all others is a sentinel whatever the labels say.
+  if (far_first[0] >= found.limit * spread && (sentinels == 0 || edge < kTuning.largest_entry)) {
+    const double plain = furthest(Index((1 - kTuning.spread_level) * count));
+    found.wide_spread = std::max(plain, far_first[0] / std::sqrt(kTuning.largest_entry));
+  }
+  return found;
 }
 
-// `X` holds the sample's `rows`, in a random order.
-void locate_columns(const Features& X, const Indices& rows, bool centred, Whitener& out,
-                    const Execution& how) {
+// Whether the classes' means of some quantity differ by far more than chance would make them.
+bool classes_differ(const double* sums, double squares, const Vector& counts) {
+  double n = 0, total = 0, between = 0;
+  for (Index k = 0; k < size_of(counts); ++k) {
+    n += counts[k], total += sums[k], between += sums[k] * sums[k] / std::max(counts[k], 1.0);
+  }
+  const double chi_square = n * (between - total * total / n) / (squares - total * total / n);
+  const double freedom = size_of(counts) - 1.0;
+  return chi_square > freedom + kTuning.significance * std::sqrt(2 * freedom);
+}
+
+// Rows of a table in a random order, with the classes of the first ones.
+struct Shuffled {
+  const Features& X;
+  Indices rows, classes;
+  Index n_classes;
+};
+
+// `rows` of X stand for the first so many of the sample's shuffled rows.
+Shuffled shuffled(const Sample& sample, const Features& X, Indices rows) {
+  Indices classes(std::min(size_of(rows), Index(kTuning.many_rows)));
+  for (Index i = 0; i < size_of(classes); ++i)
+    classes[i] = sample.labels.classes[sample.shuffled[i]];
+  return {X, std::move(rows), std::move(classes), sample.labels.n_classes};
+}
+
+// Far values that go with other labels than the rest are real, as a price tier is, and are taken
+// in.
+void widen_informative_columns(const Shuffled& data, const Indices& columns,
+                               const Vector& wide_spreads, Whitener& out) {
+  const Index width = size_of(columns), n = size_of(data.classes);
+  Vector far(width * data.n_classes), counts(data.n_classes);
+  data.X.each_row({data.rows.data(), n}, [&](Index i, const auto* row) {
+    ++counts[data.classes[i]];
+    for (Index k = 0; k < width; ++k) {
+      const Index j = columns[k];
+      far[k * data.n_classes + data.classes[i]] +=
+          distance(row[j], out.centre[j]) >= out.limit[j] * out.factor[j];
+    }
+  });
+  for (Index k = 0; k < width; ++k) {
+    const double* own = &far[k * data.n_classes];
+    if (!classes_differ(own, std::accumulate(own, own + data.n_classes, 0.0), counts)) continue;
+    out.factor[columns[k]] = wide_spreads[k], out.limit[columns[k]] = kTuning.largest_entry;
+  }
+}
+
+// The factors hold the spreads until the last line.
+void locate_columns(const Shuffled& data, bool centred, Whitener& out, const Execution& how) {
+  const Features& X = data.X;
+  const Indices& rows = data.rows;
   const Index d = X.cols(), lanes = HALFSPACES_KERNELS(fit_kernels).width / 2;
   // One less than a power of two, which the sorting network needs, has a median.
   Index size = 32;
@@ -71,7 +126,8 @@ void locate_columns(const Features& X, const Indices& rows, bool centred, Whiten
       }
     }
   });
-  Indices flat;
+  Indices flat, limited;
+  Vector wide_spreads;
   out.centre.resize(d), out.factor.resize(d), out.limit.resize(d);
   for (Index j = 0; j < d; ++j) {
     double* group = &pilot[j / lanes * size * lanes];
@@ -79,12 +135,14 @@ void locate_columns(const Features& X, const Indices& rows, bool centred, Whiten
     for (Index i = 0; i < n; ++i) column[i] = group[i * lanes + j % lanes];
     const Location found = locate(column.data(), n, centred, scratch);
     out.centre[j] = found.centre, out.factor[j] = found.spread, out.limit[j] = found.limit;
+    if (found.wide_spread > 0) limited.push_back(j), wide_spreads.push_back(found.wide_spread);
     if (found.spread == 0) flat.push_back(j);
     // A column of two values has no shape.
     out.skew.push_back(*std::upper_bound(column.begin(), column.end() - 1, column[0]) <
                        column.back());
   }
-  // Those may yet vary in the other rows.
+  if (!limited.empty()) widen_informative_columns(data, limited, wide_spreads, out);
+  // Flat columns may yet vary in the other rows.
   if (!flat.empty() && n < size_of(rows)) {
     Indices all(rows);
     std::sort(all.begin(), all.end());
@@ -111,7 +169,7 @@ BulkRows bulk_rows(const Features& X, const Indices& rows, double count, const W
   for (float& each : reach) each *= static_cast<float>(kTuning.bulk);
   X.each_row(selection_of(chosen), [&](Index i, const auto* row) {
     float* z = found.Z[sums ? 0 : i];
-    in_precision<std::decay_t<decltype(*row)>>(kernels).standardise(
+    in_precision<std::decay_t<decltype(*row)>>(kernels).standardise_or_drop(
         row, d, {by.centre.data(), by.factor.data(), by.limit.data()}, z);
     int is_far = 0;
     for (Index j = 0; j < d; ++j) is_far |= std::fabs(z[j]) > reach[j];
@@ -157,31 +215,27 @@ void ignore_rounding_errors(const Sample& sample, const Indices& columns, const 
   sample.table.X.each_entry(selection_of(sample.rows), add,
                             [&](Index i) { ++counts[sample.labels.classes[i]]; });
   for (Index s = 0; s < size_of(suspects); ++s) {
-    double total = 0, between = 0;
-    for (Index k = 0; k < classes; ++k) {
-      const double sum = sums[s * classes + k];
-      total += sum, between += sum * sum / std::max(counts[k], 1.0);
-    }
-    const double chi_square = n * (between - total * total / n) / (squares[s] - total * total / n);
-    const double by_chance = classes - 1 + kTuning.significance * std::sqrt(2.0 * (classes - 1));
-    if (nonzeros[s] < n && !(chi_square > by_chance)) factors[suspects[s]] = 0;
+    if (nonzeros[s] < n && !classes_differ(&sums[s * classes], squares[s], counts))
+      factors[suspects[s]] = 0;
   }
 }
 
-// X holds the sample's `rows`, in a random order: all its columns, or else the given ones.
-Whitener whiten_dense(const Sample& sample, const Features& X, const Indices& rows,
-                      const Indices& columns, const WhitenOptions& options, const Execution& how) {
+// `data` holds rows of the sample: all their columns, or else the given ones.
+Whitener whiten_dense(const Sample& sample, const Shuffled& data, const Indices& columns,
+                      const WhitenOptions& options, const Execution& how) {
+  const Features& X = data.X;
+  const Indices& rows = data.rows;
   const Index d = X.cols();
   Whitener out;
   out.n_columns = d;
-  locate_columns(X, rows, options.centred, out, how);
+  locate_columns(data, options.centred, out, how);
   Vector sums(d);
   for (Index j = 0; j < d; ++j) sums[j] = out.factor[j] > 0 ? 1 / out.factor[j] : 0;
   ignore_rounding_errors(sample, columns, sums, out.factor);
 
   std::vector<float> spreads(d, 1);
   const double count =
-      std::clamp(4 * kTuning.pilot_values / d, kTuning.low_rank, 2 * kTuning.pilot_rows);
+      std::clamp(4 * kTuning.pilot_values / d, kTuning.few_rows, 2 * kTuning.pilot_rows);
   const double weight = bulk_rows(X, rows, count, out, spreads, &sums).weight;
   for (Index j = 0; j < d; ++j) {
     const double mean = options.centred ? sums[j] / weight : 0;
@@ -202,7 +256,7 @@ Whitener whiten_dense(const Sample& sample, const Features& X, const Indices& ro
   if (options.decorrelate == Decorrelate::never || trace == 0) return out;
   if (options.decorrelate == Decorrelate::automatic && d > kTuning.always_rotated) {
     const double few =
-        std::clamp(kTuning.pilot_values / d, kTuning.always_rotated / 2, 2 * kTuning.low_rank);
+        std::clamp(kTuning.pilot_values / d, kTuning.few_rows / 4, 2 * kTuning.few_rows);
     if (!are_correlated(bulk_rows(X, rows, few, out, spreads).Z, out.variances)) return out;
   }
   const bool in_span =
@@ -239,15 +293,15 @@ Whitener whiten_sparse(const Sample& sample, const Vector& sizes, Index n_rows,
   Whitener out;
   if (filled > 0) {
     const Indices head(columns.begin(), columns.begin() + filled);
-    const Indices rows =
-        sample.rows_at(sample.some(std::max(kTuning.pilot_values / filled, kTuning.pilot_rows)));
-    const Vector values = sample.table.X.columns(selection_of(rows), head);
-    Keys keys;
-    for (Index position : sample.some(size_of(rows)))
-      keys.push_back(mix(sample.tickets[position], 1));
+    Indices positions = sample.shuffled;
+    positions.resize(std::min(sample.size(),
+                              Index(std::max(kTuning.pilot_values / filled, kTuning.pilot_rows))));
+    const Vector values = sample.table.X.columns(selection_of(sample.rows_at(positions)), head);
+    const Features dense(row_major(values.data(), size_of(positions), filled));
+    Indices rows(positions.size());
+    std::iota(rows.begin(), rows.end(), 0);
     options.may_use_span = false;
-    out = whiten_dense(sample, Features(row_major(values.data(), size_of(rows), filled)),
-                       order_of(keys), head, options, how);
+    out = whiten_dense(sample, shuffled(sample, dense, rows), head, options, how);
   }
   const Indices rest(columns.begin() + filled, columns.end());
   Vector logs, typical_sizes, factors;
@@ -311,7 +365,8 @@ Vector column_sizes(const Table& table, const Execution& how) {
 Whitener whiten(const Sample& sample, const Vector& sizes, Index n_rows,
                 const WhitenOptions& options, const Execution& how) {
   if (!sizes.empty()) return whiten_sparse(sample, sizes, n_rows, options, how);
-  return whiten_dense(sample, sample.table.X, sample.rows_at(sample.shuffled), {}, options, how);
+  return whiten_dense(sample, shuffled(sample, sample.table.X, sample.rows_at(sample.shuffled)), {},
+                      options, how);
 }
 
 }  // namespace halfspaces::fitting

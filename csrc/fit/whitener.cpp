@@ -34,17 +34,6 @@ float damping_of(double squared_length, double typical) {
   return squared_length > longest ? static_cast<float>(std::sqrt(longest / squared_length)) : 1;
 }
 
-bool is_clipped(const float* z, const double* limit, Index size) {
-  for (Index j = 0; j < size; ++j) {
-    if (std::fabs(z[j]) >= static_cast<float>(limit[j])) return true;
-  }
-  return false;
-}
-
-void weigh(Gathering& out, Index i, float damping, bool clipped) {
-  out.trust[i] = clipped ? damping * damping : 1, out.damping[i] = std::min(damping, out.trust[i]);
-}
-
 void make_room(Gathering& out, Index entries, bool sparse) {
   if (entries > out.room || !out.values.at<float>() || (sparse && !out.columns.at<float>())) {
     out.values = Buffer(4 * entries), out.columns = sparse ? Buffer(4 * entries) : Buffer();
@@ -67,9 +56,8 @@ void gather_dense(const Whitener& by, const Features& X, Selection rows, bool ro
     float* values = out.values.at<float>() + first * width;
     X.each_row(part, [&](Index i, const auto* row) {
       float* z = rotate ? scaled[i] : values + i * d;
-      in_precision<std::decay_t<decltype(*row)>>(kernels).standardise(row, d, map, z);
-      const float damping = damping_of(squared_length(z, d), by.plain_squared_norm);
-      weigh(out, first + i, damping, damping < 1 && is_clipped(z, map.limit, d));
+      in_precision<std::decay_t<decltype(*row)>>(kernels).standardise_or_drop(row, d, map, z);
+      out.damping[first + i] = damping_of(squared_length(z, d), by.plain_squared_norm);
     });
     if (!rotate) return;
     const Dense rotated = by.rotation.of_rows(scaled);
@@ -105,14 +93,12 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
     const double *factor = by.factor.data(), *limit = by.limit.data(), largest = by.unseen_limit;
     Dense head(part.count, filled);
     Vector raw(filled);
-    std::vector<char> clipped(part.count);
     Index at = offsets[0] + filled;
-    const auto put = [&](Index i, Index j, double value) {
+    const auto put = [&](Index, Index j, double value) {
       const std::int32_t place = places[j];
       if (place >= filled) {
-        double z = value * factor[place];
-        if (std::fabs(z) > largest) z = std::copysign(largest, z), clipped[i] = true;
-        values[at] = static_cast<float>(z), columns[at++] = place;
+        const double z = value * factor[place];
+        values[at] = std::fabs(z) < largest ? static_cast<float>(z) : 0, columns[at++] = place;
       } else if (place >= 0) {
         raw[place] = value;
       }
@@ -122,8 +108,7 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
       at += filled;
       if (filled == 0) return;
       HALFSPACES_KERNELS(row_kernels)
-          .f64.standardise(raw.data(), filled, {by.centre.data(), factor, limit}, head[i]);
-      clipped[i] |= is_clipped(head[i], limit, filled);
+          .f64.standardise_or_drop(raw.data(), filled, {by.centre.data(), factor, limit}, head[i]);
       std::fill(raw.begin(), raw.end(), 0);
     });
     if (by.rotation) head = by.rotation.of_rows(head);
@@ -131,7 +116,7 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
       std::copy_n(head[i], filled, values + offsets[i]);
       std::iota(columns + offsets[i], columns + offsets[i] + filled, 0);
       const double length = squared_length(values + offsets[i], offsets[i + 1] - offsets[i]);
-      weigh(out, first + i, damping_of(length, by.squared_norm), clipped[i]);
+      out.damping[first + i] = damping_of(length, by.squared_norm);
     }
   });
 }
@@ -187,7 +172,7 @@ void Whitener::extend(const Indices& more) {
 void Whitener::gather(const Features& X, Selection rows, bool rotate, Gathering& out,
                       const Execution& how) const {
   out.block.rows = rows.count;
-  out.trust.resize(rows.count), out.damping.resize(rows.count);
+  out.damping.resize(rows.count);
   is_sparse ? gather_sparse(*this, X, rows, out, how)
             : gather_dense(*this, X, rows, rotate && rotation, out, how);
 }

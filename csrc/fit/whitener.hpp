@@ -35,16 +35,16 @@ struct Linear {
 // Scaled float32 rows with their weights, which can be refilled without a new allocation.
 struct Gathering {
   Block block;
-  // Both are 1 for an ordinary row. `trust` is small for a row with a sentinel. `damping` is also
-  // small for any very long row, so that it cannot throw a descent far.
-  std::vector<float> trust, damping;
+  // 1 for an ordinary row, and small for a very long one, so that it cannot throw a descent far.
+  std::vector<float> damping;
 
   Buffer values, columns;
   Indices offsets;
   Index room = 0;
 };
 
-// z = clip((x - centre) * factor, -limit, limit) for each column, and then the rotation.
+// z = (x - centre) * factor for each column, and then the rotation. An entry whose z is beyond its
+// column's limit is taken as missing, and becomes 0.
 //
 // Of sparse rows it keeps only the `columns` that occur. The first of those, which are mostly
 // nonzero, are centred and rotated as dense columns are. The rest are only scaled, to stay sparse.

@@ -35,7 +35,7 @@ bool all_finite(const T* values, Index count) {
 }
 
 // Works in double whatever T is, so that equal values give equal results in every dtype.
-template <class T>
+template <class T, bool Drop>
 void standardise(const T* row, Index features, const ColumnMap& columns, float* out) {
   const ColumnMap map = columns;  // A copy stays in registers.
   using V = Vec<double>;
@@ -46,11 +46,14 @@ void standardise(const T* row, Index features, const ColumnMap& columns, float* 
     const V x = load_as_doubles(row + j);
     const V z = (x - load<V>(map.centre + j)) * load<V>(map.factor + j);
     const V limit = load<V>(map.limit + j);
-    store(out + j, __builtin_convertvector(min(max(z, -limit), limit), Pack<float, W>));
+    const V kept = Drop ? (abs(z) < limit ? z : V{}) : min(max(z, -limit), limit);
+    store(out + j, __builtin_convertvector(kept, Pack<float, W>));
   }
   for (; j < features; ++j) {
     const double z = (row[j] - map.centre[j]) * map.factor[j];
-    out[j] = static_cast<float>(min(max(z, -map.limit[j]), map.limit[j]));
+    const double limit = map.limit[j];
+    out[j] =
+        static_cast<float>(Drop ? (-limit < z && z < limit ? z : 0) : min(max(z, -limit), limit));
   }
 }
 
@@ -86,7 +89,8 @@ std::uint64_t hash(const T* row, Index features, const std::uint32_t* salts) {
 }
 
 template <class T>
-constexpr RowKernels<T> kTable{score<T>, all_finite<T>, standardise<T>, squared_norm<T>, hash<T>};
+constexpr RowKernels<T> kTable{
+    score<T>, all_finite<T>, standardise<T, false>, standardise<T, true>, squared_norm<T>, hash<T>};
 
 }  // namespace
 

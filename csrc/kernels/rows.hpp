@@ -21,6 +21,8 @@ struct RowKernels {
   void (*score)(const ScoreTask<T>&);
   bool (*all_finite)(const T* values, Index count);
   void (*standardise)(const T* row, Index features, const ColumnMap&, float* out);
+  // The same, but an entry beyond its limit is taken as missing, and becomes 0.
+  void (*standardise_or_drop)(const T* row, Index features, const ColumnMap&, float* out);
   T (*squared_norm)(const T* row, Index features);
   // The same for equal values of any type, on any instruction set. It takes two odd salts a value.
   std::uint64_t (*hash)(const T* row, Index features, const std::uint32_t* salts);

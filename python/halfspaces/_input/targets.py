@@ -90,6 +90,7 @@ def check_two_or_more_weighted(n_classes: int) -> None:
 
 def encode(labels: Array, classes: Array) -> Array:
     """The position of each label in the sorted `classes`, in the smallest integer type."""
+    classes = classes.astype(object) if classes.dtype.kind == "T" else classes
     codes = np.empty(len(labels), np.min_scalar_type(len(classes)))
     for start in range(0, len(labels), _BLOCK):
         block = labels[start : start + _BLOCK]
