@@ -187,6 +187,17 @@ def test_a_far_value_that_goes_with_the_labels_is_no_code():
     assert fit(X, y).predict(X[:500]).mean() > 0.95
 
 
+@seeds
+def test_the_spread_around_a_common_reading_is_no_code(seed):
+    rng = default_rng(seed)
+    X = rng.normal(size=(1000, 5))
+    y = rng.random(1000) < expit(3 * X[:, 0])
+    steps = 2.3 * rng.choice([-4, -3, -2, -1, 1, 2, 3, 4], 1000)
+    X[:, 1] = 34 + np.choose(rng.choice(3, 1000, p=[0.85, 0.03, 0.12]), [0, 0.1, steps])
+    plain = LogisticRegression().fit(X, y)
+    assert log_loss(y, fit(X, y).predict_proba(X)) < log_loss(y, plain.predict_proba(X)) + 0.02
+
+
 def test_many_copies_of_a_few_rows_say_no_more_than_the_rows():
     losses = []
     for rng in map(default_rng, range(8)):

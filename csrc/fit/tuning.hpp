@@ -10,6 +10,8 @@ struct Tuning {
   double spread_level = 0.9;
   // A repeated value this many times further out than any other is a sentinel, such as 999999.
   double sentinel_gap = 12;
+  // A column has a few codes, such as 997, 998 and 999. More far values are a real spread.
+  double most_codes = 4;
   // An entry this many spreads out counts as missing, which keeps sums of squares within float32.
   double largest_entry = 1e4;
   // Rows beyond this many spreads, lengths or weights are damped, or one would throw a descent.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
+#include <set>
 
 #include "core/dispatch.hpp"
 #include "fit/tuning.hpp"
@@ -87,23 +88,27 @@ Shuffled shuffled(const Sample& sample, const Features& X, Indices rows) {
   return {X, std::move(rows), std::move(classes), sample.labels.n_classes};
 }
 
-// Far values that go with other labels than the rest are real, as a price tier is, and are taken
-// in.
+// Far values are real, and are taken in, if they go with other labels than the rest, as a price
+// tier does, or if supposed sentinels are too many different values to be codes.
 void widen_informative_columns(const Shuffled& data, const Indices& columns,
                                const Vector& wide_spreads, Whitener& out) {
   const Index width = size_of(columns), n = size_of(data.classes);
   Vector far(width * data.n_classes), counts(data.n_classes);
+  std::vector<std::set<double>> codes(width);
   data.X.each_row({data.rows.data(), n}, [&](Index i, const auto* row) {
     ++counts[data.classes[i]];
     for (Index k = 0; k < width; ++k) {
       const Index j = columns[k];
-      far[k * data.n_classes + data.classes[i]] +=
-          distance(row[j], out.centre[j]) >= out.limit[j] * out.factor[j];
+      if (distance(row[j], out.centre[j]) < out.limit[j] * out.factor[j]) continue;
+      ++far[k * data.n_classes + data.classes[i]];
+      if (out.limit[j] < kTuning.largest_entry) codes[k].insert(row[j]);
     }
   });
   for (Index k = 0; k < width; ++k) {
     const double* own = &far[k * data.n_classes];
-    if (!classes_differ(own, std::accumulate(own, own + data.n_classes, 0.0), counts)) continue;
+    if (size_of(codes[k]) <= kTuning.most_codes &&
+        !classes_differ(own, std::accumulate(own, own + data.n_classes, 0.0), counts))
+      continue;
     out.factor[columns[k]] = wide_spreads[k], out.limit[columns[k]] = kTuning.largest_entry;
   }
 }
