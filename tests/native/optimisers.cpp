@@ -326,7 +326,7 @@ PROPERTY(a_ridge_regression_ends_where_its_gradient_is_small, 12) {
     x[i * (d + 1) + d] = 1, classes.push_back(draw_class(random, chances(truth, i)));
 
   fitting::RidgeProblem problem{
-      {}, Vector(d + 1, 0.5 * (k - 1) / k / k), kTuning.ridge_tolerance / n, {}};
+      {}, Vector(d + 1, 0.5 * (k - 1) / k / k), 10 * kTuning.tolerance / n, {}};
   for (double penalty : {10.0, 1.0, 0.1}) problem.penalties.emplace_back(d + 1, penalty / n);
   problem.gradients = [&](fitting::Weights& models, const std::vector<Index>&) {
     Vector losses(models.count);
