@@ -99,13 +99,20 @@ class Traffic(Callback):
         self.sizes.append(sizeof(list(state["cache"].values())))
 
 
-@pytest.mark.parametrize(("n", "parts"), [(3_000, 2), (25_000, 3), (300_000, 12)])
-def test_the_rounds_keep_to_the_manual_whatever_the_rows_and_partitions(n, parts):
+@pytest.mark.parametrize(
+    ("n", "parts", "classes", "least"),
+    [(3_000, 2, 2, 2), (25_000, 3, 2, 10), (300_000, 12, 2, 10), (60_000, 3, 10, 10)],
+)
+def test_the_rounds_keep_to_the_manual_whatever_the_rows_and_partitions(n, parts, classes, least):
+    """The fewest rows fit in the sample, and so need no rounds of gradients."""
     rows, labels, _ = task(n)
+    if classes > 2:
+        labels = (rows @ np.random.default_rng(0).normal(size=(rows.shape[1], classes))).argmax(1)
     with Traffic() as traffic:
         fit(cut(rows, n // parts), cut(labels, n // parts))
     manual = (Path(__file__).parents[1] / "docs/scaling.md").read_text()
-    assert 2 < len(traffic.sizes) <= int(re.search(r"at most\s+(\d+)\s+rounds", manual)[1]) <= 84
+    most = int(re.search(r"at most\s+(\d+)\s+rounds", manual)[1])
+    assert least < len(traffic.sizes) <= most <= 84
 
 
 def test_few_rows_give_the_model_of_the_local_fit():
