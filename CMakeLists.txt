@@ -30,14 +30,13 @@ function(halfspaces_configure target)
                INTERPROCEDURAL_OPTIMIZATION OFF)
 endfunction()
 
-file(GLOB core_sources CONFIGURE_DEPENDS csrc/core/*.cpp csrc/fit/*.cpp csrc/passes/*.cpp
-     csrc/sampling/*.cpp csrc/sgd/*.cpp)
-add_library(halfspaces STATIC ${core_sources})
+add_library(halfspaces STATIC)
 # Most of the time that a small file takes goes on the standard headers, so each of these folders is
 # compiled as one unit. Its files must not reuse a private name.
 set_target_properties(halfspaces PROPERTIES UNITY_BUILD ${HALFSPACES_UNITY} UNITY_BUILD_MODE GROUP)
-foreach(folder core fit passes sgd)
-  file(GLOB sources CONFIGURE_DEPENDS csrc/${folder}/*.cpp)
+foreach(folder core fit math passes sampling selftest sgd)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/${folder}/*.cpp)
+  target_sources(halfspaces PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
 endforeach()
 add_library(halfspaces::halfspaces ALIAS halfspaces)

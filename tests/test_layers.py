@@ -34,7 +34,7 @@ def top(module):
 
 def test_no_modules_import_each_other_in_a_circle():
     order = list(TopologicalSorter({name: imports_of(name) for name in FILES}).static_order())
-    assert order.index("_fit.arrays") < order.index("_audit.find")
+    assert order.index("_fit.arrays") < order.index("_review.find")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,8 @@ def test_no_modules_import_each_other_in_a_circle():
     [
         ("_input", {"_typing"}),
         ("_fit", {"_input", "_progress", "_typing"}),
-        ("_audit", {"_fit", "_input", "_typing"}),
+        ("_truth", {"_fit", "_input", "_typing"}),
+        ("_review", {"_fit", "_input", "_truth", "_typing"}),
         ("_stream", {"_fit", "_input", "_typing"}),
         ("_io", {"_fit", "_input", "_stream", "_typing"}),
     ],

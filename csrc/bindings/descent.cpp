@@ -1,5 +1,5 @@
 // The classifier's descent apart from the rest of a fit, for the benchmarks and the tests.
-#include "fit/descent.hpp"
+#include "fit/train/descent.hpp"
 
 #include "bindings/fit_state.hpp"
 #include "core/rows.hpp"

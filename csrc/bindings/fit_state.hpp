@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "bindings/common.hpp"
-#include "fit/online.hpp"
+#include "fit/stream.hpp"
 
 namespace halfspaces::bindings {
 

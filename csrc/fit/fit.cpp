@@ -12,7 +12,7 @@
 
 #include <cmath>
 
-#include "fit/descent.hpp"
+#include "fit/train/descent.hpp"
 #include "fit/tuning.hpp"
 
 namespace halfspaces::fitting {

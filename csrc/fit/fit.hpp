@@ -1,8 +1,8 @@
 // The fit, for rows in this process, on a cluster and in a stream alike.
 #pragma once
 
-#include "fit/pool.hpp"
-#include "fit/select.hpp"
+#include "fit/blend/pool.hpp"
+#include "fit/blend/select.hpp"
 
 namespace halfspaces::fitting {
 

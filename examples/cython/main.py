@@ -2,9 +2,9 @@
 
 import classify
 import numpy as np
-import stream
 
 import halfspaces as hs
+import stream
 
 X = np.random.default_rng(0).standard_normal((6000, 8))
 truth = X[:, :3].argmax(axis=1).astype(np.int32)

@@ -5,11 +5,11 @@ import importlib.metadata as _metadata
 import typing as _typing_module
 
 from halfspaces import marginals, metrics, noise
-from halfspaces._audit.find import find_label_errors
 from halfspaces._classifier import HalfspaceClassifier
 from halfspaces._config import get_include, show_config
 from halfspaces._io import moved as _moved
 from halfspaces._io.storage import load, save
+from halfspaces._review.find import find_label_errors
 from halfspaces._search import search_sigma
 from halfspaces._sgd import SphereSGD
 from halfspaces._synthetic.problem import Problem

@@ -12,10 +12,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
-from halfspaces._audit.learn import learn
-from halfspaces._audit.shares import read_shares
-from halfspaces._audit.targets import read_targets
-from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._export import as_logistic_regression, as_onnx
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
@@ -25,6 +21,7 @@ from halfspaces._fit.settings import Settings, read_settings
 from halfspaces._input.checks import as_generator, check_real, thread_count
 from halfspaces._input.features import coefficient_dtype
 from halfspaces._input.groups import as_groups
+from halfspaces._input.shares import read_shares
 from halfspaces._input.targets import (
     as_labels,
     as_weights,
@@ -34,9 +31,12 @@ from halfspaces._input.targets import (
     find_classes,
     listed,
 )
+from halfspaces._input.verified import VerifiedLike, index_of, read_verified
 from halfspaces._linear import LinearClassifier
 from halfspaces._stream.linear import Linear
 from halfspaces._stream.stream import Options, Stream, Update, advance
+from halfspaces._truth.learn import learn
+from halfspaces._truth.targets import read_targets
 from halfspaces._typing import Array, MatrixLike
 
 

@@ -1,5 +1,5 @@
-#include "core/probes.hpp"
 #include "property.hpp"
+#include "selftest/probes.hpp"
 
 namespace halfspaces::tests {
 namespace {

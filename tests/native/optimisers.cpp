@@ -3,11 +3,11 @@
 #include <numeric>
 #include <utility>
 
-#include "fit/candidates.hpp"
-#include "fit/minimiser.hpp"
-#include "fit/select.hpp"
+#include "fit/blend/select.hpp"
+#include "fit/train/candidates.hpp"
 #include "fit/tuning.hpp"
 #include "inputs.hpp"
+#include "math/minimiser.hpp"
 
 namespace halfspaces::tests {
 namespace {

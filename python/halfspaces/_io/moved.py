@@ -4,7 +4,10 @@ import sys
 from importlib import import_module
 
 _MOVED = {
-    "_label_errors": "_audit.report",
+    "_audit": "_review",
+    "_audit.batch": "_review.batch",
+    "_audit.report": "_review.report",
+    "_label_errors": "_review.report",
     "_problem": "_synthetic.problem",
     "_recipe": "_fit",
     "_recipe.ladder": "_fit.search",

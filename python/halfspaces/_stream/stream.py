@@ -50,7 +50,7 @@ class Options:
 class Period:
     """What a stream holds from one fit of its sample to the next."""
 
-    online: dict[str, Any]  # The core's model, as numbers and arrays; see csrc/fit/online.hpp.
+    online: dict[str, Any]  # The core's model, as numbers and arrays; see csrc/fit/stream.hpp.
     counts: Array  # Of each class's rows at that fit.
     gap: int  # How many more rows call for the next.
     # Of dense rows: each column's range in the sample, extended by its length on each side; and

@@ -37,7 +37,7 @@ def fit_partitions(
 
 
 class _Rows:
-    """What csrc/fit/rows.hpp asks for. Each call is one round of tasks over the partitions."""
+    """What csrc/fit/data/rows.hpp asks for. Each call is one round of tasks over the partitions."""
 
     dtype: np.dtype[Any]
 

@@ -7,10 +7,11 @@ fewer partitions, and a sort, join or shuffle of other partitions gives the rows
 import re
 from typing import Any
 
-from dask import config
 from dask.base import is_dask_collection
 from dask.core import istask
 from dask.delayed import Delayed
+
+from dask import config
 
 # Dask's kinds of expression that leave rows in the order of their source.
 _IN_ORDER = {"IO", "Elemwise", "Filter"}

@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from halfspaces._audit.batch import systematic_sample
-from halfspaces._audit.tuning import FEW_VERIFIED_ROWS
-from halfspaces._audit.verified import VerifiedLike, index_of, read_verified
 from halfspaces._input.checks import check_choice
 from halfspaces._input.labels import MISSING
 from halfspaces._input.targets import as_labels, encode, find_classes, listed
+from halfspaces._input.verified import VerifiedLike, index_of, read_verified
+from halfspaces._truth.selection import systematic_sample
+from halfspaces._truth.tuning import FEW_VERIFIED_ROWS
 from halfspaces._typing import Array
 
 _METRICS = ("accuracy", "balanced_accuracy", "precision", "recall", "f1")

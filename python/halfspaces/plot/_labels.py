@@ -3,8 +3,8 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from halfspaces._audit.report import LabelReport
 from halfspaces._input.checks import check_int
+from halfspaces._review.report import LabelReport
 from halfspaces.plot._style import GREEN, RED, SKY, axes_or_new, finish, plain
 
 _LONGEST_NAME = 24

@@ -1,0 +1,283 @@
+#include "fit/data/folds.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "fit/tuning.hpp"
+
+namespace halfspaces::fitting {
+namespace {
+
+constexpr std::size_t kHashPlaces = 1 << 22;
+
+std::int32_t third_of(std::uint64_t key) { return std::int32_t(fraction(key) * Tuning::folds); }
+
+// For each row, the first one with the same unit and label.
+Indices cells_of(const Indices& units, const LabelStore& labels) {
+  Keys cells(units.size());
+  for (Index i = 0; i < size_of(units); ++i) cells[i] = mix(mix(units[i], 0), labels.classes[i]);
+  return first_occurrences(cells);
+}
+
+// Whether rows are so simple that they would coincide about this often if their columns were
+// independent. Such rows agree with the chance exp(-entropy).
+bool coincide_by_chance(const Sample& sample, double coincidence) {
+  const double most = -kTuning.by_chance * std::log(coincidence);
+  const Index pairs = std::min<Index>(sample.size() / 2, Index(kTuning.pilot_rows));
+  Indices differing;  // A column, for each time that a random pair of rows differs in it.
+  for (Index p = 0; p < pairs; ++p) {
+    std::vector<std::pair<Index, double>> entries[2], apart;
+    const Indices both = sample.rows_at({sample.shuffled[2 * p], sample.shuffled[2 * p + 1]});
+    sample.table.X.each_entry(
+        selection_of(both), [&](Index i, Index j, double x) { entries[i].emplace_back(j, x); },
+        [](Index) {});
+    std::set_symmetric_difference(entries[0].begin(), entries[0].end(), entries[1].begin(),
+                                  entries[1].end(), std::back_inserter(apart));
+    for (Index at = 0; at < size_of(apart); ++at) {
+      if (at == 0 || apart[at].first != apart[at - 1].first) differing.push_back(apart[at].first);
+    }
+    if (size_of(differing) > most * pairs) return false;
+  }
+  std::sort(differing.begin(), differing.end());
+  double entropy = 0;
+  for (auto run = differing.begin(); run != differing.end();) {
+    const auto end = std::upper_bound(run, differing.end(), *run);
+    entropy -= std::log1p(-(end - run) / (pairs + 1.0)), run = end;
+  }
+  return entropy <= most;
+}
+
+// Identical rows are mostly one observation that was entered several times, and a model that has
+// seen one must not be judged on another. But where rows take few values, as a category does,
+// repeats are separate observations, and a model that has seen none of them has no chance.
+// Returns each row's unit: the position of the first row that has to share its fold.
+Indices read_repeats(const Sample& sample, const Census& census, Folds& folds) {
+  const Index n = sample.size();
+  const LabelStore& labels = sample.labels;
+  Indices units = sample.firsts, sizes(n);
+  std::vector<bool> is_mixed(n);
+  for (Index i = 0; i < n; ++i) {
+    ++sizes[units[i]];
+    if (labels.classes[i] != labels.classes[units[i]]) is_mixed[units[i]] = true;
+  }
+  double pairs = 0, mixed = 0;
+  for (Index i = 0; i < n; ++i) {
+    pairs += sizes[units[i]] - 1;
+    mixed += is_mixed[units[i]] * labels.weights[i];
+  }
+  if (pairs == 0) return units;
+  const bool by_chance = folds.rule.by_chance = coincide_by_chance(sample, pairs / n / (n - 1));
+
+  // A table of counts or of shares lists most of its rows under several labels, once under each,
+  // with weights that differ. Counts may be split over a few rows.
+  const auto is_whole = [&](Index row) {
+    return std::fabs(std::remainder(sample.table.weight(row), 1)) < 1e-6;
+  };
+  const bool are_counts = census.mean_weight >= kTuning.least_count &&
+                          std::all_of(sample.rows.begin(), sample.rows.end(), is_whole);
+  const auto differs = [&](Index row) {
+    return sample.table.weight(row) != sample.table.weight(sample.rows[0]);
+  };
+  if ((by_chance || are_counts) && mixed > n / 2.0 &&
+      std::any_of(sample.rows.begin(), sample.rows.end(), differs)) {
+    const Indices cells = cells_of(sample.firsts, labels);
+    Index distinct = 0;
+    for (Index i = 0; i < n; ++i) distinct += cells[i] == i;
+    folds.is_counted = n <= (are_counts ? kTuning.least_count : 1) * distinct;
+  }
+  if (folds.is_counted) {
+    const double most = kTuning.assumed_count;
+    folds.worth = census.rows * (are_counts ? std::min(census.mean_weight, most) : most);
+    return units;
+  }
+
+  // Kish's effective number of rows, with the copies of a row counted once.
+  double all[2] = {}, once[2] = {};
+  for (Index i = 0; i < n; ++i) {
+    const Index size = sizes[sample.firsts[i]];
+    // So are the copies of a very common row, such as an empty one, if their labels differ.
+    const bool is_common = size > std::max(kTuning.common_row, n / kTuning.common_row);
+    const bool apart = by_chance || (is_common && is_mixed[sample.firsts[i]]);
+    const double weight = labels.weights[i], share = apart ? 1 : 1.0 / size;
+    if (apart) units[i] = i;
+    all[0] += weight, all[1] += weight * weight;
+    once[0] += share * weight, once[1] += share * weight * weight;
+  }
+  folds.worth *= (once[0] * once[0] / once[1]) / (all[0] * all[0] / all[1]);
+  return units;
+}
+
+// Joins the units that share a group, and gives each the least of its groups' keys.
+void join_groups(const Keys& groups, Indices& units, Keys& keys) {
+  const auto root = [&](Index i) {
+    while (units[i] != i) i = units[i] = units[units[i]];
+    return i;
+  };
+  const Indices leaders = first_occurrences(groups);
+  for (Index i = 0; i < size_of(units); ++i) {
+    const Index a = root(i), b = root(leaders[i]);
+    units[std::max(a, b)] = std::min(a, b);
+  }
+  keys = groups;
+  for (Index i = 0; i < size_of(units); ++i) {
+    units[i] = root(i), keys[units[i]] = std::min(keys[units[i]], groups[i]);
+  }
+}
+
+// How many rows of a unit are worth one independent row, going by how often their labels agree.
+double design_effect(const Indices& units, const LabelStore& labels) {
+  const Index n = size_of(units);
+  const auto pairs_within = [&](const auto& sets, Index count) {
+    Vector sizes(count);
+    double pairs = 0;
+    for (Index i = 0; i < n; ++i) pairs += 2 * sizes[sets[i]]++;
+    return pairs;
+  };
+  const double by_chance = (pairs_within(labels.classes, labels.n_classes) + n) / n / n;
+  const double excess =
+      pairs_within(cells_of(units, labels), n) - by_chance * pairs_within(units, n);
+  return std::clamp(1 + excess / (1 - by_chance) / n, 1.0, kTuning.common_row);
+}
+
+// The share of each class's sampled units that a single fold takes; empty for three folds.
+Vector single_fold(const Census& census, const Folds& folds, const Vector& sampled) {
+  const double others = census.rows - *std::max_element(census.counts.begin(), census.counts.end());
+  const double work = census.rows * census.values_per_row * census.heads();
+  const double scarce = kTuning.many_rows / (work < kTuning.small_work ? 1 : Tuning::folds);
+  // Rows that coincide by chance fall into cells, each of which wants all of its rows.
+  if (std::min(folds.worth, 2 * others) < scarce ||
+      (folds.rule.by_chance && work < kTuning.small_work))
+    return {};
+  Vector shares;
+  const double enough = judging_rows(census.n_classes());
+  for (Index k = 0; k < census.n_classes(); ++k) {
+    const double fair =
+        std::min(enough / census.n_classes(), Tuning::folds * kTuning.rows_per_class);
+    const double wanted = std::max(enough * census.counts[k] / census.rows, fair);
+    shares.push_back(
+        std::min(std::min(wanted, census.counts[k] / Tuning::folds) / sampled[k], 0.5));
+  }
+  return shares;
+}
+
+// Sorts each class's units by their keys, and cuts that list into equal folds, or takes its start
+// as the only one. So every fold has its share of the class, and one more row moves at most two.
+void deal(const Indices& units, const Keys& keys, const Vector& shares, LabelStore& labels) {
+  const Index n = size_of(units);
+  Indices leaders, sizes(labels.n_classes), ranks(labels.n_classes), rows(labels.n_classes);
+  Keys own;
+  for (Index i = 0; i < n; ++i) {
+    sizes[labels.classes[i]] += units[i] == i;
+    rows[labels.classes[i]] += labels.classes[units[i]] != labels.classes[i];
+  }
+  // A single fold takes only small keys, so the others need no sorting.
+  Vector reach(labels.n_classes, 1);
+  for (Index k = 0; k < size_of(shares); ++k) reach[k] = shares[k] + 3 / std::sqrt(sizes[k] + 1.0);
+  for (Index i = 0; i < n; ++i) {
+    if (units[i] == i && fraction(keys[i]) < reach[labels.classes[i]])
+      leaders.push_back(i), own.push_back(keys[i]);
+  }
+  Indices order = order_of(own);
+  for (Index at = 1; at < size_of(order); ++at) {  // They are nearly sorted already.
+    for (Index to = at; to > 0 && own[order[to]] < own[order[to - 1]]; --to) {
+      std::swap(order[to], order[to - 1]);
+    }
+  }
+  for (Index place : order) {
+    const Index k = labels.classes[leaders[place]];
+    const double quantile = (ranks[k]++ + fraction(mix(k, 0))) / sizes[k];
+    // A model cannot learn a class whose only unit is held out.
+    if (sizes[k] == 1 && rows[k] == 0) continue;
+    labels.folds[leaders[place]] = shares.empty()         ? Index(quantile * Tuning::folds)
+                                   : quantile < shares[k] ? 0
+                                                          : -1;
+  }
+  for (Index i = 0; i < n; ++i) labels.folds[i] = labels.folds[units[i]];
+}
+
+}  // namespace
+
+double judging_rows(Index n_classes) {
+  const double many = kTuning.held_out_scores;
+  return std::clamp(many / n_classes, std::min(many / 8, 32 * many / n_classes), many);
+}
+
+Folds deal_folds(Sample& sample, const Census& census, HoldOut wanted, std::uint64_t seed) {
+  Folds folds;
+  folds.worth = census.effective_rows, folds.rule.seed = seed;
+  LabelStore& labels = sample.labels;
+  const Index n = sample.size();
+  Indices units = read_repeats(sample, census, folds);
+  if (folds.is_counted) return folds;
+  Keys keys = sample.tickets, groups;
+  if (const std::uint64_t* given = sample.table.targets.groups) {
+    for (Index row : sample.rows) groups.push_back(mix(given[row], seed));
+    join_groups(groups, units, keys);
+    folds.worth = std::min(folds.worth, census.effective_rows / design_effect(units, labels));
+  }
+
+  Vector sampled(labels.n_classes), held(labels.n_classes);
+  for (std::int32_t k : labels.classes) ++sampled[k];
+  const Vector shares = wanted == HoldOut::enough ? single_fold(census, folds, sampled) : Vector{};
+  folds.count = shares.empty() ? Tuning::folds : 1;
+  folds.rule.thirds = shares.empty() && !sample.is_whole;
+  if (folds.rule.thirds) {
+    for (Index i = 0; i < n; ++i) labels.folds[i] = third_of(keys[units[i]]);
+  } else {
+    deal(units, keys, shares, labels);
+  }
+
+  for (Index i = 0; i < n; ++i) {
+    if (labels.folds[i] < 0) continue;
+    ++held[labels.classes[i]];
+    if (sample.is_whole || folds.rule.thirds) continue;
+    if (!folds.rule.by_chance) folds.rule.held.push_back(sample.keys[i]);
+    if (!groups.empty()) folds.rule.held.push_back(groups[i]);
+  }
+  for (Index k = 0; k < labels.n_classes; ++k) {
+    folds.held_share = std::max(folds.held_share, held[k] / census.counts[k] / folds.count);
+  }
+  if (!groups.empty()) folds.held_share = 1;
+  const auto differs = [&](std::int32_t fold) { return fold != labels.folds[0]; };
+  if (std::count(held.begin(), held.end(), 0) > labels.n_classes - 2 ||
+      std::accumulate(held.begin(), held.end(), 0.0) < kTuning.least_held_out ||
+      std::none_of(labels.folds.begin(), labels.folds.end(), differs)) {
+    std::fill(labels.folds.begin(), labels.folds.end(), -1);
+    folds.count = 0, folds.rule = {};
+  }
+  return folds;
+}
+
+FoldFinder::FoldFinder(const FoldRule& rule)
+    : rule_(rule), is_held_(rule.held.empty() ? 0 : kHashPlaces) {
+  for (std::uint64_t key : rule.held) is_held_[key % kHashPlaces] = true;
+}
+
+FoldFinder::FoldFinder(const FoldRule& rule, const Sample& sample) : FoldFinder(rule) {
+  if (is_held_.empty() || sample.table.targets.groups || sample.tickets != sample.keys) return;
+  is_held_row_.resize(sample.table.X.rows());
+  for (Index i = 0; i < sample.size(); ++i)
+    is_held_row_[sample.rows[i]] = sample.labels.folds[i] == 0;
+}
+
+void FoldFinder::assign(const Table& table, const Indices& rows, bool as_sparse,
+                        std::vector<std::int32_t>& folds, const Execution& how) const {
+  if (!rule_.thirds && is_held_.empty()) return;
+  if (!is_held_row_.empty()) {
+    for (Index i = 0; i < size_of(rows); ++i) folds[i] = is_held_row_[rows[i]] ? 0 : -1;
+    return;
+  }
+  const Keys hashes = table.X.hashes(selection_of(rows), as_sparse, how);
+  const std::uint64_t* groups = table.targets.groups;
+  for (Index i = 0; i < size_of(rows); ++i) {
+    const std::uint64_t own = mix(hashes[i], rule_.seed);
+    const std::uint64_t unit = groups            ? mix(groups[rows[i]], rule_.seed)
+                               : rule_.by_chance ? mix(own, rows[i])
+                                                 : own;
+    folds[i] = rule_.thirds                                                  ? third_of(unit)
+               : is_held_[own % kHashPlaces] || is_held_[unit % kHashPlaces] ? 0
+                                                                             : -1;
+  }
+}
+
+}  // namespace halfspaces::fitting

@@ -1,0 +1,124 @@
+// The principal directions of scaled rows, by the cheapest route that their shape allows.
+#include <cmath>
+#include <numeric>
+
+#include "fit/tuning.hpp"
+#include "fit/whiten/whiten.hpp"
+
+namespace halfspaces::fitting {
+namespace {
+
+// An orthonormal basis of the span of the rows, with their sum of squares along each direction.
+Eigenpairs span_of(const Dense& rows, const Eigensolver& solver, const Execution& how) {
+  const Eigenpairs inner = eigenpairs(product(rows, rows.transposed(), how), solver, how.poll);
+  Index first = 0;  // Those before are rounding errors.
+  while (first < rows.rows && !(inner.values[first] > 1e-6 * inner.values.back())) ++first;
+  Dense mixing(rows.rows - first, rows.rows);
+  for (Index k = 0; k < mixing.rows; ++k) {
+    const float length = static_cast<float>(std::sqrt(inner.values[first + k]));
+    for (Index i = 0; i < rows.rows; ++i) mixing[k][i] = inner.vectors[first + k][i] / length;
+  }
+  return {{inner.values.begin() + first, inner.values.end()}, product(mixing, rows, how)};
+}
+
+// Subspace iteration from some of the rows, which forms no square matrix of all columns.
+Eigenpairs strongest(const Dense& Z, const Eigensolver& solver, const Execution& how) {
+  Dense start(std::min(Index(kTuning.low_rank), Z.rows), Z.cols);
+  for (Index i = 0; i < Z.rows; ++i) {
+    const std::uint64_t key = mix(i, 0);
+    float* sum = start[i % start.rows];
+    for (Index j = 0; j < Z.cols; ++j) sum[j] += key & 1 ? Z[i][j] : -Z[i][j];
+  }
+  Eigenpairs found = span_of(start, solver, how);
+  for (int round = 0; round < 2; ++round) {
+    const Dense left = span_of(product(found.vectors, Z.transposed(), how), solver, how).vectors;
+    found = span_of(product(left, Z, how), solver, how);
+  }
+  return found;
+}
+
+// A column that is rarely set may be absent from these rows, and would then be lifted without
+// bound. So it gets one more entry, of the size that its scaling has given it.
+Dense second_moments(const Dense& Z, const Vector& variances, const Execution& how) {
+  Dense sums = product(Z.transposed(), Z, how);
+  for (Index j = 0; j < Z.cols; ++j) {
+    sums[j][j] += static_cast<float>(std::max(1 - variances[j], 0.0) / kTuning.least_variance);
+  }
+  return sums;
+}
+
+}  // namespace
+
+// The mean square of the product of two rows is the sum of the squared eigenvalues.
+bool are_correlated(const Dense& Z, const Vector& variances) {
+  const Dense gram = product(Z, Z.transposed());
+  double pairs = 0, sum = 0, squares = 0, trace = 0;
+  for (Index i = 0; i < Z.rows; ++i) {
+    trace += gram[i][i];
+    for (Index k = 0; k < i; ++k) {
+      const double value = gram[i][k];
+      if (std::fabs(value - gram[i][i]) <= 1e-5 * gram[i][i]) continue;  // A copy.
+      ++pairs, sum += value, squares += value * value;
+    }
+  }
+  if (pairs < Z.rows) return true;
+  // Centring a few rows makes their products negative, whatever the columns are like.
+  if (sum < 0) squares -= sum * sum / pairs;
+  const double shrunk = trace / Z.rows / std::accumulate(variances.begin(), variances.end(), 0.0);
+  const double alone =
+      std::inner_product(variances.begin(), variances.end(), variances.begin(), 0.0);
+  return squares > pairs * kTuning.correlated * alone * shrunk * shrunk;
+}
+
+// The direction of eigenvalue e is scaled by sqrt((1 + l) / (e + l)). The shrinkage l keeps weak
+// directions, which few rows cannot pin down, weak. It vanishes fast once rows are many, so that
+// those can use nearly collinear columns.
+void add_rotation(Whitener& whitener, const BulkRows& rows, bool in_span,
+                  const WhitenOptions& options, const Execution& how) {
+  const Dense& Z = rows.Z;
+  const Index d = Z.cols;
+  const bool complete = in_span || d <= kTuning.full_rank;
+  Eigenpairs found = in_span    ? span_of(Z, options.eigensolver, how)
+                     : complete ? eigenpairs(second_moments(Z, whitener.variances, how),
+                                             options.eigensolver, how.poll)
+                                : strongest(Z, options.eigensolver, how);
+  const Index rank = found.vectors.rows;
+  if (rank == 0) return;
+  // The directions outside an incomplete basis share what is left of the trace.
+  Vector& variances = whitener.variances;
+  double left = std::accumulate(variances.begin(), variances.end(), 0.0), trace = 0;
+  for (double& value : found.values) left -= value /= rows.weight;
+  left = complete ? 0 : std::max(left, 0.0);
+
+  // With many columns, a few strong factors can hold most of the trace. Those are well estimated,
+  // so the shrinkage goes by the weak directions alone, or it would leave the factors strong.
+  const double weak = in_span    ? found.values[rank / 2] * rank
+                      : complete ? d
+                                 : std::max(left, found.values[0]);
+  const double scarcity =
+      kTuning.shrinkage * weak / options.rows * (rank == d ? options.scores : 1);
+  // The floor lies above the rounding of float32 covariances.
+  const double shrinkage =
+      std::max(scarcity * std::min(1.0, scarcity / kTuning.slight_shrinkage), 1e-4);
+  const auto scale_of = [&](double value) {
+    return std::sqrt((1 + shrinkage) / (value + shrinkage));
+  };
+
+  const double other = complete ? 1 : scale_of(left / (d - rank));
+  whitener.rotation = {std::move(found.vectors), {}, complete};
+  if (complete) variances.resize(rank), whitener.penalties.resize(rank);
+  for (Index k = 0; k < rank; ++k) {
+    const double scale = scale_of(found.values[k]);
+    whitener.rotation.scales.push_back(static_cast<float>(scale / other));
+    trace += found.values[k] * scale * scale;
+    if (complete) variances[k] = found.values[k] * (whitener.penalties[k] = scale * scale);
+  }
+  trace += left * other * other;
+  whitener.squared_norm = std::max(trace, 1.0);
+  if (complete) return;
+  for (Index j = 0; j < d; ++j) whitener.factor[j] *= other, whitener.limit[j] *= other;
+  whitener.plain_squared_norm *= other * other;
+  variances.assign(d, trace / d);
+}
+
+}  // namespace halfspaces::fitting

@@ -1,0 +1,216 @@
+#include "fit/whiten/whitener.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/dispatch.hpp"
+#include "fit/tuning.hpp"
+
+namespace halfspaces::fitting {
+namespace {
+
+// `rows` holds each score's new weights on the first `replaced` features.
+Weights with_head(const Weights& models, Index replaced, const Dense& rows) {
+  Weights out(models.features - replaced + rows.cols, models.count, models.heads);
+  for (Index c = 0; c < rows.rows; ++c) {
+    for (Index j = 0; j < rows.cols; ++j) out.values[j * rows.rows + c] = rows[c][j];
+  }
+  std::copy(models.values.begin() + replaced * rows.rows, models.values.end(),
+            out.values.begin() + rows.cols * rows.rows);
+  return out;
+}
+
+View head_of(const Weights& models, Index features) {
+  return view_of(models.values.data(), features, models.width()).transposed();
+}
+
+double squared_length(const float* row, Index size) {
+  return HALFSPACES_KERNELS(row_kernels).f32.squared_norm(row, size);
+}
+
+// A row that is longer than `bulk` typical lengths is damped until it pulls as one of that length.
+float damping_of(double squared_length, double typical) {
+  const double longest = kTuning.bulk * kTuning.bulk * typical;
+  return squared_length > longest ? static_cast<float>(std::sqrt(longest / squared_length)) : 1;
+}
+
+void make_room(Gathering& out, Index entries, bool sparse) {
+  if (entries > out.room || !out.values.at<float>() || (sparse && !out.columns.at<float>())) {
+    out.values = Buffer(4 * entries), out.columns = sparse ? Buffer(4 * entries) : Buffer();
+    out.room = entries;
+  }
+  out.block.values = out.values.at<float>();
+  out.block.columns = sparse ? out.columns.at<std::int32_t>() : nullptr;
+  out.block.offsets = sparse ? out.offsets.data() : nullptr;
+}
+
+void gather_dense(const Whitener& by, const Features& X, Selection rows, bool rotate,
+                  Gathering& out, const Execution& how) {
+  const Index d = X.cols(), width = out.block.cols = rotate ? by.features() : d;
+  make_room(out, rows.count * width, false);
+  const ColumnMap map{by.centre.data(), by.factor.data(), by.limit.data()};
+  const auto& kernels = HALFSPACES_KERNELS(row_kernels);
+  // A rotation is a matrix product, which wants many rows at once.
+  in_parts(rows, rotate ? std::min<Index>(d, 256) : d, how, [&](Index first, Selection part) {
+    Dense scaled(rotate ? part.count : 0, d);
+    float* values = out.values.at<float>() + first * width;
+    X.each_row(part, [&](Index i, const auto* row) {
+      float* z = rotate ? scaled[i] : values + i * d;
+      in_precision<std::decay_t<decltype(*row)>>(kernels).standardise_or_drop(row, d, map, z);
+      out.damping[first + i] = damping_of(squared_length(z, d), by.plain_squared_norm);
+    });
+    if (!rotate) return;
+    const Dense rotated = by.rotation.of_rows(scaled);
+    std::copy(rotated.values.begin(), rotated.values.end(), values);
+    for (Index i = 0; i < part.count; ++i) {
+      float& damping = out.damping[first + i];
+      damping = std::min(damping, damping_of(squared_length(rotated[i], width), by.squared_norm));
+    }
+  });
+}
+
+void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gathering& out,
+                   const Execution& how) {
+  const Index filled = by.filled(), typical = std::max<Index>(X.entries({rows.rows, 1}), 64);
+  const std::int32_t* places = by.places.data();
+  out.block.cols = by.features();
+  out.offsets.assign(rows.count + 1, 0);
+  in_parts(rows, typical, how, [&](Index first, Selection part) {
+    Index* counts = &out.offsets[first + 1];
+    for (Index i = 0; i < part.count; ++i) counts[i] = filled + X.entries({part.rows + i, 1});
+    if (filled == 0) return;
+    X.each_entry(
+        part, [&](Index i, Index j, double) { counts[i] -= places[j] >= 0 && places[j] < filled; },
+        [](Index) {});
+  });
+  std::partial_sum(out.offsets.begin(), out.offsets.end(), out.offsets.begin());
+  make_room(out, out.offsets.back(), true);
+  float* values = out.values.at<float>();
+  std::int32_t* columns = out.columns.at<std::int32_t>();
+
+  in_parts(rows, typical, how, [&](Index first, Selection part) {
+    const Index* offsets = &out.offsets[first];
+    const double *factor = by.factor.data(), *limit = by.limit.data(), largest = by.unseen_limit;
+    Dense head(part.count, filled);
+    Vector raw(filled);
+    Index at = offsets[0] + filled;
+    const auto put = [&](Index, Index j, double value) {
+      const std::int32_t place = places[j];
+      if (place >= filled) {
+        const double z = value * factor[place];
+        values[at] = std::fabs(z) < largest ? static_cast<float>(z) : 0, columns[at++] = place;
+      } else if (place >= 0) {
+        raw[place] = value;
+      }
+    };
+    X.each_entry(part, put, [&](Index i) {
+      for (; at < offsets[i + 1]; ++at) values[at] = 0, columns[at] = 0;  // Entries left out.
+      at += filled;
+      if (filled == 0) return;
+      HALFSPACES_KERNELS(row_kernels)
+          .f64.standardise_or_drop(raw.data(), filled, {by.centre.data(), factor, limit}, head[i]);
+      std::fill(raw.begin(), raw.end(), 0);
+    });
+    if (by.rotation) head = by.rotation.of_rows(head);
+    for (Index i = 0; i < part.count; ++i) {
+      std::copy_n(head[i], filled, values + offsets[i]);
+      std::iota(columns + offsets[i], columns + offsets[i] + filled, 0);
+      const double length = squared_length(values + offsets[i], offsets[i + 1] - offsets[i]);
+      out.damping[first + i] = damping_of(length, by.squared_norm);
+    }
+  });
+}
+
+}  // namespace
+
+Dense Rotation::of_rows(View rows, int power, const Execution& how) const {
+  Dense along = product(rows, basis.transposed(), how);
+  std::vector<float> factors = scales;
+  for (float& factor : factors) factor = (power > 0 ? factor : 1 / factor) - !complete;
+  for (Index i = 0; i < along.rows; ++i) {
+    for (Index k = 0; k < along.cols; ++k) along[i][k] *= factors[k];
+  }
+  if (complete) return along;
+  Dense moved = product(along, basis, how);
+  for (Index i = 0; i < moved.rows; ++i) {
+    for (Index j = 0; j < moved.cols; ++j) {
+      moved[i][j] += rows.values[i * rows.row_step + j * rows.col_step];
+    }
+  }
+  return moved;
+}
+
+Weights Rotation::before(const Weights& after) const {
+  if (!*this) return after;
+  if (!complete) return with_head(after, width(), of_rows(head_of(after, width())));
+  Weights scaled = after;
+  for (Index at = 0; at < width() * after.width(); ++at) {
+    scaled.values[at] *= scales[at / after.width()];
+  }
+  return with_head(after, width(), product(head_of(scaled, width()), basis));
+}
+
+Weights Rotation::after(const Weights& before, int power) const {
+  if (!*this) return before;
+  return with_head(before, basis.cols, of_rows(head_of(before, basis.cols), power));
+}
+
+void Whitener::index_columns() {
+  places.assign(is_sparse ? n_columns : 0, -1);
+  for (Index k = 0; k < size_of(columns); ++k) places[columns[k]] = static_cast<std::int32_t>(k);
+}
+
+void Whitener::extend(const Indices& more) {
+  for (Index j : more) {
+    if (!is_sparse || places[j] >= 0) continue;
+    places[j] = static_cast<std::int32_t>(columns.size());
+    columns.push_back(j), factor.push_back(unseen_factor);
+    variances.push_back(0), penalties.push_back(1);
+  }
+}
+
+void Whitener::gather(const Features& X, Selection rows, bool rotate, Gathering& out,
+                      const Execution& how) const {
+  out.block.rows = rows.count;
+  out.damping.resize(rows.count);
+  is_sparse ? gather_sparse(*this, X, rows, out, how)
+            : gather_dense(*this, X, rows, rotate && rotation, out, how);
+}
+
+Linear Whitener::lift(const Weights& models) const {
+  const Weights rotated = rotation ? rotation.before(models) : Weights{};
+  const Weights& plain = rotation ? rotated : models;
+  const Index d = plain.features, width = plain.width();
+  Linear out{Indices(d), Vector(width * d), {plain.bias(), plain.bias() + width}, plain.heads};
+  for (Index k = 0; k < d; ++k) {
+    out.columns[k] = column(k);
+    for (Index c = 0; c < width; ++c) {
+      const double weight = out.coef[c * d + k] = plain.values[k * width + c] * factor[k];
+      if (k < filled()) out.intercept[c] -= weight * centre[k];
+    }
+  }
+  return out;
+}
+
+Weights Whitener::lower(const Linear& models) const {
+  const Index d = size_of(models.columns), width = size_of(models.intercept);
+  Weights plain(size_of(factor), width / models.heads, models.heads);
+  Vector bias = models.intercept;
+  // A model from rows of quite another scale is of no use, and would overflow float32.
+  bool is_useful = true;
+  const auto single = [&](double value) {
+    return (is_useful &= std::fabs(value) < 1e9) ? float(value) : 0;
+  };
+  for (Index k = 0; k < d; ++k) {
+    const Index place = is_sparse ? places[models.columns[k]] : models.columns[k];
+    for (Index c = 0; c < width; ++c) {
+      const double weight = models.coef[c * d + k];
+      if (place < filled()) bias[c] += weight * centre[place];  // An ignored column stays there.
+      if (factor[place] > 0) plain.values[place * width + c] = single(weight / factor[place]);
+    }
+  }
+  std::transform(bias.begin(), bias.end(), plain.bias(), single);
+  return is_useful ? rotation.after(plain) : Weights(features(), plain.count, plain.heads);
+}
+
+}  // namespace halfspaces::fitting

@@ -1,0 +1,87 @@
+// The affine change of coordinates in which the fit runs.
+#pragma once
+
+#include "core/buffer.hpp"
+#include "fit/data/table.hpp"
+#include "fit/data/weights.hpp"
+
+namespace halfspaces::fitting {
+
+// Scales each direction of an orthonormal basis. A complete rotation gives coordinates along those
+// directions. Otherwise the coordinates stay as they are, and so do all other directions.
+struct Rotation {
+  Dense basis;  // A direction in each row; none means no rotation.
+  std::vector<float> scales;
+  bool complete = false;
+
+  explicit operator bool() const { return basis.rows > 0; }
+  Index width() const { return complete ? basis.rows : basis.cols; }
+
+  // The rows after the rotation, or with `power` -1, after one with the inverse scales.
+  Dense of_rows(View rows, int power = 1, const Execution& how = {}) const;
+  // Models that score rows before the rotation as these score them after it, and the reverse.
+  // Features beyond the rotation's are kept.
+  Weights before(const Weights& after) const;
+  Weights after(const Weights& before, int power = -1) const;
+};
+
+// Scores in the caller's units, with coefficients of 0 outside the `columns`.
+struct Linear {
+  Indices columns;
+  Vector coef;       // (models, heads, columns)
+  Vector intercept;  // (models, heads)
+  Index heads = 1;
+};
+
+// Scaled float32 rows with their weights, which can be refilled without a new allocation.
+struct Gathering {
+  Block block;
+  // 1 for an ordinary row, and small for a very long one, so that it cannot throw a descent far.
+  std::vector<float> damping;
+
+  Buffer values, columns;
+  Indices offsets;
+  Index room = 0;
+};
+
+// z = (x - centre) * factor for each column, and then the rotation. An entry whose z is beyond its
+// column's limit is taken as missing, and becomes 0.
+//
+// Of sparse rows it keeps only the `columns` that occur. The first of those, which are mostly
+// nonzero, are centred and rotated as dense columns are. The rest are only scaled, to stay sparse.
+struct Whitener {
+  Index n_columns = 0;  // Of the caller's rows.
+  bool is_sparse = false;
+  Indices columns;
+  Vector centre, factor, limit;
+  Rotation rotation;
+  double unseen_factor = 0;  // For a sparse column that has not yet occurred.
+  double unseen_limit = 0;   // The limit of that one, and of all columns that are not centred.
+  double squared_norm = 1, plain_squared_norm = 1;  // A row's mean, after and before the rotation.
+
+  // Of each whitened coordinate: its variance, and what its squared weight adds to the squared
+  // norm of the weights before the rotation.
+  Vector variances, penalties;
+  Vector skew;  // Of each centred column: the size of its skewness; 0 if it has two values.
+
+  Index filled() const { return size_of(centre); }
+  Index column(Index place) const { return is_sparse ? columns[place] : place; }
+  Index features() const { return size_of(factor) - (rotation ? filled() - rotation.width() : 0); }
+
+  // Gives a place to each of these columns of sparse rows that has none.
+  void extend(const Indices& more);
+
+  // Unless `rotate`, dense rows are only scaled.
+  void gather(const Features& X, Selection rows, bool rotate, Gathering& out,
+              const Execution& how) const;
+
+  // Between these coordinates and the caller's units. Every column of `models` must have a place.
+  Linear lift(const Weights& models) const;
+  Weights lower(const Linear& models) const;
+
+  // For each of the caller's columns, its place or -1. Empty for dense rows.
+  std::vector<std::int32_t> places;
+  void index_columns();
+};
+
+}  // namespace halfspaces::fitting

@@ -1,1 +1,0 @@
-"""Finds wrong labels, and learns from verified ones. `find.py` reads from top to bottom."""

@@ -1,0 +1,151 @@
+"""The audit: score every row out of fold, weigh its label, and report."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.settings import Settings
+from halfspaces._input.checks import as_generator, thread_count
+from halfspaces._input.features import as_matrix
+from halfspaces._input.groups import as_groups
+from halfspaces._input.probabilities import read_probabilities
+from halfspaces._input.shares import read_shares
+from halfspaces._input.targets import as_weights
+from halfspaces._input.verified import VerifiedLike, index_of, read_verified
+from halfspaces._review.batch import Shortlist
+from halfspaces._review.report import LabelReport
+from halfspaces._truth.checks import weigh_checks
+from halfspaces._truth.directions import Directions
+from halfspaces._truth.identifiable import from_labels_alone, predicts_labels
+from halfspaces._truth.scores import (
+    check_memory,
+    evidence_of_fit,
+    evidence_of_probabilities,
+    relative_weights,
+)
+from halfspaces._truth.shares import evidence_with_shares, shifted
+from halfspaces._truth.targets import read_targets
+from halfspaces._truth.votes import consensus, evidence_of_classes, majority, source_table
+from halfspaces._typing import MatrixLike
+
+
+def find_label_errors(
+    X: MatrixLike = None,
+    y: ArrayLike | None = None,
+    random_state: int | np.random.RandomState | np.random.Generator | None = None,
+    *,
+    verified: VerifiedLike | None = None,
+    groups: ArrayLike | None = None,
+    pred_probs: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+    votes: Any = None,
+    class_shares: Mapping[Any, float] | None = None,
+) -> LabelReport:
+    """Estimate each row's true class, from a fit that did not see the row and from its label.
+
+    A model learns systematic errors as if they were true, so the labels alone show only a part of
+    them. To find the rest, check the rows of `report.next_batch(n)` and call this again with
+    `verified`. A right label can look wrong where classes overlap or the true boundary is not
+    linear, so review suspects before changing them.
+
+    Parameters
+    ----------
+    X, y, groups, sample_weight
+        As for `HalfspaceClassifier.fit`. y holds the labels as first given, even for verified rows.
+        The noise rate is a share of the weight.
+    verified : array, Series or mapping
+        Checked labels, whether right or corrected. Either one entry a row, missing (None, NaN or
+        masked) where nobody checked; or a mapping or shorter Series from row to label. A row is a
+        label of the pandas index of X or y if there is one, and otherwise a position.
+    pred_probs : (n, K) array or frame
+        Out-of-fold probabilities from any model, with a column for each class of y: named by class,
+        or else in sorted order. With two classes, the second one's column is enough. They replace
+        the linear fit. X is then optional, but helps to tell errors from overlap between classes.
+    votes, class_shares
+        As for `HalfspaceClassifier`. With votes, `suggested_labels` is their consensus, and y is
+        the label now in use; None stands for the consensus before any checks.
+    """
+    settings = Settings(threads=thread_count(n_jobs), verbose=bool(verbose))
+    rng, index = as_generator(random_state), index_of(X, y)
+    matrix = None if X is None else as_matrix(X, threads=settings.threads)
+    if matrix is None and pred_probs is None:
+        raise ValueError("find_label_errors needs X or pred_probs; got neither")
+    given = pred_probs if y is None else y
+    n_rows = len(np.array(given, object, ndmin=1)) if matrix is None else matrix.shape[0]
+    targets = read_targets(y, n_rows, index, votes)
+    classes, codes = targets.classes, targets.codes
+    check_memory(n_rows, len(classes))
+    checked = read_verified(verified, index, n_rows, classes)
+    shares = read_shares(class_shares, classes)
+    weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
+    features = np.empty((n_rows, 0)) if matrix is None else matrix
+    data, table, agreed = Labelled(features, codes, len(classes), weights, hashes), None, None
+    if pred_probs is not None:
+        table = read_probabilities(pred_probs, n_rows, classes, "pred_probs", index)
+
+    if targets.votes is not None:
+        agreed = consensus(targets.votes, majority(targets.votes, data, rng), settings, rng, table)
+        codes = targets.labels_in_use(agreed)
+        evidence = evidence_of_classes(agreed, codes, relative_weights(weights, n_rows))
+    elif table is not None:
+        evidence = evidence_of_probabilities(table, codes, weights)
+    else:
+        evidence = evidence_of_fit(data, settings, rng)
+    del table
+    directions = None if matrix is None else Directions(matrix, evidence.weights, rng)
+    can_tell = agreed is not None or predicts_labels(evidence)
+    counted = checked.among(evidence.weights > 0)
+
+    interval = None
+    if len(counted.rows):
+        evidence = evidence if shares is None else evidence_with_shares(evidence, shares)
+        probabilities, bounds = weigh_checks(evidence, directions, counted, rng)
+        interval = bounds()
+    elif agreed is not None:
+        probabilities = agreed
+    else:
+        probabilities = evidence.for_all(from_labels_alone(evidence, directions, rng))
+    certain = checked.codes[:, None] == np.arange(len(classes))
+    probabilities[checked.rows] = certain
+    if shares is not None:
+        probabilities = shifted(probabilities, evidence.weights, shares)
+        probabilities[checked.rows] = certain
+    if interval is None and not can_tell:
+        warnings.warn(
+            "The features do not predict the labels, so the audit cannot tell which labels are "
+            "wrong. Pass pred_probs from a stronger model, or check some rows and pass them as "
+            "verified.",
+            UserWarning,
+            stacklevel=2,
+        )
+
+    quality, suggested = evidence.own(probabilities), probabilities.argmax(axis=1)
+    is_verified = np.isin(np.arange(n_rows), checked.rows)
+    suspects = np.flatnonzero((suggested != codes) & ~is_verified)
+    noise_rate = float(np.average(1 - quality, weights=evidence.weights))
+    if interval is not None:
+        interval = min(interval[0], noise_rate), max(interval[1], noise_rate)
+    # A new seed for each round, or the same rows would be passed over in all of them.
+    rng = np.random.default_rng([int(rng.integers(2**62)), len(checked.rows)])
+    return LabelReport(
+        quality=quality,
+        suspects=suspects[np.argsort(quality[suspects], kind="stable")],
+        labels=classes[codes],
+        suggested_labels=classes[suggested],
+        noise_rate=noise_rate,
+        index=np.arange(n_rows) if index is None else index,
+        noise_rate_interval=interval,
+        probabilities=probabilities,
+        classes=classes,
+        _verified=is_verified,
+        _weights=None if weights is None else evidence.weights,
+        _shortlist=Shortlist.draw(evidence, directions, probabilities, ~is_verified, rng),
+        _can_tell=can_tell,
+        _sources=None if targets.votes is None else source_table(targets.votes, probabilities),
+    )

@@ -1,0 +1,1 @@
+"""From labels, votes, checks and shares to each row's true class."""

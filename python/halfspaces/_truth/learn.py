@@ -1,0 +1,142 @@
+"""The fit to all that the caller knows: labels, votes or soft labels, checks, and class shares."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+
+from halfspaces._fit.arrays import fit_arrays
+from halfspaces._fit.labelled import Labelled
+from halfspaces._fit.result import Fit
+from halfspaces._fit.settings import Settings
+from halfspaces._input.targets import class_totals
+from halfspaces._input.verified import Verified
+from halfspaces._truth.checks import weigh_checks
+from halfspaces._truth.directions import Directions
+from halfspaces._truth.identifiable import belief_in_matrix
+from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
+from halfspaces._truth.shares import evidence_with_shares, with_shares
+from halfspaces._truth.targets import Targets
+from halfspaces._truth.votes import consensus, evidence_of_classes, is_one_column, majority
+from halfspaces._typing import Array
+
+# From each class's total weight to the factor on its rows.
+ClassFactors = Callable[[Array], Array]
+
+
+def learn(
+    data: Labelled,
+    targets: Targets,
+    checked: Verified,
+    shares: Array | None,
+    settings: Settings,
+    rng: np.random.Generator,
+    class_factors: ClassFactors,
+) -> Fit:
+    """`data` has the codes of `targets`."""
+    # The shift to known shares would undo class weights, which therefore come after it.
+    factors = class_factors if shares is None else np.sign
+    checked = checked if data.weights is None else checked.among(data.weights > 0)
+    votes, truth, voted = targets.votes, targets.soft, data
+    if votes is not None:
+        voted = majority(votes, data, rng)
+        if is_one_column(votes) and (len(votes.rows) == len(data.codes) or not len(checked.rows)):
+            data = replace(data, codes=voted.codes)
+        else:
+            # The final fit averages out the noise of one deal into folds.
+            truth = consensus(votes, voted, settings, rng, repeat=False)
+
+    if truth is not None:
+        data = replace(data, codes=targets.labels_in_use(truth))
+    if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
+        # What checks teach also holds for the rows that have no vote.
+        truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
+    if truth is not None and votes is None and targets.soft is None:
+        # If no unchecked row changes class, soft targets would only blur the boundary.
+        likeliest = truth.argmax(axis=1)
+        if not np.delete(likeliest != data.codes, checked.rows).any():
+            truth, checked = None, replace(checked, codes=likeliest[checked.rows])
+    if truth is None:
+        fit = _fit_corrected(voted, checked, settings, rng, factors)
+    else:
+        noise = noise_between(truth, data)
+        fit = replace(_fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
+    return fit if shares is None else with_shares(fit, data, shares, class_factors(shares))
+
+
+def _with_checks(
+    data: Labelled,
+    truth: Array | None,
+    checked: Verified,
+    shares: Array | None,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Array | None:
+    """The chances of the true classes, starting from `truth` or else from the labels.
+
+    Corrections alone do not say how common errors are. Unless the labels show that by themselves,
+    they only replace their own labels, and the result is None.
+    """
+    if truth is None:
+        check_memory(len(data.codes), data.n_classes)
+        evidence = evidence_of_fit(data, settings, deepcopy(rng))
+        if (checked.codes != data.codes[checked.rows]).all() and belief_in_matrix(evidence) < 1:
+            return None
+    else:
+        weights = relative_weights(data.weights, len(truth))
+        evidence = evidence_of_classes(truth, truth.argmax(axis=1), weights)
+    if shares is not None:
+        evidence = evidence_with_shares(evidence, shares)
+    directions = Directions(data.X, evidence.weights, rng)
+    return weigh_checks(evidence, directions, checked, rng)[0]
+
+
+def _fit_corrected(
+    data: Labelled,
+    verified: Verified,
+    settings: Settings,
+    rng: np.random.Generator,
+    class_factors: ClassFactors,
+) -> Fit:
+    """With the checked labels, if there are any, in place of the given ones."""
+    codes = data.codes.copy() if len(verified.rows) else data.codes
+    codes[verified.rows] = verified.codes
+    totals = class_totals(codes, data.n_classes, data.weights)
+    if len(verified.rows) and np.count_nonzero(totals) < 2:
+        raise ValueError("verified gives every row the same class; a fit needs two or more")
+    fit = fit_arrays(replace(data, codes=codes), settings, rng, class_factors(totals))
+    if not _covers_all(verified, data):
+        return fit
+    return replace(fit, noise=noise_between(codes[:, None] == np.arange(data.n_classes), data))
+
+
+def _covers_all(verified: Verified, data: Labelled) -> bool:
+    n_used = len(data.codes) if data.weights is None else np.count_nonzero(data.weights)
+    return bool(len(verified.rows) == n_used)
+
+
+def _fit_to_classes(
+    data: Labelled,
+    truth: Array,
+    settings: Settings,
+    rng: np.random.Generator,
+    class_factors: ClassFactors,
+) -> Fit:
+    """To (n, K) chances of the true classes, which it overwrites, in place of the labels."""
+    weights = relative_weights(data.weights, len(data.codes))
+    # A class's weight applies to each row's share in that class.
+    factors = class_factors(weights @ truth)
+    truth *= factors / (factors.max() or 1)
+    mass = truth.sum(axis=1)
+    truth /= np.maximum(mass, 1e-300)[:, None]
+    mass *= weights
+    soft = truth.astype(np.float32)
+    # Folds and class means go by the codes, so a class that is never the likeliest needs a row.
+    codes = soft.argmax(axis=1).astype(data.codes.dtype)
+    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft > 0))
+    codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
+    # The fit reads large weights as counts, so they keep their size, short of overflow.
+    scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
+    targets = replace(data, codes=codes, weights=mass * scale, soft=soft)
+    return fit_arrays(targets, settings, rng)

@@ -1,0 +1,64 @@
+"""Reads what a fit or an audit is to learn from: y, and votes or soft labels beside it."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from halfspaces._input.features import column_names
+from halfspaces._input.labels import classes_among
+from halfspaces._input.probabilities import read_probabilities
+from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
+from halfspaces._input.votes import Votes, read_votes
+from halfspaces._truth.evidence import normalised
+from halfspaces._truth.scores import check_memory
+from halfspaces._typing import Array
+
+
+@dataclass(frozen=True)
+class Targets:
+    classes: Array
+    codes: Array  # Those of y. Without y they are all 0, and the likeliest class takes their place.
+    has_y: bool
+    votes: Votes | None
+    soft: Array | None  # (n, K)
+
+    def labels_in_use(self, truth: Array) -> Array:
+        return self.codes if self.has_y else truth.argmax(axis=1).astype(self.codes.dtype)
+
+
+def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any = None) -> Targets:
+    if votes is not None and soft_labels is not None:
+        raise ValueError("votes and soft_labels were both given; pass one of them")
+    classes = labels = ballots = soft = None
+    if y is not None or (votes is None and soft_labels is None):
+        labels = as_labels(y, n_rows)
+        classes = find_classes(labels)
+        check_two_or_more(classes)
+    if votes is not None:
+        ballots = read_votes(votes, index, n_rows, classes)
+        classes = ballots.classes
+        check_memory(n_rows, len(classes), audits=4)
+    elif soft_labels is not None:
+        classes = _classes_of(soft_labels) if classes is None else classes
+        check_memory(n_rows, len(classes), audits=2)
+        table = read_probabilities(soft_labels, n_rows, classes, "soft_labels", index, strict=True)
+        soft = normalised(table.astype(np.float64))
+        if np.count_nonzero(soft.any(axis=0)) < 2:
+            raise ValueError("soft_labels gives every row the same class; a fit needs two or more")
+    assert classes is not None
+    codes = encode(np.repeat(classes[:1], n_rows) if labels is None else labels, classes)
+    if ballots is not None and labels is not None:
+        by_chance = np.bincount(codes)[ballots.codes].mean() / n_rows
+        agreement = np.mean(codes[ballots.rows] == ballots.codes)
+        ballots = replace(ballots, kappa=(agreement - by_chance) / (1 - by_chance))
+    return Targets(classes, codes, labels is not None, ballots, soft)
+
+
+def _classes_of(soft_labels: Any) -> Array:
+    """The names of its columns, or else their numbers."""
+    names = tuple(soft_labels) if isinstance(soft_labels, dict) else column_names(soft_labels)
+    shape = np.shape(soft_labels) if names is None else (0, len(names))
+    if len(shape) != 2 or shape[1] < 2:
+        raise ValueError("without y, soft_labels needs a column for each of two or more classes")
+    return np.arange(shape[1]) if names is None else classes_among(names, "soft_labels")
