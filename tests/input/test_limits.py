@@ -5,6 +5,7 @@ import subprocess
 import sys
 import warnings
 
+import joblib
 import numpy as np
 import pytest
 
@@ -18,6 +19,21 @@ def test_every_cpu_means_those_that_joblib_allows(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)), raising=False)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     assert [thread_count(n_jobs) for n_jobs in (-1, -2, None, 3)] == [1, 1, 1, 3]
+
+
+def test_none_means_the_threads_of_an_enclosing_joblib_configuration():
+    with joblib.parallel_config(n_jobs=3):
+        assert [thread_count(n_jobs) for n_jobs in (None, 1, 2)] == [3, 1, 2]
+        # Within joblib's own workers, those threads are already in use.
+        jobs = [joblib.delayed(thread_count)(None)] * 2
+        assert joblib.Parallel(backend="threading")(jobs) == [1, 1]
+    with joblib.parallel_config(n_jobs=-1):
+        assert thread_count(None) == joblib.cpu_count()
+    with joblib.parallel_config(n_jobs=3, prefer="threads"):
+        assert thread_count(None) == joblib.effective_n_jobs(None)
+    with joblib.parallel_config(backend="threading"):
+        assert thread_count(None) == 1
+    assert thread_count(None) == 1
 
 
 def test_quiet_calls_leave_threads_and_multiprocessing_alone():

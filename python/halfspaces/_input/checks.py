@@ -64,7 +64,12 @@ def check_precision(name: str, value: DTypeLike) -> np.dtype[Any]:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """scikit-learn's convention: None is 1, -1 is every CPU within any quota, -2 all but one."""
+    """scikit-learn's convention: -1 is every CPU within any quota, and -2 all but one.
+
+    None is the `n_jobs` of an enclosing `joblib.parallel_config`, and otherwise 1.
+    """
+    if n_jobs is None:
+        _, n_jobs = joblib.parallel.get_active_backend()
     if n_jobs is None:
         return 1
     count = check_int("n_jobs", n_jobs, -(2**31))
