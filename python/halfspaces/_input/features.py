@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from halfspaces import _core
+from halfspaces._input.columns import as_array, columns_of, plain_numbers
 from halfspaces._input.labels import as_number
 from halfspaces._input.targets import listed
 from halfspaces._typing import Array, Csr, Matrix, MatrixLike
@@ -111,18 +112,19 @@ def _unwrap(X: MatrixLike) -> Any:
             "X is a Dask frame; call compute() on it, or fit it with "
             "halfspaces.dask.DaskHalfspaceClassifier"
         )
-    # On a pandas frame, narwhals takes several times as long as pandas to list the columns' types.
     if hasattr(X, "iloc") and X.ndim == 2 and (whole := _from_pandas(X)) is not None:
         return whole
-    if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
-        return _from_frame(frame)
-    if isinstance(frame, nw.LazyFrame):
+    if (whole := plain_numbers(X)) is not None:
+        return whole
+    if (columns := columns_of(X)) is not None:
+        return _from_frame(X, columns)
+    if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise TypeError("X is a lazy frame; call collect() on it")
     if np.ma.is_masked(X):
         place = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"X has a missing (masked) value at row {place[0]}; impute or drop it")
     try:
-        return np.asarray(X)
+        return as_array(X)
     except ValueError as error:
         raise ValueError(f"X must have rows of equal length: {error}") from None
 
@@ -139,24 +141,21 @@ def _from_pandas(frame: Any) -> Any:
     return None
 
 
-def _from_frame(frame: nw.DataFrame[Any]) -> Array:
-    kinds = set(frame.schema.dtypes())
-    is_plain = all(kind.is_float() or kind.is_integer() or kind == nw.Boolean for kind in kinds)
-    if is_plain and (whole := np.asarray(frame.to_native())).dtype.kind != "O":
-        return whole
-    columns = [_from_column(column) for column in frame.iter_columns()]
-    precision = np.result_type(np.float32, *{column.dtype for column in columns})
-    return np.array(columns, precision).reshape(frame.shape[::-1]).T
+def _from_frame(frame: Any, columns: list[Any]) -> Array:
+    names = column_names(frame) or ()
+    arrays = [_from_column(column, name) for column, name in zip(columns, names, strict=True)]
+    precision = np.result_type(np.float32, *{array.dtype for array in arrays})
+    return np.array(arrays, precision).reshape(len(arrays), len(frame)).T
 
 
-def _from_column(column: Any) -> Array:
-    values: Array = column.to_numpy()
+def _from_column(column: Any, name: Any) -> Array:
+    values = as_array(column)
     if values.ndim == 1:
         with suppress(TypeError, ValueError):
             return values if values.dtype.kind in "fiubc" else _to_numbers(values[:, None])[:, 0]
     is_text = any(isinstance(value, str | bytes) for value in values)
-    kind = "text" if is_text else getattr(column.to_native(), "dtype", column.dtype)
-    raise ValueError(f"X has {kind} in column {column.name!r}; {_ENCODE}")
+    kind = "text" if is_text else getattr(column, "dtype", None) or column.type
+    raise ValueError(f"X has {kind} in column {name!r}; {_ENCODE}")
 
 
 def _to_numbers(matrix: Array) -> Array:

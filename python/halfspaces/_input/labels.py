@@ -7,29 +7,15 @@ from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
+from halfspaces._input.columns import as_entries
 from halfspaces._input.targets import find_classes, is_missing, listed
 from halfspaces._typing import Array
 
 MISSING = -1  # The code of an entry that holds no label.
 UNKNOWN = -2  # And of one that names no class, or several.
 _SHOWN_VALUES = 10
-
-
-def as_entries(column: Any) -> Array:
-    """A column of any library as an array, in which a null is None, NaN or the like."""
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        column = series.to_list()  # As an array, nulls would turn large integers into floats.
-    elif hasattr(column, "to_pylist"):  # narwhals takes an Arrow array only if it is chunked.
-        column = column.to_pylist()
-    elif np.ma.isMaskedArray(column):
-        column = column.tolist()
-    if isinstance(column, list | tuple):  # NumPy would turn a NaN among strings into "nan".
-        return np.fromiter(column, object, len(column))
-    return np.asarray(column)
 
 
 def read_labels(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from halfspaces._input.columns import as_array
 from halfspaces._input.features import column_names
 from halfspaces._input.labels import UNKNOWN, matcher
 from halfspaces._input.targets import listed
@@ -36,8 +37,10 @@ def read_probabilities(
     given = given.toarray() if hasattr(given, "toarray") else given
     names = tuple(given) if isinstance(given, Mapping) else column_names(given)
     try:
-        table = np.column_stack([*given.values()]) if isinstance(given, Mapping) else given
-        table = np.asarray(table, np.float32 if np.asarray(table).dtype == np.float32 else float)
+        if isinstance(given, Mapping):
+            given = np.column_stack([as_array(column) for column in given.values()])
+        table = as_array(given)
+        table = np.asarray(table, np.float32 if table.dtype == np.float32 else float)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers: {error}") from None
     order = _classes_named(names or (), classes, name, strict)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from sklearn.exceptions import DataConversionWarning
 
 from halfspaces._input.checks import check_real
+from halfspaces._input.columns import as_array
 from halfspaces._typing import Array
 
 # Labels are handled this many at a time, so that encoding them takes about a byte a row.
@@ -32,7 +33,7 @@ def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array
         raise ValueError("fitting requires y to be passed, but the target y is None")
     if hasattr(y, "nnz"):
         raise ValueError(f"{name} is a sparse matrix; pass one label per row as a dense array")
-    labels = np.asarray(y)
+    labels = as_array(y)
     if labels.dtype.kind == "T":  # NumPy's StringDType, which many of its functions do not take.
         labels = labels.astype(object)
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -124,7 +125,7 @@ def class_totals(codes: Array, n_classes: int, weights: Array | None = None) -> 
 
 def as_numbers(name: str, values: ArrayLike, n_rows: int, dtype: DTypeLike) -> Array:
     """One number per row, contiguous and in `dtype`."""
-    array = np.asarray(values)
+    array = as_array(values)
     if array.ndim != 1 or len(array) != n_rows:
         if array.shape in ((n_rows, 1), ()) and array.size == n_rows:
             array = array.reshape(-1)
@@ -154,7 +155,7 @@ def as_weights(weights: ArrayLike | None, n_rows: int, *, allow_zero: bool = Fal
     """One finite weight >= 0 per row, or None; a single number applies to every row."""
     if weights is None:
         return None
-    weights = np.asarray(weights)
+    weights = as_array(weights)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     array = as_numbers("sample_weight", weights, n_rows, np.float64)

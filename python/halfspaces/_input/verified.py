@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from halfspaces._input.labels import MISSING, as_entries, read_labels
+from halfspaces._input.columns import as_entries
+from halfspaces._input.labels import MISSING, read_labels
 from halfspaces._input.rows import is_position, positions
 from halfspaces._typing import Array
 

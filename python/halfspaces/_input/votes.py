@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
+from halfspaces._input.columns import as_array, as_entries, is_present, without_nulls
 from halfspaces._input.features import column_names
 from halfspaces._input.labels import (
     MISSING,
-    as_entries,
     classes_among,
     distinct,
     matcher,
@@ -69,11 +68,14 @@ def _wide(given: Any, names: tuple[Any, ...] | None, index: Any, n_rows: int) ->
         given = _aligned(given, index)
     if isinstance(given, Mapping):
         given = np.array([as_entries(column) for column in given.values()], object).T
-    table = np.array(given, object) if isinstance(given, list | tuple) else np.asanyarray(given)
+    if isinstance(given, list | tuple):
+        given = np.array(given, object)
+    table = given if np.ma.isMaskedArray(given) else as_array(given)
     if table.ndim != 2 or len(table) != n_rows:
         raise ValueError(f"votes has shape {table.shape}, and X has {n_rows} rows. {_FORMS}")
+    # The usual nulls fill most of a wide table, and `read_labels` knows the rest.
     is_pandas = hasattr(given, "iloc")
-    rows, sources = np.nonzero(given.notna().to_numpy() if is_pandas else _is_present(table))
+    rows, sources = np.nonzero(given.notna().to_numpy() if is_pandas else is_present(table))
     return rows, sources, np.asarray(table)[rows, sources], list(names or range(table.shape[1]))
 
 
@@ -95,8 +97,9 @@ def _long(given: Any, columns: Any, index: Any, n_rows: int) -> _Entries:
     n_votes = _length(given["row"])
     if not n_votes == _length(given["source"]) == _length(given["label"]):
         raise ValueError("the columns 'row', 'source' and 'label' of votes differ in length")
-    (placed, keys), (signed, signatures) = _present(given["row"]), _present(given["source"])
-    cast, labels = _present(given["label"])
+    placed, keys = without_nulls(given["row"])
+    signed, signatures = without_nulls(given["source"])
+    cast, labels = without_nulls(given["label"])
     rows = np.full(n_votes, -1)
     rows[placed] = positions(keys, index, n_rows, "votes")
     if (rows[cast] < 0).any():
@@ -113,24 +116,6 @@ def _length(column: Any) -> int:
     if isinstance(column, str | Mapping) or not hasattr(column, "__len__"):
         raise ValueError(f"votes has a {type(column).__name__} in place of a column. {_FORMS}")
     return len(column)
-
-
-def _present(column: Any) -> tuple[Array, Array]:
-    """The positions and values of a column's entries, without its nulls."""
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series):
-        return np.flatnonzero(~series.is_null().to_numpy()), series.drop_nulls().to_numpy()
-    entries = as_entries(column)
-    kept = np.flatnonzero(_is_present(entries))
-    return kept, entries[kept]
-
-
-def _is_present(entries: Array) -> Array:
-    """False for the usual nulls, which fill most of a wide table. `read_labels` knows the rest."""
-    values, present = np.asarray(entries), ~np.ma.getmaskarray(entries)
-    if values.dtype.kind == "O":
-        return np.asarray(present & np.vectorize(lambda value: value is not None, [bool])(values))
-    return np.asarray(present & (values == values))
 
 
 def _refuse_minus_one(values: list[Any], classes: Array | None) -> None:

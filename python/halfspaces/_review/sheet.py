@@ -20,7 +20,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces._input.checks import import_extra
-from halfspaces._input.labels import MISSING, as_entries, matcher, read_labels
+from halfspaces._input.columns import as_entries
+from halfspaces._input.labels import MISSING, matcher, read_labels
 from halfspaces._input.targets import check_one_per_row, is_missing
 from halfspaces._typing import Array
 

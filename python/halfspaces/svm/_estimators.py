@@ -33,8 +33,8 @@ class _TwoClass(LinearClassifier):
         rows = self._read_features(X, reset=True)
         labels = as_labels(y, rows.shape[0])
         self.classes_ = find_classes(labels)
-        if (dtype := np.asarray(y).dtype).kind == "T":
-            self.classes_ = self.classes_.astype(dtype)
+        if isinstance(y, np.ndarray) and y.dtype.kind == "T":
+            self.classes_ = self.classes_.astype(y.dtype)
         check_two_or_more(self.classes_)
         if len(self.classes_) > 2:
             raise ValueError(
