@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.checks import as_generator, thread_count
+from halfspaces._input.columns import as_entries
 from halfspaces._input.features import as_matrix
 from halfspaces._input.groups import as_groups
 from halfspaces._input.probabilities import read_probabilities
@@ -77,7 +78,7 @@ def find_label_errors(
     if matrix is None and pred_probs is None:
         raise ValueError("find_label_errors needs X or pred_probs; got neither")
     given = pred_probs if y is None else y
-    n_rows = len(np.array(given, object, ndmin=1)) if matrix is None else matrix.shape[0]
+    n_rows = len(np.atleast_1d(as_entries(given))) if matrix is None else matrix.shape[0]
     targets = read_targets(y, n_rows, index, votes)
     classes, codes = targets.classes, targets.codes
     check_memory(n_rows, len(classes))
