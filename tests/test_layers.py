@@ -43,7 +43,7 @@ def test_no_modules_import_each_other_in_a_circle():
         ("_input", {"_typing"}),
         ("_fit", {"_input", "_progress", "_typing"}),
         ("_truth", {"_fit", "_input", "_typing"}),
-        ("_review", {"_fit", "_input", "_truth", "_typing"}),
+        ("_review", {"_fit", "_input", "_io", "_truth", "_typing"}),
         ("_stream", {"_fit", "_input", "_typing"}),
         ("_io", {"_fit", "_input", "_stream", "_typing"}),
     ],

@@ -3,6 +3,8 @@
 import csv
 import io
 import pickle
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -11,57 +13,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-import halfspaces as hs
+from halfspaces._review.sheet.workbook import read_workbook
+from sheets import ANIMALS, ROWS, N, audit, both_formats, checks, filled, load, save
 
 pytestmark = pytest.mark.filterwarnings("ignore:The features do not predict")
-
-N, ROWS = 60, [41, 3, 17, 58, 0, 22]
-ANIMALS = ["cat", "dog", "hen"]
-both_formats = pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
-
-
-def audit(classes=ANIMALS, index=None, seed=0, **options):
-    rng = np.random.default_rng(seed)
-    y = np.array(classes)[rng.integers(len(classes), size=N)]
-    y = y if index is None else pd.Series(y, index)
-    chances = rng.dirichlet(np.ones(len(classes)), N)
-    return hs.find_label_errors(None, y, pred_probs=chances, **options)
-
-
-def load(path):
-    if path.suffix == ".xlsx":
-        return [[cell or "" for cell in row] for row in openpyxl.load_workbook(path).active.values]
-    return list(csv.reader(io.StringIO(path.read_text("utf-8-sig"))))
-
-
-def save(path, table, encoding="utf-8", **dialect):
-    if path.suffix == ".xlsx":
-        book = openpyxl.Workbook()
-        for i, line in enumerate(table, 1):
-            for j, value in enumerate(line, 1):
-                cell = book.active.cell(i, j, value)
-                cell.data_type = "s" if isinstance(value, str) else cell.data_type
-        book.save(path)
-    else:
-        with path.open("w", newline="", encoding=encoding) as file:
-            csv.writer(file, **dialect).writerows(table)
-    return path
-
-
-def filled(report, path, answers, rows=ROWS, **options):
-    report.write_sheet(path, rows, **options)
-    header, *lines = table = load(path)
-    assert header[-1] == "checked"
-    for line, answer in zip(lines, answers, strict=True):
-        assert line[-1] == ""
-        line[-1] = answer
-    save(path, table)
-    return table
-
-
-def checks(verified):
-    assert verified.shape == (N,)
-    return {row: label for row, label in enumerate(verified) if label is not None}
 
 
 EDITS = {
@@ -71,6 +26,7 @@ EDITS = {
     "only two columns left": lambda t: [[line[0], line[-1]] for line in t],
     "upper case and spaces": lambda t: [[f" {cell.upper()} " for cell in line] for line in t],
     "title and empty rows": lambda t: [["Checked, by us"], [], *t[:3], ["", ""], *t[3:], ["End"]],
+    "header sorted with the rest": sorted,
     "pasted below itself": lambda t: t + t,
 }
 
@@ -192,18 +148,6 @@ def test_damage_that_would_misplace_labels_is_refused(tmp_path):
         report.read_sheet(path.rename(tmp_path / "s.xlsx"))
 
 
-@both_formats
-def test_writing_never_erases_checks_that_were_not_taken_in(tmp_path, suffix):
-    report, path = audit(), tmp_path / f"s{suffix}"
-    report.write_sheet(path, [1])
-    table = filled(report, path, [*ANIMALS, "unsure", "", ""])
-    with pytest.raises(FileExistsError, match="would be lost"):
-        report.write_sheet(path, [1])
-    assert load(path) == table
-    audit(verified=report.read_sheet(path, ignore="unsure")).write_sheet(path, [1])
-    assert len(load(path)) == 2
-
-
 def test_bad_arguments_write_nothing(tmp_path):
     report, frame = audit(index=np.arange(N)[::-1]), pd.DataFrame({"a": range(N)})
     for message, changes in {
@@ -217,3 +161,149 @@ def test_bad_arguments_write_nothing(tmp_path):
         with pytest.raises((TypeError, ValueError), match=message):
             report.write_sheet(**{"path": tmp_path / "s.csv", "rows": [1]} | changes)
     assert not list(tmp_path.iterdir())
+
+
+def test_no_separator_can_split_a_cell(tmp_path):
+    """A spreadsheet program may split at all of them at once, wherever they are not in quotes."""
+    texts = ["int x = 1;", "hi;=1+1", "a\t=1+1", "a =1+1", "a|b", 'say ";" or\nnot']
+    path = tmp_path / "s.csv"
+    audit(["a;b", "c"]).write_sheet(path, range(6), columns=pd.DataFrame({"t;u": texts * 10}))
+    outside_quotes = path.read_text("utf-8-sig").split('"')[::2]
+    assert "".join(outside_quotes) == ",,,,,\n" * 7
+    assert [line[2] for line in load(path)] == ["t;u", *texts]
+
+
+@pytest.mark.parametrize("fragment", ["", " y = 2"])
+def test_a_suggestion_that_shifted_under_checked_is_no_check(tmp_path, fragment):
+    report = audit()
+    header, first, *rest = filled(report, path := tmp_path / "s.csv", [""] * 6)
+    save(path, [header, [*first[:2], fragment, *first[2:]], *rest])
+    with pytest.raises(ValueError, match=r"at row 2 .* cells shift"):
+        report.read_sheet(path)
+
+
+def test_a_workbook_offers_the_classes_and_has_room_for_them(tmp_path):
+    classes = ["=1+1", "a, b", *(f"card_payment_wrong_exchange_rate_{i}" for i in range(8))]
+    columns = pd.DataFrame({"text": ["word " * 100] * N})
+    audit(classes).write_sheet(tmp_path / "s.xlsx", ROWS, columns=columns)
+    book = openpyxl.load_workbook(tmp_path / "s.xlsx")
+    (rule,) = book.active.data_validations.dataValidation
+    assert (rule.type, str(rule.sqref), rule.showErrorMessage) == ("list", "F2:F7", False)
+    title, cells = rule.formula1.split("!")
+    offered = [(cell.value, cell.data_type) for (cell,) in book[title][cells.replace("$", "")]]
+    assert offered == [(name, "s") for name in classes]
+    widths = {letter: column.width for letter, column in book.active.column_dimensions.items()}
+    assert widths["B"] < 10 and 40 < widths["C"] < 80 and len(classes[-1]) < widths["F"] < 45
+    assert book.active["C2"].alignment.wrap_text
+
+
+def with_formula(path, stored, *, awaits_calculation):
+    """Puts a formula under `checked`, as a program would that stores this XML for it."""
+    book = openpyxl.load_workbook(path)
+    book.active["E2"] = "=D2"
+    book.calculation.fullCalcOnLoad = awaits_calculation
+    book.save(content := io.BytesIO())
+    with zipfile.ZipFile(content) as source, zipfile.ZipFile(path, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, re.sub(b'<c r="E2".*?</c>', stored, source.read(name)))
+    return path
+
+
+def test_a_formula_counts_only_with_its_value(tmp_path):
+    report = audit([0, 1])
+    report.write_sheet(path := tmp_path / "s.xlsx", ROWS)
+    zero = b'<c r="E2"><f>D2</f><v>0</v></c>'
+    empty_text = b'<c r="E2" t="str"><f>D2</f><v></v></c>'
+    nothing = b'<c r="E2"><f>D2</f><v/></c>'
+    assert checks(report.read_sheet(with_formula(path, zero, awaits_calculation=False))) == {41: 0}
+    with pytest.warns(UserWarning, match="nothing under 'checked'"):
+        report.read_sheet(with_formula(path, empty_text, awaits_calculation=False))
+    for stored, awaits in [(nothing, False), (nothing, True), (zero, True)]:
+        with pytest.raises(ValueError, match=r"E2 of .* formula with no stored value"):
+            report.read_sheet(with_formula(path, stored, awaits_calculation=awaits))
+
+
+def test_a_distant_formatted_cell_makes_no_cells_in_between(tmp_path):
+    report = audit()
+    filled(report, path := tmp_path / "s.xlsx", ANIMALS * 2)
+    book = openpyxl.load_workbook(path)
+    book.active["E100000"].number_format = "0.00"
+    book.save(path)
+    assert sum(map(len, read_workbook(path)["Sheet"])) == 7 * 5 + 5
+    assert checks(report.read_sheet(path)) == dict(zip(ROWS, ANIMALS * 2, strict=True))
+
+
+def other_than(label):
+    return ANIMALS[ANIMALS.index(label) - 1]
+
+
+# Each puts an answer on an unchecked line: [key, row, data, given, suggested, checked].
+MISPLACED = {
+    "answer": lambda line: [*line, "Dog"],
+    "number 8": lambda line: [*line, "", "dog"],
+    "note": lambda line: [*line[:2], "dog", *line[3:]],
+    "given_label": lambda line: [*line[:3], other_than(line[3]), *line[4:]],
+    "suggested_label": lambda line: [*line[:4], other_than(line[4]), ""],
+}
+
+
+@both_formats
+@pytest.mark.parametrize("column", MISPLACED)
+@pytest.mark.parametrize("first_answer", ["", "cat"])
+def test_answers_in_another_column_are_refused(tmp_path, suffix, column, first_answer):
+    report = audit()
+    path = tmp_path / f"s{suffix}"
+    notes = pd.DataFrame({"note": [""] * N})
+    header, *lines = filled(report, path, [first_answer] + [""] * 5, columns=notes)
+    save(path, [[*header, "Answer"], *lines[:4], *map(MISPLACED[column], lines[4:])])
+    with pytest.raises(ValueError, match=rf"typed in the column '{column}' .* rows \[6"):
+        report.read_sheet(path)
+
+
+def test_classes_in_other_columns_need_not_be_answers(tmp_path):
+    report = audit([0, 1, 2])
+    path = tmp_path / "s.csv"
+    votes = pd.DataFrame({"vote": [1] * N})
+    header, *lines = filled(report, path, [2, 0] + [""] * 8, range(10), columns=votes)
+    counted = [["number", *header], *([9 - i, *line] for i, line in enumerate(lines))]
+    predicted = [[*header, "model"], *([*line, 2] for line in lines)]
+    reversed_columns = [line[::-1] for line in (header, *lines)]
+    for table in (counted, predicted, reversed_columns):
+        assert checks(report.read_sheet(save(path, table))) == {0: 2, 1: 0}
+
+
+def test_an_edited_sheet_without_any_check_is_pointed_out(tmp_path):
+    report = audit()
+    header, *lines = filled(report, path := tmp_path / "s.csv", [""] * 6)
+    save(path, [[*header, "right?"], *([*line, "yes"] for line in lines)])
+    with pytest.warns(UserWarning, match="nothing under 'checked'"):
+        assert checks(report.read_sheet(path)) == {}
+
+
+def test_lines_that_would_be_passed_over_are_refused(tmp_path):
+    report = audit()
+    header, *lines = filled(report, path := tmp_path / "s.xlsx", ANIMALS * 2)
+    with pytest.raises(ValueError, match=r"Row 3 .* outside the column"):
+        report.read_sheet(save(path, [header, lines[0], ["", lines[1][0]], *lines[2:]]))
+
+    book = openpyxl.load_workbook(save(path, [header, *lines[:3]]))
+    book.create_sheet("more").append(lines[0])
+    book.save(path)
+    assert len(checks(report.read_sheet(path))) == 3
+    book["more"].append(lines[3])
+    book.save(path)
+    with pytest.raises(ValueError, match=r"page 'more' .* no header"):
+        report.read_sheet(path)
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pl.Series([2**100, None] * 30, dtype=pl.Int128),
+        pa.chunked_array([pa.array([str(2**100), None] * 30, pa.string_view())]),
+        pa.chunked_array([[str(2**100), None] * 15] * 2).dictionary_encode(),
+    ],
+)
+def test_columns_of_any_type_are_shown(tmp_path, column):
+    audit().write_sheet(tmp_path / "s.csv", [31, 2], columns=column)
+    assert [line[2] for line in load(tmp_path / "s.csv")] == ["data", "", str(2**100)]

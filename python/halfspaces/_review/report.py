@@ -1,7 +1,9 @@
 """The result of an audit."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,13 @@ from numpy.typing import ArrayLike
 
 from halfspaces._input.checks import check_int, import_extra
 from halfspaces._review.batch import Shortlist
-from halfspaces._review.sheet import PathLike, Sheets
+from halfspaces._review.sheet.audited import AuditedRows
+from halfspaces._review.sheet.read import read_sheets
+from halfspaces._review.sheet.write import write_sheet
 from halfspaces._truth.evidence import counts_by_label
 from halfspaces._typing import Array
+
+PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,6 +61,9 @@ class LabelReport:
     _shortlist: Shortlist | None = None
     _can_tell: bool = True  # Whether the features predict the labels at all.
     _sources: dict[str, Any] | None = None
+    # By these a sheet recognises its rows. The first needs X, and the second stands in for y.
+    _feature_hashes: Array | None = None
+    _vote_counts: Array | None = None
 
     def to_frame(self, top: int | None = None) -> Any:
         """A pandas DataFrame on `index`: of all rows in order, or of the `top` most suspect.
@@ -121,10 +130,10 @@ class LabelReport:
     def write_sheet(self, path: PathLike, rows: ArrayLike, *, columns: Any = None) -> None:
         """Write the rows at these positions to a .csv or .xlsx file, for reviewers to fill in.
 
-        `columns` is a frame aligned with X, such as the text that a reviewer must read. A file that
-        holds checks which this report was not given is never overwritten.
+        `columns` is a frame aligned with X, such as the text that a reviewer must read. An existing
+        file is replaced only if it is a sheet that nobody has touched since it was written.
         """
-        self._sheets().write(path, rows, columns)
+        write_sheet(self._audited_rows(), Path(path), rows, columns)
 
     def read_sheet(
         self, path: PathLike | Sequence[PathLike], *, ignore: Iterable[Any] = ()
@@ -133,8 +142,12 @@ class LabelReport:
 
         The result has one entry a row, None where nobody checked, ready for `verified=`. `ignore`
         lists entries that mean no check, such as "unsure".
+
+        Checks follow their rows by the pandas index, also if rows were added, removed or reordered
+        since. A warning names the rows that are gone, and those whose label has changed.
         """
-        return self._sheets().read(path, ignore)
+        paths = [path] if isinstance(path, str | os.PathLike) else path
+        return read_sheets(self._audited_rows(), list(map(Path, paths)), ignore)
 
     def __repr__(self) -> str:
         n_rows, checked = len(self.labels), self._is_verified()
@@ -165,9 +178,16 @@ class LabelReport:
             f"{high:.3f}.\n  {tally}, {remaining}. {ahead}.)"
         )
 
-    def _sheets(self) -> Sheets:
-        checked = self._is_verified()
-        return Sheets(self.labels, self.suggested_labels, self.index, self._classes(), checked)
+    def _audited_rows(self) -> AuditedRows:
+        return AuditedRows(
+            index=self.index,
+            classes=self._classes(),
+            labels=self.labels,
+            suggested=self.suggested_labels,
+            is_verified=self._is_verified(),
+            feature_hashes=self._feature_hashes,
+            vote_counts=self._vote_counts,
+        )
 
     def _classes(self) -> Array:
         return np.unique(self.labels) if self.classes is None else self.classes
