@@ -11,6 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import halfspaces as hs
 from reference import descend
+from sheets import both_formats, filled
+from sheets import load as load_table
+from sheets import save as save_table
 from stored import sample_of
 
 FOLDER = Path(__file__).parents[1] / "fixtures/release_3"
@@ -44,7 +47,6 @@ def resume(name):
 
 
 both_ways = pytest.mark.parametrize("read", [unpickle, load])
-both_formats = pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
 
 
 def check_classifier(model, name):
@@ -176,3 +178,69 @@ def test_a_filled_sheet_is_read_by_its_pickled_report(name, suffix):
 def test_a_filled_sheet_is_read_by_a_new_audit(name, rows, suffix):
     report = hs.find_label_errors(rows[:N_AUDITED], NAMES[EXPECTED["shifted"][:N_AUDITED]], 1)
     assert read_checks(report, FOLDER / f"{name}{suffix}") == answers_in(name)
+
+
+@both_formats
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_filled_sheet_of_votes_is_read_by_a_new_audit(suffix, seed):
+    votes = EXPECTED["votes"][:N_AUDITED]
+    path = FOLDER / f"report_votes{suffix}"
+    report = hs.find_label_errors(X[:N_AUDITED], None, seed, votes=votes)
+    with pytest.warns(UserWarning, match="read by position"):
+        assert read_checks(report, path) == answers_in("report_votes")
+    backwards = hs.find_label_errors(X[:N_AUDITED][::-1], None, seed, votes=votes[::-1])
+    with pytest.raises(ValueError, match="other data"):
+        read_checks(backwards, path)
+
+
+def edited(tmp_path, edit):
+    table = load_table(FOLDER / "report.csv")
+    edit(table)
+    return save_table(tmp_path / "sheet.csv", table)
+
+
+def test_a_class_that_was_found_on_an_old_sheet_can_be_declared(tmp_path):
+    def answer_fox(table):
+        table[1][-1] = "fox"
+
+    row = EXPECTED["report_batch"][0]
+    y = NAMES[EXPECTED["shifted"][:N_AUDITED]]
+    y[row] = "fox"
+    with pytest.warns(UserWarning, match=rf"relabelled .*\[{row}\]"):
+        found = read_checks(hs.find_label_errors(X[:N_AUDITED], y, 0), edited(tmp_path, answer_fox))
+    assert found == answers_in("report") | {row: "fox"}
+
+
+def test_damage_to_an_old_sheet_is_refused(tmp_path):
+    def split_at_the_semicolon(table):
+        table[1][2:] = ["int x = 88", "", *table[1][3:-1]]
+
+    def answer_beside_checked(table):
+        table[-1].append("cat")
+
+    def change_a_key(table):
+        table[1][0] = table[1][0].replace("r88", "r89")
+
+    def swap_two_keys(table):
+        table[1][0], table[2][0] = table[2][0], table[1][0]
+
+    for edit, message in {
+        split_at_the_semicolon: "cells shift",
+        answer_beside_checked: "typed in the column",
+        change_a_key: "was changed",
+        swap_two_keys: "only some columns sorted",
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            read_checks(unpickle("report"), edited(tmp_path, edit))
+
+
+def test_an_old_sheet_is_refused_for_other_rows():
+    report = hs.find_label_errors(X[1:201], NAMES[EXPECTED["shifted"][1:201]], 0)
+    with pytest.raises(ValueError, match="other data"):
+        read_checks(report, FOLDER / "report.csv")
+
+
+def test_a_pickled_report_writes_sheets_that_a_new_audit_reads(tmp_path):
+    filled(unpickle("report"), path := tmp_path / "sheet.csv", ["cat"], [7])
+    report = hs.find_label_errors(X[:N_AUDITED], NAMES[EXPECTED["shifted"][:N_AUDITED]], 1)
+    assert read_checks(report, path) == {7: "cat"}

@@ -18,6 +18,7 @@ from halfspaces._input.shares import read_shares
 from halfspaces._input.targets import as_weights
 from halfspaces._input.verified import VerifiedLike, index_of, read_verified
 from halfspaces._review.batch import Shortlist
+from halfspaces._review.fingerprints import feature_hashes, vote_counts
 from halfspaces._review.report import LabelReport
 from halfspaces._truth.checks import weigh_checks
 from halfspaces._truth.directions import Directions
@@ -149,4 +150,6 @@ def find_label_errors(
         _shortlist=Shortlist.draw(evidence, directions, probabilities, ~is_verified, rng),
         _can_tell=can_tell,
         _sources=None if targets.votes is None else source_table(targets.votes, probabilities),
+        _feature_hashes=None if matrix is None else feature_hashes(matrix),
+        _vote_counts=vote_counts(targets, n_rows),
     )
