@@ -14,6 +14,9 @@ from halfspaces._input.targets import as_labels
 from halfspaces._io import state
 from halfspaces._typing import Array, Matrix, MatrixLike
 
+# Asking joblib for the number of threads takes about as long as scoring a few rows.
+_FEWEST_PRODUCTS_FOR_THREADS = 1 << 16
+
 
 class LinearClassifier(ClassifierMixin, BaseEstimator):
     """A subclass sets `coef_` and `intercept_`, shaped as in LogisticRegression."""
@@ -28,7 +31,9 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         if "coef_" not in self.__dict__:
             check_is_fitted(self, "coef_")
         rows = self._read_features(X, reset=False, check_finite=False)
-        scores = linear_scores(rows, self.coef_, self.intercept_, self._threads())
+        is_small = rows.shape[0] * self.coef_.size < _FEWEST_PRODUCTS_FOR_THREADS
+        threads = 1 if is_small else self._threads()
+        scores = linear_scores(rows, self.coef_, self.intercept_, threads)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: MatrixLike) -> Array:
@@ -77,7 +82,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
                 validate_data(self, X, reset=False, skip_check_array=True)
                 if named and fitted:
                     check_same_columns(names, fitted)
-        rows = as_matrix(X, check_finite=check_finite, threads=self._threads())
+        threads = self._threads() if check_finite else 1
+        rows = as_matrix(X, check_finite=check_finite, threads=threads)
         if reset:
             validate_data(self, rows if names is None else X, reset=True, skip_check_array=True)
             if named:
