@@ -8,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 import halfspaces as hs
 from halfspaces._review.fingerprints import feature_hashes
+from halfspaces._review.sheet.keys import label_hash
 from sheets import ANIMALS, ROWS, both_formats, filled, load, save
 
 pytestmark = [
@@ -179,6 +180,15 @@ def test_other_votes_on_the_same_rows_are_another_task(tmp_path):
     filled(first, path := tmp_path / "s.csv", (X[:60, 0] > 0).tolist(), range(60))
     with pytest.raises(ValueError, match="now have other labels"):
         other.read_sheet(path)
+
+
+def test_classes_whose_hashes_collide_stay_apart(tmp_path):
+    by_hash = {label_hash(str(number)): number for number in range(2000)}
+    one = next(number for number in range(2000) if by_hash[label_hash(str(number))] != number)
+    other = by_hash[label_hash(str(one))]
+    frame = table().assign(y=[one] * 80 + [other] * 10)
+    filled(audit(frame), path := tmp_path / "s.csv", [other] * 6)
+    assert audit(frame).read_sheet(path)[ROWS].tolist() == [other] * 6
 
 
 def test_sheets_of_different_days_may_be_pasted_together(tmp_path):

@@ -198,7 +198,8 @@ def _check_labels(audited: AuditedRows, entries: list[Located]) -> None:
         label = audited.classes_by_hash.get(entry.label, MISSING)
         expected = [c for c in (label, *map(audited.class_in, entry.line.answers)) if c >= 0]
         by_chance += 1 - audited.has_any(sample, expected).mean()
-        if not audited.has_any(entry.row, expected):
+        # Among many classes, two may share a hash, and `label` may then be the other one.
+        if is_relabelled(audited, entry) and not audited.has_any(entry.row, expected):
             contradicted.append(entry.row)
     if len(contradicted) >= max(_FEWEST_CONTRADICTIONS, by_chance / 2):
         raise _other_data(
@@ -220,9 +221,8 @@ def _has_plain_numbers(audited: AuditedRows) -> bool:
 
 def _has_names(audited: AuditedRows) -> bool:
     """Whether the index tells the rows apart by more than their order."""
-    is_count = _has_plain_numbers(audited) and np.array_equal(
-        audited.index, np.arange(len(audited))
-    )
+    positions = np.arange(len(audited))
+    is_count = _has_plain_numbers(audited) and np.array_equal(audited.index, positions)
     return audited.is_unique and not is_count
 
 
