@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from bench import tables as markdown
-from bench.accuracy import ordinary, real_noise, report, synthetic
+from bench.accuracy import everyday, ordinary, real_noise, report, synthetic
 from bench.accuracy.cases import Case, MissingDataError
 from bench.accuracy.measure import measure
 from bench.accuracy.methods import METHODS, OURS, PEERS, Trial, usual
@@ -21,8 +21,8 @@ from bench.accuracy.records import Record, Store
 from bench.peers import TUNED
 
 ROOT = Path(__file__).resolve().parents[2]
-YARDSTICKS = ["real", "held-out", "tuning", "synthetic"]
-QUICK_TASKS = ["haberman", "glass", "breast_cancer"]
+YARDSTICKS = ["real", "held-out", "tuning", "everyday", "synthetic"]
+QUICK_TASKS = ["haberman", "glass", "breast_cancer", "HMDA"]
 
 
 def parse() -> argparse.Namespace:
@@ -36,7 +36,7 @@ def parse() -> argparse.Namespace:
     add("--against", nargs="+", default=[TUNED], metavar="NAME", help="pair with these records")
     add("--audit", action="store_true", help="also grade find_label_errors; --docs does on real")
     add("--by-task", action="store_true", help="also print each task's differences")
-    add("--quick", action="store_true", help="three small tasks, to check that it all runs")
+    add("--quick", action="store_true", help="a few small tasks, to check that it all runs")
     add("--out", type=Path, default=ROOT / "bench/out/accuracy", help="the folder of the records")
     add("--resume", action="store_true", help="run only what has no record")
     add("--no-run", action="store_true", help="only report the records")
@@ -55,6 +55,8 @@ def parse() -> argparse.Namespace:
 def select(yardstick: str, options: argparse.Namespace) -> list[Case]:
     if yardstick == "real":
         cases = list(real_noise.cases(options.real_noise))
+    elif yardstick == "everyday":
+        cases = list(everyday.cases(options.out / "splits"))
     elif yardstick == "synthetic":
         cases = list(synthetic.cases())
     else:
@@ -125,9 +127,8 @@ def main(options: argparse.Namespace) -> None:
         if options.docs:
             rewrite_docs(cases, store)
     if options.docs and {"held-out", "real"} <= set(selected):
-        both = (
-            recorded(selected[y], Store(options.out, y), usual(y)) for y in ("held-out", "real")
-        )
+        shown = [OURS, *PEERS[:-1]]
+        both = (recorded(selected[y], Store(options.out, y), shown) for y in ("held-out", "real"))
         page, table = ROOT / "README.md", {"summary": report.summary(*both)}
         page.write_text(markdown.fill(page.read_text("utf-8"), table, "summary"), "utf-8")
 

@@ -36,6 +36,8 @@ def grade_model(outcome: Outcome, predictions: Any, y: Any) -> dict[str, Any]:
         scores = model.predict_proba(outcome.X_test).astype(float)
         own = scores[np.arange(len(y)), y]
         grades["log_loss"] = -np.log(np.maximum(own, np.finfo(float).eps)).mean()
+        rarest = np.bincount(y).argmin()
+        grades["rarest_mean"] = scores[:, rarest].mean() / np.mean(y == rarest)
     else:
         scores = class_scores(model, outcome.X_test)
     positives = [1] if scores.shape[1] == 2 else present

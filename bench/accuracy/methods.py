@@ -18,6 +18,7 @@ from bench.peers import TUNED, tuned_logistic
 
 OURS = "halfspaces"
 TRUE_LABELS = "true labels"
+ESTIMATE = 'with "estimate"'
 SHARES = {"true shares": 0, "shares a fifth off": 0.2}
 
 
@@ -85,6 +86,11 @@ def ours(trial: Trial) -> Outcome:
     )
 
 
+def with_estimate(trial: Trial) -> Outcome:
+    model = hs.HalfspaceClassifier(random_state=trial.seed, noise_matrix="estimate")
+    return _fit(model, trial.data)
+
+
 def with_shares(error: float, trial: Trial) -> Outcome:
     """Told the true shares, each too high or too low by `error` times itself."""
     counts = np.bincount(trial.data.y_true[trial.data.y_true != UNKNOWN])
@@ -128,6 +134,7 @@ def cleanlab(trial: Trial) -> Outcome:
 
 METHODS: dict[str, Callable[[Trial], Outcome]] = {
     OURS: ours,
+    ESTIMATE: with_estimate,
     "LogisticRegression": partial(peer, lambda _: LogisticRegression(max_iter=1000)),
     TUNED: lambda trial: trial.tuned,
     "cleanlab": cleanlab,
@@ -144,4 +151,9 @@ PEERS = ["LogisticRegression", TUNED, "cleanlab", TRUE_LABELS]
 
 def usual(yardstick: str) -> list[str]:
     """The methods of the manual's tables. The other yardsticks have clean labels as a condition."""
-    return [OURS, *PEERS, *SHARES] if yardstick == "real" else [OURS, *PEERS[:-1]]
+    own = {
+        "real": [*PEERS, *SHARES],
+        "everyday": ["LogisticRegression"],
+        "held-out": [ESTIMATE, *PEERS[:-1]],
+    }
+    return [OURS, *own.get(yardstick, PEERS[:-1])]

@@ -1,11 +1,11 @@
-"""Everyday tables in two fixed halves, with clean labels and four kinds of wrong ones.
+"""Tables in two fixed halves, with clean labels and four kinds of wrong ones.
 
 No constant of the fit may be chosen by its effect on the held-out half. Tables that were cut from
 the same data are in the same half.
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -108,10 +108,10 @@ HALVES: dict[str, dict[Callable[[str], Data], str]] = {
 }
 
 
-def _make_fold(X: Any, y: Any, fold: int) -> dict[str, Any]:
+def _make_fold(X: Any, y: Any, fold: int, most_rows: int) -> dict[str, Any]:
     parts = list(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y))[fold]
     # Some files are sorted, which would handicap a peer whose own folds are not shuffled.
-    train, test = (np.random.default_rng(fold).permutation(rows)[:MOST_ROWS] for rows in parts)
+    train, test = (np.random.default_rng(fold).permutation(rows)[:most_rows] for rows in parts)
     arrays = {"X": X[train], "X_test": X[test], "y_test": y[test], CLEAN: y[train]}
     arrays["missed"] = miss(y[train], RATES["missed"], fold)
     for kind in ("random", "leverage"):
@@ -122,10 +122,12 @@ def _make_fold(X: Any, y: Any, fold: int) -> dict[str, Any]:
 
 
 @lru_cache(1)
-def _fold(read: Callable[[str], Data], task: str, fold: int, folder: Path) -> dict[str, Any]:
+def _fold(
+    read: Callable[[str], Data], task: str, fold: int, most_rows: int, folder: Path
+) -> dict[str, Any]:
     file = folder / f"{task}.{fold}.npz"
     if not file.exists():
-        arrays = _make_fold(*read(task), fold)
+        arrays = _make_fold(*read(task), fold, most_rows)
         folder.mkdir(parents=True, exist_ok=True)
         np.savez(file, **arrays)
     with np.load(file) as stored:
@@ -137,9 +139,17 @@ def _split(fold: Callable[[], dict[str, Any]], kind: str) -> Split:
     return Split(arrays["X"], arrays[kind], arrays[CLEAN], arrays["X_test"], arrays["y_test"])
 
 
-def cases(half: str, folder: Path) -> Iterator[Case]:
+def cases_of(
+    read: Callable[[str], Data], task: str, kinds: Iterable[str], most_rows: int, folder: Path
+) -> Iterator[Case]:
     """The splits are kept in `folder`, so that every run and version gets the same labels."""
+    for fold, kind in product(range(FOLDS), kinds):
+        load = partial(_split, partial(_fold, read, task, fold, most_rows, folder), kind)
+        condition = f"{kind} {RATES[kind]:.0%}" if RATES[kind] else kind
+        yield Case(task, condition, fold, load, refit=fold == 0)
+
+
+def cases(half: str, folder: Path) -> Iterator[Case]:
     for read, names in HALVES[half].items():
-        for task, fold, (kind, rate) in product(names.split(), range(FOLDS), RATES.items()):
-            load = partial(_split, partial(_fold, read, task, fold, folder), kind)
-            yield Case(task, f"{kind} {rate:.0%}" if rate else kind, fold, load, refit=fold == 0)
+        for task in names.split():
+            yield from cases_of(read, task, RATES, MOST_ROWS, folder)

@@ -79,6 +79,8 @@ def manual(yardstick: str, records: list[Record]) -> dict[str, str]:
             "shares": _markdown([""], _levels(told, "accuracy", "all")),
             "audit": _markdown(["mean"], _means(data[data.method != TRUE_LABELS], _AUDIT)),
         }
+    elif yardstick == "everyday":
+        found = {"worst": _markdown(["labels"], _against_logistic(data))}
     elif yardstick == "synthetic":
         found = {"accuracy": _markdown(["labels"], _levels(data, "accuracy", "condition"))}
     else:
@@ -103,6 +105,7 @@ def of_votes(records: list[Record]) -> dict[str, str]:
 def _frame(records: list[Record]) -> pd.DataFrame:
     data = pd.DataFrame([vars(record) | record.grades for record in records])
     columns = ["task", "condition", "seed", "method", "wrong", "changed", "seconds", *GRADES]
+    columns.append("rarest_mean")
     return data.reindex(columns=columns).assign(all="mean")
 
 
@@ -132,6 +135,22 @@ def _against_tuned(data: pd.DataFrame, grade: str) -> list[Row]:
         cells = {method: _mean_and_error(gap, grade) for method, gap in gaps.items()}
         worst = {"our worst table": _worst(gaps[OURS], grade)}
         rows.append(([condition], {TUNED: f"{level:.{GRADES[grade].digits}f}"} | cells | worst))
+    return rows
+
+
+def _against_logistic(data: pd.DataFrame) -> list[Row]:
+    rows = []
+    for condition, own in data.groupby("condition", sort=False):
+        cells = {}
+        for grade in _MAIN[:2]:
+            gaps = differences(own, grade, OURS, "LogisticRegression")
+            cells[GRADES[grade].title] = _mean_and_error(gaps, grade)
+            cells[f"worst {GRADES[grade].title}"] = _worst(gaps, grade)
+        means = own.pivot_table("rarest_mean", "task", "method")
+        factors = means[OURS] / means["LogisticRegression"]
+        task = (factors - 1).abs().idxmax()
+        cells["worst mean probability"] = f"{factors[task]:.2f}× ({task})"
+        rows.append(([condition], cells))
     return rows
 
 

@@ -19,8 +19,9 @@ static_assert(HS_WHITEN_AUTO == int(Decorrelate::automatic) &&
 
 struct Cancelled {};
 
-inline void classifier_fit(const hs_rows* rows, const hs_targets* t, const hs_fit_options* chosen,
-                           hs_classifier** out) {
+inline void classifier_fit_with_noise(const hs_rows* rows, const hs_targets* t,
+                                      const double* noise_matrix, const hs_fit_options* chosen,
+                                      hs_classifier** out) {
   *given(out, "out") = nullptr;
   const hs_fit_options c = chosen ? *chosen : hs_fit_defaults(0);
   const FitTargets targets{counted(given(t, "targets")->n_classes, "n_classes"),
@@ -31,6 +32,7 @@ inline void classifier_fit(const hs_rows* rows, const hs_targets* t, const hs_fi
   options.fit_intercept = c.fit_intercept != 0;
   options.decorrelate = static_cast<Decorrelate>(c.whiten);
   options.class_weights = copied(c.class_weights, targets.n_classes);
+  options.noise_matrix = copied(noise_matrix, targets.n_classes * targets.n_classes);
   options.out_of_fold = c.out_of_fold != nullptr;
   Execution how{static_cast<int>(counted(c.threads, "threads")), {}};
   double done = 0;
@@ -44,6 +46,11 @@ inline void classifier_fit(const hs_rows* rows, const hs_targets* t, const hs_fi
   const std::vector<float> scores = std::move(model.out_of_fold);
   *out = new hs_classifier{std::move(model), c.threads};
   std::copy(scores.begin(), scores.end(), c.out_of_fold);
+}
+
+inline void classifier_fit(const hs_rows* rows, const hs_targets* targets,
+                           const hs_fit_options* options, hs_classifier** out) {
+  classifier_fit_with_noise(rows, targets, nullptr, options, out);
 }
 
 inline void classifier_free(hs_classifier* handle) { delete handle; }

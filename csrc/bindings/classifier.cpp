@@ -49,6 +49,12 @@ Eigensolver lapack_eigensolver() {
   };
 }
 
+void read_noise(const py::handle& settings, FitOptions& options) {
+  options.estimate_noise = settings.attr("estimate_noise").cast<bool>();
+  const py::object matrix = settings.attr("noise_matrix");
+  if (!matrix.is_none()) options.noise_matrix = copied_from<double>(matrix);
+}
+
 // From a Python `Settings`, with the classes' weights, a seed and perhaps a progress function.
 struct Call {
   Call(const py::handle& settings, const py::handle& factors, std::uint64_t seed,
@@ -60,6 +66,7 @@ struct Call {
       options.decorrelate = whiten.cast<bool>() ? Decorrelate::always : Decorrelate::never;
     options.class_weights = copied_from<double>(factors);
     options.seed = seed, options.out_of_fold = settings.attr("audit").cast<bool>();
+    read_noise(settings, options);
     options.eigensolver = lapack_eigensolver();
     how = {settings.attr("threads").cast<int>(), signal_poll()};
     if (progress.is_none()) return;
@@ -80,11 +87,16 @@ py::dict model_as_dict(Model model) {
   write("noise_rate", model.noise.rate), write("noise_matrix", model.noise.matrix);
   write("noise_weight", model.noise_weight), write("n_rows", model.n_rows);
   write("held_out", model.held_out), write("is_constant", model.is_constant);
+  write("is_counted", model.is_counted);
   py::list candidates;
   for (const Candidate& each : model.candidates) {
     candidates.append(py::make_tuple(each.sigma, each.loss, each.error, each.share));
   }
   write.dict["candidates"] = candidates;
+  py::list codes;
+  for (const CostlyCode& code : model.costly_codes)
+    codes.append(py::make_tuple(code.column, code.value));
+  write.dict["costly_codes"] = codes;
   return write.dict;
 }
 
@@ -123,7 +135,10 @@ class ServedRows : public fitting::Rows {
     const RetakenGil held;
     DictWriter write;
     int kind = request.kind;
-    write("kind", kind), write("folds", request.folds);
+    bool damped = request.long_rows == fitting::LongRows::damped;
+    write("kind", kind);
+    write("folds", request.folds);
+    write("damped", damped);
     members(write, reader), members(write, "models", request.models),
         members(write, request.losses);
     return copied_from<double>(server_.attr("total")(write.dict));
@@ -140,6 +155,7 @@ class ServedRows : public fitting::Rows {
 py::dict fit_served(py::handle server, py::handle settings, py::handle factors, std::uint64_t seed,
                     py::handle progress) {
   const Call call(settings, factors, seed, progress);
+  fitting::check_options(call.options, fitting::size_of(call.options.class_weights), false);
   ServedRows rows(server, call.options.class_weights);
   return model_as_dict(without_gil([&] { return fitting::fit(rows, call.options, call.how); }));
 }
@@ -149,7 +165,11 @@ py::array_t<double> answer_request(const py::dict& given, py::handle data, py::h
   fitting::Request request;
   const auto reader = std::make_shared<fitting::Reader>();
   int kind;
-  read("kind", kind), read("folds", request.folds);
+  bool damped;
+  read("kind", kind);
+  read("folds", request.folds);
+  read("damped", damped);
+  request.long_rows = damped ? fitting::LongRows::damped : fitting::LongRows::as_they_are;
   members(read, *reader), members(read, "models", request.models), members(read, request.losses);
   request.kind = static_cast<fitting::Request::Kind>(kind), request.reader = reader;
   const LabelledView view(data);
@@ -196,6 +216,7 @@ py::tuple renew_stream(py::handle data, py::handle settings, py::handle factors,
                        py::handle earlier) {
   const LabelledView view(data);
   const Call call(settings, factors, seed);
+  fitting::check_options(call.options, view.targets.n_classes, false);
   fitting::Linear before;
   if (!earlier.is_none()) {
     before = {copied_from<Index>(earlier.attr("columns")),
@@ -231,17 +252,35 @@ py::tuple stream_copies(const py::dict& state) {
   return linear_as_tuple(online.copies(online.mean.count));
 }
 
-// The slope and offsets of the clean and of the noisy blend, the latter's noise, and its weight.
-py::tuple calibrate_scores(py::handle data) {
+// The slope and offsets of the calibrated and of the noisy blend, the latter's noise, and its
+// weight.
+py::tuple calibrate_scores(py::handle data, py::handle settings) {
   const LabelledView view(data);
-  fitting::Selected found =
-      without_gil([&] { return fitting::calibrate(view.X, view.targets, {1, signal_poll()}); });
-  std::vector<float> noise = fitting::dense_matrix(found.noisy.noise, view.targets.n_classes);
+  FitOptions options;
+  read_noise(settings, options);
+  fitting::Calibration found = without_gil(
+      [&] { return fitting::calibrate(view.X, view.targets, options, {1, signal_poll()}); });
+  fitting::Blend& noisy = found.noisy.preferred;
+  std::vector<float> noise = fitting::dense_matrix(noisy.noise, view.targets.n_classes);
   const auto line = [](fitting::Blend& blend) {
     return py::make_tuple(blend.slopes[0], moved_to_array(blend.offsets));
   };
-  return py::make_tuple(line(found.clean), line(found.noisy), moved_to_array(noise),
-                        found.noise_weight);
+  return py::make_tuple(line(found.calibrated), line(noisy), moved_to_array(noise),
+                        found.noisy.weight());
+}
+
+void check_stated(py::handle matrix, Index n_classes) {
+  fitting::check_noise_matrix(copied_from<double>(matrix), n_classes);
+}
+
+py::array_t<double> with_stated(py::handle estimate, py::handle stated, Index n_classes) {
+  fitting::Vector matrix = copied_from<double>(estimate);
+  const fitting::Vector entries = copied_from<double>(stated);
+  if (fitting::size_of(matrix) != n_classes * n_classes || entries.size() != matrix.size()) {
+    refuse("the noise matrices do not match the classes");
+  }
+  matrix = fitting::with_stated_entries(std::move(matrix), entries, n_classes);
+  return moved_to_array(matrix);
 }
 
 }  // namespace
@@ -255,6 +294,8 @@ void register_classifier(py::module_& module) {
   module.def("advance", &advance_stream);
   module.def("stream_copies", &stream_copies);
   module.def("calibrate", &calibrate_scores);
+  module.def("check_noise_matrix", &check_stated);
+  module.def("with_stated_entries", &with_stated);
 }
 
 }  // namespace halfspaces::bindings

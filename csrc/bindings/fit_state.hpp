@@ -46,6 +46,7 @@ void members(Visit& visit, fitting::Reader& reader) {
   members(visit, reader.whitener, reader.rule);
   visit("largest", reader.weighting.largest), visit("factors", reader.weighting.factors);
   visit("numbers", reader.weighting.numbers);
+  visit("by_groups", reader.rule.by_groups);
 }
 
 // An array that takes over the vector's memory.

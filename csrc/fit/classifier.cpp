@@ -11,6 +11,7 @@ namespace halfspaces {
 Model fitting::fit(const Features& X, const FitTargets& targets, const FitOptions& options,
                    const Execution& how) {
   LocalRows rows(Table(X, targets, options.class_weights), how);
+  check_options(options, targets.n_classes, targets.soft != nullptr);
   Model model = fit(rows, options, how);
   if (!options.out_of_fold || model.n_rows == X.rows()) return model;
 

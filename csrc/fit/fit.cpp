@@ -6,66 +6,18 @@
 // With T = I this is the logistic loss. As T tends to uniform it becomes the sigmoid loss
 // 1 - p[label], which stops pulling on rows that lie far on the wrong side. Candidates from all
 // along that range are trained on whitened rows, each in a copy that ignores a fold of them. The
-// same loss, on the rows that they ignored, then fits a blend of their scores together with T. The
-// blend is linear, so it is the model, and it is already calibrated.
+// same loss, on the rows that they ignored, then fits a blend of their scores. The blend is linear,
+// so it is the model, and it is already calibrated.
 #include "fit/fit.hpp"
 
 #include <cmath>
 
+#include "fit/far_values.hpp"
 #include "fit/train/descent.hpp"
 #include "fit/tuning.hpp"
 
 namespace halfspaces::fitting {
 namespace {
-
-// Among many classes the sigmoid loss can lose one, so those warm up with the logistic loss.
-Family warm_up(const Training& training, Schedule& schedule, const Weights& means) {
-  const float rate = training.census.n_classes() == 2 ? kSigmoid : kLogistic;
-  return schedule.warm_up({rate, std::max(kTuning.warm_up_width, training.options.sigma), &means});
-}
-
-void first_round(Training& training, Schedule& schedule, Pool& pool, SelectOptions& options) {
-  const Weights means = pool.last().member(0);
-  const Family warm = warm_up(training, schedule, means);
-  const Weights* start = &warm.models;
-  const double wide = schedule.sigmoid_width(schedule.first_visits),
-               narrow = wide / kTuning.narrowing;
-  std::vector<Rung> rungs;
-  if (training.census.n_classes() == 2) {
-    options.sigmoid = pool.judge().count();
-    rungs = {{kSigmoid, wide, start}, {kSigmoid, narrow, start}, {kLogistic, narrow, start}};
-  } else {
-    // The logistic warm-up has learnt some wrong labels, which the sigmoid candidate is spared.
-    pool.add(warm);
-    rungs = {{kSigmoid, wide, &means}, {float(kTuning.start_rate), narrow, start}};
-  }
-  rungs.push_back({kLogistic, wide, start});
-  pool.add(schedule.first_round(rungs));
-  if (!ridge_is_affordable(training)) return;
-  // The last rung is logistic, and near the answer.
-  Weights near = pool.last().member(size_of(rungs) - 1);
-  for (float& weight : near.values)
-    weight *= static_cast<float>(kTuning.start_steepness / schedule.unit);
-  pool.add(ridge_regressions(training, near));
-}
-
-// From the best blend so far, under its noise model, at its width and at a narrower one. If the
-// sigmoid candidate has yet to see most rows, it goes on beside them.
-void second_round(Training& training, Schedule& schedule, Pool& pool, const Selected& best,
-                  SelectOptions& options) {
-  const Blend likeliest = best.likeliest();
-  Weights start = pool.blended(likeliest), sigmoid;
-  const double width = schedule.width_of(start);
-  const float rate = static_cast<float>(likeliest.noise.rate);
-  start.normalise();
-  std::vector<Rung> rungs{{rate, width, &start}, {rate, width / kTuning.narrowing, &start}};
-  if (schedule.leaves_rows_unread() && options.sigmoid >= 0) {
-    sigmoid = pool.blended(pool.judge().only(options.sigmoid));
-    options.sigmoid = pool.judge().count() + size_of(rungs);
-    rungs.push_back({kSigmoid, schedule.sigmoid_width(training.census.rows), &sigmoid});
-  }
-  pool.add(schedule.second_round(rungs, likeliest.noise));
-}
 
 // Scores of the fit's classes as those of the caller's, of which some may have had no weight.
 template <class T>
@@ -80,6 +32,14 @@ std::vector<T> with_absent(std::vector<T> values, const Indices& numbers, Index 
     if (k >= 0) all[at] = heads == 1 ? values[place] * (T(k) - T(0.5)) : values[place + k * inner];
   }
   return all;
+}
+
+HoldOut hold_out_for(const FitOptions& options) {
+  if (options.out_of_fold) return HoldOut::every_row;
+  const Vector& stated = options.noise_matrix;
+  const bool has_open_entries =
+      std::any_of(stated.begin(), stated.end(), [](double entry) { return std::isnan(entry); });
+  return options.estimate_noise || has_open_entries ? HoldOut::plenty : HoldOut::enough;
 }
 
 bool predicts_one_class(const Training& training, const Weights& model) {
@@ -101,55 +61,25 @@ bool predicts_one_class(const Training& training, const Weights& model) {
 
 }  // namespace
 
-void check_options(const FitOptions& options) {
+void check_options(const FitOptions& options, Index n_classes, bool has_soft_targets) {
   if (options.sigma != 0 && !(options.sigma >= 1e-5 && options.sigma <= 1e5)) {
     throw Error(Errc::invalid_argument, "sigma must be 0, to search, or in [1e-5, 1e5]");
   }
-}
-
-// On whitened rows every direction has a spread of about 1. Sparse rows are not whitened.
-double unit_of(const Training& training, const Pool& pool) {
-  const Index classes = training.census.n_classes();
-  if (training.census.is_sparse() && pool.judge().spreads[0] > 0) return pool.judge().spreads[0];
-  return classes > 2 ? std::sqrt(2.0 / (classes - 1)) : 1;
-}
-
-Selected search(Training& training, Pool& pool, Family earlier) {
-  const double sigma = training.options.sigma;
-  pool.add(class_means(training));
-  Schedule schedule(training, unit_of(training, pool));
-  const bool goes_on = sigma == 0 && (schedule.leaves_rows_unread() ||
-                                      training.rows_per_parameter() > kTuning.plenty / 2);
-  training.planned_visits =
-      schedule.warm_up_visits + schedule.first_visits + goes_on * schedule.second_visits;
-
-  SelectOptions options;
-  options.allow_noise = !training.folds.is_counted;
-  options.gain_of_a_curve = [&](const Blend& clean) { return pool.gain_of_a_curve(clean); };
-  if (sigma > 0) {
-    options.allowed.assign(pool.judge().count(), 0);
-    const Family warm = warm_up(training, schedule, pool.last().member(0));
-    pool.add(schedule.second_round({{kSigmoid, sigma, &warm.models}}, {}));
-  } else {
-    first_round(training, schedule, pool, options);
+  if (options.noise_matrix.empty()) return;
+  if (options.estimate_noise) {
+    throw Error(Errc::invalid_argument,
+                "noise_matrix and estimate_noise were both given; give one");
   }
-  // If no column varies, the copies of a candidate differ only by chance.
-  const Vector& variances = training.whitener().variances;
-  const bool is_blank = *std::max_element(variances.begin(), variances.end()) == 0;
-  if (is_blank) options.allowed.assign(pool.judge().count(), 0);
-  if (earlier.size() > 0) options.sigmoid = -1, pool.add(std::move(earlier));
-  options.is_last = !goes_on || is_blank;
-  const Selected first = select(pool.judge(), options);
-  if (options.is_last) return first;
-  second_round(training, schedule, pool, first, options);
-  options.earlier = &first, options.is_last = true;
-  return select(pool.judge(), options);
+  if (has_soft_targets) {
+    throw Error(Errc::invalid_argument,
+                "noise_matrix describes labels, and cannot be used with soft targets");
+  }
+  check_noise_matrix(options.noise_matrix, n_classes);
 }
 
-Model lifted(const Weights& weights, const Whitener& whitener, const Weighting& weighting,
-             const Noise& noise) {
+Model lifted(const Weights& weights, const Whitener& whitener, const Weighting& weighting) {
   const Indices& numbers = weighting.numbers;
-  const Index classes = size_of(numbers), present = std::max<Index>(weights.heads, 2);
+  const Index classes = size_of(numbers);
   Model model;
   model.n_classes = classes, model.n_features = whitener.n_columns;
   const Linear own = whitener.lift(weights);
@@ -159,42 +89,33 @@ Model lifted(const Weights& weights, const Whitener& whitener, const Weighting& 
   }
   model.coef = with_absent(std::move(model.coef), numbers, weights.heads, 1, 0.0);
   model.intercept = with_absent(model.intercept, numbers, weights.heads, 1, kAbsentScore);
-  model.noise.rate = noise.rate;
-  if (noise.matrix.empty()) return model;
-  // Weighting the labels has scaled the matrix's columns.
-  model.noise.matrix = dense_matrix({}, classes);
-  for (Index i = 0; i < classes; ++i) {
-    if (numbers[i] < 0) continue;
-    Vector row(classes);
-    double total = 0;
-    for (Index j = 0; j < classes; ++j) {
-      if (numbers[j] >= 0)
-        total += row[j] = noise.matrix[numbers[i] * present + numbers[j]] / weighting.factors[j];
-    }
-    for (Index j = 0; j < classes; ++j)
-      model.noise.matrix[i * classes + j] = static_cast<float>(row[j] / total);
-  }
   return model;
 }
 
-Model finished(const Training& training, const Pool& pool, const Selected& chosen) {
-  const Weights weights = pool.final_model(chosen.blend);
-  Model model = lifted(weights, training.whitener(), training.census.weighting, chosen.blend.noise);
-  model.noise_weight = chosen.noise_weight, model.candidates = pool.describe(chosen.blend);
-  model.held_out = training.folds.count > 0, model.n_rows = training.census.rows;
+Model finished(const Training& training, const Pool& pool, const Choice& chosen) {
+  const Weighting& weighting = training.census.weighting;
+  const Weights weights = pool.final_model(chosen.model);
+  Model model = lifted(weights, training.whitener(), weighting);
+  model.noise = in_callers_terms(chosen.model.noise, weighting, training.options.noise_matrix);
+  model.noise_weight = chosen.noise_weight;
+  model.candidates = pool.describe(chosen.model);
+  model.held_out = training.folds.count > 0 && !training.folds.splits_groups;
+  model.is_counted = training.folds.is_counted;
+  model.n_rows = training.census.rows;
   model.is_constant = predicts_one_class(training, weights);
   return model;
 }
 
 Model fit(Rows& rows, const FitOptions& options, const Execution& how) {
-  check_options(options);
-  Training training(rows, options, options.out_of_fold ? HoldOut::every_row : HoldOut::enough, {},
-                    how);
+  const Prepared prepared(rows, options, hold_out_for(options), how);
+  Scaling scaling = choose_scaling(prepared);
+  Training training(prepared, std::move(scaling.whitener), Reach::all_rows);
   Pool pool(training);
-  const Selected chosen = search(training, pool, {});
+  const Choice chosen = search(training, pool, {});
   Model model = finished(training, pool, chosen);
+  model.costly_codes = std::move(scaling.costly_codes);
   if (options.out_of_fold) {
-    std::vector<float> scores = rows.own_scores(training, pool.blended(chosen.blend));
+    std::vector<float> scores = rows.own_scores(training, pool.blended(chosen.model));
     const Index heads = training.census.heads(), n = size_of(scores) / heads;
     model.out_of_fold = with_absent(std::move(scores), training.census.weighting.numbers, heads, n,
                                     float{kAbsentScore});
@@ -203,7 +124,8 @@ Model fit(Rows& rows, const FitOptions& options, const Execution& how) {
   return model;
 }
 
-Selected calibrate(const Features& scores, const FitTargets& targets, const Execution& how) {
+Calibration calibrate(const Features& scores, const FitTargets& targets, const FitOptions& options,
+                      const Execution& how) {
   scores.checked(how);
   LocalRows all(Table(scores, targets, {}), how);
   const Census census = take_census(all, {});
@@ -220,9 +142,11 @@ Selected calibrate(const Features& scores, const FitTargets& targets, const Exec
     for (Index h = 0; h < census.heads(); ++h)
       by_head[h * sample.size() + i] = static_cast<float>(row[h]);
   });
-  Judge judge(sample.labels, 1, true, how);
+  Judge judge(sample.labels, {}, how);
   judge.add(by_head);
-  return select(judge, {});
+  const NoiseBelief belief = read_belief(options, census.weighting, false);
+  const Blend calibrated = calibrated_blend(judge, belief, {}, nullptr);
+  return {calibrated, noisy_blends(judge, belief, calibrated, {}, nullptr)};
 }
 
 }  // namespace halfspaces::fitting

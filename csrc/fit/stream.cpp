@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "fit/far_values.hpp"
 #include "fit/train/descent.hpp"
 #include "fit/tuning.hpp"
 
@@ -120,8 +121,11 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
 
 std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOptions& options,
                                const Execution& how) {
-  check_options(options);
-  Training training(sample, options, HoldOut::lasting, earlier.columns, how);
+  const Prepared prepared(sample, options, HoldOut::lasting, how);
+  Scaling scaling = choose_scaling(prepared);
+  // The columns that the earlier model uses get a place, even if the sample lacks them.
+  scaling.whitener.extend(earlier.columns);
+  Training training(prepared, std::move(scaling.whitener), Reach::all_rows);
   const Index count = size_of(training.copies);
   // A single model stands for every copy.
   const auto stretched = [](const Weights& models, Index wanted) {
@@ -131,10 +135,10 @@ std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOpt
   };
   Family before;
   if (!earlier.intercept.empty() && earlier.heads == training.census.heads()) {
-    before = {{"earlier"}, {NAN}, stretched(training.whitener().lower(earlier), count)};
+    before = {{"earlier"}, {NAN}, stretched(training.whitener().lower(earlier), count), {1}};
   }
   Pool pool(training);
-  const Selected chosen = search(training, pool, std::move(before));
+  const Choice chosen = search(training, pool, std::move(before));
 
   Online online;
   online.whitener = training.whitener(), online.numbers = training.census.weighting.numbers;
@@ -142,17 +146,19 @@ std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOpt
   const Schedule schedule(training, unit_of(training, pool));
   const bool is_fixed = options.sigma > 0;
   online.sigma = schedule.unit *
-                 (is_fixed ? options.sigma : schedule.width_of(pool.blended(chosen.likeliest())));
-  online.losses.rates.assign(kCopies,
-                             is_fixed ? kSigmoid : static_cast<float>(chosen.blend.noise.rate));
-  if (!is_fixed) online.losses.matrix = chosen.blend.noise.matrix;
+                 (is_fixed ? options.sigma : schedule.width_of(pool.blended(chosen.stationary)));
+  online.losses.rates.assign(
+      kCopies, is_fixed ? kSigmoid : static_cast<float>(chosen.stationary.noise.rate));
+  if (!is_fixed) online.losses.matrix = chosen.stationary.noise.matrix;
   for (std::int32_t m = 0; m < kCopies; ++m)
     online.losses.held_out.push_back(m < Tuning::folds ? m : -1);
-  online.mean = stretched(pool.blended(chosen.blend), kCopies);
+  online.mean = stretched(pool.blended(chosen.model), kCopies);
   online.norms = online.mean.norms();
   for (double& norm : online.norms) norm = norm < 1e-12 ? 1 : norm;
   online.mean.normalise(), online.current = online.mean;
-  return {finished(training, pool, chosen), std::move(online)};
+  Model model = finished(training, pool, chosen);
+  model.costly_codes = std::move(scaling.costly_codes);
+  return {std::move(model), std::move(online)};
 }
 
 }  // namespace halfspaces::fitting

@@ -1,41 +1,20 @@
-// Every constant of the fit, with what goes wrong without it. docs/architecture.md has the steps.
+// Constants that several files of the fit share, each with what goes wrong without it.
 #pragma once
 
 namespace halfspaces::fitting {
 
 struct Tuning {
   // Scaling the columns.
-  // A column's spread is this quantile of its distances from the median, so wild values are
-  // ignored.
-  double spread_level = 0.9;
-  // A repeated value this many times further out than any other is a sentinel, such as 999999.
-  double sentinel_gap = 12;
-  // A column has a few codes, such as 997, 998 and 999. More far values are a real spread.
-  double most_codes = 4;
-  // An entry this many spreads out counts as missing, which keeps sums of squares within float32.
-  double largest_entry = 1e4;
-  // Rows beyond this many spreads, lengths or weights are damped, or one would throw a descent.
+  // Rows beyond this many typical lengths or weights are damped, or one would throw a descent.
   double bulk = 4;
-  // In squared spreads. It keeps a column that is rarely set from being blown up.
-  double least_variance = 0.1;
-  // A column this small that is often 0 may be rounding error. It is used only if its classes'
-  // means differ by this many standard deviations of their chi-square.
-  double rounding_size = 1e-4, significance = 8;
   // Times the columns for each row. Without it, whitening lifts directions that are mere noise.
   double shrinkage = 6;
   // Below this it falls as its square, or many rows could not use nearly collinear columns.
   double slight_shrinkage = 0.03;
-  // A sparse column counts as set in so many more rows, or rare words would be as strong as common.
-  double extra_rows = 20;
-  // Sparse columns whose entries differ in size by less than this keep their ratio, as TF-IDF
-  // intends.
-  double meant_ratio = 3;
 
   // Folds.
   // With fewer rows than this, one fold is too few to judge by, and the widths do not narrow.
   double many_rows = 4000;
-  // With fewer rows to hold out, they would say less than the training rows do.
-  double least_held_out = 12;
   // Equal rows are separate observations if the columns take so few values that rows would coincide
   // by chance: their entropy is at most `by_chance` times -log of the rate of coincidences. So are
   // those of a row with mixed labels that makes up more than `common_row` rows, and 1 / that of
@@ -70,26 +49,16 @@ struct Tuning {
   // In widths a pass. Longer steps only add noise.
   double most_travel = 100;
 
-  // The blend; judge.hpp has the priors' formula, and select.hpp the choice.
+  // The blend; judge.hpp has the priors' formula.
   // They keep the slopes finite on separable rows.
   double steep = 10, steep_power = 4;
   // It keeps a faint signal from being given a slope of 0, and so no ranking.
   double signal = 0.5;
   // It spreads the blend over candidates that the rows cannot tell apart, which steadies it.
   double evenness = 0.3;
-  // For each class, if there are more than two. Without it a class of few rows gets a wild offset.
-  double offset_precision = 0.2;
-  // Prior counts of right and of wrong labels. Without them overlap passes for noise.
-  double right_labels = 5, wrong_labels = 0.1;
-  // The rate of wrong labels from which a fit of the noise starts, and that one candidate assumes.
-  double start_rate = 0.2;
-  // In nats: the gains at which noise moves the boundary half way, and sharpens it half way.
-  double noise_gain = 4, sure_gain = 12;
-  // In radians. A sigmoid candidate nearer than this to the noisy blend only adds its own bias.
-  double tilt = 0.15;
 
   // The rest bound time or memory.
-  static constexpr int folds = 3, ridge_count = 4;
+  static constexpr int folds = 3;
   // Columns are located from this many rows at most, and about this many values.
   double pilot_rows = 511, pilot_values = 1 << 18;
   // More columns than this are rotated only if their squared eigenvalues have this mean.
@@ -100,10 +69,8 @@ struct Tuning {
   double resident_values = 1 << 24, sample_rows = 20000, rows_per_class = 64;
   // Rows are held dense up to this many columns for each entry.
   double sparse_ratio = 8;
-  // Values times classes up to which the ridge and three folds are worth their time.
+  // Values times classes up to which three folds are worth their time.
   double small_work = 1 << 22;
-  // A weight costs the ridge's minimiser as much as this many values cost a pass.
-  double weight_cost = 512;
   // Enough rows for a rough estimate, as of a curvature.
   double few_rows = 128;
   // With this many rows for each parameter, the mean of three folds' copies is the final model.
@@ -116,12 +83,6 @@ struct Tuning {
   // The steepness from which a minimiser starts. It stops at gains of so many nats, or after so
   // many rounds; that of a blend runs up to so many such legs.
   double start_steepness = 2, tolerance = 0.002, rounds = 24, legs = 12;
-  // Candidates with a smaller share of the first blend are left out of the second.
-  double least_share = 0.02;
-  // Up to this many classes get a noise matrix.
-  double matrix_classes = 64;
-  // Of the columns with this skewness, this many are tried for a curve.
-  double skewed = 0.5, skewed_columns = 16;
 
   // Rounds of gradients in each stage on a cluster.
   double distributed_rounds = 12;

@@ -58,6 +58,33 @@ void standardise(const T* row, Index features, const ColumnMap& columns, float* 
 }
 
 template <class T>
+void add_moments(const T* row, Index features, const ColumnMap& columns, double* sums) {
+  const ColumnMap map = columns;
+  double* squares = sums + features;
+  double* peaks = squares + features;
+  using V = Vec<double>;
+  constexpr int W = kWidth<double>;
+  Index j = 0;
+  for (; j + W <= features; j += W) {
+    if (j % 8 == 0) prefetch(row + j, 4096);
+    const V half = load_as_doubles(row + j) * 0.5 - load<V>(map.centre + j) * 0.5;
+    const V z = half * load<V>(map.factor + j) * 2;
+    const V kept = abs(z) <= load<V>(map.limit + j) ? z : V{};
+    store(sums + j, load<V>(sums + j) + kept);
+    store(squares + j, load<V>(squares + j) + kept * kept);
+    store(peaks + j, max(load<V>(peaks + j), abs(half)));
+  }
+  for (; j < features; ++j) {
+    const double half = row[j] * 0.5 - map.centre[j] * 0.5;
+    const double z = half * map.factor[j] * 2;
+    const double kept = __builtin_fabs(z) <= map.limit[j] ? z : 0;
+    sums[j] += kept;
+    squares[j] += kept * kept;
+    peaks[j] = max(peaks[j], __builtin_fabs(half));
+  }
+}
+
+template <class T>
 T squared_norm(const T* row, Index features) {
   return dot(row, row, features);
 }
@@ -90,7 +117,8 @@ std::uint64_t hash(const T* row, Index features, const std::uint32_t* salts) {
 
 template <class T>
 constexpr RowKernels<T> kTable{
-    score<T>, all_finite<T>, standardise<T, false>, standardise<T, true>, squared_norm<T>, hash<T>};
+    score<T>,        all_finite<T>, standardise<T, false>, standardise<T, true>, add_moments<T>,
+    squared_norm<T>, hash<T>};
 
 }  // namespace
 

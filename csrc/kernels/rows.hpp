@@ -23,6 +23,9 @@ struct RowKernels {
   void (*standardise)(const T* row, Index features, const ColumnMap&, float* out);
   // The same, but an entry beyond its limit is taken as missing, and becomes 0.
   void (*standardise_or_drop)(const T* row, Index features, const ColumnMap&, float* out);
+  // `sums` is (3, features). Its first two rows gain those entries and their squares, and the third
+  // keeps the largest half distance of any entry from its centre.
+  void (*add_moments)(const T* row, Index features, const ColumnMap&, double* sums);
   T (*squared_norm)(const T* row, Index features);
   // The same for equal values of any type, on any instruction set. It takes two odd salts a value.
   std::uint64_t (*hash)(const T* row, Index features, const std::uint32_t* salts);

@@ -8,26 +8,36 @@ namespace {
 
 using Vector = std::vector<double>;
 
-double dot(const Vector& a, const Vector& b) {
-  double part[8] = {};  // Separate sums, so that the loop vectorises.
+template <class T>
+double dot(const std::vector<T>& a, const std::vector<T>& b) {
+  constexpr std::size_t kLanes = 16;  // Separate sums, so that the loop vectorises.
+  constexpr std::size_t kRun = 4096;  // Longer sums would lose too much in float32.
+  double total = 0;
   std::size_t j = 0;
-  for (; j + 8 <= a.size(); j += 8) {
-    for (int k = 0; k < 8; ++k) part[k] += a[j + k] * b[j + k];
+  while (j + kLanes <= a.size()) {
+    T part[kLanes] = {};
+    for (const std::size_t end = std::min(j + kRun, a.size()); j + kLanes <= end; j += kLanes) {
+      for (std::size_t k = 0; k < kLanes; ++k) part[k] += a[j + k] * b[j + k];
+    }
+    for (T sum : part) total += sum;
   }
-  for (; j < a.size(); ++j) part[0] += a[j] * b[j];
-  return ((part[0] + part[1]) + (part[2] + part[3])) + ((part[4] + part[5]) + (part[6] + part[7]));
+  for (; j < a.size(); ++j) total += a[j] * b[j];
+  return total;
 }
 
-void add(Vector& to, double factor, const Vector& from) {
-  for (std::size_t j = 0; j < to.size(); ++j) to[j] += factor * from[j];
+template <class T>
+void add(std::vector<T>& to, double factor, const std::vector<T>& from) {
+  for (std::size_t j = 0; j < to.size(); ++j) to[j] += static_cast<T>(factor) * from[j];
 }
 
 }  // namespace
 
-Minimiser::Minimiser(const double* start, Index size, const MinimiserOptions& options)
-    : options_(options), point_(start, start + size), trial_(point_), value_(HUGE_VAL) {}
+template <class T>
+Minimiser<T>::Minimiser(std::vector<T> start, const MinimiserOptions& options)
+    : options_(options), point_(std::move(start)), trial_(point_), value_(HUGE_VAL) {}
 
-bool Minimiser::step(double value, const double* gradient) {
+template <class T>
+bool Minimiser<T>::step(double value, const T* gradient) {
   const bool first = gradient_.empty();
   if (first || value <= value_ + 1e-4 * length_ * slope_) {
     if (!first) remember(gradient);
@@ -47,8 +57,9 @@ bool Minimiser::step(double value, const double* gradient) {
   return true;
 }
 
-void Minimiser::remember(const double* gradient) {
-  Pair& pair = spare_;
+template <class T>
+void Minimiser<T>::remember(const T* gradient) {
+  Pair pair;
   pair.move = trial_, pair.change.assign(gradient, gradient + point_.size());
   add(pair.move, -1, point_), add(pair.change, -1, gradient_);
   pair.curvature = dot(pair.move, pair.change);
@@ -58,9 +69,7 @@ void Minimiser::remember(const double* gradient) {
   if (pair.curvature > 1e-6 * distance * std::sqrt(change2)) {
     gain_ = pair.curvature / change2;
     pairs_.push_back(std::move(pair));
-    if (static_cast<Index>(pairs_.size()) > options_.memory) {
-      spare_ = std::move(pairs_.front()), pairs_.pop_front();
-    }
+    if (static_cast<Index>(pairs_.size()) > options_.memory) pairs_.pop_front();
   } else {  // Concave this way, so what was learnt of the curvature no longer holds.
     pairs_.clear();
     gain_ *= 4;
@@ -68,7 +77,8 @@ void Minimiser::remember(const double* gradient) {
 }
 
 // The two-loop recursion.
-void Minimiser::aim() {
+template <class T>
+void Minimiser<T>::aim() {
   direction_ = gradient_;
   Vector& shares = shares_;
   shares.resize(pairs_.size());
@@ -76,7 +86,7 @@ void Minimiser::aim() {
     shares[k] = dot(pairs_[k].move, direction_) / pairs_[k].curvature;
     add(direction_, -shares[k], pairs_[k].change);
   }
-  for (double& value : direction_) value *= -gain_;
+  for (T& value : direction_) value *= static_cast<T>(-gain_);
   for (std::size_t k = 0; k < pairs_.size(); ++k) {
     add(direction_, -shares[k] - dot(pairs_[k].change, direction_) / pairs_[k].curvature,
         pairs_[k].move);
@@ -85,13 +95,16 @@ void Minimiser::aim() {
   length_ = std::min(1.0, options_.reach / std::sqrt(dot(direction_, direction_) + 1e-300));
 }
 
+template class Minimiser<float>;
+template class Minimiser<double>;
+
 Vector minimise(std::vector<Vector>& points, const MinimiserOptions& options, Index rounds,
                 const Objectives& objectives) {
-  std::vector<Minimiser> problems;
+  std::vector<Minimiser<double>> problems;
   std::vector<Index> running;
   for (const Vector& start : points) {
     running.push_back(static_cast<Index>(problems.size()));
-    problems.emplace_back(start.data(), static_cast<Index>(start.size()), options);
+    problems.emplace_back(start, options);
   }
   std::vector<Vector> trials;
   for (Index round = 0; round < rounds && !running.empty(); ++round) {

@@ -16,29 +16,30 @@ struct MinimiserOptions {
 };
 
 // The first step assumes a Hessian near the identity, so scale the variables to suit.
+template <class T>
 class Minimiser {
  public:
-  Minimiser(const double* start, Index size, const MinimiserOptions& options);
+  Minimiser(std::vector<T> start, const MinimiserOptions& options);
 
   // Takes the value and gradient at trial(), and sets the next one. Returns false when done.
-  bool step(double value, const double* gradient);
+  bool step(double value, const T* gradient);
 
-  const std::vector<double>& trial() const { return trial_; }
-  const std::vector<double>& best() const { return point_; }
+  const std::vector<T>& trial() const { return trial_; }
+  const std::vector<T>& best() const { return point_; }
   double least() const { return value_; }
 
  private:
   struct Pair {
-    std::vector<double> move, change;
+    std::vector<T> move, change;
     double curvature;
   };
 
-  void remember(const double* gradient);
+  void remember(const T* gradient);
   void aim();
 
   MinimiserOptions options_;
-  std::vector<double> point_, gradient_, trial_, direction_, shares_;
-  Pair spare_;
+  std::vector<T> point_, gradient_, trial_, direction_;
+  std::vector<double> shares_;
   std::deque<Pair> pairs_;
   double value_, gain_ = 1, length_ = 0, slope_ = 0;
   int small_steps_ = 0;

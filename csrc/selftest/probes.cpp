@@ -85,6 +85,13 @@ Results rows() {
   gather(matrix, {&first, 1}, {map.data(), map.data() + 1, limit.data()},
          {standardised.data(), &standardised.back(), &key, 1});
   append(results, standardised);
+  const RowKernels<T>& kernels = in_precision<T>(HALFSPACES_KERNELS(row_kernels));
+  const ColumnMap columns{map.data(), map.data() + 1, limit.data()};
+  kernels.standardise_or_drop(x.data(), kFeatures, columns, standardised.data());
+  append(results, standardised);
+  Results moments(3 * kFeatures);
+  kernels.add_moments(x.data(), kFeatures, columns, moments.data());
+  append(results, moments);
 
   for (Index at : {Index{1}, kFeatures - 1}) {
     std::vector<T> row(kFeatures);

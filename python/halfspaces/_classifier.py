@@ -1,18 +1,17 @@
 """The scikit-learn classifier."""
 
 import math
-import warnings
 from collections.abc import Mapping, Set
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit, log_softmax, softmax
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from halfspaces._export import as_logistic_regression, as_onnx
+from halfspaces._fit.caveats import warn_of_a_constant, warn_of_codes, warn_of_no_hold_out
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import Fit
@@ -70,17 +69,22 @@ class HalfspaceClassifier(LinearClassifier):
         Each class's true share of the training rows, if it is known. The intercepts move until the
         mean probabilities match. This states a fact, whereas `class_weight` states which mistakes
         cost most, and is applied afterwards.
+    noise_matrix : None, "estimate" or (classes, classes) array
+        What you know of how the labels go wrong. Labels alone cannot tell that from chance, so with
+        None the probabilities are no surer than the labels. "estimate" says that the classes barely
+        overlap, so that what looks like noise is noise. An array has the chance that class i is
+        labelled j at [i, j], for the sorted classes, and NaN where that is to be estimated.
 
     Attributes
     ----------
     coef_, intercept_
         In the caller's feature units, shaped as in LogisticRegression, and scaled so that scores
-        are log-odds of the true class.
+        are log-odds.
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
     noise_matrix_ : (classes, classes)
-        Entry [i, j] is the estimated chance that class i is labelled j. It shows only the wrong
-        labels that a linear model can tell from overlap.
+        Entry [i, j] is the chance that class i is labelled j: as stated, or else estimated. From
+        labels alone, the estimate is what they would imply if the classes barely overlapped.
     sigma_ : float
         The width of the loss of the candidate with the largest share in the blend.
     n_samples_seen_ : int
@@ -110,6 +114,7 @@ class HalfspaceClassifier(LinearClassifier):
         verbose: bool = False,
         half_life: float | None = None,
         class_shares: Mapping[Any, float] | None = None,
+        noise_matrix: ArrayLike | str | None = None,
     ) -> None:
         self.sigma = sigma
         self.fit_intercept = fit_intercept
@@ -120,6 +125,7 @@ class HalfspaceClassifier(LinearClassifier):
         self.verbose = verbose
         self.half_life = half_life
         self.class_shares = class_shares
+        self.noise_matrix = noise_matrix
 
     def fit(
         self,
@@ -151,6 +157,8 @@ class HalfspaceClassifier(LinearClassifier):
             n_rows = matrix.shape[0]
             targets = read_targets(y, n_rows, index, votes, soft_labels)
             self.classes_ = classes = targets.classes
+            targets.check_noise_matrix(self.noise_matrix)
+            settings = settings.with_noise(self.noise_matrix, classes)
             weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
             data = Labelled(matrix, targets.codes, len(classes), weights, hashes)
             checked = read_verified(verified, index, n_rows, classes)
@@ -160,7 +168,7 @@ class HalfspaceClassifier(LinearClassifier):
                     "class_shares moves the intercepts, so it needs fit_intercept=True"
                 )
             fit = learn(data, targets, checked, shares, settings, rng, self._factors)
-            self._take(fit, matrix.dtype)
+            self._take(fit, matrix.dtype, has_groups=groups is not None)
         return self
 
     def partial_fit(
@@ -181,10 +189,12 @@ class HalfspaceClassifier(LinearClassifier):
         with self._all_or_nothing():
             life = math.inf if self.half_life is None else self.half_life
             life = check_real("half_life", life, 1, bounds="[]")
-            options = Options(self._read_settings(), life, self._factors)
+            settings = self._read_settings()
             first = not self.__sklearn_is_fitted__()
             matrix = self._read_features(X, reset=first)
             self._read_classes(classes, first=first)
+            settings = settings.with_noise(self.noise_matrix, self.classes_)
+            options = Options(settings, life, self._factors)
             codes = encode(as_labels(y, matrix.shape[0]), self.classes_)
             weights = as_weights(sample_weight, len(codes), allow_zero=True)
             weights = np.ones(len(codes)) if weights is None else weights
@@ -196,6 +206,7 @@ class HalfspaceClassifier(LinearClassifier):
                 self._take_update(update, dtype)
             elif not (stream.period or stream.earlier or stream.inherited):
                 self._predict_classes_seen(stream.counts > 0, dtype)
+                self._set_noise(NoiseModel(len(self.classes_)).with_stated(settings.noise_matrix))
         return self
 
     @property
@@ -218,7 +229,11 @@ class HalfspaceClassifier(LinearClassifier):
         return as_onnx(self)
 
     def predict_proba(self, X: MatrixLike) -> Array:
-        """The probability of each true class: what a correct label would say, not a noisy one."""
+        """The probability of each class.
+
+        It is no surer than the given labels, unless checks, votes or `noise_matrix` showed how
+        those go wrong. Then it is that of the true class.
+        """
         scores = self.decision_function(X)
         if scores.ndim == 1:
             return np.column_stack([expit(-scores), expit(scores)])
@@ -277,13 +292,13 @@ class HalfspaceClassifier(LinearClassifier):
             # The noise is that of an earlier `fit` for as long as that has the larger share.
             if update.earlier_share <= 0.5 or "_noise_rate" not in self.__dict__:
                 self._set_noise(update.fit.noise)
+            warn_of_codes(update.fit, self.__dict__.get("feature_names_in_"))
 
     def _predict_classes_seen(self, seen: Array, dtype: np.dtype[Any]) -> None:
         """A constant model, for a stream that has yet to see two classes."""
         scores = np.where(seen, 1.0, -1.0) * self.fit_intercept
         intercept = scores if len(scores) > 2 else np.diff(scores)
         self._set_coefficients(np.zeros((len(intercept), self.n_features_in_)), intercept, dtype)
-        self._set_noise(NoiseModel(len(seen)))
 
     def _set_noise(self, noise: NoiseModel) -> None:
         self._noise_rate, self._noise_matrix = noise.rate, noise.matrix
@@ -292,18 +307,13 @@ class HalfspaceClassifier(LinearClassifier):
         self.coef_ = np.ascontiguousarray(coef, coefficient_dtype(coef, dtype))
         self.intercept_ = intercept.astype(self.coef_.dtype)
 
-    def _take(self, fit: Fit, dtype: np.dtype[Any]) -> None:
+    def _take(self, fit: Fit, dtype: np.dtype[Any], *, has_groups: bool) -> None:
         """Sets the fitted attributes, ending any stream."""
         self._set_coefficients(fit.coef, fit.intercept, dtype)
         self.search_, self.sigma_ = fit.search, fit.search.best_sigma
         self._set_noise(fit.noise)
         self.n_samples_seen_ = fit.n_rows
         self.__dict__.pop("_stream", None)
-        if fit.is_constant:
-            warnings.warn(
-                "The fit is a constant classifier: it predicts one class for all training rows. "
-                "If a class is rare, set class_weight='balanced' or threshold predict_proba. "
-                "Otherwise the features may carry no linear signal, or too many labels are wrong.",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
+        warn_of_a_constant(fit)
+        warn_of_no_hold_out(fit, has_groups=has_groups)
+        warn_of_codes(fit, self.__dict__.get("feature_names_in_"))

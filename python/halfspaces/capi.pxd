@@ -111,6 +111,9 @@ cdef extern from "halfspaces_capi.h" nogil:
     hs_status hs_classifier_fit(
         const hs_rows* rows, const hs_targets* targets, const hs_fit_options* options,
         hs_classifier** out)
+    hs_status hs_classifier_fit_with_noise(
+        const hs_rows* rows, const hs_targets* targets, const double* noise_matrix,
+        const hs_fit_options* options, hs_classifier** out)
     hs_status hs_classifier_free(hs_classifier* model)
     hs_status hs_classifier_describe(const hs_classifier* model, hs_classifier_info* out)
     hs_status hs_classifier_coefficients(

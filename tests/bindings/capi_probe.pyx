@@ -62,7 +62,8 @@ cdef class Classifier:
 
     def fit(self, x, classes, n_classes, *, weights=None, groups=None, soft=None, seed=0, sigma=0,
             class_weights=None, out_of_fold=None, progress=None, threads=1, fit_intercept=True,
-            whiten=HS_WHITEN_AUTO, raising=False):
+            whiten=HS_WHITEN_AUTO, noise_matrix=None, raising=False):
+        cdef double* noise = <double*>at(noise_matrix)
         cdef hs_rows rows = rows_of(x)
         cdef hs_targets t = hs_labels(<int32_t*>at(classes), n_classes)
         cdef hs_fit_options o = hs_fit_defaults(seed)
@@ -73,7 +74,10 @@ cdef class Classifier:
         if progress is not None:
             o.progress, o.context = call_python, <void*>progress
         with nogil:
-            status = hs_classifier_fit(&rows, &t, &o, &self.handle)
+            if noise == NULL:
+                status = hs_classifier_fit(&rows, &t, &o, &self.handle)
+            else:
+                status = hs_classifier_fit_with_noise(&rows, &t, noise, &o, &self.handle)
         return hs_check(status) if raising else status
 
     def describe(self):

@@ -235,6 +235,19 @@ def test_a_classifier_matches_the_python_one(c, n_classes, dtype, options, form)
     np.testing.assert_array_equal(predicted, probabilities.argmax(axis=1))
 
 
+@pytest.mark.parametrize("first_row", [[0.9, 0.1], [np.nan, np.nan]])
+def test_a_classifier_takes_a_noise_matrix(c, first_row):
+    X, _, y = labelled(2, np.float64)
+    stated = np.array([first_row, [np.nan, np.nan]])
+    python = hs.HalfspaceClassifier(random_state=0, noise_matrix=stated).fit(X, y)
+    seed = as_generator(0).integers(2**62)
+    model = made(c, c.Classifier, "fit", X, y, 2, seed=seed, noise_matrix=stated)
+    found = read(c, model.probabilities, (len(y), 2), X)
+    np.testing.assert_allclose(found, python.predict_proba(X), atol=1e-4)
+    with pytest.raises(ValueError, match="noise_matrix is singular"):
+        c.Classifier().fit(X, y, 2, noise_matrix=np.full((2, 2), 0.5), raising=True)
+
+
 def test_a_classifier_learns_from_soft_targets_in_place_of_the_labels(c):
     X, truth, _ = labelled(3)
     soft, useless = np.eye(3, dtype=np.float32)[truth], np.arange(len(X), dtype=np.int32) % 3

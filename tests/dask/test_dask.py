@@ -12,10 +12,12 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from dask.callbacks import Callback
 from dask.sizeof import sizeof
+from scipy.special import expit
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.exceptions import NotFittedError
 
@@ -208,10 +210,21 @@ def test_a_class_weight_is_a_weight_on_its_rows():
     assert np.mean(by_class.predict(X) == local.predict(X)) >= 0.99
 
 
-@pytest.mark.xfail(strict=True, reason="the flips are seen as noise, so the boundary stays sharp")
-def test_a_class_weight_moves_a_sharp_boundary_far():
-    by_class = fit(cut(X), Y, class_weight={1: 2}, sigma=0.25)
-    assert 0.9 > by_class.predict(X).mean() > fit(cut(X), Y, sigma=0.25).predict(X).mean() + 0.1
+@pytest.mark.parametrize("stated", [[[1, 0], [0.3, 0.7]], [[1, 0], [np.nan, np.nan]], "estimate"])
+def test_a_stated_noise_gives_the_true_probabilities(stated):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(60_000, 5))
+    chances = expit(6 * rows[:, 0])
+    labels = rng.random(60_000) < 0.7 * chances
+    fitted = fit(cut(rows, 20_000), labels, noise_matrix=stated)
+    assert np.abs(fitted.predict_proba(rows)[:, 1] - chances).mean() < 0.02
+    np.testing.assert_allclose(fitted.noise_matrix_, [[1, 0], [0.3, 0.7]], atol=0.02)
+
+
+def test_nulls_in_a_chunked_dictionary_are_missing_labels():
+    half = pa.array(["a", "b", None] * 200).dictionary_encode()
+    with pytest.raises(ValueError, match="missing"):
+        fit(cut(X), pa.chunked_array([half, half]))
 
 
 def test_a_class_weight_minimises_the_weighted_error():

@@ -101,7 +101,9 @@ def test_probabilities_are_those_of_the_true_class(n_classes, rate):
     X = rng.standard_normal((30_000, 6))
     truth = softmax(2 * X[:, :n_classes], axis=1)
     y = (rng.random((len(X), 1)) > truth.cumsum(axis=1)).sum(axis=1)
-    model = fit(X, flip_labels(X, y, "random", rate, seed=1))
+    model = fit(
+        X, flip_labels(X, y, "random", rate, seed=1), noise_matrix="estimate" if rate else None
+    )
     assert np.abs(model.predict_proba(X) - truth).mean() < 0.025
 
 
@@ -135,12 +137,6 @@ def test_whitening_finds_a_weak_direction():
     assert fit(X, y, whiten=True).score(X, y) > 0.99
     assert fit(X, y, sigma=0.1).score(X, y) > 0.99
     assert fit(X, y, sigma=0.1, whiten=False).score(X, y) < 0.9
-
-
-@pytest.mark.xfail(strict=True, reason="the converged logistic candidate finds it anyway")
-def test_a_weak_direction_is_missed_without_whitening():
-    X, y = weak_direction()
-    assert fit(X, y, whiten=False).score(X, y) < 0.9
 
 
 @pytest.mark.parametrize(

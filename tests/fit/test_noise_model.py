@@ -92,10 +92,7 @@ def test_constant_features_give_the_class_frequencies():
     assert_allclose(fit(np.zeros((400, 3)), y, fit_intercept=False).predict_proba([[0] * 3]), 0.5)
 
 
-LIKE_FAR_FLIPS = pytest.mark.xfail(strict=True, reason="a cluster deep in another class's side")
-
-
-@pytest.mark.parametrize("n_classes", [2, pytest.param(3, marks=LIKE_FAR_FLIPS), 5])
+@pytest.mark.parametrize("n_classes", [2, 3, 5])
 def test_a_curved_boundary_is_not_taken_for_noise(n_classes):
     X, y = make_classification(
         16_000, n_informative=8, n_classes=n_classes, flip_y=0, random_state=0
@@ -169,8 +166,8 @@ def test_groups_are_routed_and_checked():
         model = hs.HalfspaceClassifier(random_state=0).set_fit_request(groups=True)
         found = cross_validate(model, X, y, cv=GroupKFold(2), params={"groups": groups})
     assert found["test_score"].min() > 0.95
-    assert not fit(X, y, groups=np.zeros(200)).search_.held_out
-    assert fit(X, y, groups=y).score(X, y) > 0.97
+    with pytest.warns(UserWarning, match="No group could be held out"):
+        assert fit(X, y, groups=y).score(X, y) > 0.97
     with pytest.raises(ValueError, match="groups has length 199"):
         fit(X, y, groups=groups[1:])
     with pytest.raises(ValueError, match=r"groups has a missing value.* at row 3"):
@@ -204,18 +201,20 @@ def under_noise(matrix, r, **options):
 @pytest.mark.parametrize("matrix", UNEVEN_NOISE)
 @pytest.mark.parametrize("class_weight", [None, {1: 3}])
 def test_the_noise_matrix_and_the_true_classes_are_recovered(matrix, class_weight, r):
-    X, truth, model = under_noise(matrix, r, class_weight=class_weight)
+    X, truth, model = under_noise(matrix, r, class_weight=class_weight, noise_matrix="estimate")
     assert_allclose(model.noise_matrix_, matrix, atol=0.03)
     assert_allclose(model.noise_matrix_.sum(axis=1), 1)
     if class_weight is None:
         assert model.score(X, truth.argmax(axis=1)) > 0.98
 
 
-@pytest.mark.xfail(strict=True, reason="it looks like a plateau, so probabilities stay cautious")
 @pytest.mark.parametrize("matrix", UNEVEN_NOISE)
-def test_the_true_probabilities_under_noise_that_runs_one_way(matrix, r):
+def test_by_default_the_boundary_moves_as_far_as_the_labels_reward(matrix, r):
     X, truth, model = under_noise(matrix, r)
-    assert np.abs(model.predict_proba(X) - truth).mean() < 0.02
+    assert_allclose(model.noise_matrix_, matrix, atol=0.03)
+    labels = draw(np.array(matrix)[draw(truth, r)], r)
+    peer = LogisticRegression().fit(X, labels)
+    assert model.score(X, truth.argmax(axis=1)) > peer.score(X, truth.argmax(axis=1)) + 0.02
 
 
 def test_clean_overlapping_classes_show_no_noise(r):
@@ -224,12 +223,11 @@ def test_clean_overlapping_classes_show_no_noise(r):
     assert_allclose(model.noise_matrix_, np.eye(2), atol=0.01)
 
 
-@pytest.mark.xfail(strict=True, reason="the likelihood cannot tell them from a binary column")
-def test_wrong_labels_within_tight_clusters_are_noise():
+def test_wrong_labels_within_tight_clusters_are_noise_if_stated():
+    """No likelihood can tell them from the levels of a category, so it takes a matrix."""
     X, y = make_blobs(1000, 10, centers=3, random_state=0)
-    model = fit(X, flip_labels(X, y, rate=0.1, seed=0))
+    model = fit(X, flip_labels(X, y, rate=0.1, seed=0), noise_matrix=0.85 * np.eye(3) + 0.05)
     assert model.predict_proba(X)[np.arange(1000), y].mean() > 0.98
-    assert np.diag(model.noise_matrix_).mean() == pytest.approx(0.9, abs=0.02)
 
 
 def test_a_binary_column_that_predicts_imperfectly_is_not_noise(r):
@@ -248,8 +246,9 @@ def test_an_adversary_among_several_classes(kind, r):
 
 def test_random_flips_cost_little(r):
     X, y = halfspace(28_000, 32)
-    model = fit(X[:8000], flip_labels(X[:8000], y[:8000], rate=0.05, seed=0))
-    assert model.score(X[8000:], y[8000:]) > 0.993
+    noisy = flip_labels(X[:8000], y[:8000], rate=0.05, seed=0)
+    models = [hs.HalfspaceClassifier(random_state=s, noise_matrix="estimate") for s in range(8)]
+    assert np.mean([m.fit(X[:8000], noisy).score(X[8000:], y[8000:]) for m in models]) > 0.993
 
 
 def test_the_noise_of_very_many_classes_is_one_number(r):

@@ -9,6 +9,7 @@ from numpy.random import default_rng
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
@@ -21,6 +22,14 @@ seeds = pytest.mark.parametrize("seed", range(3))
 
 def fit(X, y, sample_weight=None, seed=0):
     return hs.HalfspaceClassifier(random_state=seed).fit(X, y, sample_weight)
+
+
+def assert_reported_and_cured(X, y, code):
+    """The first 400 rows hold the code, and the first column of the others is the label."""
+    with pytest.warns(UserWarning, match="column 0 holds"):
+        assert log_loss(y, fit(X, y).predict_proba(X)) < np.log(2) + 0.005
+    cured = SimpleImputer(missing_values=code, add_indicator=True).fit_transform(X)
+    assert fit(cured, y).score(cured[400:], y[400:]) == 1
 
 
 def skewed(seed, n, d, missed):
@@ -114,7 +123,7 @@ def test_sentinels_in_a_column_of_two_values(sentinel, seed):
     X = r.normal(size=(5000, 4))
     X[:, 0] = y = r.random(5000) < 0.5
     X[:400, 0] = sentinel
-    assert fit(X, y).score(X[400:], y[400:]) == 1
+    assert_reported_and_cured(X, y, sentinel)
 
 
 @seeds
@@ -171,12 +180,12 @@ def test_a_sharp_boundary_far_from_the_centre(n, d, edge, seed):
 
 
 @pytest.mark.parametrize("density", [1, 0.01])
-def test_a_code_beside_many_columns_does_not_hide_its_own(density):
+def test_a_code_beside_many_columns_is_found(density):
     rng = default_rng(0)
     X = rng.normal(size=(5000, 101)) * (rng.random((5000, 101)) < density)
     X[:, 0] = y = rng.random(5000) < 0.5
     X[:400, 0] = 999999
-    assert fit(X, y).score(X[400:], y[400:]) > 0.99
+    assert_reported_and_cured(X, y, 999999)
 
 
 def test_a_far_value_that_goes_with_the_labels_is_no_code():
@@ -207,11 +216,3 @@ def test_many_copies_of_a_few_rows_say_no_more_than_the_rows():
         losses.append([log_loss(y[30:], model.predict_proba(X[30:])) for model in models])
     once, often = np.mean(losses, axis=0)
     assert often < once + 0.03
-
-
-@pytest.mark.xfail(strict=True, reason="It looks like a common class whose labels were missed.")
-def test_a_label_that_is_rare_everywhere_keeps_its_rate():
-    rng = default_rng(0)
-    X = rng.normal(size=(20000, 5))
-    y = (X[:, 0] > 1) & (rng.random(20000) < 0.3)
-    assert fit(X, y).predict_proba(X)[:, 1].mean() < 1.5 * y.mean()

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "fit/blend/select.hpp"
-#include "fit/train/candidates.hpp"
+#include "fit/train/ridge.hpp"
 #include "fit/tuning.hpp"
 #include "inputs.hpp"
 #include "math/minimiser.hpp"
@@ -202,9 +202,7 @@ PROPERTY(the_likelihood_of_a_blend_has_the_right_derivatives, 16) {
 
 // A judge of a contest, and what judge.hpp says that it minimises.
 struct Judged : Contest {
-  explicit Judged(Random& random) : Contest(random), judge(labels, 1, true, how) {
-    judge.add(scores);
-  }
+  explicit Judged(Random& random) : Contest(random), judge(labels, {}, how) { judge.add(scores); }
 
   double objective(const Blend& blend, const Vector& counts) const {
     const Vector matrix(blend.noise.matrix.begin(), blend.noise.matrix.end());
@@ -214,8 +212,7 @@ struct Judged : Contest {
     total += kTuning.steep_power / 2 * std::log1p(s * s / steep2) - kTuning.signal * std::log(s);
     for (Index j = 0; j < count; ++j)
       total -= kTuning.evenness * std::log(blend.slopes[j] * judge.spreads[j] * count / s);
-    for (double offset : blend.offsets)
-      total += (k > 2) * kTuning.offset_precision * k / 2 * offset * offset;
+    for (double offset : blend.offsets) total += judge.offset_precision / 2 * offset * offset;
     if (blend.noise.rate > 0) total -= counts[0] * std::log1p(-blend.noise.rate);
     for (Index at = 0; at < size_of(matrix); ++at) {
       const double all = std::accumulate(&counts[at / k * k], &counts[at / k * k] + k, 0.0);
@@ -224,12 +221,12 @@ struct Judged : Contest {
     return total;
   }
 
-  // These three start as select() starts them.
+  // These three start as select.cpp starts them.
   Blend clean() const { return judge.fit(judge.even(kTuning.start_steepness), {}); }
 
   Blend uniform() const {
     Blend start = judge.even(2 * kTuning.start_steepness);
-    start.noise.rate = kTuning.start_rate;
+    start.noise.rate = fitting::kStartRate;
     return judge.fit(start, rate_counts);
   }
 
@@ -237,19 +234,19 @@ struct Judged : Contest {
     Blend start = judge.even(judge.steepness(uniform) / 2);
     start.add(uniform, 0.5);
     start.noise.matrix =
-        fitting::dense_matrix({std::max(uniform.noise.rate, kTuning.start_rate), {}}, k);
+        fitting::dense_matrix({std::max(uniform.noise.rate, fitting::kStartRate), {}}, k);
     return judge.fit(start, matrix_counts(uniform));
   }
 
   Vector matrix_counts(const Blend& uniform) const {
     Vector counts;
     for (float chance : fitting::dense_matrix(uniform.noise, k))
-      counts.push_back(kTuning.right_labels * chance + kTuning.wrong_labels);
+      counts.push_back(fitting::kRightLabels * chance + fitting::kWrongLabels);
     return counts;
   }
 
   const Execution how;
-  const Vector rate_counts{kTuning.right_labels};
+  const Vector rate_counts{fitting::kRightLabels};
   fitting::Judge judge;
 };
 
@@ -271,17 +268,46 @@ PROPERTY(a_blend_fits_no_worse_than_one_that_it_contains, 12) {
   CHECK(j.judge.fit(contained, counts).loss < j.objective(contained, counts) + kSlack);
 }
 
-// An expected failure. From select()'s start, about one fit with a rate in a hundred stops at a
-// minimum that is worse than the blend without noise. select() must then pass over it.
+// About one fit with a rate in a hundred stops at a minimum that is worse than the blend without
+// noise. noisy_blends() must then pass over it.
 PROPERTY(a_rate_fitted_from_afar_can_stop_at_a_worse_minimum, 2) {
   for (int seed = 0; seed < 500; ++seed) {
     const Judged j(random = Random(seed));
     if (j.uniform().loss < j.clean().loss + kSlack) continue;
-    const fitting::Selected chosen = select(j.judge, {});
-    return CHECK(chosen.full.loss <= chosen.uniform.loss &&
-                 chosen.uniform.loss <= chosen.clean.loss);
+    const Blend calibrated = calibrated_blend(j.judge, {}, {}, nullptr);
+    const fitting::NoisyBlends chosen = noisy_blends(j.judge, {}, calibrated, {}, nullptr);
+    return CHECK(chosen.full.loss <= chosen.uniform.loss && chosen.uniform.loss <= calibrated.loss);
   }
   fail(__FILE__, __LINE__, "it no longer does, so check that in the property above");
+}
+
+PROPERTY(a_blend_fits_no_worse_than_its_best_candidate, 20) {
+  const Contest c(random);
+  const Execution how;
+  fitting::Judge judge(c.labels, {}, how);
+  const Vector slopes = random.reals(c.count, 0.5, 4);
+  judge.add(c.scores, slopes);
+  const double blended = judge.loss(calibrated_blend(judge, {}, {}, nullptr));
+  for (Index j = 0; j < c.count; ++j) {
+    Blend alone = judge.only(j);
+    alone.scale(slopes[j]);
+    CHECK(blended < c.loss(alone, {}, judge.labels.weights) + 1.001);
+  }
+}
+
+PROPERTY(a_stated_entry_of_the_noise_stays_as_it_is, 12) {
+  const Judged j(random);
+  fitting::NoiseBelief belief;
+  belief.kind = fitting::NoiseBelief::stated;
+  belief.counts.assign(j.k * j.k, 1);
+  belief.noise.matrix = fitting::dense_matrix({0.3, {}}, j.k);
+  const Index fixed = random.integer(0, j.k * j.k - 1);
+  belief.counts[fixed] = 0;
+  const std::vector<float> found = calibrated_blend(j.judge, belief, {}, nullptr).noise.matrix;
+  CHECK(found[fixed] == belief.noise.matrix[fixed] && found != belief.noise.matrix);
+  for (auto row = found.begin(); row != found.end(); row += j.k) {
+    CHECK(std::fabs(std::accumulate(row, row + j.k, 0.0) - 1) < 1e-5);
+  }
 }
 
 PROPERTY(no_small_move_improves_a_fitted_blend, 12) {
@@ -325,16 +351,21 @@ PROPERTY(a_ridge_regression_ends_where_its_gradient_is_small, 12) {
   for (Index i = 0; i < n; ++i)
     x[i * (d + 1) + d] = 1, classes.push_back(draw_class(random, chances(truth, i)));
 
-  fitting::RidgeProblem problem{
-      {}, Vector(d + 1, 0.5 * (k - 1) / k / k), 10 * kTuning.tolerance / n, {}};
-  for (double penalty : {10.0, 1.0, 0.1}) problem.penalties.emplace_back(d + 1, penalty / n);
-  problem.gradients = [&](fitting::Weights& models, const std::vector<Index>&) {
-    Vector losses(models.count);
+  const double strength = random.pick({10.0, 1.0, 0.1}) / n;
+  fitting::RidgeProblem problem;
+  problem.penalties.assign(d, 1);
+  problem.curvatures.assign(d + 1, 0.5 * (k - 1) / k / k);
+  // These only guide the steps, so the minimum must not depend on them.
+  if (random.chance(0.5)) problem.means = random.reals(d, -0.3, 0.3);
+  problem.tolerance = 0.02 / n;
+  problem.strength = [&](const fitting::Weights&, const fitting::Weights&) { return strength; };
+  problem.gradients = [&](fitting::Weights& models) {
+    double loss = 0;
     for (Index m = 0; m < models.count; ++m) {
       Vector w = models.point(m), gradient(w.size());
       for (Index i = 0; i < n; ++i) {
         const Vector p = chances(w, i);
-        losses[m] -= std::log(p[classes[i]]) / n;
+        loss -= std::log(p[classes[i]]) / n;
         for (Index at = 0; at < size_of(w); ++at) {
           const Index own = k - heads + at % heads;
           gradient[at] += (p[own] - (own == classes[i])) * x[i * (d + 1) + at / heads] / n;
@@ -342,21 +373,21 @@ PROPERTY(a_ridge_regression_ends_where_its_gradient_is_small, 12) {
       }
       models.set_point(m, gradient);
     }
-    return losses;
+    return loss;
   };
   fitting::Weights models(d, count, heads);
-  const Vector least = solve_ridge(problem, models);
+  models.values = random.reals<float>(size_of(models.values), -1, 1);
+  CHECK(solve_ridge(problem, 100, models) < 100);
   fitting::Weights gradients = models;
-  Vector values = problem.gradients(gradients, {});
+  problem.gradients(gradients);
   for (Index m = 0; m < count; ++m) {
     const Vector w = models.point(m), gradient = gradients.point(m);
     for (Index at = 0; at < size_of(w); ++at) {
-      values[m] += problem.penalties[m][0] * w[at] * w[at] / 2;
+      const double penalty = at < d * heads ? strength * w[at] : 0;
       // The gradient's own standard error is about 0.5 / sqrt(n).
-      CHECK(std::fabs(gradient[at] + problem.penalties[m][0] * w[at]) < 0.1 / std::sqrt(n));
+      CHECK(std::fabs(gradient[at] + penalty) < 0.1 / std::sqrt(n));
     }
   }
-  CHECK(close(least, values, 1e-5));
 }
 
 }  // namespace

@@ -10,6 +10,10 @@
 namespace halfspaces::fitting {
 namespace {
 
+// Of the prior on each class's offset; see offset_precision_of.
+constexpr double kOffsetPrecision = 2;
+constexpr double kOffsetPrecisionPerClass = 0.2;
+
 double effective_rows(const std::vector<float>& weights) {
   double sum = 0, squares = 0;
   for (double weight : weights) sum += weight, squares += weight * weight;
@@ -30,6 +34,14 @@ void flatten(LabelStore& labels) {
       labels.weights[i] *= factor, labels.damped[i] *= factor;
     }
   }
+}
+
+// The candidates have learnt each class's offset from all rows, and a class may have only a few
+// among the judging ones. So the prior is strong if those are a small share, and the classes are
+// many.
+double offset_precision_of(Index n_classes, double judged_share) {
+  if (n_classes == 2) return 1e-6;
+  return std::min(kOffsetPrecisionPerClass * n_classes, kOffsetPrecision / judged_share);
 }
 
 // Appends the mean of each head's scores to `centres`, and returns the deviation of the log-odds.
@@ -85,9 +97,10 @@ class Judge::Objective {
     }
     if (counts.empty()) return;
     for (Index at = 0; at < size_of(start.noise.matrix); ++at) {
-      const double chance = start.noise.matrix[at];
-      add_variable(std::log(chance),
-                   judge.totals[at / classes_] * std::min(chance, 0.25) / 2 + counts[at]);
+      const double chance = std::max<double>(start.noise.matrix[at], 1e-30);
+      const double information = judge.totals[at / classes_] * std::min(chance, 0.25) / 2;
+      add_variable(std::log(chance), counts[at] > 0 ? information + counts[at] : 0);
+      free_shares_[at / classes_] += (counts[at] > 0) * chance;
     }
     if (const double rate = start.noise.rate; rate > 0) {
       add_variable(std::log(rate / (1 - rate)), judge.worth * rate / 2 + 1);
@@ -113,11 +126,13 @@ class Judge::Objective {
     const Index first = count_ + heads_;
     std::vector<float>& matrix = blend_.noise.matrix;
     for (Index row = 0; row < size_of(matrix); row += classes_) {
-      float* chances = &matrix[row];
-      for (Index j = 0; j < classes_; ++j)
-        chances[j] = static_cast<float>(positive(first + row + j));
-      const float total = std::accumulate(chances, chances + classes_, 0.0f);
-      for (Index j = 0; j < classes_; ++j) chances[j] /= total;
+      double total = 0;
+      for (Index at = row; at < row + classes_; ++at) {
+        if (counts_[at] > 0) total += matrix[at] = static_cast<float>(positive(first + at));
+      }
+      for (Index at = row; at < row + classes_; ++at) {
+        if (counts_[at] > 0) matrix[at] *= static_cast<float>(free_shares_[row / classes_] / total);
+      }
     }
     if (blend_.noise.rate > 0) blend_.noise.rate = std::min(1 / (1 + 1 / positive(first)), 0.999);
     return blend_;
@@ -161,7 +176,10 @@ class Judge::Objective {
     double total = 1e-30, used = 0, logs = 0;
     for (Index c = 0; c < count_; ++c) {
       const double own = blend_.slopes[c] * judge_.spreads[c];
-      if (own > 0) total += own, used += 1, logs += std::log(own);
+      if (own == 0) continue;
+      total += own;
+      used += judge_.prior_weights[c];
+      logs += judge_.prior_weights[c] * std::log(own / judge_.prior_weights[c]);
     }
     if (used == 0) return 0;
     const double power = kTuning.steep_power;
@@ -171,8 +189,8 @@ class Judge::Objective {
       double by_slope = slopes_[c];
       for (Index h = 0; h < heads_; ++h)
         by_slope -= curvature_.centres[c * heads_ + h] * slopes_[count_ + h];
-      slopes_[c] =
-          blend_.slopes[c] * (by_slope + common * judge_.spreads[c] / total) - kTuning.evenness;
+      slopes_[c] = blend_.slopes[c] * (by_slope + common * judge_.spreads[c] / total) -
+                   kTuning.evenness * judge_.prior_weights[c];
     }
     double by_steepness = 0;
     for (Index c = 0; c < count_; ++c) by_steepness += units_[c] * slopes_[c];
@@ -194,12 +212,17 @@ class Judge::Objective {
       const double* counts = &counts_[row];
       const float* chances = &blend_.noise.matrix[row];
       const double all = std::accumulate(counts, counts + classes_, 0.0);
-      double *slopes = by_noise + row, total = 0;
+      const double share = free_shares_[row / classes_];
+      double* slopes = by_noise + row;
+      double total = 0;
       for (Index j = 0; j < classes_; ++j) {
-        loss += counts[j] * std::log(counts[j] / all / chances[j]);
+        if (counts[j] == 0) continue;
+        loss += counts[j] * std::log(counts[j] / all * share / chances[j]);
         total += slopes[j] = slopes[j] * chances[j] - counts[j];
       }
-      for (Index j = 0; j < classes_; ++j) slopes[j] -= chances[j] * total;
+      for (Index j = 0; j < classes_; ++j) {
+        slopes[j] = counts[j] > 0 ? slopes[j] - chances[j] / share * total : 0;
+      }
     }
     return loss;
   }
@@ -210,18 +233,21 @@ class Judge::Objective {
   Blend blend_;
   const double steepness_;
   const Index count_ = judge_.count(), heads_ = judge_.heads(), classes_ = judge_.labels.n_classes;
-  const double offset_precision_ = classes_ > 2 ? kTuning.offset_precision * classes_ : 1e-6;
+  const double offset_precision_ = judge_.offset_precision;
+  Vector free_shares_ =
+      Vector(classes_);  // Of each row of the matrix: the sum of its free entries.
   Vector first_shares_, start_, units_, slopes_;
 };
 
-Judge::Judge(LabelStore held_out, double independence, bool free_offsets, const Execution& how)
+Judge::Judge(LabelStore held_out, const JudgeOptions& options, const Execution& how)
     : labels(std::move(held_out)),
       totals(labels.n_classes),
-      fit_intercept(free_offsets),
+      fit_intercept(options.free_offsets),
+      offset_precision(offset_precision_of(labels.n_classes, options.judged_share)),
       how_(how) {
   for (float& weight : labels.weights) weight = std::max(weight, 1e-30f);
   flatten(labels);
-  worth = independence * effective_rows(labels.weights);
+  worth = options.independence * effective_rows(labels.weights);
   const double factor = worth / std::accumulate(labels.weights.begin(), labels.weights.end(), 0.0);
   for (Index i = 0; i < labels.size(); ++i) {
     totals[labels.classes[i]] += labels.weights[i] = static_cast<float>(labels.weights[i] * factor);
@@ -229,26 +255,56 @@ Judge::Judge(LabelStore held_out, double independence, bool free_offsets, const 
   }
 }
 
-void Judge::add(const std::vector<float>& more) {
+void Judge::add(const std::vector<float>& more, const Vector& slopes, double prior_weight) {
   const Index n = labels.size();
-  std::vector<float> top(n);
-  std::vector<std::int32_t> likeliest(n);
+  own_slopes.insert(own_slopes.end(), slopes.begin(), slopes.end());
   for (Index first = 0; first < size_of(more); first += heads() * n) {
-    const float* own = &more[first];
-    spreads.push_back(describe(own, heads(), labels.damped, fit_intercept, centres));
-    for (Index i = 0; i < n; ++i) top[i] = own[i], likeliest[i] = heads() == 1 && own[i] >= 0;
-    for (Index h = 1; h < heads(); ++h) {
-      for (Index i = 0; i < n; ++i) {
-        likeliest[i] = own[h * n + i] > top[i] ? static_cast<std::int32_t>(h) : likeliest[i];
-        top[i] = std::max(top[i], own[h * n + i]);
-      }
-    }
+    spreads.push_back(describe(&more[first], heads(), labels.damped, fit_intercept, centres));
+    const std::vector<bool> is_right = rightly_labelled(&more[first]);
     double wrong = 0;
-    for (Index i = 0; i < n; ++i) wrong += (likeliest[i] != labels.classes[i]) * labels.weights[i];
+    for (Index i = 0; i < n; ++i) wrong += !is_right[i] * labels.weights[i];
     errors.push_back(wrong / worth);
   }
+  own_slopes.resize(count());
+  prior_weights.resize(count(), prior_weight);
   scores_.insert(scores_.end(), more.begin(), more.end());
   likelihood_.reset();
+}
+
+std::vector<bool> Judge::rightly_labelled(const float* scores) const {
+  const Index n = labels.size();
+  std::vector<float> top(scores, scores + n);
+  std::vector<std::int32_t> likeliest(n);
+  for (Index i = 0; heads() == 1 && i < n; ++i) likeliest[i] = scores[i] >= 0;
+  for (Index h = 1; h < heads(); ++h) {
+    for (Index i = 0; i < n; ++i) {
+      likeliest[i] = scores[h * n + i] > top[i] ? static_cast<std::int32_t>(h) : likeliest[i];
+      top[i] = std::max(top[i], scores[h * n + i]);
+    }
+  }
+  std::vector<bool> is_right(n);
+  for (Index i = 0; i < n; ++i) is_right[i] = likeliest[i] == labels.classes[i];
+  return is_right;
+}
+
+std::vector<bool> Judge::rightly_labelled(const Blend& blend) const {
+  return rightly_labelled(logits(blend).data());
+}
+
+Misfit Judge::misfit(const Blend& blend) const {
+  const Noise& noise = blend.noise;
+  Misfit out;
+  Vector by_slopes(count()), by_entries(noise.matrix.size());
+  double by_rate = 0;
+  // The derivative in a class's offset is its expected weight less that of its labels.
+  Vector excess(heads());
+  likelihood().add({blend.slopes.data(), blend.offsets.data(), static_cast<float>(noise.rate),
+                    noise.matrix.empty() ? nullptr : noise.matrix.data()},
+                   {&out.loss, by_slopes.data(), excess.data(), &by_rate, by_entries.data()});
+  for (Index k = 0; k < labels.n_classes; ++k) {
+    out.shift = std::max(out.shift, std::fabs(excess[heads() == 1 ? 0 : k]) / (totals[k] + 1));
+  }
+  return out;
 }
 
 const BlendLikelihood& Judge::likelihood() const {
@@ -298,7 +354,7 @@ Blend Judge::fit(Blend blend, const Vector& counts) const {
   for (Index leg = 0; leg < kTuning.legs; ++leg) {
     Objective objective(*this, blend, counts);
     Vector point(objective.size());
-    Minimiser minimiser(point.data(), size_of(point), options);
+    Minimiser<double> minimiser(point, options);
     const double first = objective.evaluate(point);
     // A start that is sure and wrong could slide to where the loss is flat, and stay there.
     if (first > 2 * flat + count() && leg < kTuning.legs / 2) {
@@ -317,15 +373,16 @@ Blend Judge::fit(Blend blend, const Vector& counts) const {
   return blend;
 }
 
-std::pair<double, double> Judge::temperatures(const Blend& blend, const Noise& noise) const {
+double Judge::temperature(const Blend& blend) const {
   // With the offsets inside the one score, they are scaled with it.
-  Judge alone(labels, 1, false, how_);
+  JudgeOptions no_offsets;
+  no_offsets.free_offsets = false;
+  Judge alone(labels, no_offsets, how_);
   alone.labels = labels, alone.worth = worth, alone.totals = totals;
   alone.add(logits(blend));
   alone.spreads[0] = steepness(blend);
-  if (alone.spreads[0] == 0) return {1, 1};
-  const double plain = alone.fit({{1}, Vector(heads()), {}}, {}).slopes[0];
-  return {plain, alone.fit({{plain}, Vector(heads()), noise}, {}).slopes[0]};
+  if (alone.spreads[0] == 0) return 1;
+  return alone.fit({{1}, Vector(heads()), blend.noise}, {}).slopes[0];
 }
 
 std::vector<float> Judge::logits(const Blend& blend) const {

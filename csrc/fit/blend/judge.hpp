@@ -18,28 +18,44 @@ struct Blend {
   void add(const Blend& other, double factor);
 };
 
-// With a the slopes on standardised scores, s their sum and n the rows, minus the log prior is
+struct Misfit {
+  double loss = 0;   // In nats: minus the logarithm of the likelihood, without priors.
+  double shift = 0;  // The largest relative gap between a class's expected weight and its labels'.
+};
+
+struct JudgeOptions {
+  double independence =
+      1;  // What a row is worth: below 1 among copies, above it in a table of counts.
+  double judged_share = 1;  // The judging rows, as a share of all.
+  bool free_offsets = true;
+};
+
+// With a the slopes on standardised scores, s their sum, k the prior weights and n the rows, minus
+// the log prior is
 //   steep_power / 2 * log(1 + s^2 / min(steep^2, n)) - signal * log(s)
-//   - evenness * sum_c log(a[c] / mean(a)) + offset_precision / 2 * |offsets|^2,
+//   - evenness * sum_c k[c] log(a[c] / k[c] * sum(k) / s) + offset_precision / 2 * |offsets|^2,
 // and for the noise that of Dirichlet counts on each row of its matrix.
 class Judge {
  public:
-  // `independence` is what a row is worth: below 1 among copies, above it in a table of counts.
-  Judge(LabelStore held_out, double independence, bool free_offsets, const Execution& how);
+  Judge(LabelStore held_out, const JudgeOptions& options, const Execution& how);
 
   // `more` is row-major (candidates, heads, rows).
-  void add(const std::vector<float>& more);
+  void add(const std::vector<float>& more, const Vector& slopes = {}, double prior_weight = 1);
 
   // A start with equal shares for the candidates that vary, and that are `allowed` if any is given.
   // Its mean log-odds are those of the blend `like`, or else those of the classes' shares.
   Blend even(double steepness, const Vector& allowed = {}, const Blend* like = nullptr) const;
   Blend only(Index candidate) const;
 
-  // The best blend near `start`, with its kind of noise. Slopes of 0 stay 0. A matrix has the
-  // `counts` as its prior, or if there are none, stays as it is, as a rate then does.
+  // The best blend near `start`, with its kind of noise. Slopes of 0 stay 0. The noise has the
+  // `counts` as its prior, and whatever has no count stays as it is.
   Blend fit(Blend start, const Vector& counts) const;
-  // The best multiples of a blend: if all labels are right, and if they suffer that noise.
-  std::pair<double, double> temperatures(const Blend& blend, const Noise& noise) const;
+  // The best multiple of a blend, under its noise.
+  double temperature(const Blend& blend) const;
+
+  Misfit misfit(const Blend& blend) const;
+  double loss(const Blend& blend) const { return misfit(blend).loss; }
+  std::vector<bool> rightly_labelled(const Blend& blend) const;
 
   std::vector<float> logits(const Blend& blend) const;  // (heads, rows)
   double steepness(const Blend& blend) const;           // The sum of its standardised slopes.
@@ -56,12 +72,16 @@ class Judge {
   Vector totals;  // The weight of each class.
   // Of each candidate: its mean scores, their deviation (0 if constant), and its share of errors.
   Vector centres, spreads, errors;
+  Vector own_slopes;     // At which each gives the log-odds that it was trained on; 0 if none.
+  Vector prior_weights;  // The prior favours shares in these proportions.
   const bool fit_intercept;
+  const double offset_precision;
 
  private:
   class Objective;
 
   Blend constant() const;
+  std::vector<bool> rightly_labelled(const float* scores) const;
   const BlendLikelihood& likelihood() const;
 
   const Execution& how_;

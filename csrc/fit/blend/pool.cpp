@@ -4,31 +4,17 @@
 #include <numeric>
 
 #include "fit/train/descent.hpp"
-#include "fit/tuning.hpp"
+#include "fit/whiten/columns.hpp"
 
 namespace halfspaces::fitting {
 namespace {
 
-std::vector<Indices> judging_positions(const Training& training) {
-  const Index count = training.folds.count;
-  const double most = count == 1 ? HUGE_VAL : 2 * judging_rows(training.census.n_classes());
-  std::vector<Indices> folds(std::max<Index>(count, 1));
-  // Of many rows a part is enough, but a rare class needs all of its own.
-  Vector room(training.census.n_classes());
-  for (Index k = 0; k < size_of(room); ++k) {
-    room[k] =
-        std::max(most * training.census.counts[k] / training.census.rows, most / size_of(room) / 2);
-  }
-  const LabelStore& labels = training.batch.labels;
-  std::vector<bool> chosen(labels.size());
-  for (Index i : training.sample.shuffled) {
-    chosen[i] = count == 0 || (labels.folds[i] >= 0 && room[labels.classes[i]]-- > 0);
-  }
-  for (Index i = 0; i < labels.size(); ++i) {
-    if (chosen[i]) folds[std::max(labels.folds[i], 0)].push_back(i);
-  }
-  return folds;
-}
+// Where held-out rows cannot tell them apart, a ridge regression counts as so many descents, which
+// are noisier.
+constexpr double kRegressionWeight = 4;
+// In deviations. An entry so far out decides its row's class, as a larger one would, and its scores
+// stay within float32.
+constexpr double kFurthestEntry = 1e9;
 
 Indices joined(const std::vector<Indices>& parts) {
   Indices all;
@@ -36,8 +22,31 @@ Indices joined(const std::vector<Indices>& parts) {
   return all;
 }
 
+double centre_of(const Whitener& by, Index place) {
+  return place < by.filled() ? by.centre[place] : 0;
+}
+
+std::vector<FarEntry> find_far_entries(const Training& training, const Indices& positions) {
+  const Whitener& by = training.whitener();
+  std::vector<FarEntry> found;
+  if (by.far_places.empty()) return found;
+  Indices columns;
+  for (Index place : by.far_places) columns.push_back(by.column(place));
+  const Indices rows = training.sample.rows_at(positions);
+  DenseColumns{training.sample.table.X, columns}.each_row(
+      selection_of(rows), [&](Index i, const auto* values) {
+        for (Index k = 0; k < size_of(columns); ++k) {
+          const Index place = by.far_places[k];
+          const double z = (values[k] - centre_of(by, place)) * by.factor[place];
+          if (std::fabs(z) >= by.limit_of(place)) found.push_back({i, place, double{values[k]}});
+        }
+      });
+  return found;
+}
+
 // Weighted so that each class has the share that it has among all rows.
-LabelStore judging_labels(const Training& training, const Indices& positions) {
+LabelStore judging_labels(const Training& training, const Indices& positions,
+                          const std::vector<FarEntry>& far_entries) {
   LabelStore labels = training.batch.labels.picked(positions);
   Vector totals(labels.n_classes);
   for (Index i : positions)
@@ -47,89 +56,108 @@ LabelStore judging_labels(const Training& training, const Indices& positions) {
     labels.weights[i] = float(labels.weights[i] * factor),
     labels.damped[i] = float(labels.damped[i] * factor);
   }
+  for (const FarEntry& entry : far_entries) labels.damped[entry.row] = 0;
   return labels;
 }
 
-// Rows that the candidates have seen flatter them, the more so the fewer there are to a parameter.
-double independence_of(const Training& training) {
-  const double plain = training.folds.worth / training.census.effective_rows,
-               rows = training.rows_per_parameter();
-  return training.folds.count > 0 ? plain : plain * rows / (rows + 1);
+JudgeOptions judge_options(const Training& training, Index judging_rows) {
+  JudgeOptions options;
+  options.independence = training.folds.worth / training.census.effective_rows;
+  if (training.folds.count == 0) {
+    // Rows that the candidates have seen flatter them, the more so the fewer there are to a
+    // parameter.
+    options.independence *= training.rows_per_parameter() / (training.rows_per_parameter() + 1);
+  }
+  options.judged_share = double(judging_rows) / training.census.rows;
+  options.free_offsets = training.options.fit_intercept;
+  return options;
 }
 
-// Each value's rank, through a close approximation of the inverse normal distribution.
-void write_normal_scores(const Dense& values, Index column, Dense& out, Index to) {
-  const Index n = values.rows;
-  std::vector<std::pair<float, std::int32_t>> sorted(n);
-  for (Index i = 0; i < n; ++i) sorted[i] = {values[i][column], std::int32_t(i)};
-  std::sort(sorted.begin(), sorted.end(),
-            [](const auto& a, const auto& b) { return a.first < b.first; });
-  for (Index first = 0, end; first < n; first = end) {
-    for (end = first + 1; end < n && sorted[end].first == sorted[first].first;) ++end;
-    const float p = float(first + end) / float(2 * n);
-    const float score = 4.91f * (std::pow(p, 0.14f) - std::pow(1 - p, 0.14f));  // Tukey's.
-    for (Index at = first; at < end; ++at) out[sorted[at].second][to] = score;
-  }
+// Of each copy of a candidate in the final model. The last copy, if there is one for all rows, has
+// seen the most, but was never judged, and a descent's copies differ by chance. Three folds' copies
+// have seen every row between them, so a descent's get half the say.
+Vector final_shares(const Training& training, const Family& family) {
+  const Index count = size_of(training.copies);
+  if (training.copies.back() >= 0 || count == 1) return Vector(count, 1.0 / count);
+  const double own = training.folds.count == 1 || family.is_regression ? 1 : 0.5;
+  Vector shares(count, (1 - own) / (count - 1));
+  shares.back() = own;
+  return shares;
 }
 
 }  // namespace
 
-Pool::Pool(Training& training)
+Pool::Pool(Training& training, FarEntries judged)
     : training_(training),
-      folds_(judging_positions(training)),
-      positions_(joined(folds_)),
-      judge_(judging_labels(training, positions_), independence_of(training),
-             training.options.fit_intercept, training.how) {}
+      judged_(judged),
+      positions_(joined(training.judging)),
+      far_entries_(find_far_entries(training, positions_)),
+      judge_(judging_labels(training, positions_, far_entries_),
+             judge_options(training, size_of(positions_)), training.how) {}
 
 void Pool::add(Family family) {
-  const Index n = size_of(positions_), width = family.size() * family.models.heads;
+  if (family.size() == 0) return;
+  const Index n = size_of(positions_);
+  const Index width = family.size() * family.models.heads;
   std::vector<float> scores(width * n);
-  for (Index copy = 0, first = 0; copy < size_of(folds_); first += size_of(folds_[copy++])) {
-    Indices own(family.size());
-    std::iota(own.begin(), own.end(), copy * family.size());
-    const bool as_is = family.models.count == family.size() && !training_.pending();
-    Weights picked;
-    if (!as_is) picked = family.models.picked(own);
-    if (training_.pending()) picked = training_.for_blocks(picked);
-    const Index rows = size_of(folds_[copy]);
+  Index first = 0;
+  for (Index copy = 0; copy < size_of(training_.judging); ++copy) {
+    const Indices& rows = training_.judging[copy];
+    Indices numbers(family.size());
+    std::iota(numbers.begin(), numbers.end(), copy * family.size());
+    const bool is_only_copy = family.models.count == family.size();
+    const Weights picked = is_only_copy ? Weights{} : family.models.picked(numbers);
+    const Weights& own = is_only_copy ? family.models : picked;
     const std::vector<float> part =
-        scores_of(training_.batch, folds_[copy], as_is ? family.models : picked, training_.how);
-    for (Index c = 0; c < width; ++c)
-      std::copy_n(part.data() + c * rows, rows, scores.data() + c * n + first);
+        training_.pending()
+            ? scores_of(training_.batch, rows, training_.for_blocks(own), training_.how)
+            : scores_of(training_.batch, rows, own, training_.how);
+    for (Index c = 0; c < width; ++c) {
+      std::copy_n(part.data() + c * size_of(rows), size_of(rows), scores.data() + c * n + first);
+    }
+    add_far_entries(own, first, first + size_of(rows), scores.data());
+    first += size_of(rows);
   }
-  judge_.add(scores);
+  judge_.add(scores, family.slopes, family.is_regression ? kRegressionWeight : 1);
   families_.push_back(std::move(family));
 }
 
-Weights Pool::combined(const Blend& blend, const Indices& to, double share) const {
-  Weights sum(training_.features(), *std::max_element(to.begin(), to.end()) + 1, judge_.heads());
+void Pool::add_far_entries(const Weights& models, Index first, Index end, float* scores) const {
+  if (far_entries_.empty() || judged_ == FarEntries::missing) return;
+  const Whitener& by = training_.whitener();
+  const Weights plain = by.rotation.before(models);
+  for (const FarEntry& entry : far_entries_) {
+    if (entry.row < first || entry.row >= end) continue;
+    const double z = (entry.value - centre_of(by, entry.place)) * by.factor[entry.place];
+    const float bounded = static_cast<float>(std::clamp(z, -kFurthestEntry, kFurthestEntry));
+    for (Index c = 0; c < plain.width(); ++c) {
+      scores[c * size_of(positions_) + entry.row] +=
+          bounded * plain.values[entry.place * plain.width() + c];
+    }
+  }
+}
+
+Weights Pool::combined(const Blend& blend, bool as_one) const {
+  const Index copies = size_of(training_.copies);
+  Weights sum(training_.features(), as_one ? 1 : copies, judge_.heads());
   Index first = 0;
   for (const Family& family : families_) {
+    const Vector shares = as_one ? final_shares(training_, family) : Vector(copies, 1);
     Indices targets, sources;
     Vector factors;
     for (Index m = 0; m < family.models.count; ++m) {
-      const Index c = first + m % family.size(), target = to[m / family.size()];
-      if (target < 0 || c >= size_of(blend.slopes) || blend.slopes[c] == 0) continue;
-      targets.push_back(target), sources.push_back(m), factors.push_back(share * blend.slopes[c]);
+      const Index c = first + m % family.size();
+      const Index copy = m / family.size();
+      if (c >= size_of(blend.slopes) || shares[copy] * blend.slopes[c] == 0) continue;
+      targets.push_back(as_one ? 0 : copy);
+      sources.push_back(m);
+      factors.push_back(shares[copy] * blend.slopes[c]);
     }
     sum.add(family.models, targets, sources, factors);
     first += family.size();
   }
   for (Index at = 0; at < sum.width(); ++at) sum.bias()[at] += float(blend.offsets[at % sum.heads]);
   return sum;
-}
-
-Weights Pool::blended(const Blend& blend) const {
-  Indices to(training_.copies.size());
-  std::iota(to.begin(), to.end(), 0);
-  return combined(blend, to, 1);
-}
-
-Weights Pool::final_model(const Blend& blend) const {
-  const bool has_own = training_.copies.back() < 0;
-  Indices to(training_.copies.size(), has_own ? -1 : 0);
-  to.back() = 0;
-  return combined(blend, to, has_own ? 1 : 1.0 / size_of(to));
 }
 
 std::vector<Candidate> Pool::describe(const Blend& blend) const {
@@ -147,66 +175,6 @@ std::vector<Candidate> Pool::describe(const Blend& blend) const {
   }
   for (Candidate& each : all) each.share = total > 0 ? each.share / total : 1.0 / size_of(all);
   return all;
-}
-
-double Pool::gain_of_a_curve(const Blend& blend) const {
-  const Whitener& by = training_.whitener();
-  const Index n = size_of(positions_), heads = judge_.heads();
-  Indices chosen;
-  for (Index j = 0; j < by.filled(); ++j) {
-    if (by.skew[j] > kTuning.skewed) chosen.push_back(j);
-  }
-  if (chosen.empty() || heads > kTuning.matrix_classes) return 0;
-  const Weights model = by.rotation.before(final_model(blend));
-  Vector effects(by.filled());
-  for (Index j : chosen) {
-    for (Index h = 0; h < heads; ++h) effects[j] += by.skew[j] * std::fabs(model.at(j, 0, h));
-  }
-  std::stable_sort(chosen.begin(), chosen.end(),
-                   [&](Index a, Index b) { return effects[a] > effects[b]; });
-  chosen.resize(std::min(size_of(chosen), Index(kTuning.skewed_columns)));
-  Indices columns;
-  for (Index j : chosen) columns.push_back(by.column(j));
-
-  // The features are the blend's scores, those columns, and their normal scores.
-  const Vector values =
-      training_.sample.table.X.columns(selection_of(training_.sample.rows_at(positions_)), columns);
-  const Index bent = size_of(chosen), width = heads + 2 * bent;
-  Dense features(n, width);
-  for (Index k = 0; k < bent; ++k) {
-    for (Index i = 0, j = chosen[k]; i < n; ++i) {
-      features[i][heads + k] = float(std::clamp(
-          (values[i * bent + k] - by.centre[j]) * by.factor[j], -by.limit[j], by.limit[j]));
-    }
-    write_normal_scores(features, heads + k, features, heads + bent + k);
-  }
-  RidgeProblem problem{{Vector(width + 1, 1 / judge_.worth)},
-                       Vector(width + 1, 0.1),
-                       10 * kTuning.tolerance / judge_.worth,
-                       {}};
-  const std::vector<float> logits = judge_.logits(blend);
-  const float spread = static_cast<float>(std::max(judge_.spread(blend), 1e-3));
-  Weights models(width, 1, heads);
-  for (Index h = 0; h < heads; ++h) {
-    for (Index i = 0; i < n; ++i) features[i][h] = logits[h * n + i] / spread;
-    models.at(h, 0, h) = spread, problem.penalties[0][h] = 0;
-  }
-  problem.penalties[0][width] = 0;
-  double first = NAN;
-  problem.gradients = [&](Weights& trial, const Indices&) {
-    double loss;
-    Weights slopes(width, 1, heads);
-    sum_gradients({n, width, features[0]}, judge_.labels.view(judge_.labels.weights),
-                  Losses{}.of(trial), {&loss, slopes.values.data(), slopes.bias()}, training_.how);
-    for (float& slope : slopes.values) slope /= static_cast<float>(judge_.worth);
-    trial = std::move(slopes);
-    if (std::isnan(first)) first = loss;
-    return Vector{loss / judge_.worth};
-  };
-  const double least = solve_ridge(problem, models)[0] * judge_.worth;
-  // By Akaike's criterion, each new parameter must earn a nat.
-  const Index scores = judge_.labels.n_classes - 1;
-  return std::max(first - least - (scores * (2 * bent + scores) - 1), 0.0);
 }
 
 }  // namespace halfspaces::fitting

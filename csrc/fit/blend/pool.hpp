@@ -6,31 +6,41 @@
 
 namespace halfspaces::fitting {
 
+// An entry of a judging row that lies beyond its column's limit, and so was missing in training.
+struct FarEntry {
+  Index row;    // Among the judging rows.
+  Index place;  // In the whitener.
+  double value;
+};
+
+// A model is judged as it will predict, which is on entries as they are.
+enum class FarEntries { as_they_are, missing };
+
 class Pool {
  public:
-  explicit Pool(Training& training);
+  explicit Pool(Training& training, FarEntries judged = FarEntries::as_they_are);
 
   void add(Family family);
   const Family& last() const { return families_.back(); }
   const Judge& judge() const { return judge_; }
+  const std::vector<FarEntry>& far_entries() const { return far_entries_; }
 
   // The blend as one model for each copy.
-  Weights blended(const Blend& blend) const;
-  // The blend as one model: the copy that saw all rows, or else the mean of the copies.
-  Weights final_model(const Blend& blend) const;
+  Weights blended(const Blend& blend) const { return combined(blend, false); }
+  // The blend as one model, which is a mean of the copies.
+  Weights final_model(const Blend& blend) const { return combined(blend, true); }
   std::vector<Candidate> describe(const Blend& blend) const;
 
-  // What a logistic model gains over the blend, in nats, if it is also given the normal scores of
-  // the most skewed columns. The effect of such a column often levels off, as it would under noise.
-  double gain_of_a_curve(const Blend& blend) const;
-
  private:
-  // Model `to[copy]` of the result holds that copy's blend times `share`; -1 leaves the copy out.
-  Weights combined(const Blend& blend, const Indices& to, double share) const;
+  Weights combined(const Blend& blend, bool as_one) const;
+
+  // `scores` is (models, heads, judging rows), and these models gave those of rows [first, end).
+  void add_far_entries(const Weights& models, Index first, Index end, float* scores) const;
 
   Training& training_;
-  std::vector<Indices> folds_;  // The positions in the sample of each fold's judging rows.
-  Indices positions_;           // The same, joined.
+  const FarEntries judged_;
+  Indices positions_;  // In the sample, of the judging rows of one fold after another.
+  std::vector<FarEntry> far_entries_;
   Judge judge_;
   std::vector<Family> families_;
 };

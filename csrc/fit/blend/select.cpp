@@ -8,40 +8,50 @@
 namespace halfspaces::fitting {
 namespace {
 
-// (1 - share) a + share b, in the noise too.
-Noise between(const Noise& a, const Noise& b, double share, Index n_classes) {
-  if (share == 0) return a;
-  if (a.matrix.empty() && b.matrix.empty()) return {a.rate + share * (b.rate - a.rate), {}};
-  Noise mean{0, dense_matrix(a, n_classes)};
-  const std::vector<float> other = dense_matrix(b, n_classes);
-  for (Index at = 0; at < size_of(other); ++at) {
-    mean.matrix[at] += static_cast<float>(share) * (other[at] - mean.matrix[at]);
-  }
-  return mean;
-}
+// In nats: the gain in likelihood at which noise is believed half way.
+constexpr double kNoiseGain = 4;
+// In radians. A sigmoid candidate nearer than this to the noisy blend only adds its own bias.
+constexpr double kTilt = 0.15;
+// In nats on all judging rows. The priors cost a blend about this much beside one candidate.
+constexpr double kClearLead = 1;
+// A blend is fitted to the judging rows, so by chance it can lead a model that is right by this
+// many nats, and one more for each offset.
+constexpr double kChanceLag = 5;
+// To save time, a candidate with a smaller share of one blend is left out of the next.
+constexpr double kLeastShare = 0.02;
+// Up to this many classes get a noise matrix, which has their square of entries.
+constexpr Index kMatrixClasses = 64;
 
-Blend between(Blend a, const Blend& b, double share, Index n_classes) {
-  a.scale(1 - share), a.add(b, share);
-  a.noise = between(a.noise, b.noise, share, n_classes);
-  return a;
-}
+// The way from the calibrated blend to the noisy one is tried in so many steps.
+constexpr Index kSteps = 8;
+// A step gains accuracy and spoils the probabilities. One point of accuracy pays for this much
+// log-loss, in nats a row. The price grows as the fourth power, so no gain pays for much more.
+constexpr double kFairLoss = 0.1;
+// One point also pays for any shift of a class's mean probability, and half a point for this one.
+constexpr double kFairShift = 0.085;
+constexpr double kPoint = 0.01;
+// In standard errors: noise whose boundary predicts the labels this much worse is half reported.
+constexpr double kClearlyWorse = 2.5;
+
+// Rises smoothly from 0 to 1, and is 1/2 where x is `middle`.
+double ramp(double x, double middle) { return x * x / (x * x + middle * middle); }
+double steep_ramp(double x, double middle) { return ramp(x * x, middle * middle); }
 
 // A start from an earlier blend, half of whose weight is spread over the allowed candidates.
 Blend resumed(const Judge& judge, const Blend& earlier, const Vector& allowed) {
   Blend start = earlier;
   start.slopes.resize(judge.count());
-  start = between(start, judge.even(judge.steepness(earlier), allowed, &earlier), 0.5,
-                  judge.labels.n_classes);
+  start = between(start, judge.even(judge.steepness(earlier), allowed, &earlier), 0.5);
   for (Index c = 0; c < size_of(allowed); ++c) start.slopes[c] *= allowed[c];
   start.noise = earlier.noise;
   return start;
 }
 
-// To save time, a candidate that has next to no share is not tried again.
-Vector worth_trying(const Judge& judge, const Selected& earlier) {
-  Vector allowed(earlier.clean.slopes.size());
-  for (const Blend* blend : {&earlier.clean, &earlier.noisy}) {
-    const double least = kTuning.least_share * judge.steepness(*blend);
+// 1 for each candidate that has a share of any of these blends, or is newer than the first of them.
+Vector in_use(const Judge& judge, std::initializer_list<const Blend*> blends) {
+  Vector allowed((*blends.begin())->slopes.size());
+  for (const Blend* blend : blends) {
+    const double least = kLeastShare * judge.steepness(*blend);
     for (Index c = 0; c < size_of(allowed); ++c) {
       if (blend->slopes[c] * judge.spreads[c] > least) allowed[c] = 1;
     }
@@ -49,113 +59,234 @@ Vector worth_trying(const Judge& judge, const Selected& earlier) {
   return allowed;
 }
 
-// Each contains the blend before it, so a worse fit is only a false minimum, and is passed over.
-void fit_noisy_blends(const Judge& judge, const Selected* earlier, const Vector& allowed,
-                      Selected& out) {
-  const Index k = judge.labels.n_classes;
-  const bool had_rate = earlier && earlier->uniform.noise.rate > 0;
-  Blend start = earlier ? resumed(judge, earlier->uniform, allowed)
-                        : judge.even(2 * kTuning.start_steepness, allowed);
-  if (!had_rate) start.noise.rate = earlier ? kTuning.start_rate / judge.worth : kTuning.start_rate;
-  Blend found = judge.fit(start, {kTuning.right_labels});
-  out.uniform = out.full = found.loss < out.clean.loss ? found : out.clean;
-  if (k > kTuning.matrix_classes) return;
-
-  // The matrix's prior has as many labels for each class as the rate's, and is centred on that
-  // rate.
-  const double rate = out.uniform.noise.rate;
-  Vector counts;
-  for (float chance : dense_matrix({rate, {}}, k)) {
-    counts.push_back(kTuning.right_labels * chance + kTuning.wrong_labels);
+// The share of all labels that the noise makes wrong.
+double wrong_share(const Judge& judge, const Noise& noise) {
+  const Index classes = judge.labels.n_classes;
+  if (noise.matrix.empty()) return noise.rate * (1 - 1.0 / classes);
+  double wrong = 0;
+  for (Index i = 0; i < classes; ++i) {
+    wrong += judge.totals[i] * std::max(1.0 - noise.matrix[i * (classes + 1)], 0.0);
   }
-  const bool had_matrix = earlier && !earlier->full.noise.matrix.empty();
-  start = had_matrix && !had_rate ? resumed(judge, earlier->full, allowed) : out.uniform;
-  start.noise = had_matrix ? earlier->full.noise
-                           : Noise{0, dense_matrix({std::max(rate, kTuning.start_rate), {}}, k)};
-  found = judge.fit(start, counts);
-  found.loss -= kTuning.right_labels * std::log1p(-rate);
-  if (found.loss < out.uniform.loss) out.full = found;
+  return wrong / judge.worth;
 }
-
-// The share of each class's labels that are wrong.
-Vector wrong_shares(const Noise& noise, Index n_classes) {
-  Vector shares(n_classes, noise.rate * (1 - 1.0 / n_classes));
-  for (Index i = 0; !noise.matrix.empty() && i < n_classes; ++i) {
-    shares[i] = std::max(1.0 - noise.matrix[i * (n_classes + 1)], 0.0);
-  }
-  return shares;
-}
-
-// Rises smoothly from 0 to 1, and is 1/2 where x is `middle`.
-double ramp(double x, double middle) { return x * x / (x * x + middle * middle); }
 
 // Blends differ in steepness, which must not count in a mean of their directions.
-Blend standardised(const Judge& judge, Blend blend) {
+Blend with_spread(const Judge& judge, Blend blend, double wanted) {
   const double spread = judge.spread(blend);
-  blend.scale(spread > 0 ? 1 / spread : 0);
+  blend.scale(spread > 0 ? wanted / spread : 0);
   return blend;
 }
 
+// An adversary's labels tilt the noisy blend and not the sigmoid candidate, so the share of that
+// candidate grows with the angle between them.
+Blend noisy_direction(const Judge& judge, const Blend& noisy, std::optional<Index> sigmoid) {
+  const Blend direction = with_spread(judge, noisy, 1);
+  if (!sigmoid) return direction;
+  const Blend other = with_spread(judge, judge.only(*sigmoid), 1);
+  Blend apart = direction;
+  apart.add(other, -1);
+  // Halfspaces at an angle differ on angle / pi of the rows, and wrong labels can account for no
+  // more than twice their own share.
+  const double angle = std::min(judge.spread(apart), 2 * M_PI * wrong_share(judge, noisy.noise));
+  return between(direction, other, ramp(angle, kTilt) / 2);
+}
+
+// Of the judging rows' weight: how much more one blend labels rightly than another.
+struct Lead {
+  double gain = 0;
+  double error = 0;  // The standard error of that.
+};
+
+Lead lead_over(const Judge& judge, const std::vector<bool>& is_right,
+               const std::vector<bool>& base) {
+  double gain = 0;
+  double disputed = 0;
+  for (Index i = 0; i < judge.labels.size(); ++i) {
+    if (is_right[i] == base[i]) continue;
+    gain += is_right[i] ? judge.labels.weights[i] : -judge.labels.weights[i];
+    disputed += judge.labels.weights[i];
+  }
+  return {gain, std::sqrt(disputed + 1)};
+}
+
+// The blend at the temperature that suits the labels as they are given.
+Blend tempered(const Judge& judge, Blend blend) {
+  blend.noise = {};
+  blend.scale(judge.temperature(blend));
+  return blend;
+}
+
+// In rows that a blend would have to label rightly to make up for them: what it adds to the
+// log-loss, and how it shifts the classes' mean probabilities. The larger a shift, the surer its
+// lead must be.
+struct Price {
+  double of_loss;
+  double of_shift;
+};
+
+Price price_of(const Judge& judge, const Blend& blend, double calibrated_loss, const Lead& lead) {
+  const Misfit misfit = judge.misfit(blend);
+  const double loss = std::max(misfit.loss - calibrated_loss, 0.0) / judge.worth;
+  const double point = kPoint * judge.worth;
+  const double doubt = 2 * lead.error * std::min(misfit.shift, 1.0);
+  return {point * std::pow(loss / kFairLoss, 4),
+          (point + doubt) * steep_ramp(misfit.shift, kFairShift)};
+}
+
+struct Departure {
+  double share;  // Of the way from the calibrated blend to the other.
+  Lead lead;     // These two are those of the whole way.
+  Price price;
+};
+
+// Each step's merit is its lead less its price. The share is a mean over
+// the steps, weighted by the exponential of their merits, so that it changes smoothly with the
+// rows.
+Departure earned_departure(const Judge& judge, const Blend& calibrated, const Blend& other) {
+  const std::vector<bool> base = judge.rightly_labelled(calibrated);
+  const double calibrated_loss = judge.loss(calibrated);
+  Vector merits{0};
+  Departure out{};
+  for (Index step = 1; step <= kSteps; ++step) {
+    const Blend tried = between(calibrated, other, double(step) / kSteps);
+    out.lead = lead_over(judge, judge.rightly_labelled(tried), base);
+    out.price = price_of(judge, tried, calibrated_loss, out.lead);
+    merits.push_back(out.lead.gain - out.price.of_loss - out.price.of_shift);
+  }
+  const double best = *std::max_element(merits.begin(), merits.end());
+  double total = 0;
+  double mean = 0;
+  for (Index step = 0; step <= kSteps; ++step) {
+    const double weight = std::exp(merits[step] - best);
+    total += weight;
+    mean += weight * step / kSteps;
+  }
+  out.share = mean / total;
+  return out;
+}
+
+double evidence_weight(double gain) { return gain / (gain + kNoiseGain); }
+
 }  // namespace
 
-std::vector<float> dense_matrix(const Noise& noise, Index n_classes) {
-  if (!noise.matrix.empty()) return noise.matrix;
-  std::vector<float> matrix(n_classes * n_classes, static_cast<float>(noise.rate / n_classes));
-  for (Index i = 0; i < n_classes; ++i)
-    matrix[i * n_classes + i] += static_cast<float>(1 - noise.rate);
-  return matrix;
+Blend between(Blend a, const Blend& b, double share) {
+  a.scale(1 - share);
+  a.add(b, share);
+  a.noise = between(a.noise, b.noise, share, std::max<Index>(size_of(a.offsets), 2));
+  return a;
 }
 
-Blend Selected::likeliest() const {
-  return between(clean, noisy, noise_weight, std::max<Index>(size_of(clean.offsets), 2));
-}
+Blend calibrated_blend(const Judge& judge, const NoiseBelief& belief, const Vector& allowed,
+                       const Blend* earlier) {
+  Blend start = earlier ? resumed(judge, *earlier, in_use(judge, {earlier}))
+                        : judge.even(kTuning.start_steepness, allowed);
+  if (!earlier) start.noise = belief.noise;
+  Blend best = judge.fit(start, belief.counts);
 
-Selected select(const Judge& judge, const SelectOptions& options) {
-  const Index k = judge.labels.n_classes;
-  const Selected* earlier = options.earlier;
-  const Vector allowed = earlier ? worth_trying(judge, *earlier) : options.allowed;
-  Selected out;
-  out.clean = judge.fit(earlier ? resumed(judge, earlier->clean, allowed)
-                                : judge.even(kTuning.start_steepness, allowed),
-                        {});
-  out.blend = out.uniform = out.full = out.noisy = out.clean;
-  // Soft targets have had their noise taken out.
-  if (!options.allow_noise || !judge.labels.soft.empty()) return out;
-
-  fit_noisy_blends(judge, earlier, allowed, out);
-  const double gain = out.clean.loss - out.full.loss, spread = judge.spread(out.clean);
-  if (gain == 0 || spread == 0) return out;
-  if (earlier) out.gain_of_a_curve = earlier->gain_of_a_curve;
-  if (!out.gain_of_a_curve && options.gain_of_a_curve)
-    out.gain_of_a_curve = options.gain_of_a_curve(out.clean);
-  const double unexplained = std::max(1 - out.gain_of_a_curve.value_or(0) / gain, 0.0);
-  const double u = out.clean.loss - out.uniform.loss, m = (gain - u) / (k - 1);
-  const double g = unexplained * (u + m), c = out.noise_weight = g / (g + kTuning.noise_gain);
-  out.noisy = between(out.uniform, out.full, m / (m + 1), k);
-  if (c == 0 || !options.is_last) return out;
-
-  const Vector wrong = wrong_shares(out.noisy.noise, k);
-  Blend direction = standardised(judge, out.noisy);
-  if (options.sigmoid >= 0) {
-    const Blend sigmoid = standardised(judge, judge.only(options.sigmoid));
-    Blend apart = direction;
-    apart.add(sigmoid, -1);
-    // Halfspaces at an angle differ on angle / pi of the rows, and wrong labels can account for
-    // no more than twice their own share.
-    const double rate =
-        std::inner_product(wrong.begin(), wrong.end(), judge.totals.begin(), 0.0) / judge.worth;
-    const double angle = std::min(judge.spread(apart), 2 * M_PI * rate);
-    direction = between(direction, sigmoid, ramp(angle, kTuning.tilt) / 2, k);
+  // The priors, or a false minimum, can leave a blend behind what it contains.
+  double least = judge.loss(best);
+  const auto consider = [&](const Blend& rival) {
+    if (!(judge.loss(rival) < least - kClearLead)) return;
+    const Blend refitted = judge.fit(rival, belief.counts);
+    const double loss = judge.loss(refitted);
+    if (!(loss < least)) return;
+    best = refitted;
+    least = loss;
+  };
+  const Index first_new = earlier ? size_of(earlier->slopes) : 0;
+  for (Index c = judge.count() - 1; c >= first_new; --c) {
+    const bool is_allowed = c >= size_of(allowed) || allowed[c] > 0;
+    if (!is_allowed || judge.spreads[c] == 0 || judge.own_slopes[c] == 0) continue;
+    Blend alone = judge.only(c);
+    alone.scale(judge.own_slopes[c]);
+    alone.noise = best.noise;
+    consider(alone);
   }
-  direction.scale(spread);
-  out.blend = between(out.clean, direction, c, k);
+  return best;
+}
 
-  const auto [cautious, sure] = judge.temperatures(out.blend, out.noisy.noise);
-  const double evenness = k * *std::min_element(wrong.begin(), wrong.end()) /
-                          std::accumulate(wrong.begin(), wrong.end(), 1e-9);
-  const double s = evenness * evenness * ramp(unexplained * gain, kTuning.sure_gain);
-  out.blend.scale(cautious * std::pow(sure / cautious, s));
-  out.blend.noise = between({}, out.noisy.noise, ramp(g, kTuning.noise_gain), k);
+double NoisyBlends::weight() const { return evidence_weight(gain); }
+
+// Each contains the blend before it, so a worse fit is only a false minimum, and is passed over.
+NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Blend& calibrated,
+                         const Vector& allowed_first, const NoisyBlends* earlier) {
+  NoisyBlends out{calibrated, calibrated, calibrated};
+  if (belief.kind == NoiseBelief::stated || judge.spread(calibrated) == 0) return out;
+  const Index classes = judge.labels.n_classes;
+  const Vector allowed =
+      earlier ? in_use(judge, {&earlier->preferred, &calibrated}) : allowed_first;
+  const bool had_rate = earlier && earlier->uniform.noise.rate > 0;
+  Blend start = earlier ? resumed(judge, earlier->uniform, allowed)
+                        : judge.even(2 * kTuning.start_steepness, allowed);
+  if (!had_rate) start.noise.rate = earlier ? kStartRate / judge.worth : kStartRate;
+  Blend found = judge.fit(start, {kRightLabels});
+  if (found.loss < calibrated.loss) out.uniform = found;
+  out.full = out.uniform;
+
+  if (classes <= kMatrixClasses) {
+    // The matrix's prior has as many labels for each class as the rate's, and is centred on that.
+    const double rate = out.uniform.noise.rate;
+    Vector counts;
+    for (float chance : dense_matrix({rate, {}}, classes)) {
+      counts.push_back(kRightLabels * chance + kWrongLabels);
+    }
+    const bool had_matrix = earlier && !earlier->full.noise.matrix.empty();
+    start = had_matrix && !had_rate ? resumed(judge, earlier->full, allowed) : out.uniform;
+    start.noise = had_matrix ? earlier->full.noise
+                             : Noise{0, dense_matrix({std::max(rate, kStartRate), {}}, classes)};
+    found = judge.fit(start, counts);
+    found.loss -= kRightLabels * std::log1p(-rate);
+    if (found.loss < out.uniform.loss) out.full = found;
+  }
+  const double matrix_gain = (out.uniform.loss - out.full.loss) / (classes - 1);
+  out.gain = calibrated.loss - out.uniform.loss + matrix_gain;
+  out.matrix_share = matrix_gain / (matrix_gain + 1);
+  out.preferred = between(out.uniform, out.full, out.matrix_share);
+  return out;
+}
+
+void lean_on_regression(const Judge& judge, const Blend& calibrated, Index regression,
+                        double unjudged_share, Choice& choice) {
+  Blend own = judge.only(regression);
+  own.noise = calibrated.noise;
+  const double lag = std::max(judge.loss(own) - judge.loss(calibrated), 0.0);
+  const double doubt = ramp(lag, kChanceLag + judge.heads());
+  const Noise reported = choice.model.noise;
+  choice.model =
+      between(choice.model, own, unjudged_share * (1 - doubt) * (1 - choice.noise_weight));
+  choice.model.noise = reported;
+}
+
+Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibrated,
+              const NoisyBlends& noisy, std::optional<Index> sigmoid) {
+  if (noisy.gain == 0) return {calibrated, calibrated, 0};
+  const Index classes = judge.labels.n_classes;
+  Blend direction = noisy_direction(judge, noisy.preferred, sigmoid);
+  direction.scale(judge.spread(calibrated));
+  const Blend believed = between(calibrated, direction, noisy.weight());
+  const Noise noise = between({}, noisy.preferred.noise, ramp(noisy.gain, kNoiseGain), classes);
+
+  Choice out;
+  if (belief.kind == NoiseBelief::estimated) {
+    out.model = believed;
+    out.model.noise = noise;
+    // Among many classes a model's own errors also look like noise, so it takes more evidence.
+    const double trust = evidence_weight(noisy.gain / (classes - 1));
+    out.model.scale(std::pow(judge.temperature(out.model), trust));
+    out.stationary = out.model;
+    out.noise_weight = noisy.weight();
+    return out;
+  }
+  const Blend end = tempered(judge, believed);
+  const auto [share, lead, price] = earned_departure(judge, calibrated, end);
+  out.model = tempered(judge, between(calibrated, end, share));
+  // Noise is reported unless its boundary is clearly worse. A matrix is also what a skewed column
+  // looks like, so it must have paid for shifting the classes.
+  const double deficit =
+      std::max(noisy.matrix_share * price.of_shift - lead.gain, 0.0) / lead.error;
+  out.model.noise = between(noise, {}, steep_ramp(deficit, kClearlyWorse), classes);
+  out.noise_weight = share * noisy.weight();
+  out.stationary = between(calibrated, noisy.preferred, out.noise_weight);
   return out;
 }
 

@@ -1,46 +1,51 @@
-// Chooses the model from the candidates' held-out scores, by one smooth formula.
-//
-// Three blends are fitted, each of which contains the one before: C as if all labels were right, U
-// with one rate of wrong labels, and M with a noise matrix. Let u be the likelihood in nats that U
-// gains over C, and m that which M gains over U, divided by the number of classes less one. Then
-//
-//   N = U + m / (m + 1) (M - U),   g = u + m,   c = g / (g + noise_gain),
-//   direction = (1 - c) C + c ((1 - h) N + h S).
-//
-// S is a sigmoid candidate, which assumes nothing about the noise. Its share h grows with its angle
-// to N, since an adversary's labels tilt N and not S.
-//
-// The temperature is a mean of the best one without noise and the best under N's. The second counts
-// only with much evidence, and only as far as every class has wrong labels. Noise that runs one way
-// can explain any curve that levels off, so it moves the boundary but never makes the model surer.
+// Chooses the model from the candidates' held-out scores. docs/architecture.md has the formulas.
 #pragma once
 
 #include "fit/blend/judge.hpp"
+#include "fit/data/noise.hpp"
 
 namespace halfspaces::fitting {
 
-struct Selected {
-  Blend blend;  // The model. Its noise is N's, times g^2 / (g^2 + noise_gain^2).
-  Blend clean, uniform, full, noisy;
-  double noise_weight = 0;  // c
-  std::optional<double> gain_of_a_curve;
+// The likeliest blend of the `allowed` candidates if the labels are right, or have the noise that
+// the caller stated. It fits them no worse than any one of those candidates does. `earlier`, if not
+// null, is that blend of the first candidates.
+Blend calibrated_blend(const Judge& judge, const NoiseBelief& belief, const Vector& allowed,
+                       const Blend* earlier);
 
-  // (1 - c) C + c N, which is as steep as its noise allows.
-  Blend likeliest() const;
+// The blends that explain the labels by noise.
+struct NoisyBlends {
+  Blend uniform;    // With one rate of wrong labels.
+  Blend full;       // With a whole noise matrix.
+  Blend preferred;  // Between those, as far as the matrix has earned its entries.
+  double matrix_share = 0;
+  double gain = 0;  // Of their likelihood over that of the calibrated blend, in nats.
+
+  // From 0 to 1: how far the likelihood speaks for noise.
+  double weight() const;
 };
 
-struct SelectOptions {
-  bool allow_noise = true;
-  bool is_last = true;  // If more candidates are to come, the model itself is not needed.
-  Vector allowed;       // 0 for each of the first candidates that is to have no share.
-  Index sigmoid = -1;   // The number of S, if there is one.
-  // What a blend would gain, in nats, by bending columns. That much of g is no sign of noise.
-  std::function<double(const Blend&)> gain_of_a_curve;
-  const Selected* earlier = nullptr;  // The choice among the first candidates, to go on from.
+// If the noise is stated, they are all the calibrated blend.
+NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Blend& calibrated,
+                         const Vector& allowed, const NoisyBlends* earlier);
+
+struct Choice {
+  Blend model;  // With the noise to report.
+  // The same boundary, as steep as its own noise makes it. A descent from here stays near it.
+  Blend stationary;
+  double noise_weight = 0;  // From 0 to 1: how far it relies on labels being wrong.
 };
 
-Selected select(const Judge& judge, const SelectOptions& options);
+// `sigmoid` is the number of a candidate that assumes nothing about the noise, if there is one.
+Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibrated,
+              const NoisyBlends& noisy, std::optional<Index> sigmoid);
 
-std::vector<float> dense_matrix(const Noise& noise, Index n_classes);
+// The blend's slopes and offsets come from the judging rows alone, and those of the candidate
+// `regression` from all. So the model moves towards that one, unless the judging rows show it to be
+// worse, by up to the share of rows that they lack.
+void lean_on_regression(const Judge& judge, const Blend& calibrated, Index regression,
+                        double unjudged_share, Choice& choice);
+
+// (1 - share) a + share b, in the noise too.
+Blend between(Blend a, const Blend& b, double share);
 
 }  // namespace halfspaces::fitting

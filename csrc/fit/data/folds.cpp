@@ -1,7 +1,9 @@
 #include "fit/data/folds.hpp"
 
 #include <cmath>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "fit/tuning.hpp"
 
@@ -9,6 +11,15 @@ namespace halfspaces::fitting {
 namespace {
 
 constexpr std::size_t kHashPlaces = 1 << 22;
+// A flag adds this share of its entropy to a row's. It may stand alone, or be one of the two
+// columns that change together when a one-hot category does.
+constexpr double kFlagShare = 2.0 / 3;
+// Groups that share a row are joined only up to this share of all rows. A row that is found in more
+// of them, such as an empty text, is there by coincidence.
+constexpr double kLargestJoinedShare = 0.1;
+// Fewer groups than this can fall into very uneven folds, so that several deals are tried.
+constexpr Index kFewGroups = 64;
+constexpr Index kDeals = 64;
 
 std::int32_t third_of(std::uint64_t key) { return std::int32_t(fraction(key) * Tuning::folds); }
 
@@ -24,7 +35,8 @@ Indices cells_of(const Indices& units, const LabelStore& labels) {
 bool coincide_by_chance(const Sample& sample, double coincidence) {
   const double most = -kTuning.by_chance * std::log(coincidence);
   const Index pairs = std::min<Index>(sample.size() / 2, Index(kTuning.pilot_rows));
-  Indices differing;  // A column, for each time that a random pair of rows differs in it.
+  Indices differing;       // A column, for each time that a random pair of rows differs in it.
+  std::set<Index> graded;  // The columns that have several values besides 0.
   for (Index p = 0; p < pairs; ++p) {
     std::vector<std::pair<Index, double>> entries[2], apart;
     const Indices both = sample.rows_at({sample.shuffled[2 * p], sample.shuffled[2 * p + 1]});
@@ -34,15 +46,21 @@ bool coincide_by_chance(const Sample& sample, double coincidence) {
     std::set_symmetric_difference(entries[0].begin(), entries[0].end(), entries[1].begin(),
                                   entries[1].end(), std::back_inserter(apart));
     for (Index at = 0; at < size_of(apart); ++at) {
-      if (at == 0 || apart[at].first != apart[at - 1].first) differing.push_back(apart[at].first);
+      if (at == 0 || apart[at].first != apart[at - 1].first) {
+        differing.push_back(apart[at].first);
+      } else {
+        graded.insert(apart[at].first);
+      }
     }
-    if (size_of(differing) > most * pairs) return false;
+    if (kFlagShare * size_of(differing) > most * pairs) return false;
   }
   std::sort(differing.begin(), differing.end());
   double entropy = 0;
   for (auto run = differing.begin(); run != differing.end();) {
     const auto end = std::upper_bound(run, differing.end(), *run);
-    entropy -= std::log1p(-(end - run) / (pairs + 1.0)), run = end;
+    const double share = graded.count(*run) ? 1 : kFlagShare;
+    entropy -= share * std::log1p(-(end - run) / (pairs + 1.0));
+    run = end;
   }
   return entropy <= most;
 }
@@ -107,21 +125,48 @@ Indices read_repeats(const Sample& sample, const Census& census, Folds& folds) {
   return units;
 }
 
-// Joins the units that share a group, and gives each the least of its groups' keys.
-void join_groups(const Keys& groups, Indices& units, Keys& keys) {
+// Makes each group a unit, joins those that hold copies of a row, and returns each row's leader.
+Indices join_groups(const Keys& groups, const Indices& copies) {
+  const Index n = size_of(groups);
+  Indices units = first_occurrences(groups);
+  Indices sizes(n);
+  for (Index unit : units) ++sizes[unit];
   const auto root = [&](Index i) {
     while (units[i] != i) i = units[i] = units[units[i]];
     return i;
   };
-  const Indices leaders = first_occurrences(groups);
-  for (Index i = 0; i < size_of(units); ++i) {
-    const Index a = root(i), b = root(leaders[i]);
-    units[std::max(a, b)] = std::min(a, b);
+  for (Index i = 0; i < n; ++i) {
+    const auto [first, second] = std::minmax({root(i), root(copies[i])});
+    if (first == second || sizes[first] + sizes[second] > kLargestJoinedShare * n) continue;
+    units[second] = first;
+    sizes[first] += sizes[second];
   }
-  keys = groups;
-  for (Index i = 0; i < size_of(units); ++i) {
-    units[i] = root(i), keys[units[i]] = std::min(keys[units[i]], groups[i]);
+  for (Index i = 0; i < n; ++i) units[i] = root(i);
+  return units;
+}
+
+// Of several seeds, the one whose thirds of the units split each class most evenly.
+std::uint64_t evenest_seed(const Sample& sample, const Indices& units, std::uint64_t seed) {
+  const LabelStore& labels = sample.labels;
+  std::map<std::pair<Index, Index>, double> cells;  // The rows of each unit and class.
+  Vector totals(labels.n_classes);
+  for (Index i = 0; i < labels.size(); ++i) {
+    ++cells[{units[i], labels.classes[i]}];
+    ++totals[labels.classes[i]];
   }
+  std::pair<double, std::uint64_t> best{HUGE_VAL, seed};
+  for (Index deal = 0; deal < kDeals; ++deal) {
+    const std::uint64_t tried = mix(seed, deal);
+    Vector shares(labels.n_classes * Tuning::folds);
+    for (const auto& [cell, rows] : cells) {
+      const auto [unit, k] = cell;
+      const std::uint64_t group = sample.table.targets.groups[sample.rows[unit]];
+      shares[k * Tuning::folds + third_of(mix(group, tried))] += rows / totals[k];
+    }
+    best = std::min(best,
+                    {std::inner_product(shares.begin(), shares.end(), shares.begin(), 0.0), tried});
+  }
+  return best.second;
 }
 
 // How many rows of a unit are worth one independent row, going by how often their labels agree.
@@ -164,12 +209,9 @@ Vector single_fold(const Census& census, const Folds& folds, const Vector& sampl
 // as the only one. So every fold has its share of the class, and one more row moves at most two.
 void deal(const Indices& units, const Keys& keys, const Vector& shares, LabelStore& labels) {
   const Index n = size_of(units);
-  Indices leaders, sizes(labels.n_classes), ranks(labels.n_classes), rows(labels.n_classes);
+  Indices leaders, sizes(labels.n_classes), ranks(labels.n_classes);
   Keys own;
-  for (Index i = 0; i < n; ++i) {
-    sizes[labels.classes[i]] += units[i] == i;
-    rows[labels.classes[i]] += labels.classes[units[i]] != labels.classes[i];
-  }
+  for (Index i = 0; i < n; ++i) sizes[labels.classes[i]] += units[i] == i;
   // A single fold takes only small keys, so the others need no sorting.
   Vector reach(labels.n_classes, 1);
   for (Index k = 0; k < size_of(shares); ++k) reach[k] = shares[k] + 3 / std::sqrt(sizes[k] + 1.0);
@@ -186,13 +228,82 @@ void deal(const Indices& units, const Keys& keys, const Vector& shares, LabelSto
   for (Index place : order) {
     const Index k = labels.classes[leaders[place]];
     const double quantile = (ranks[k]++ + fraction(mix(k, 0))) / sizes[k];
-    // A model cannot learn a class whose only unit is held out.
-    if (sizes[k] == 1 && rows[k] == 0) continue;
     labels.folds[leaders[place]] = shares.empty()         ? Index(quantile * Tuning::folds)
                                    : quantile < shares[k] ? 0
                                                           : -1;
   }
   for (Index i = 0; i < n; ++i) labels.folds[i] = labels.folds[units[i]];
+}
+
+// A model cannot learn a class whose rows are all held out from it, so those rows join no fold.
+// Returns whether rows of two classes are left to judge by.
+bool spare_lone_classes(LabelStore& labels) {
+  constexpr std::int32_t kUnseen = -2;
+  std::vector<std::int32_t> first_folds(labels.n_classes, kUnseen);
+  std::vector<bool> is_split(labels.n_classes);
+  for (Index i = 0; i < labels.size(); ++i) {
+    std::int32_t& first = first_folds[labels.classes[i]];
+    if (first == kUnseen) first = labels.folds[i];
+    if (first != labels.folds[i]) is_split[labels.classes[i]] = true;
+  }
+  for (Index i = 0; i < labels.size(); ++i) {
+    if (!is_split[labels.classes[i]]) labels.folds[i] = -1;
+  }
+  return std::count(is_split.begin(), is_split.end(), true) >= 2;
+}
+
+// Deals the rows by `groups`, which may be null. The count is 0 if that leaves nothing to judge by.
+Folds deal_units(Sample& sample, const Census& census, HoldOut wanted, Folds folds, Indices units,
+                 const std::uint64_t* groups) {
+  LabelStore& labels = sample.labels;
+  const Index n = sample.size();
+  Keys keys = sample.tickets;
+  bool has_few_groups = false;
+  if (groups) {
+    for (Index i = 0; i < n; ++i) keys[i] = mix(groups[sample.rows[i]], folds.rule.seed);
+    units = join_groups(keys, units);
+    folds.worth = std::min(folds.worth, census.effective_rows / design_effect(units, labels));
+    Index n_units = 0;
+    for (Index i = 0; i < n; ++i) n_units += units[i] == i;
+    has_few_groups = n_units < kFewGroups;
+  }
+  if (has_few_groups) {
+    folds.rule.seed = evenest_seed(sample, units, folds.rule.seed);
+    for (Index i = 0; i < n; ++i) keys[i] = mix(groups[sample.rows[i]], folds.rule.seed);
+  }
+
+  Vector sampled(labels.n_classes);
+  for (std::int32_t k : labels.classes) ++sampled[k];
+  const bool one_may_do = wanted == HoldOut::enough && !has_few_groups;
+  const Vector shares = one_may_do ? single_fold(census, folds, sampled) : Vector{};
+  folds.count = shares.empty() ? Tuning::folds : 1;
+  folds.rule.by_groups = groups != nullptr;
+  folds.rule.thirds = has_few_groups || (shares.empty() && !sample.is_whole);
+  if (folds.rule.thirds) {
+    for (Index i = 0; i < n; ++i) labels.folds[i] = third_of(keys[units[i]]);
+  } else {
+    deal(units, keys, shares, labels);
+  }
+  if (!spare_lone_classes(labels)) {
+    std::fill(labels.folds.begin(), labels.folds.end(), -1);
+    folds.count = 0;
+    folds.rule = {};
+    return folds;
+  }
+
+  Vector held(labels.n_classes);
+  for (Index i = 0; i < n; ++i) {
+    if (labels.folds[i] < 0) continue;
+    ++held[labels.classes[i]];
+    if (sample.is_whole || folds.rule.thirds) continue;
+    if (!folds.rule.by_chance) folds.rule.held.push_back(sample.keys[i]);
+    if (groups) folds.rule.held.push_back(keys[i]);
+  }
+  for (Index k = 0; k < labels.n_classes; ++k) {
+    folds.held_share = std::max(folds.held_share, held[k] / census.counts[k] / folds.count);
+  }
+  if (groups) folds.held_share = 1;
+  return folds;
 }
 
 }  // namespace
@@ -203,49 +314,17 @@ double judging_rows(Index n_classes) {
 }
 
 Folds deal_folds(Sample& sample, const Census& census, HoldOut wanted, std::uint64_t seed) {
-  Folds folds;
-  folds.worth = census.effective_rows, folds.rule.seed = seed;
-  LabelStore& labels = sample.labels;
-  const Index n = sample.size();
-  Indices units = read_repeats(sample, census, folds);
-  if (folds.is_counted) return folds;
-  Keys keys = sample.tickets, groups;
-  if (const std::uint64_t* given = sample.table.targets.groups) {
-    for (Index row : sample.rows) groups.push_back(mix(given[row], seed));
-    join_groups(groups, units, keys);
-    folds.worth = std::min(folds.worth, census.effective_rows / design_effect(units, labels));
-  }
-
-  Vector sampled(labels.n_classes), held(labels.n_classes);
-  for (std::int32_t k : labels.classes) ++sampled[k];
-  const Vector shares = wanted == HoldOut::enough ? single_fold(census, folds, sampled) : Vector{};
-  folds.count = shares.empty() ? Tuning::folds : 1;
-  folds.rule.thirds = shares.empty() && !sample.is_whole;
-  if (folds.rule.thirds) {
-    for (Index i = 0; i < n; ++i) labels.folds[i] = third_of(keys[units[i]]);
-  } else {
-    deal(units, keys, shares, labels);
-  }
-
-  for (Index i = 0; i < n; ++i) {
-    if (labels.folds[i] < 0) continue;
-    ++held[labels.classes[i]];
-    if (sample.is_whole || folds.rule.thirds) continue;
-    if (!folds.rule.by_chance) folds.rule.held.push_back(sample.keys[i]);
-    if (!groups.empty()) folds.rule.held.push_back(groups[i]);
-  }
-  for (Index k = 0; k < labels.n_classes; ++k) {
-    folds.held_share = std::max(folds.held_share, held[k] / census.counts[k] / folds.count);
-  }
-  if (!groups.empty()) folds.held_share = 1;
-  const auto differs = [&](std::int32_t fold) { return fold != labels.folds[0]; };
-  if (std::count(held.begin(), held.end(), 0) > labels.n_classes - 2 ||
-      std::accumulate(held.begin(), held.end(), 0.0) < kTuning.least_held_out ||
-      std::none_of(labels.folds.begin(), labels.folds.end(), differs)) {
-    std::fill(labels.folds.begin(), labels.folds.end(), -1);
-    folds.count = 0, folds.rule = {};
-  }
-  return folds;
+  Folds undealt;
+  undealt.worth = census.effective_rows;
+  undealt.rule.seed = seed;
+  const Indices copies = read_repeats(sample, census, undealt);
+  if (undealt.is_counted) return undealt;
+  const std::uint64_t* groups = sample.table.targets.groups;
+  Folds folds = deal_units(sample, census, wanted, undealt, copies, groups);
+  if (folds.count > 0 || !groups) return folds;
+  // Rows of a group that the candidates have seen are better judges than rows that they have seen.
+  undealt.splits_groups = true;
+  return deal_units(sample, census, wanted, undealt, copies, nullptr);
 }
 
 FoldFinder::FoldFinder(const FoldRule& rule)
@@ -268,7 +347,7 @@ void FoldFinder::assign(const Table& table, const Indices& rows, bool as_sparse,
     return;
   }
   const Keys hashes = table.X.hashes(selection_of(rows), as_sparse, how);
-  const std::uint64_t* groups = table.targets.groups;
+  const std::uint64_t* groups = rule_.by_groups ? table.targets.groups : nullptr;
   for (Index i = 0; i < size_of(rows); ++i) {
     const std::uint64_t own = mix(hashes[i], rule_.seed);
     const std::uint64_t unit = groups            ? mix(groups[rows[i]], rule_.seed)

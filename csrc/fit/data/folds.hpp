@@ -13,18 +13,21 @@ struct FoldRule {
   bool thirds = false;
   bool by_chance = false;  // Equal rows are separate observations, and need not share a fold.
   Keys held;
+  bool by_groups = false;
 };
 
 struct Folds {
   Index count = 0;  // 0 if no rows can be held out, so that models are judged on their own rows.
   FoldRule rule;
-  double held_share = 0;    // The most that a fold takes of any class.
-  double worth = 0;         // How many independent rows of equal weight all rows are worth.
-  bool is_counted = false;  // Whether the rows are a table of counts.
+  double held_share = 0;       // The most that a fold takes of any class.
+  double worth = 0;            // How many independent rows of equal weight all rows are worth.
+  bool splits_groups = false;  // The caller's groups left nothing to judge by, and were ignored.
+  bool is_counted = false;     // Whether the rows are a table of counts.
 };
 
 enum class HoldOut {
   enough,     // to judge the candidates by;
+  plenty,     // to estimate the noise by, too;
   every_row,  // in turn;
   lasting,    // the same, for a stream, whose later rows go by `thirds`.
 };

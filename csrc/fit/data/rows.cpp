@@ -6,7 +6,7 @@
 #include "fit/train/descent.hpp"
 #include "fit/train/training.hpp"
 #include "fit/tuning.hpp"
-#include "fit/whiten/whiten.hpp"
+#include "fit/whiten/columns.hpp"
 
 namespace halfspaces::fitting {
 namespace {
@@ -109,14 +109,23 @@ void Reader::read(const Table& table, const Indices& rows, const FoldFinder& fin
   out.damp_long_rows();
 }
 
+Vector sum_gradients(const Batch& batch, const Losses& losses, LongRows long_rows, Weights& models,
+                     const Execution& how) {
+  const LabelStore& labels = batch.labels;
+  const std::vector<float> weights = reweighted(
+      labels, long_rows == LongRows::damped ? labels.damped : labels.weights, losses.class_factors);
+  Vector sums(models.count);
+  // The pass works on a copy of the models, so it may write over them.
+  halfspaces::sum_gradients(batch.rows.block, labels.view(weights), losses.of(models),
+                            {sums.data(), models.values.data(), models.bias()}, how);
+  return sums;
+}
+
 void add_sums(const Request& request, const Batch& batch, Vector& sums, const Execution& how) {
   if (request.kind == Request::class_sums) return add_class_sums(batch, request.folds, sums);
   const Weights& models = request.models;
-  Vector losses(models.count);
-  Weights slopes(models.features, models.count, models.heads);
-  const std::vector<float> weights = reweighted(batch.labels, request.losses.class_factors);
-  sum_gradients(batch.rows.block, batch.labels.view(weights), request.losses.of(models),
-                {losses.data(), slopes.values.data(), slopes.bias()}, how);
+  Weights slopes = models;
+  const Vector losses = sum_gradients(batch, request.losses, request.long_rows, slopes, how);
   sums.resize(models.count + size_of(slopes.values));
   for (Index m = 0; m < models.count; ++m) sums[m] += losses[m];
   for (Index at = 0; at < size_of(slopes.values); ++at)

@@ -26,11 +26,15 @@ struct Reader {
             const Execution& how) const;
 };
 
+// A very long row is damped in a descent, which it would throw far, but not in a logistic
+// regression.
+enum class LongRows { damped, as_they_are };
+
 // A sum over rows. The answers of the parts of a table add up to that of the whole.
 struct Request {
   enum Kind {
     tally,         // The stored entries; then each class's rows, weights and squared weights.
-    column_sizes,  // See whiten.hpp.
+    column_sizes,  // See columns.hpp.
     class_sums,    // (folds + 1, classes, features + 1): the rows' weighted sum, and their weight.
     gradients,     // Each model's loss, and then the gradients, laid out as the models are.
   };
@@ -39,11 +43,20 @@ struct Request {
   Index folds = 0;                       // Rows in none of them come last.
   Weights models;
   Losses losses;
+  LongRows long_rows = LongRows::damped;
 };
 
 // Of the last two kinds: adds the batch's part to `sums`, which start empty.
 void add_sums(const Request& request, const Batch& batch, Vector& sums, const Execution& how);
+// Replaces the models by the sums of their gradients over the batch, and returns their losses.
+Vector sum_gradients(const Batch& batch, const Losses& losses, LongRows long_rows, Weights& models,
+                     const Execution& how);
 Vector answer(const Request& request, const Table& table, const Execution& how);
+
+// The ridge regressions of a fit stop by themselves, but at the latest after so many passes over
+// the rows. On a cluster each pass is a round of tasks.
+constexpr Index kMostLocalPasses = 300;
+constexpr Index kMostRemotePasses = 36;
 
 class Training;
 
@@ -55,6 +68,8 @@ class Rows {
   virtual double largest_weight() const = 0;
   // How many values the sample may hold and still be all the rows.
   virtual double room() const { return 0; }
+
+  virtual Index most_passes() const { return kMostRemotePasses; }
 
   // About shares[k] of the rows of each class k. The table's arrays must outlive the fit.
   virtual Table sample(const Vector& shares, std::uint64_t seed) = 0;
@@ -73,6 +88,7 @@ class LocalRows : public Rows {
   Index columns() const override { return table_.X.cols(); }
   double largest_weight() const override;
   double room() const override;
+  Index most_passes() const override { return kMostLocalPasses; }
   Table sample(const Vector& shares, std::uint64_t seed) override;
   Vector total(const Request& request) override { return answer(request, table_, how_); }
   void descend(Training& training, const Stage& stage, Weights& models) override;

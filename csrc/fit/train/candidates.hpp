@@ -8,8 +8,10 @@ namespace halfspaces::fitting {
 // Candidates that were trained together.
 struct Family {
   std::vector<std::string> losses;
-  Vector sigma;    // NaN where the width is to be read from the spread of the scores.
-  Weights models;  // Every candidate's first copy, then every candidate's second...
+  Vector sigma;        // NaN where the width is to be read from the spread of the scores.
+  Weights models;      // Every candidate's first copy, then every candidate's second...
+  Vector slopes = {};  // They turn each one's scores into the log-odds that it was trained on.
+  bool is_regression = false;  // Whether they were fitted by L-BFGS.
 
   Index size() const { return size_of(losses); }
   // All copies of one candidate.
@@ -19,20 +21,6 @@ struct Family {
 // Each class's mean against the others'; then a discriminant, or less of the rare columns. Having
 // little to fit, these are hard to mislead.
 Family class_means(Training& training);
-
-// Logistic regressions at several ridge penalties, run to convergence from one start a copy.
-Family ridge_regressions(Training& training, const Weights& start);
-bool ridge_is_affordable(const Training& training);
-
-// Minimises, for each model, the mean loss plus sum_j penalty[j] w[j]^2 / 2, where the last entry
-// of a penalty is the bias's. `gradients` is as Training's. Returns the least values.
-struct RidgeProblem {
-  std::vector<Vector> penalties;
-  Vector curvatures;  // Of the loss in each feature and the bias, roughly. 0 fixes that at 0.
-  double tolerance;
-  std::function<Vector(Weights& models, const Indices& which)> gradients;
-};
-Vector solve_ridge(const RidgeProblem& problem, Weights& models);
 
 struct Rung {
   float rate;            // As in Losses.

@@ -8,8 +8,8 @@
 
 namespace halfspaces::fitting {
 
-std::vector<float> reweighted(const LabelStore& labels, const Vector& class_factors) {
-  std::vector<float> weights = labels.damped;
+std::vector<float> reweighted(const LabelStore& labels, std::vector<float> weights,
+                              const Vector& class_factors) {
   for (Index i = 0; !class_factors.empty() && i < labels.size(); ++i) {
     weights[i] = static_cast<float>(weights[i] * class_factors[labels.classes[i]]);
   }
@@ -67,7 +67,8 @@ void Descent::run(const Batch& batch, const Keys& tickets, Index visits, const P
   const Index n = batch.labels.size();
   if (n == 0) return;
   // One step of a heavy row would throw the models far, so it is visited more often and lighter.
-  std::vector<float> weights = reweighted(batch.labels, stage_.losses.class_factors);
+  std::vector<float> weights =
+      reweighted(batch.labels, batch.labels.damped, stage_.losses.class_factors);
   const double heavy =
       std::max(kTuning.bulk, std::accumulate(weights.begin(), weights.end(), 0.0) / n);
   Indices rows;
@@ -139,7 +140,8 @@ void Rows::descend(Training& training, const Stage& stage, Weights& models) {
       for (double& value : steep) value /= stage.sigma[running[r]];
       trials.set_point(r, steep);
     }
-    Vector losses = training.gradients(trials, stage.losses.picked(running));
+    Vector losses =
+        training.gradients(trials, stage.losses.picked(running), LongRows::damped, Reach::all_rows);
     for (Index r = 0; r < trials.count; ++r) {
       const Index m = running[r];
       Vector slopes = trials.point(r), &point = points[r];

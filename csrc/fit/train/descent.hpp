@@ -6,8 +6,9 @@
 
 namespace halfspaces::fitting {
 
-// The labels' damped weights, times their classes' factors if there are any.
-std::vector<float> reweighted(const LabelStore& labels, const Vector& class_factors);
+// The rows' weights, times their classes' factors if there are any.
+std::vector<float> reweighted(const LabelStore& labels, std::vector<float> weights,
+                              const Vector& class_factors);
 
 // Row-major (models, heads, rows).
 std::vector<float> scores_of(const Batch& batch, const Indices& rows, const Weights& models,

@@ -1,90 +1,164 @@
+#include "fit/train/ridge.hpp"
+
 #include <cmath>
 
-#include "fit/train/candidates.hpp"
-#include "fit/tuning.hpp"
-
 namespace halfspaces::fitting {
+namespace {
 
-Vector solve_ridge(const RidgeProblem& problem, Weights& models) {
-  const Index heads = models.heads, size = (models.features + 1) * heads;
-  std::vector<Vector> points, units(models.count, Vector(size));
-  for (Index m = 0; m < models.count; ++m) {
-    points.push_back(models.point(m));
-    for (Index j = 0; j <= models.features; ++j) {
-      const double root = std::sqrt(problem.curvatures[j] + problem.penalties[m][j]);
-      for (Index at = j * heads; at < (j + 1) * heads; ++at) {
-        units[m][at] = problem.curvatures[j] > 0 ? 1 / root : 0, points[m][at] *= root;
-      }
-    }
+// L-BFGS remembers so many steps, each of which takes twice the memory of the models.
+constexpr Index kRememberedSteps = 8;
+// In nats on all rows: a descent whose steps promise less has converged.
+constexpr double kConvergedNats = 0.05;
+
+// In multiplications of a dense pass: an entry of a sparse row, a score's loss, and a weight in the
+// minimiser.
+constexpr double kSparseCost = 4;
+constexpr double kLossCost = 16;
+constexpr double kWeightCost = 128;
+// The penalty is this share of the one that would calibrate the regression. The blend can flatten a
+// model that is too steep, but cannot restore what a penalty has shrunk away.
+constexpr double kPenaltyShare = 0.1;
+
+// On separable rows the loss has no slope to cancel, and without a floor there would be no penalty.
+constexpr double kLeastParameters = 4;
+
+// Calls visit(at, j) for each value of the models, with its feature; the last one is the bias.
+template <class Visit>
+void each_weight(const Weights& models, Visit visit) {
+  const Index width = models.width();
+  for (Index j = 0; j <= models.features; ++j) {
+    for (Index at = j * width; at < (j + 1) * width; ++at) visit(at, j);
   }
-  const auto objective = [&](const Indices& running, std::vector<Vector>& trials) {
-    Weights slopes(models.features, size_of(running), heads);
-    for (Index r = 0; r < slopes.count; ++r) {
-      for (Index at = 0; at < size; ++at) trials[r][at] *= units[running[r]][at];
-      slopes.set_point(r, trials[r]);
-    }
-    Vector values = problem.gradients(slopes, running);
-    for (Index r = 0; r < slopes.count; ++r) {
-      const Vector &penalty = problem.penalties[running[r]], &unit = units[running[r]];
-      for (Index j = 0, at = 0; j <= models.features; ++j) {
-        for (Index h = 0; h < heads; ++h, ++at) {
-          const double pull = penalty[j] * trials[r][at];
-          values[r] += pull * trials[r][at] / 2;
-          trials[r][at] = (slopes.at(j, r, h) + pull) * unit[at];
-        }
-      }
-    }
-    return values;
-  };
-  const Vector least =
-      minimise(points, {8, problem.tolerance, 1}, Index(kTuning.rounds), objective);
-  for (Index m = 0; m < models.count; ++m) {
-    for (Index at = 0; at < size; ++at) points[m][at] *= units[m][at];
-    models.set_point(m, points[m]);
-  }
-  return least;
 }
 
-bool ridge_is_affordable(const Training& training) {
+// The start is calibrated on held-out rows, so the right penalty neither steepens nor flattens it:
+// it cancels the loss's slope along the weights. Then strength * |w|^2 * rows is the effective
+// number of parameters, which cannot be much more than the real number.
+double calibrated_strength(const Whitener& by, double rows, const Weights& start,
+                           const Weights& gradient) {
+  double slope = 0;
+  double squared_norm = 0;
+  each_weight(start, [&](Index at, Index j) {
+    if (j == start.features) return;
+    slope += double{gradient.values[at]} * start.values[at];
+    squared_norm += by.penalties[j] * start.values[at] * start.values[at];
+  });
+  const double parameters = std::clamp(-slope * rows / start.count, kLeastParameters,
+                                       kLeastParameters + start.features * start.heads);
+  // At the strongest, the prior still lets the log-odds have a standard deviation of 1.
+  const double strongest = by.plain_squared_norm;
+  return kPenaltyShare * std::min(parameters * start.count / (squared_norm + 1e-30), strongest) /
+         rows;
+}
+
+Vector feature_means(const Batch& sparse) {
+  const Block& block = sparse.rows.block;
+  Vector means(block.cols);
+  for (Index i = 0; i < block.rows; ++i) {
+    const double share = sparse.labels.weights[i] / double(block.rows);
+    for (Index e = block.offsets[i]; e < block.offsets[i + 1]; ++e) {
+      means[block.columns[e]] += share * block.values[e];
+    }
+  }
+  return means;
+}
+
+}  // namespace
+
+double ridge_pass_cost(const Training& training) {
   const Census& census = training.census;
-  const double width = std::min<double>(census.values_per_row, training.features());
-  const double size = census.rows * width + kTuning.weight_cost * training.features();
-  return size * census.heads() <= kTuning.small_work;
+  const double width =
+      census.is_sparse() ? kSparseCost * census.values_per_row : training.features();
+  const double per_score =
+      training.sample.size() * (width + kLossCost) + kWeightCost * training.features();
+  return per_score * census.heads() * size_of(training.copies);
 }
 
-// The penalties give the log-odds prior standard deviations from 1 up, each `narrowing` times the
-// one before.
-Family ridge_regressions(Training& training, const Weights& start) {
-  constexpr Index kCount = Tuning::ridge_count;
+// The minimiser's variables are the moves from the start, in units that make the curvature about 1.
+// A weight moves its bias with it, as if its feature were centred.
+Index solve_ridge(const RidgeProblem& problem, Index most, Weights& models) {
+  const Weights start = models;
+  double loss = problem.gradients(models);
+  const double strength = problem.strength(start, models);
+  std::vector<float> penalties, units;
+  for (Index j = 0; j <= start.features; ++j) {
+    const double penalty = j < start.features ? strength * problem.penalties[j] : 0;
+    const double curvature = problem.curvatures[j];
+    penalties.push_back(static_cast<float>(penalty));
+    units.push_back(curvature > 0 ? static_cast<float>(1 / std::sqrt(curvature + penalty)) : 0);
+  }
+  const std::vector<float> means(problem.means.begin(), problem.means.end());
+  const Index width = start.width();
+  const auto move_to = [&](const std::vector<float>& moves) {
+    each_weight(start, [&](Index at, Index j) {
+      models.values[at] = start.values[at] + moves[at] * units[j];
+    });
+    for (Index j = 0; j < size_of(means); ++j) {
+      for (Index c = 0; c < width; ++c)
+        models.bias()[c] -= means[j] * units[j] * moves[j * width + c];
+    }
+  };
+
+  Minimiser<float> minimiser(std::vector<float>(start.values.size()),
+                             {kRememberedSteps, problem.tolerance, 1});
+  Index passes = 1;
+  for (;; ++passes) {
+    const std::vector<float>& moves = minimiser.trial();
+    for (Index j = 0; j < size_of(means); ++j) {
+      for (Index c = 0; c < width; ++c) models.values[j * width + c] -= means[j] * models.bias()[c];
+    }
+    each_weight(start, [&](Index at, Index j) {
+      const float weight = start.values[at] + moves[at] * units[j];
+      loss += penalties[j] * weight * weight / 2;
+      models.values[at] = (models.values[at] + penalties[j] * weight) * units[j];
+    });
+    if (!minimiser.step(loss, models.values.data())) break;
+    if (passes >= most) {
+      // The step that it would try next is as a rule an improvement, and costs no pass.
+      move_to(minimiser.trial());
+      return passes;
+    }
+    move_to(minimiser.trial());
+    loss = problem.gradients(models);
+  }
+  move_to(minimiser.best());
+  return passes;
+}
+
+Family ridge_regression(Training& training, Weights start, const Noise& noise, Reach reach,
+                        Index& passes) {
   const Whitener& by = training.whitener();
   const Census& census = training.census;
   // Copies of a row do not weaken the penalty. Uneven weights do not strengthen it, or a few heavy
   // rows would leave the light ones no say.
-  const double n = census.rows * training.folds.worth / census.effective_rows;
-  RidgeProblem problem{{}, by.variances, 10 * kTuning.tolerance / n, {}};
+  const double rows = census.rows * training.folds.worth / census.effective_rows;
+  Losses losses;
+  losses.rates.assign(start.count, static_cast<float>(noise.rate));
+  losses.held_out = training.copies;
+  losses.matrix = noise.matrix;
+
+  RidgeProblem problem;
+  problem.penalties = by.penalties;
+  problem.tolerance = kConvergedNats * start.count / rows;
+  if (reach == Reach::sample) problem.tolerance *= double(census.rows) / training.sample.size();
   double impurity = 1;
   for (double share : census.shares) impurity -= share * share;
+  problem.curvatures = by.variances;
+  if (by.is_sparse && training.options.fit_intercept) problem.means = feature_means(training.batch);
   problem.curvatures.push_back(training.options.fit_intercept);
   for (double& curvature : problem.curvatures) curvature *= impurity / 2 / census.n_classes();
-
-  Losses losses;
-  Indices starts;
-  for (Index m = 0; m < kCount * start.count; ++m) {
-    const double prior = std::pow(kTuning.narrowing, m % kCount);
-    Vector penalty = by.penalties;
-    for (double& each : penalty) each *= by.plain_squared_norm / (prior * prior * n);
-    penalty.push_back(1e-6 / n);
-    problem.penalties.push_back(std::move(penalty));
-    starts.push_back(m / kCount);
-    losses.rates.push_back(kLogistic), losses.held_out.push_back(training.copies[m / kCount]);
-  }
-  problem.gradients = [&](Weights& models, const Indices& which) {
-    return training.gradients(models, losses.picked(which));
+  problem.gradients = [&](Weights& models) {
+    double total = 0;
+    for (double loss : training.gradients(models, losses, LongRows::as_they_are, reach))
+      total += loss;
+    return total;
   };
-  Family family{std::vector<std::string>(kCount, "logistic"), Vector(kCount, NAN),
-                start.picked(starts)};
-  solve_ridge(problem, family.models);
-  return family;
+  problem.strength = [&](const Weights& models, const Weights& gradient) {
+    return calibrated_strength(by, rows, models, gradient);
+  };
+  passes = solve_ridge(problem, passes, start);
+  const bool is_plain = noise.matrix.empty() && noise.rate == 0;
+  return {{is_plain ? "logistic" : "noisy"}, {NAN}, std::move(start), {1}, true};
 }
 
 }  // namespace halfspaces::fitting

@@ -39,6 +39,7 @@ double Schedule::width_of(const Weights& calibrated) const {
 Family Schedule::warm_up(Rung rung) {
   Stage stage;
   stage.visits = warm_up_visits;
+  stage.losses.matrix = training_.belief.noise.matrix;
   const Vector& shares = training_.census.shares;
   for (double share : shares) stage.losses.class_factors.push_back(1 / share / size_of(shares));
   return train({rung}, stage, false);
@@ -47,6 +48,7 @@ Family Schedule::warm_up(Rung rung) {
 Family Schedule::first_round(const std::vector<Rung>& rungs) {
   Stage stage;
   stage.visits = first_visits;
+  stage.losses.matrix = training_.belief.noise.matrix;
   return train(rungs, stage, false);
 }
 
@@ -93,6 +95,7 @@ Family Schedule::train(const std::vector<Rung>& rungs, Stage stage, bool thoroug
     const bool is_noisy = rung.rate > 0 || !stage.losses.matrix.empty();
     family.losses.push_back(rung.rate == kSigmoid ? "sigmoid" : is_noisy ? "noisy" : "logistic");
     family.sigma.push_back(rung.width);
+    family.slopes.push_back(1 / (unit * rung.width));
   }
   training_.descend(stage, family.models);
   return family;

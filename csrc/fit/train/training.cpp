@@ -6,30 +6,37 @@
 
 namespace halfspaces::fitting {
 
-Training::Training(Rows& all, const FitOptions& chosen, HoldOut wanted,
-                   const Indices& extra_columns, const Execution& execution)
-    : rows(all),
-      options(chosen),
-      how(execution),
-      census(take_census(rows, options.class_weights)),
-      sample(draw_sample(rows, census, options.seed), census, options.seed, how),
-      folds(deal_folds(sample, census, wanted, options.seed)) {
-  const Vector sizes =
-      census.is_sparse() ? rows.total({Request::column_sizes, {}, 0, {}, {}}) : Vector{};
-  const WhitenOptions asked{options.fit_intercept,
-                            options.decorrelate,
-                            folds.worth,
-                            census.n_classes() - 1.0,
-                            sample.is_whole && wanted != HoldOut::lasting,
-                            options.eigensolver};
-  Whitener found = whiten(sample, sizes, census.rows, asked, how);
-  found.extend(extra_columns);
-  reader = std::make_shared<Reader>(Reader{std::move(found), census.weighting, folds.rule});
+Whitener whiten(const Prepared& prepared, FarValues treatment) {
+  WhitenOptions options;
+  options.centred = prepared.options.fit_intercept;
+  options.decorrelate = prepared.options.decorrelate;
+  options.rows = prepared.folds.worth;
+  options.scores = prepared.census.n_classes() - 1.0;
+  options.may_use_span = prepared.sample.is_whole && prepared.wanted != HoldOut::lasting;
+  options.far_values = treatment;
+  options.eigensolver = prepared.options.eigensolver;
+  return whiten(prepared.sample, prepared.column_sizes, prepared.census.rows, options,
+                prepared.how);
+}
+
+Training::Training(const Prepared& prepared, Whitener found, Reach wanted_reach)
+    : rows(prepared.rows),
+      options(prepared.options),
+      how(prepared.how),
+      census(prepared.census),
+      sample(prepared.sample),
+      folds(prepared.folds),
+      belief(prepared.belief),
+      judging(prepared.judging),
+      reader(std::make_shared<Reader>(Reader{std::move(found), census.weighting, folds.rule})),
+      reach(sample.is_whole ? Reach::sample : wanted_reach) {
   whitener().gather(sample.table.X, selection_of(sample.rows), !pending(), batch.rows, how);
   batch.labels = sample.labels;
   batch.damp_long_rows();
 
   for (std::int32_t fold = 0; fold < folds.count; ++fold) copies.push_back(fold);
+  if (wanted_reach == Reach::sample && folds.count > 0) return;
+  const HoldOut wanted = prepared.wanted;
   const bool loses_rows = wanted != HoldOut::every_row && folds.held_share > kTuning.spare_share &&
                           // Between them three copies have seen every row, and with very many rows
                           // their mean is as good.
@@ -46,16 +53,16 @@ Weights Training::for_blocks(const Weights& models) const {
   return pending() ? pending()->before(models) : models;
 }
 
-Vector Training::total(const Request& request, bool whole) {
-  if (whole && !sample.is_whole) return rows.total(request);
-  Vector sums;
-  add_sums(request, batch, sums, how);
-  return sums;
-}
-
 Vector Training::class_sums() {
-  const bool whole = sample.size() < kTuning.plenty * census.columns * (census.n_classes() - 1);
-  Vector sums = total({Request::class_sums, reader, folds.count, {}, {}}, whole);
+  const Request request{Request::class_sums, reader, folds.count, {}, {}};
+  const bool is_enough =
+      sample.size() >= kTuning.plenty * census.columns * (census.n_classes() - 1);
+  Vector sums;
+  if (reach == Reach::sample || is_enough) {
+    add_sums(request, batch, sums, how);
+  } else {
+    sums = rows.total(request);
+  }
   if (!pending()) return sums;
   const Index d = features(), sets = size_of(sums) / (d + 1);
   const std::vector<float> singles(sums.begin(), sums.end());
@@ -64,12 +71,23 @@ Vector Training::class_sums() {
   return sums;
 }
 
-Vector Training::gradients(Weights& models, const Losses& losses) {
-  Vector sums = total({Request::gradients, reader, 0, for_blocks(models), losses}, true);
-  for (double& sum : sums) sum /= census.rows;
-  std::copy(sums.begin() + models.count, sums.end(), models.values.begin());
+Vector Training::gradients(Weights& models, const Losses& losses, LongRows long_rows,
+                           Reach wanted) {
+  const bool in_sample = reach == Reach::sample || wanted == Reach::sample;
+  if (how.poll) how.poll();
+  if (pending()) models = pending()->before(models);
+  Vector sums;
+  if (in_sample) {
+    sums = sum_gradients(batch, losses, long_rows, models, how);
+  } else {
+    sums = rows.total({Request::gradients, reader, 0, models, losses, long_rows});
+    std::copy(sums.begin() + models.count, sums.end(), models.values.begin());
+    sums.resize(models.count);
+  }
+  const double share = 1.0 / (in_sample ? sample.size() : census.rows);
+  for (double& sum : sums) sum *= share;
+  for (float& slope : models.values) slope *= static_cast<float>(share);
   if (pending()) models = pending()->after(models, 1);
-  sums.resize(models.count);
   return sums;
 }
 

@@ -1,17 +1,20 @@
-// The first steps of a fit, after which its rows are whitened and in folds.
+// The prepared rows in whitened coordinates, where the candidates are trained.
 #pragma once
 
-#include "fit/data/rows.hpp"
+#include "fit/data/prepared.hpp"
 #include "math/minimiser.hpp"
 
 namespace halfspaces::fitting {
 
+Whitener whiten(const Prepared& prepared, FarValues treatment);
+
+// Which rows the candidates learn from.
+enum class Reach { sample, all_rows };
+
 // Models come and go in whitened coordinates, whatever those of the blocks are.
 class Training {
  public:
-  // `extra_columns` of sparse rows get a place even if they do not occur.
-  Training(Rows& rows, const FitOptions& options, HoldOut wanted, const Indices& extra_columns,
-           const Execution& how);
+  Training(const Prepared& prepared, Whitener whitener, Reach reach);
 
   const Whitener& whitener() const { return reader->whitener; }
   Index features() const { return whitener().features(); }
@@ -25,8 +28,8 @@ class Training {
 
   // As in Request, but whitened.
   Vector class_sums();
-  // Replaces the models by their gradients over all rows. Both those and the losses are means.
-  Vector gradients(Weights& models, const Losses& losses);
+  // Replaces the models by their gradients. Both those and the losses are means over the rows.
+  Vector gradients(Weights& models, const Losses& losses, LongRows long_rows, Reach reach);
   void descend(const Stage& stage, Weights& models);
 
   // For the progress report.
@@ -36,18 +39,19 @@ class Training {
   Rows& rows;
   const FitOptions& options;
   const Execution& how;
-  Census census;
-  Sample sample;
-  Folds folds;
+  const Census& census;
+  const Sample& sample;
+  const Folds& folds;
+  const NoiseBelief& belief;
+  const std::vector<Indices>& judging;
   std::shared_ptr<const Reader> reader;
   Batch batch;  // The sample, whitened.
   // Each candidate has a copy for each of these folds, which it ignores. If the last is -1, that
   // copy sees all rows, and is the one for the final model.
   std::vector<std::int32_t> copies;
+  const Reach reach;
 
  private:
-  Vector total(const Request& request, bool whole);
-
   double visited_ = 0;
 };
 

@@ -37,12 +37,12 @@ Eigenpairs strongest(const Dense& Z, const Eigensolver& solver, const Execution&
   return found;
 }
 
-// A column that is rarely set may be absent from these rows, and would then be lifted without
-// bound. So it gets one more entry, of the size that its scaling has given it.
+// The rows that make up a column's variance may be absent from these few, and the column would then
+// be lifted without bound. So it keeps at least half of the variance that it has in the sample.
 Dense second_moments(const Dense& Z, const Vector& variances, const Execution& how) {
   Dense sums = product(Z.transposed(), Z, how);
   for (Index j = 0; j < Z.cols; ++j) {
-    sums[j][j] += static_cast<float>(std::max(1 - variances[j], 0.0) / kTuning.least_variance);
+    sums[j][j] = std::max(sums[j][j], static_cast<float>(Z.rows * variances[j] / 2));
   }
   return sums;
 }
@@ -73,9 +73,8 @@ bool are_correlated(const Dense& Z, const Vector& variances) {
 // The direction of eigenvalue e is scaled by sqrt((1 + l) / (e + l)). The shrinkage l keeps weak
 // directions, which few rows cannot pin down, weak. It vanishes fast once rows are many, so that
 // those can use nearly collinear columns.
-void add_rotation(Whitener& whitener, const BulkRows& rows, bool in_span,
-                  const WhitenOptions& options, const Execution& how) {
-  const Dense& Z = rows.Z;
+void add_rotation(Whitener& whitener, const Dense& Z, bool in_span, const WhitenOptions& options,
+                  const Execution& how) {
   const Index d = Z.cols;
   const bool complete = in_span || d <= kTuning.full_rank;
   Eigenpairs found = in_span    ? span_of(Z, options.eigensolver, how)
@@ -87,7 +86,7 @@ void add_rotation(Whitener& whitener, const BulkRows& rows, bool in_span,
   // The directions outside an incomplete basis share what is left of the trace.
   Vector& variances = whitener.variances;
   double left = std::accumulate(variances.begin(), variances.end(), 0.0), trace = 0;
-  for (double& value : found.values) left -= value /= rows.weight;
+  for (double& value : found.values) left -= value /= Z.rows;
   left = complete ? 0 : std::max(left, 0.0);
 
   // With many columns, a few strong factors can hold most of the trace. Those are well estimated,

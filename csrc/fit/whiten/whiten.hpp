@@ -1,4 +1,4 @@
-// Estimates the Whitener: a robust scaling of each column, then a rotation if it is worth one.
+// Estimates the Whitener: a scaling of each column, then a rotation if it is worth one.
 #pragma once
 
 #include "fit/data/sample.hpp"
@@ -12,28 +12,19 @@ struct WhitenOptions {
   // Independent rows, and classes less one. Few rows a score leave weak directions weak.
   double rows, scores;
   bool may_use_span;  // No other rows will come, so only the span of these matters.
+  FarValues far_values;
   Eigensolver eigensolver;
 };
-
-// For each column of sparse rows: its nonzero entries, and the sum of the logarithms of their
-// sizes.
-Vector column_sizes(const Table& table, const Execution& how);
 
 // `sizes` is empty for dense rows, and otherwise the `column_sizes` of all `n_rows` rows.
 Whitener whiten(const Sample& sample, const Vector& sizes, Index n_rows,
                 const WhitenOptions& options, const Execution& how);
 
-// Scaled rows, each weighted by how near it lies to the bulk. The weights' squares sum to `weight`.
-struct BulkRows {
-  Dense Z;
-  double weight;
-};
-
 // Whether the rows' columns are correlated enough to repay a rotation.
 bool are_correlated(const Dense& Z, const Vector& variances);
 
 // Sets the rotation, and the variances after it, of a whitener that has only scaled the rows.
-void add_rotation(Whitener& whitener, const BulkRows& rows, bool in_span,
-                  const WhitenOptions& options, const Execution& how);
+void add_rotation(Whitener& whitener, const Dense& Z, bool in_span, const WhitenOptions& options,
+                  const Execution& how);
 
 }  // namespace halfspaces::fitting

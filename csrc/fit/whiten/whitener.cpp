@@ -90,7 +90,7 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
 
   in_parts(rows, typical, how, [&](Index first, Selection part) {
     const Index* offsets = &out.offsets[first];
-    const double *factor = by.factor.data(), *limit = by.limit.data(), largest = by.unseen_limit;
+    const double *factor = by.factor.data(), *limit = by.limit.data();
     Dense head(part.count, filled);
     Vector raw(filled);
     Index at = offsets[0] + filled;
@@ -98,7 +98,8 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
       const std::int32_t place = places[j];
       if (place >= filled) {
         const double z = value * factor[place];
-        values[at] = std::fabs(z) < largest ? static_cast<float>(z) : 0, columns[at++] = place;
+        values[at] = std::fabs(z) < by.limit_of(place) ? static_cast<float>(z) : 0,
+        columns[at++] = place;
       } else if (place >= 0) {
         raw[place] = value;
       }

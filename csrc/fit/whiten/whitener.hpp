@@ -44,6 +44,13 @@ struct Gathering {
   Index room = 0;
 };
 
+// How values that lie far from all others in their column, such as a code for "unknown", are
+// scaled.
+enum class FarValues {
+  taken_in,  // They count in the column's deviation, and may swamp its other values.
+  left_out,  // They lie beyond its limit.
+};
+
 // z = (x - centre) * factor for each column, and then the rotation. An entry whose z is beyond its
 // column's limit is taken as missing, and becomes 0.
 //
@@ -56,16 +63,19 @@ struct Whitener {
   Vector centre, factor, limit;
   Rotation rotation;
   double unseen_factor = 0;  // For a sparse column that has not yet occurred.
-  double unseen_limit = 0;   // The limit of that one, and of all columns that are not centred.
+  double unseen_limit = 0;   // The limit of that one, and of all columns beyond the end of `limit`.
   double squared_norm = 1, plain_squared_norm = 1;  // A row's mean, after and before the rotation.
 
   // Of each whitened coordinate: its variance, and what its squared weight adds to the squared
   // norm of the weights before the rotation.
   Vector variances, penalties;
-  Vector skew;  // Of each centred column: the size of its skewness; 0 if it has two values.
+  Indices far_places;  // Of the columns that hold far values.
 
   Index filled() const { return size_of(centre); }
   Index column(Index place) const { return is_sparse ? columns[place] : place; }
+  double limit_of(Index place) const {
+    return place < size_of(limit) ? limit[place] : unseen_limit;
+  }
   Index features() const { return size_of(factor) - (rotation ? filled() - rotation.width() : 0); }
 
   // Gives a place to each of these columns of sparse rows that has none.
@@ -83,5 +93,10 @@ struct Whitener {
   std::vector<std::int32_t> places;
   void index_columns();
 };
+
+// If no column varies, the copies of a candidate differ only by chance.
+inline bool is_blank(const Whitener& by) {
+  return *std::max_element(by.variances.begin(), by.variances.end()) == 0;
+}
 
 }  // namespace halfspaces::fitting

@@ -39,6 +39,11 @@ struct FitOptions {
   bool out_of_fold = false;              // Also score every row by a model that did not see it.
   std::function<void(double)> progress;  // Told the share that is done, on the calling thread.
   Eigensolver eigensolver;  // LAPACK's is faster than the built-in one on hundreds of columns.
+  // Labels alone cannot tell noise from chance, so by default the model is no surer than they are.
+  // These two say more. The first is row-major (n_classes, n_classes), or empty: the chance that
+  // class i is labelled j, with NaN for an entry that is to be estimated.
+  std::vector<double> noise_matrix;
+  bool estimate_noise = false;  // The classes barely overlap, so what looks like noise is noise.
 };
 
 // One of the linear models that were trained and blended.
@@ -56,22 +61,32 @@ struct Noise {
   std::vector<float> matrix;  // Row-major; entry [i, j] is the chance that class i is labelled j.
 };
 
+// A value that lies far from the others in its column, and that costs accuracy if it only stands
+// for "unknown".
+struct CostlyCode {
+  Index column;
+  double value;
+};
+
 // The score of a class that had no weight in training.
 constexpr double kAbsentScore = -1e4;
 
 struct Model {
   Index n_classes = 0, n_features = 0;
-  // The scores are log-odds of the true class. Two classes share one, that of class 1.
+  // The scores are log-odds. Two classes share one, that of class 1.
   std::vector<double> coef;       // Row-major (n_scores(), n_features).
   std::vector<double> intercept;  // (n_scores())
   Noise noise;
   double noise_weight = 0;  // From 0 to 1: how far the fit relied on labels being wrong.
   std::vector<Candidate> candidates;
-  bool held_out = false;     // Whether candidates were judged on rows that they did not see.
+  bool held_out = false;     // Whether candidates were judged on rows and groups they did not see.
   bool is_constant = false;  // Whether it gives all sampled training rows the same class.
   Index n_rows = 0;          // Of positive weight.
   // On request, row-major (rows, n_scores()). A row of weight 0 gets the model's own scores.
   std::vector<float> out_of_fold;
+  bool is_counted =
+      false;  // Whether the rows were read as a table of counts, which holds none out.
+  std::vector<CostlyCode> costly_codes;  // The costliest first.
 
   Index n_scores() const { return n_classes == 2 ? 1 : n_classes; }
   std::vector<double> noise_matrix() const;  // Row-major (n_classes, n_classes).

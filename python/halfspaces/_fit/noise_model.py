@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from halfspaces import _core
 from halfspaces._typing import Array
 
 
@@ -26,3 +27,10 @@ class NoiseModel:
         matrix = np.full((self.n_classes, self.n_classes), self.rate / self.n_classes)
         np.fill_diagonal(matrix, 1 - self.rate + self.rate / self.n_classes)
         return matrix
+
+    def with_stated(self, stated: Array | None) -> "NoiseModel":
+        """With the entries of `stated` that are not NaN, and its own shares of what those leave."""
+        if stated is None:
+            return self
+        matrix = _core.with_stated_entries(self.dense(), stated, self.n_classes)
+        return NoiseModel(self.n_classes, 0.0, matrix.reshape(stated.shape).astype(np.float32))

@@ -24,6 +24,8 @@ class Fit:
     # For an audit: (rows, scores), each row's log-odds from a model that did not see it.
     scores: Array | None
     noise_weight: float  # From 0 to 1: how far the fit relied on labels being wrong.
+    is_counted: bool  # Whether the rows were read as a table of counts.
+    costly_codes: list[tuple[int, float]]  # Columns with a far value that costs accuracy, and it.
 
     @staticmethod
     def of(model: dict[str, Any], n_classes: int) -> "Fit":
@@ -43,6 +45,8 @@ class Fit:
             is_constant=model["is_constant"],
             scores=scores.reshape(-1, n_scores) if len(scores) else None,
             noise_weight=model["noise_weight"],
+            is_counted=model["is_counted"],
+            costly_codes=model["costly_codes"],
         )
 
 

@@ -1,10 +1,13 @@
 """The caller's choices."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from halfspaces._input.checks import check_flag, check_real, thread_count
+from halfspaces._input.noise import read_noise_matrix
+from halfspaces._typing import Array
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,16 @@ class Settings:
     threads: int = 1
     verbose: bool = False
     audit: bool = False  # Hold out every row in turn, and return its scores.
+    estimate_noise: bool = False  # Take what looks like noise for noise.
+    noise_matrix: Array | None = None  # (classes, classes), with NaN for what is not known.
+
+    def with_noise(self, noise_matrix: object, classes: Array) -> Self:
+        """With what the argument `noise_matrix` says."""
+        if noise_matrix is None:
+            return self
+        if isinstance(noise_matrix, str) and noise_matrix == "estimate":
+            return replace(self, estimate_noise=True)
+        return replace(self, noise_matrix=read_noise_matrix(noise_matrix, classes))
 
 
 def read_settings(

@@ -48,6 +48,7 @@ def find_label_errors(
     verbose: bool = False,
     votes: Any = None,
     class_shares: Mapping[Any, float] | None = None,
+    noise_matrix: ArrayLike | str | None = None,
 ) -> LabelReport:
     """Estimate each row's true class, from a fit that did not see the row and from its label.
 
@@ -69,7 +70,7 @@ def find_label_errors(
         Out-of-fold probabilities from any model, with a column for each class of y: named by class,
         or else in sorted order. With two classes, the second one's column is enough. They replace
         the linear fit. X is then optional, but helps to tell errors from overlap between classes.
-    votes, class_shares
+    votes, class_shares, noise_matrix
         As for `HalfspaceClassifier`. With votes, `suggested_labels` is their consensus, and y is
         the label now in use; None stands for the consensus before any checks.
     """
@@ -82,6 +83,8 @@ def find_label_errors(
     n_rows = len(np.atleast_1d(as_entries(given))) if matrix is None else matrix.shape[0]
     targets = read_targets(y, n_rows, index, votes)
     classes, codes = targets.classes, targets.codes
+    targets.check_noise_matrix(noise_matrix)
+    settings = settings.with_noise(noise_matrix, classes)
     check_memory(n_rows, len(classes))
     checked = read_verified(verified, index, n_rows, classes)
     shares = read_shares(class_shares, classes)
@@ -96,12 +99,12 @@ def find_label_errors(
         codes = targets.labels_in_use(agreed)
         evidence = evidence_of_classes(agreed, codes, relative_weights(weights, n_rows))
     elif table is not None:
-        evidence = evidence_of_probabilities(table, codes, weights)
+        evidence = evidence_of_probabilities(table, codes, weights, settings)
     else:
         evidence = evidence_of_fit(data, settings, rng)
     del table
     directions = None if matrix is None else Directions(matrix, evidence.weights, rng)
-    can_tell = agreed is not None or predicts_labels(evidence)
+    can_tell = agreed is not None or evidence.belief == "stated" or predicts_labels(evidence)
     counted = checked.among(evidence.weights > 0)
 
     interval = None

@@ -74,6 +74,8 @@ def weigh_checks(
     for part in blocks(n_rows, n_classes):
         table[part] = share * tilted(table[part], part, 1 / bias)
         table[part] += (1 - share) * evidence.posterior(part)
+        if evidence.belief == "stated":
+            table[part] = normalised((table[part] + 1e-30) * (evidence.noise.T[codes[part]] > 0))
     predicted = 1 - evidence.own(table)
     weights = shares[:, :, None] / np.maximum(chances, 1e-300)
     believed = np.einsum("gsi,gik,sik->ik", weights, guides, reviewers)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +12,8 @@ from halfspaces._truth import tuning
 from halfspaces._typing import Array
 
 Rows = Array | slice
+# What the caller has said of the noise: nothing, that it may be estimated, or its matrix.
+Belief = Literal["cautious", "estimated", "stated"]
 
 BLOCK_VALUES = 1 << 20  # A pass over the rows holds about this many values at a time.
 # In nats. No probability or power of one underflows, and no wild row sets the scores' spread.
@@ -29,6 +31,7 @@ class Evidence:
     noise: Array  # (K, K): T[i, j] is the chance that class i is labelled j.
     logs: Array  # (n, K), float32: log-odds of the true class against the likeliest one.
     standardise: Callable[[Array], Array]
+    belief: Belief = "cautious"
 
     @classmethod
     def of(cls, codes: Array, weights: Array, scores: Array, noise: Array) -> Self:
@@ -74,6 +77,8 @@ class Evidence:
         Such errors flatten the scores, which the power `sharpening` undoes.
         """
         codes = self.codes[rows]
+        if self.belief == "stated":
+            return normalised(self.probabilities(rows) * self.noise.T[codes])
         common = self.shares / (self.shares @ self.shares)
         # Errors into a rare label would swamp it, so the likelihood would have seen them.
         least = hidden * common * np.minimum(common / tuning.RARE_LABEL, 1) ** 2

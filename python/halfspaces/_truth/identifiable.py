@@ -38,8 +38,12 @@ def from_labels_alone(
     Otherwise a label that the model contradicts may as well be an error as be overlap, unless
     the noise matrix already explains most such labels.
     """
+    if evidence.belief == "stated":
+        return evidence.posterior
     if not predicts_labels(evidence):
         return replace(evidence, noise=np.eye(len(evidence.noise))).posterior
+    if evidence.belief == "estimated":
+        return evidence.posterior
     rows_per_column = 0.0
     if directions is not None:
         counts = np.bincount(evidence.codes[evidence.weights > 0])

@@ -62,7 +62,9 @@ def learn(
     else:
         noise = noise_between(truth, data)
         fit = replace(_fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
-    return fit if shares is None else with_shares(fit, data, shares, class_factors(shares))
+    if shares is not None:
+        fit = with_shares(fit, data, shares, class_factors(shares))
+    return replace(fit, noise=fit.noise.with_stated(settings.noise_matrix))
 
 
 def _with_checks(
@@ -105,9 +107,11 @@ def _fit_corrected(
     totals = class_totals(codes, data.n_classes, data.weights)
     if len(verified.rows) and np.count_nonzero(totals) < 2:
         raise ValueError("verified gives every row the same class; a fit needs two or more")
-    fit = fit_arrays(replace(data, codes=codes), settings, rng, class_factors(totals))
+    corrected = replace(data, codes=codes)
     if not _covers_all(verified, data):
-        return fit
+        return fit_arrays(corrected, settings, rng, class_factors(totals))
+    no_noise = replace(settings, estimate_noise=False, noise_matrix=np.eye(data.n_classes))
+    fit = fit_arrays(corrected, no_noise, rng, class_factors(totals))
     return replace(fit, noise=noise_between(codes[:, None] == np.arange(data.n_classes), data))
 
 
@@ -139,4 +143,4 @@ def _fit_to_classes(
     # The fit reads large weights as counts, so they keep their size, short of overflow.
     scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
     targets = replace(data, codes=codes, weights=mass * scale, soft=soft)
-    return fit_arrays(targets, settings, rng)
+    return fit_arrays(targets, replace(settings, noise_matrix=None), rng)

@@ -16,6 +16,7 @@ from halfspaces._input.memory import usable_memory
 from halfspaces._truth.directions import dense
 from halfspaces._truth.evidence import (
     BLOCK_VALUES,
+    Belief,
     Evidence,
     blocks,
     counted_noise,
@@ -59,24 +60,29 @@ def evidence_of_fit(
     deals = _DEALS if repeat and len(seen) < REPEATED_ROWS else 1
     logits = np.mean([held_out_scores() for _ in range(deals)], axis=0)
     logits = np.hstack([-logits, logits]) / 2 if logits.shape[1] == 1 else logits
-    return _evidence(logits, data.codes, weights, seen, _is_continuous(data.X, seen))
+    return _evidence(logits, data.codes, weights, seen, settings, _is_continuous(data.X, seen))
 
 
-def evidence_of_probabilities(table: Array, codes: Array, given_weights: Array | None) -> Evidence:
+def evidence_of_probabilities(
+    table: Array, codes: Array, given_weights: Array | None, settings: Settings
+) -> Evidence:
     weights = relative_weights(given_weights, len(codes))
     logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32))
-    return _evidence(logits, codes, weights, weights > 0, continuous=False)
+    return _evidence(logits, codes, weights, weights > 0, settings, continuous=False)
 
 
 def _evidence(
-    logits: Array, codes: Array, weights: Array, seen: Array, continuous: bool
+    logits: Array, codes: Array, weights: Array, seen: Array, settings: Settings, continuous: bool
 ) -> Evidence:
     """`logits` are out of fold where `seen`. They are overwritten."""
-    logits[:], noise = calibrate(logits, codes, weights * seen)
+    logits[:], noise = calibrate(logits, codes, weights * seen, settings)
+    if settings.noise_matrix is not None:
+        return replace(Evidence.of(codes, weights, logits, noise), belief="stated")
     # The levels of a discrete column open gaps too, and those show nothing about the labels.
     if (continuous or np.trace(noise) < len(noise)) and _set_apart(logits, weights * seen):
         noise = counted_noise(softmax(logits, axis=1), codes, weights)
-    return Evidence.of(codes, weights, logits, noise)
+    belief: Belief = "estimated" if settings.estimate_noise else "cautious"
+    return replace(Evidence.of(codes, weights, logits, noise), belief=belief)
 
 
 def _is_continuous(X: Matrix, seen: Array) -> bool:

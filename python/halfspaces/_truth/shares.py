@@ -33,7 +33,8 @@ def evidence_with_shares(evidence: Evidence, shares: Array) -> Evidence:
     codes, weights = evidence.codes, evidence.weights
     truth = shifted(evidence.for_all(evidence.posterior), weights, shares)
     scores = evidence.logs + _shifts(evidence.for_all(evidence.probabilities), weights, shares)
-    return Evidence.of(codes, weights, scores, counted_noise(truth, codes, weights))
+    noise = evidence.noise if evidence.belief == "stated" else counted_noise(truth, codes, weights)
+    return replace(Evidence.of(codes, weights, scores, noise), belief=evidence.belief)
 
 
 def _shifts(chances: Array, weights: Array, shares: Array) -> Array:

@@ -23,6 +23,17 @@ class Targets:
     votes: Votes | None
     soft: Array | None  # (n, K)
 
+    def check_noise_matrix(self, noise_matrix: object) -> None:
+        """A matrix describes one label a row."""
+        if noise_matrix is None or isinstance(noise_matrix, str):
+            return
+        for name, given in (("votes", self.votes), ("soft_labels", self.soft)):
+            if given is not None:
+                raise ValueError(
+                    f"noise_matrix is an array, which describes how y goes wrong, and {name} "
+                    f"takes the place of y; leave out noise_matrix or {name}"
+                )
+
     def labels_in_use(self, truth: Array) -> Array:
         return self.codes if self.has_y else truth.argmax(axis=1).astype(self.codes.dtype)
 

@@ -74,7 +74,7 @@ def consensus(
     if pred_probs is None:
         evidence = evidence_of_fit(data, settings, rng, repeat=repeat)
     else:
-        evidence = evidence_of_probabilities(pred_probs, data.codes, data.weights)
+        evidence = evidence_of_probabilities(pred_probs, data.codes, data.weights, settings)
     if not predicts_labels(evidence):
         finding = (
             "The features do not predict the votes, which may be matched to the wrong rows. Behind "

@@ -60,8 +60,10 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
             partitions = Partitions.of(X)
             labels = Labels.read(partitions, y, sample_weight, groups)
             self.classes_ = labels.classes
+            settings = settings.with_noise(self.noise_matrix, labels.classes)
             factors = self._factors(labels.totals.sum(axis=0))
-            self._take(*fit_partitions(partitions, labels, settings, rng, factors))
+            fit, dtype = fit_partitions(partitions, labels, settings, rng, factors)
+            self._take(fit, dtype, has_groups=groups is not None)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

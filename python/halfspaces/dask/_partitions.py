@@ -13,6 +13,7 @@ import pandas as pd
 from dask.base import compute, is_dask_collection
 from dask.delayed import Delayed, delayed
 
+from halfspaces._input.columns import as_array
 from halfspaces._input.targets import check_one_per_row
 from halfspaces._typing import Array
 from halfspaces.dask._order import check_same_order, is_frame, parts_as_written
@@ -49,7 +50,7 @@ class Partitions:
         """`values`, one for each row, cut where these parts are. No row of these parts moves."""
         lazy = is_dask_collection(values)
         if lazy or not isinstance(values, Sequence):
-            values = values if lazy or hasattr(values, "ndim") else np.asarray(values)
+            values = values if lazy or hasattr(values, "ndim") else as_array(values)
             if getattr(values, "ndim", 0) not in (1, 2):
                 raise ValueError(f"{name} must be an array or a Series, with one value per row")
         check_same_order(name, self.collection, values)

@@ -189,7 +189,14 @@ static inline hs_sampler_options hs_sampler_defaults(int64_t n_features, uint64_
   F(classifier_probabilities, (const hs_classifier* model, const hs_rows* rows, double* out),      \
     (model, rows, out))                                                                            \
   F(classifier_predict, (const hs_classifier* model, const hs_rows* rows, int32_t* out),           \
-    (model, rows, out))
+    (model, rows, out))                                                                            \
+  /* As hs_classifier_fit, with what is known of the noise. noise_matrix is (n_classes, */         \
+  /* n_classes): the chance that class i is labelled j, or NaN to have that entry estimated. */    \
+  /* All NaN is Python's "estimate", and null is the cautious default. */                          \
+  F(classifier_fit_with_noise,                                                                     \
+    (const hs_rows* rows, const hs_targets* targets, const double* noise_matrix,                   \
+     const hs_fit_options* options, hs_classifier** out),                                          \
+    (rows, targets, noise_matrix, options, out))
 
 #define HS_TYPED_FUNCTIONS(F, suffix, T)                                                           \
   /* T is the learner's dtype. x is (n_rows, n_features); row_weights may be null. */              \

@@ -1,0 +1,78 @@
+#include "fit/far_values.hpp"
+
+#include <cmath>
+#include <map>
+
+#include "fit/blend/pool.hpp"
+#include "fit/search.hpp"
+
+namespace halfspaces::fitting {
+namespace {
+
+// In nats on the judging rows: a smaller difference between two fits may be chance.
+constexpr double kClearGain = 4;
+// Codes are reported if taking them as missing would also gain this many nats a row.
+constexpr double kCostlyNats = 0.005;
+// Of the columns that hold one, those are named whose weight is this share of the largest.
+constexpr double kNamedShare = 0.25;
+
+// A quick logistic regression on the sample.
+struct Trial {
+  Trial(const Prepared& prepared, Whitener whitener, FarEntries judged)
+      : training(prepared, std::move(whitener), Reach::sample), pool(training, judged) {
+    pool.add(class_means(training));
+    blend = calibrated_blend(pool.judge(), training.belief, {}, nullptr);
+    blend = add_ridge_regressions(training, pool, blend, true);
+  }
+  double loss() const { return pool.judge().loss(blend); }
+
+  Training training;
+  Pool pool;
+  Blend blend;
+};
+
+// The commonest far value of each column that the cured model relies on.
+std::vector<CostlyCode> codes_that_matter(const Trial& cured) {
+  const Whitener& by = cured.training.whitener();
+  const Weights weights = by.rotation.before(cured.pool.final_model(cured.blend));
+  std::map<Index, std::map<double, Index>> counts;
+  for (const FarEntry& entry : cured.pool.far_entries()) ++counts[entry.place][entry.value];
+  std::multimap<double, CostlyCode, std::greater<>> by_weight;
+  for (const auto& [place, values] : counts) {
+    const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
+    double squares = 0;
+    for (Index h = 0; h < weights.heads; ++h) squares += std::pow(weights.at(place, 0, h), 2);
+    const double value = std::max_element(values.begin(), values.end(), rarer)->first;
+    by_weight.emplace(std::sqrt(squares), CostlyCode{by.column(place), value});
+  }
+  std::vector<CostlyCode> codes;
+  for (const auto& [weight, code] : by_weight) {
+    if (weight >= kNamedShare * by_weight.begin()->first) codes.push_back(code);
+  }
+  return codes;
+}
+
+}  // namespace
+
+Scaling choose_scaling(const Prepared& prepared) {
+  Scaling out{whiten(prepared, FarValues::taken_in), {}};
+  if (out.whitener.far_places.empty()) return out;
+  const double plain_loss = Trial(prepared, out.whitener, FarEntries::as_they_are).loss();
+
+  // What the caller would get by replacing the far values, and what that model does without.
+  Trial cured(prepared, whiten(prepared, FarValues::left_out), FarEntries::missing);
+  Pool uncured(cured.training, FarEntries::as_they_are);
+  uncured.add({{"logistic"}, {NAN}, cured.pool.blended(cured.blend)});
+  Blend same = uncured.judge().only(0);
+  same.noise = cured.blend.noise;
+  const double uncured_loss = uncured.judge().loss(same);
+
+  if (uncured_loss < plain_loss - kClearGain) out.whitener = cured.training.whitener();
+  const double cost = std::min(plain_loss, uncured_loss) - cured.loss();
+  if (cost > kClearGain + kCostlyNats * uncured.judge().worth) {
+    out.costly_codes = codes_that_matter(cured);
+  }
+  return out;
+}
+
+}  // namespace halfspaces::fitting

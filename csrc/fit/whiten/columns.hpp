@@ -1,0 +1,42 @@
+// The centre and scale of each column, and the values that lie far from all of its others.
+#pragma once
+
+#include "fit/data/sample.hpp"
+#include "fit/whiten/whitener.hpp"
+
+namespace halfspaces::fitting {
+
+// The columns that are read as dense ones: all of X, or `which` of them.
+struct DenseColumns {
+  const Features& X;
+  Indices which;
+
+  Index size() const { return which.empty() ? X.cols() : size_of(which); }
+  Index column(Index place) const { return which.empty() ? place : which[place]; }
+
+  // As Features::each_row.
+  template <class Visit>
+  void each_row(Selection chosen, Visit visit) const {
+    if (which.empty()) return X.each_row(chosen, visit);
+    const Index step = rows_holding(1 << 18, size());
+    for (Index first = 0; first < chosen.count; first += step) {
+      const Selection part{chosen.rows + first, std::min(step, chosen.count - first)};
+      const Vector values = X.columns(part, which);
+      for (Index i = 0; i < part.count; ++i) visit(first + i, &values[i * size()]);
+    }
+  }
+};
+
+// A whitener that only standardises these columns of the sample.
+Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool centred,
+                             FarValues treatment, const Execution& how);
+
+// For each column of sparse rows: its nonzero entries, and the sum of the logarithms of their
+// sizes.
+Vector column_sizes(const Table& table, const Execution& how);
+
+// Gives these columns the next places in the whitener. `sizes` are those of all `n_rows` rows.
+void scale_sparse_columns(const Indices& columns, const Sample& sample, const Vector& sizes,
+                          Index n_rows, FarValues treatment, Whitener& out);
+
+}  // namespace halfspaces::fitting

@@ -1,0 +1,62 @@
+"""Warns of what a fit could not do as it should."""
+
+import warnings
+from collections.abc import Sequence
+
+from sklearn.exceptions import ConvergenceWarning
+
+from halfspaces._fit.result import Fit
+
+_MOST_NAMED_COLUMNS = 5
+
+
+def warn_of_a_constant(fit: Fit) -> None:
+    if fit.is_constant:
+        warnings.warn(
+            "The fit is a constant classifier: it predicts one class for all training rows. "
+            "If a class is rare, set class_weight='balanced' or threshold predict_proba. "
+            "Otherwise the features may carry no linear signal, or too many labels are wrong.",
+            ConvergenceWarning,
+            stacklevel=4,
+        )
+
+
+def warn_of_no_hold_out(fit: Fit, *, has_groups: bool) -> None:
+    if fit.search.held_out or fit.is_counted:
+        return
+    if has_groups:
+        cause = (
+            "No group could be held out, since fewer than two classes occur in more than one "
+            "group. The groups were ignored; pass smaller ones if there are any"
+        )
+    else:
+        cause = (
+            "No rows could be held out, since fewer than two classes have more than one distinct "
+            "row. The model was judged on the rows that it was trained on"
+        )
+    warnings.warn(f"{cause}. Its probabilities may be too sure.", UserWarning, stacklevel=4)
+
+
+def warn_of_codes(fit: Fit, names: Sequence[str] | None) -> None:
+    """`names` are those of the columns, if they have any."""
+    if not fit.costly_codes:
+        return
+    found = [
+        f"column {column if names is None else repr(names[column])} holds {_shortest(value)}"
+        for column, value in fit.costly_codes
+    ]
+    others = len(found) - _MOST_NAMED_COLUMNS
+    listing = ", ".join(found[:_MOST_NAMED_COLUMNS]) + f", and so do {others} more" * (others > 0)
+    code = fit.costly_codes[0][1]
+    warnings.warn(
+        f"In X, {listing}. That is far from the other values there, and costs accuracy, because a "
+        "linear model multiplies it like any number. If it stands for 'unknown', put "
+        f"SimpleImputer(missing_values={_shortest(code)}, strategy='median', add_indicator=True) "
+        "in front of the classifier.",
+        UserWarning,
+        stacklevel=4,
+    )
+
+
+def _shortest(value: float) -> str:
+    return repr(value).removesuffix(".0")

@@ -1,0 +1,160 @@
+"""The fit is never clearly worse than a logistic regression, and never surer than its labels."""
+
+import numpy as np
+import pytest
+from numpy.random import default_rng
+from scipy.special import expit
+from sklearn.feature_extraction.text import TfidfTransformer
+
+import halfspaces as hs
+from peer import log_loss, logistic, ours
+
+pytestmark = pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
+
+
+@pytest.mark.parametrize("is_verified", [False, True])
+def test_two_rates_are_not_taken_for_flips(is_verified):
+    r = default_rng(0)
+    X = r.normal(size=(20000, 5))
+    y = r.random(20000) < np.where(X[:, 0] > 0, 0.8, 0.2)
+    model = ours().fit(X, y, verified=y if is_verified else None)
+    assert log_loss(model, X, y) < log_loss(logistic().fit(X, y), X, y) + 0.002
+
+
+def test_a_label_that_is_rare_everywhere_keeps_its_rate():
+    r = default_rng(0)
+    X = r.normal(size=(20000, 5))
+    y = (X[:, 0] > 1) & (r.random(20000) < 0.3)
+    model = ours().fit(X, y)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.002)
+    assert model.noise_matrix_[1, 0] < 0.02
+
+
+def test_many_classes_on_long_tails():
+    r = default_rng(0)
+    Z = r.normal(size=(8000, 30))
+    y = (Z @ r.normal(0, 0.1, (30, 30)) + r.gumbel(size=(8000, 30))).argmax(1)
+    X = np.exp(1.3 * Z)
+    own, peer = (
+        log_loss(m.fit(X[:5000], y[:5000]), X[5000:], y[5000:]) for m in (ours(), logistic())
+    )
+    assert own < min(peer, np.log(30))
+
+
+@pytest.mark.parametrize("n", [3600, 3700, 6000, 10_000])
+def test_sharp_classes_at_every_size(n):
+    r = default_rng(0)
+    X = r.normal(size=(15000, 100))
+    y = (X @ r.normal(size=(100, 10))).argmax(1)
+    own, peer = (m.fit(X[:n], y[:n]).score(X[-5000:], y[-5000:]) for m in (ours(), logistic()))
+    assert own > peer - 0.005
+
+
+def test_sharp_classes_beyond_the_sample():
+    r = default_rng(0)
+    X = r.standard_normal((65_000, 300), np.float32)
+    y = (X @ r.normal(size=(300, 5))).argmax(1)
+    own, peer = (m.fit(X[5000:], y[5000:]).score(X[:5000], y[:5000]) for m in (ours(), logistic()))
+    assert own > peer - 0.005
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_deciles_of_one_column(seed):
+    X = default_rng(seed).normal(size=(8000, 1))
+    y = np.digitize(X[:, 0], np.quantile(X, np.arange(1, 10) / 10))
+    model = ours(seed).fit(X[:5000], y[:5000])
+    accuracy = model.score(X[5000:], y[5000:])
+    assert accuracy > logistic().fit(X[:5000], y[:5000]).score(X[5000:], y[5000:])
+    assert accuracy > 1 - model.search_.error.min() - 0.01
+    assert model.predict_proba(X[5000:]).max(axis=1).mean() < accuracy + 0.01
+
+
+def test_a_rare_level_gets_its_own_rate():
+    r = default_rng(0)
+    rare = r.random(5000) < 0.01
+    X = np.c_[rare, ~rare] * 1.0
+    y = r.random(5000) < np.where(rare, 0.3, 0.1)
+    chances = ours().fit(X, y).predict_proba(np.eye(2))[:, 1]
+    assert chances[0] == pytest.approx(y[rare].mean(), abs=0.03)
+    assert chances[1] == pytest.approx(y[~rare].mean(), abs=0.002)
+
+
+def test_a_few_one_hot_columns_whose_rows_coincide():
+    r = default_rng(0)
+    odds = np.arange(1, 9) ** -2.5
+    X = np.hstack([np.eye(8)[r.choice(8, 4000, p=odds / odds.sum())] for _ in range(4)])
+    score = X @ r.normal(size=32) + 0.01 * r.normal(size=4000)
+    y = np.digitize(score, np.quantile(score, [0.1, 0.3, 0.9]))
+    models = (m.fit(X[:2000], y[:2000]) for m in (ours(), logistic()))
+    own, peer = (log_loss(m, X[2000:], y[2000:]) for m in models)
+    assert own < peer + 0.02
+
+
+def test_the_main_coefficient_hardly_depends_on_the_seed():
+    r = default_rng(0)
+    X = r.normal(size=(30_000, 8))
+    y = r.random(30_000) < expit(0.8 * X[:, 0] + 0.3 * np.tanh(2 * X[:, 1]) - 0.5)
+    found = [ours(seed).fit(X, y).coef_[0, 0] for seed in range(8)]
+    assert max(found) < 1.1 * min(found)
+    assert np.mean(found) == pytest.approx(0.8, abs=0.04)
+
+
+def texts(n_groups):
+    """Three topics, with one empty text in each group, and a fifth of the labels redrawn."""
+    r = default_rng(0)
+    words = np.exp(0.5 * r.normal(size=(3, 3000))) / np.arange(5, 3005)
+    truth = r.integers(3, size=4000)
+    counts = r.multinomial(40, (words / words.sum(axis=1, keepdims=True))[truth])
+    counts[:n_groups] = 0
+    X = TfidfTransformer().fit_transform(counts)
+    y = np.where(r.random(4000) < 0.2, r.integers(3, size=4000), truth)
+    return X, y, truth, np.arange(2500) % n_groups
+
+
+@pytest.mark.parametrize("n_groups", [2, 3, 20])
+def test_groups_are_held_out_however_few_and_whatever_row_they_share(n_groups):
+    X, y, truth, groups = texts(n_groups)
+    model = ours().fit(X[:2500], y[:2500], groups=groups)
+    assert model.search_.held_out
+    assert model.search_.error.min() > 0.13  # So many labels are wrong.
+    plain = ours().fit(X[:2500], y[:2500])
+    assert model.score(X[2500:], truth[2500:]) > plain.score(X[2500:], truth[2500:]) - 0.02
+    suspects = hs.find_label_errors(X[:2500], y[:2500], 0, groups=groups).suspects
+    assert np.sum((y != truth)[suspects]) > 0.5 * np.sum((y != truth)[:2500])
+
+
+@pytest.mark.parametrize("n_groups", [2, 5])
+def test_few_groups_beyond_the_sample_stay_on_one_side(n_groups):
+    r = default_rng(0)
+    rows = r.permutation(np.repeat(np.arange(1200), 48))
+    X = r.normal(size=(1200, 300)).astype(np.float32)[rows]
+    X += 0.01 * r.random(X.shape, np.float32)
+    model = ours().fit(X, r.integers(2, size=1200)[rows], groups=rows % n_groups)
+    assert model.search_.held_out
+    assert model.search_.error.min() > 0.42  # The labels are coin tosses.
+
+
+def test_groups_that_cannot_be_held_out_draw_a_warning():
+    X, y, truth, _ = texts(1)
+    with pytest.warns(UserWarning, match="No group could be held out"):
+        model = ours().fit(X[:2500], y[:2500], groups=np.zeros(2500))
+    assert not model.search_.held_out
+    assert model.score(X[2500:], truth[2500:]) > 0.85
+
+
+def test_a_class_of_one_row_draws_a_warning_only_if_nothing_else_can_judge():
+    X = default_rng(0).normal(size=(300, 2))
+    y = np.where(np.arange(300) == 0, 2, X[:, 0] > 0)
+    model = ours().fit(X, y)
+    assert model.search_.held_out
+    assert model.predict_proba(X)[:, 2].mean() < 3 / 300
+    with pytest.warns(UserWarning, match="No rows could be held out"):
+        ours().fit(X, y == 2)
+
+
+def test_a_slice_of_the_sweep():
+    table = pytest.importorskip("bench.accuracy.sweep").sweep(range(5000, 5080), most_rows=5000)
+    assert table.behind.mean() <= 0.05
+    assert table.lead.min() > -6
+    assert table.loss.max() < 0.25
+    assert table.lead.mean() > 0
