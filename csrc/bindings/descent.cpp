@@ -1,8 +1,10 @@
-// The classifier's descent apart from the rest of a fit, for the benchmarks and the tests.
+// Solvers on a block of rows: the audit's ridge, and for the benchmarks and tests the fit's
+// descent.
 #include "fit/train/descent.hpp"
 
 #include "bindings/fit_state.hpp"
 #include "core/rows.hpp"
+#include "fit/train/tied_ridge.hpp"
 
 namespace halfspaces::bindings {
 namespace {
@@ -62,6 +64,29 @@ py::tuple descend_alone(const py::handle& x, const Array<std::int32_t>& classes,
   return py::make_tuple(moved_to_array(weights), moved_to_array(bias));
 }
 
+// The arguments are those of fit_tied_ridge, and the result is the values of its Weights.
+py::array_t<float> tied_ridge(const py::handle& x, const Array<std::int32_t>& classes,
+                              Index n_classes, const Array<std::int32_t>& folds,
+                              py::handle held_out, py::handle slope_means,
+                              py::handle slope_variances, py::handle variances) {
+  std::vector<Index> offsets;
+  const Block block = block_of(x, offsets);
+  const fitting::TiedPrior prior{copied_from<double>(slope_means),
+                                 copied_from<double>(slope_variances),
+                                 copied_from<double>(variances)};
+  const Index terms = fitting::size_of(prior.slope_means);
+  if (classes.size() != block.rows || folds.size() != block.rows || n_classes < 2 ||
+      fitting::size_of(prior.slope_variances) != terms ||
+      terms * scores_per_model(n_classes) + fitting::size_of(prior.variances) != block.cols) {
+    refuse("the arguments of the ridge do not match");
+  }
+  const Labels labels{n_classes, classes.data(), nullptr, nullptr, folds.data()};
+  const std::vector<std::int32_t> ignored = copied_from<std::int32_t>(held_out);
+  fitting::Weights found = without_gil(
+      [&] { return fit_tied_ridge(block, labels, prior, ignored, {1, signal_poll()}); });
+  return moved_to_array(found.values);
+}
+
 // Of a fit to so many dense standard rows.
 Index rows_in_a_step(Index rows, Index features) {
   fitting::Whitener standard;
@@ -73,6 +98,7 @@ Index rows_in_a_step(Index rows, Index features) {
 
 void register_descent(py::module_& module) {
   module.def("descend", &descend_alone);
+  module.def("tied_ridge", &tied_ridge);
   module.def("rows_in_a_step", &rows_in_a_step);
 }
 

@@ -14,14 +14,18 @@ namespace {
 constexpr Index kLeastPasses = 2;
 constexpr double kFreeWork = 1e8;
 constexpr Index kGrowth = 4;
+constexpr Index kMostEarnedPasses = 32;
 // If the descents gained nothing, one is tried only if it can have the passes to converge.
 constexpr Index kUsualPasses = 16;
-// A held-out loss is still falling if it has lost this share, plus so many nats.
+// A held-out loss is still falling if it has lost this share in each run of so many passes, and so
+// many nats besides.
 constexpr double kFallenShare = 0.002;
+constexpr Index kPassesToFall = 6;
 constexpr double kFallenNats = 1;
 
-bool has_fallen(double before, double after) {
-  return before - after > kFallenShare * after + kFallenNats;
+bool has_fallen(double before, double after, Index passes) {
+  const double share = kFallenShare * std::max(1.0, double(passes) / kPassesToFall);
+  return before - after > share * after + kFallenNats;
 }
 
 // Among many classes the sigmoid loss can lose one, so those warm up with the logistic loss.
@@ -110,9 +114,9 @@ Blend add_ridge_regressions(Training& training, Pool& pool, Blend calibrated, bo
     Index passes = std::min(allowance, left);
     pool.add(ridge_regression(training, pool.blended(calibrated), calibrated.noise, reach, passes));
     calibrated = calibrated_blend(judge, training.belief, {}, &calibrated);
-    if (!has_fallen(before, judge.loss(calibrated))) break;
+    if (!has_fallen(before, judge.loss(calibrated), passes)) break;
     left -= passes;
-    allowance = std::max<Index>(allowance, kGrowth * passes);
+    allowance = std::max(allowance, std::min(kGrowth * passes, kMostEarnedPasses));
   }
   return calibrated;
 }
@@ -147,7 +151,7 @@ Choice search(Training& training, Pool& pool, Family earlier) {
   }
   const Index descents = judge.count();
   calibrated = add_ridge_regressions(training, pool, calibrated,
-                                     has_fallen(loss_of_means, judge.loss(calibrated)));
+                                     has_fallen(loss_of_means, judge.loss(calibrated), 1));
   const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, first ? &*first : nullptr);
   Choice choice = choose(judge, belief, calibrated, noisy, sigmoid);
   if (judge.count() > descents) {

@@ -135,7 +135,7 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
     });
     loss = fma(weight, losses, loss);
     const Floats gain = weight * rows.gain();
-    by_noise = fma(gain, rows.agreement() - 1 / float(classes), by_noise);
+    by_noise = fma(gain, rows.surplus(), by_noise);
     // Where the log-odds are cut off, the loss is flat.
     const Floats pulling = losses < -kLeastLogChance - 0.5f ? weight : Floats{};
     for (Index h = 0; h < heads; ++h) store(logits + h * n + r, pulling * rows.pull(h));

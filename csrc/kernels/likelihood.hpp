@@ -125,9 +125,12 @@ class Likelihood {
   HALFSPACES_INLINE Floats chance(Index i) const {
     return Classes == 2 ? two_[i] : load<Floats>(scratch_ + i * kFloats) * inverse_;
   }
-  // For hard labels: sum_i p[i] base[i][label], and kept / m.
-  HALFSPACES_INLINE Floats agreement() const { return agreement_; }
+  // For hard labels: kept / m.
   HALFSPACES_INLINE Floats gain() const { return gain_; }
+  // With the gain, and over 1 - noise, this is d loss / d noise, for soft targets too.
+  HALFSPACES_INLINE Floats surplus() const {
+    return agreement_ - (soft_ ? mass_ : splat<Floats>(1)) / float(classes());
+  }
 
  private:
   HALFSPACES_INLINE Index classes() const { return Classes == 2 ? 2 : classes_; }
@@ -164,6 +167,7 @@ class Likelihood {
   HALFSPACES_INLINE Floats read_soft() {
     float* own = scratch_ + classes() * kFloats;
     Floats total{};
+    mass_ = Floats{};
     agreement_ = Floats{}, gain_ = splat<Floats>(1);
     for (Index i = 0; base_ && i < classes(); ++i) store(own + i * kFloats, Floats{});
     for (Index j = 0; j < classes(); ++j) {
@@ -176,6 +180,7 @@ class Likelihood {
               load<Floats>(own + i * kFloats) + share * base_[i * classes() + j]);
       }
       agreement_ = fma(share, b, agreement_);
+      mass_ += share;
       if (Wanted) total = fma(target(j), loss(b), total);
     }
     return total;
@@ -187,7 +192,7 @@ class Likelihood {
   const float* const base_;
   const bool soft_, sigmoid_;
   const Floats kept_, floor_;
-  Floats two_[2] = {}, inverse_{}, agreement_{}, gain_{};
+  Floats two_[2] = {}, inverse_{}, agreement_{}, gain_{}, mass_{};
 };
 
 }  // namespace

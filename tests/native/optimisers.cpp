@@ -200,6 +200,23 @@ PROPERTY(the_likelihood_of_a_blend_has_the_right_derivatives, 16) {
     CHECK(agree(by_entry[at], derivative(matrix[at], plain)));
 }
 
+PROPERTY(soft_targets_give_the_right_derivative_in_the_rate, 8) {
+  Contest c(random);
+  c.labels.soft.assign(c.n * c.k, 0.2f / c.k);
+  for (Index i = 0; i < c.n; ++i) c.labels.soft[i * c.k + c.labels.classes[i]] += 0.8f;
+  const BlendLikelihood likelihood(c.scores.data(), c.count, c.labels.view(c.labels.weights), c.n);
+  const Vector slopes = random.reals(c.count, 0.1, 2), offsets(c.heads);
+  const auto loss_and_derivative = [&](float rate) {
+    Vector unused(c.count + c.heads);
+    std::pair<double, double> found;
+    likelihood.add({slopes.data(), offsets.data(), rate, nullptr},
+                   {&found.first, unused.data(), &unused[c.count], &found.second, nullptr});
+    return found;
+  };
+  const double slope = (loss_and_derivative(0.31f).first - loss_and_derivative(0.29f).first) / 0.02;
+  CHECK(std::fabs(loss_and_derivative(0.3f).second - slope) < 0.05 + 0.01 * std::fabs(slope));
+}
+
 // A judge of a contest, and what judge.hpp says that it minimises.
 struct Judged : Contest {
   explicit Judged(Random& random) : Contest(random), judge(labels, {}, how) { judge.add(scores); }

@@ -1,6 +1,7 @@
 """The audit without verified rows, its report, and flip_labels."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -136,6 +137,16 @@ def test_a_report_without_verified_rows_is_no_all_clear():
     assert report.noise_rate_interval is None
     assert "only the errors that the model can see" in repr(report)
     assert "verified=" in repr(report)
+
+
+def test_without_checks_a_report_gives_a_range_and_no_forecast():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 40))
+    y = rng.logistic(size=1000) < X[:, 0]
+    shown = repr(hs.find_label_errors(X, y, random_state=0))
+    low, high = map(float, re.search(r"Between (.*?)% and (.*?)%", shown).groups())
+    assert low < 2 and high > 25
+    assert "should be wrong" not in shown and "remain" not in shown
 
 
 def test_contradicted_labels_are_suspects_where_the_model_lacks_fit():

@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax
 from scipy.stats import binomtest
 from sklearn.preprocessing import normalize, scale
 
+from halfspaces import _core
 from halfspaces._input.verified import Verified
 from halfspaces._review.batch import Shortlist
 from halfspaces._truth import correction, directions, evidence, tuning
@@ -16,30 +17,42 @@ from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.interval import noise_rate_interval
 
 
-def test_the_dual_solution_is_the_posterior_mode(monkeypatch):
-    monkeypatch.setattr(correction, "_STEPS", 500)
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_tied_ridge_finds_the_posterior_mode(n_classes, storage):
     rng = np.random.default_rng(0)
-    features, terms = rng.normal(size=(40, 4)), rng.normal(size=(3, 40, 3))
-    truth = rng.integers(3, size=40)
+    n_scores = 1 if n_classes == 2 else n_classes
+    features = rng.normal(size=(60, 4))
+    terms = rng.normal(size=(2, 60, n_scores))
+    truth = rng.integers(n_classes, size=60)
+    folds = np.arange(60) % 3
+    means, variances, of_features = [0.8, 1.7], [0.7, 1.5], np.array([0.1, 1, 1, 30])
 
-    def loss(parameters):
-        scalars, matrix = parameters[:3], parameters[3:].reshape(4, 3)
-        logs = log_softmax(np.tensordot(scalars, terms, 1) + features @ matrix, axis=1)
-        prior = np.sum((scalars - tuning.SCALAR_MEANS) ** 2 / tuning.SCALAR_VARIANCES[:3])
-        return (prior + np.sum(matrix**2)) / 2 - logs[np.arange(40), truth].sum()
+    def scores_of(parameters):
+        return np.tensordot(parameters[:2], terms, 1) + features @ parameters[2:].reshape(4, -1)
 
-    prior = np.array(tuning.SCALAR_MEANS), np.array(tuning.SCALAR_VARIANCES[:3])
-    scalars, dual, _ = correction._solve(features @ features.T, terms, prior, truth)
-    expected = minimize(loss, np.zeros(15)).x
-    assert_allclose(np.r_[scalars, (features.T @ dual).ravel()], expected, atol=1e-4)
+    def loss(parameters, seen):
+        logs = log_softmax(np.c_[np.zeros((60, n_classes - n_scores)), scores_of(parameters)], 1)
+        prior = np.sum((parameters[:2] - means) ** 2 / variances)
+        prior += np.sum(parameters[2:] ** 2 / of_features.repeat(n_scores))
+        return prior / 2 - logs[np.arange(60), truth] @ seen
+
+    design = np.hstack([*terms, features], dtype=np.float32)
+    prior = means, variances, of_features
+    found = _core.tied_ridge(storage(design), truth, n_classes, folds, [1, -1], *prior)
+    for model, fold in enumerate([1, -1]):
+        expected = minimize(loss, np.zeros(2 + 4 * n_scores), args=folds != fold).x
+        weights = found.reshape(-1, 2, n_scores)[:-1, model]
+        assert_allclose(design @ weights, scores_of(expected), atol=0.1)
 
 
 def test_greedy_picks_match_a_full_update_of_the_covariance():
     rng = np.random.default_rng(0)
     u, z = normalize(rng.normal(size=(60, 9))), rng.normal(size=(60, 3))
     codes, doubt = rng.integers(3, size=60), rng.random(60) / 2
-    for_z, for_e, for_u = tuning.MATRIX_VARIANCES[-1]
-    C = for_u * u @ u.T + for_z * z @ z.T / 3 + for_e * (codes[:, None] == codes)
+    for_u = tuning.FEATURE_VARIANCES[1]
+    for_z, for_e = correction.prior_variances(for_u, 3)
+    C = for_u * u @ u.T + for_z * z @ z.T + for_e * (codes[:, None] == codes)
     C, expected = C + tuning.OFFSET_VARIANCE, []
     for _ in range(10):
         totals = np.diag(C) + 1 / (doubt / 2 + 0.01)

@@ -12,6 +12,8 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -299,3 +301,41 @@ def test_slips_in_a_sheet():
         fit(X, y, ["cat"] * 300)
     with pytest.raises(ValueError, match=r"1e\+30 at rows \[0\]"):
         fit(X, codes, {0: 1e30})
+
+
+def test_checks_are_believed_where_the_features_are_weak():
+    r = np.random.default_rng(0)
+    truth = r.integers(2, size=1000)
+    X = r.normal(size=(1000, 10))
+    X[:, 0] += 0.5 * truth
+    y = truth ^ (r.random(1000) < 0.25)
+    report = audit(X, y, checked(truth, range(100)))
+    assert report.noise_rate == pytest.approx(np.mean((y != truth)[:100]), abs=0.03)
+
+
+@pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
+@pytest.mark.parametrize("pick", ["next_batch", "negatives"])
+def test_checks_reach_the_probabilities_though_no_row_changes_class(pick):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(20000, 10))
+    truth = r.random(20000) < expit(X[:, 0] - 3.2)
+    y = truth & (r.random(20000) > 0.4)
+    negatives = r.choice(np.flatnonzero(~y), 300, replace=False)
+    verified = checked(truth, negatives if pick == "negatives" else audit(X, y).next_batch(500))
+    model = fit(X, y, verified)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.06, abs=0.012)
+    assert model.noise_matrix_[1, 0] == pytest.approx(0.4, abs=0.15)
+    assert audit(X, y, verified).noise_rate == pytest.approx(np.mean(y != truth), rel=0.6)
+
+
+def test_many_checks_of_many_classes_are_worth_a_logistic_regression_on_them():
+    r = np.random.default_rng(0)
+    centres = r.normal(size=(30, 40))
+    truth = r.integers(30, size=7000)
+    X = centres[truth] + 1.3 * r.normal(size=(7000, 40))
+    y = (X @ (centres + 1.3 * r.normal(size=centres.shape)).T).argmax(axis=1)
+    model = fit(X[:5000], y[:5000], checked(truth, range(2000)))
+    accuracy = model.score(X[5000:], truth[5000:])
+    alone = LogisticRegression(max_iter=1000).fit(X[:2000], truth[:2000])
+    assert accuracy > alone.score(X[5000:], truth[5000:]) - 0.01
+    assert model.predict_proba(X[5000:]).max(axis=1).mean() == pytest.approx(accuracy, abs=0.06)

@@ -24,8 +24,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import halfspaces as hs
 from halfspaces._input.memory import usable_memory
-from halfspaces._review.batch import systematic_sample
 from halfspaces._truth import evidence
+from halfspaces._truth.selection import systematic_sample
 
 
 def model():
@@ -76,13 +76,15 @@ def test_complaints_among_random_checks_do_not_inflate_the_rate(seed):
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 10])
-def test_a_reviewer_who_slips_does_not_spoil_clean_labels(seed):
+def test_a_reviewer_who_slips_costs_clean_labels_little(seed):
     X = np.random.default_rng(seed).normal(size=(5000, 5))
     y = X[:, 0] > 1.3
     verified = at(range(300), y ^ (np.arange(5000) < 15))
     plain = model().fit(X, y).score(X, y)
-    assert model().fit(X, y, verified=verified).score(X, y) > plain - 0.002
-    assert hs.find_label_errors(X, y, 0, verified=verified).noise_rate_interval[0] == 0
+    assert model().fit(X, y, verified=verified).score(X, y) > plain - 0.02
+    # Nothing can tell a slip from an error that it found, and checks are believed.
+    low, high = hs.find_label_errors(X, y, 0, verified=verified).noise_rate_interval
+    assert low < 15 / 300 < high
 
 
 def test_checks_on_the_wrong_rows_are_refused(digits):

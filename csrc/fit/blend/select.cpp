@@ -223,7 +223,7 @@ NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Bl
   if (found.loss < calibrated.loss) out.uniform = found;
   out.full = out.uniform;
 
-  if (classes <= kMatrixClasses) {
+  if (classes <= kMatrixClasses && judge.labels.soft.empty()) {
     // The matrix's prior has as many labels for each class as the rate's, and is centred on that.
     const double rate = out.uniform.noise.rate;
     Vector counts;
@@ -271,7 +271,7 @@ Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibr
     out.model = believed;
     out.model.noise = noise;
     // Among many classes a model's own errors also look like noise, so it takes more evidence.
-    const double trust = evidence_weight(noisy.gain / (classes - 1));
+    const double trust = evidence_weight((calibrated.loss - noisy.full.loss) / (classes - 1));
     out.model.scale(std::pow(judge.temperature(out.model), trust));
     out.stationary = out.model;
     out.noise_weight = noisy.weight();

@@ -34,6 +34,14 @@ std::vector<Indices> judging_positions(const Sample& sample, const Census& censu
   return folds;
 }
 
+// A table of counts gives chances as they are. So do soft targets, but like labels they may level
+// off, and a boundary that allows for that can predict their likeliest classes better.
+NoiseBelief belief_of(const FitOptions& options, const Census& census, const Folds& folds,
+                      const Sample& sample) {
+  if (!sample.labels.soft.empty()) return {};
+  return read_belief(options, census.weighting, folds.is_counted);
+}
+
 }  // namespace
 
 Prepared::Prepared(Rows& all, const FitOptions& chosen, HoldOut hold_out,
@@ -45,10 +53,7 @@ Prepared::Prepared(Rows& all, const FitOptions& chosen, HoldOut hold_out,
       census(take_census(rows, options.class_weights)),
       sample(draw_sample(rows, census, options.seed), census, options.seed, how),
       folds(deal_folds(sample, census, wanted, options.seed)),
-      // Soft targets have had their noise taken out, and a table of counts gives chances as they
-      // are.
-      belief(
-          read_belief(options, census.weighting, folds.is_counted || !sample.labels.soft.empty())),
+      belief(belief_of(options, census, folds, sample)),
       column_sizes(census.is_sparse() ? rows.total({Request::column_sizes, {}, 0, {}, {}})
                                       : Vector{}),
       judging(judging_positions(sample, census, folds.count)) {}

@@ -85,6 +85,17 @@ def advance(
 def descend(
     X: object, classes: _Array, order: _Array, start: _Array, /, **options: object
 ) -> tuple[_Array, _Array]: ...
+def tied_ridge(
+    X: object,
+    classes: _Array,
+    n_classes: int,
+    folds: _Array,
+    held_out: object,
+    slope_means: object,
+    slope_variances: object,
+    variances: object,
+    /,
+) -> _Array: ...
 def rows_in_a_step(rows: int, features: int, /) -> int: ...
 def stream_copies(online: _State, /) -> _Linear: ...
 def check_noise_matrix(matrix: _Array, n_classes: int, /) -> None: ...

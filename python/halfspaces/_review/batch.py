@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from halfspaces._truth import tuning
+from halfspaces._truth.correction import prior_variances
 from halfspaces._truth.directions import Directions, dense
 from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.selection import systematic_sample
@@ -74,8 +75,9 @@ class Shortlist:
         pick subtracts one outer product from C, which is kept as kernel - factors.T @ factors.
         """
         z, u, codes = self.scores[pool], self.directions[pool], self.codes[pool]
-        for_z, for_e, for_u = tuning.MATRIX_VARIANCES[-1]
-        kernel = for_u * dense(u @ u.T) + for_z / z.shape[1] * (z @ z.T) + tuning.OFFSET_VARIANCE
+        for_u = tuning.FEATURE_VARIANCES[1]
+        for_z, for_e = prior_variances(for_u, z.shape[1])
+        kernel = for_u * dense(u @ u.T) + for_z * (z @ z.T) + tuning.OFFSET_VARIANCE
         kernel += np.float32(for_e) * (codes[:, None] == codes)
         w = self.doubt[pool].astype(np.float32)
         noise = 1 / (w / 2 + _LEAST_CURVATURE)

@@ -22,6 +22,7 @@ from halfspaces._review.fingerprints import feature_hashes, vote_counts
 from halfspaces._review.report import LabelReport
 from halfspaces._truth.checks import weigh_checks
 from halfspaces._truth.directions import Directions
+from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.identifiable import from_labels_alone, predicts_labels
 from halfspaces._truth.scores import (
     check_memory,
@@ -151,8 +152,17 @@ def find_label_errors(
         _verified=is_verified,
         _weights=None if weights is None else evidence.weights,
         _shortlist=Shortlist.draw(evidence, directions, probabilities, ~is_verified, rng),
+        _visible_range=_visible_range(evidence, noise_rate),
         _can_tell=can_tell,
         _sources=None if targets.votes is None else source_table(targets.votes, probabilities),
         _feature_hashes=None if matrix is None else feature_hashes(matrix),
         _vote_counts=vote_counts(targets, n_rows),
     )
+
+
+def _visible_range(evidence: Evidence, noise_rate: float) -> tuple[float, float]:
+    """From the errors that the noise matrix shows, to all labels that the scores contradict."""
+    right = evidence.for_all(lambda rows: evidence.own(evidence.posterior(rows), rows))
+    shown = float(np.average(1 - right, weights=evidence.weights))
+    contradicted = float(np.average(evidence.own(evidence.logs) < 0, weights=evidence.weights))
+    return min(shown, noise_rate), max(shown, contradicted, noise_rate)

@@ -59,6 +59,7 @@ class LabelReport:
     _verified: Array | None = None
     _weights: Array | None = None
     _shortlist: Shortlist | None = None
+    _visible_range: tuple[float, float] | None = None  # Of the rate, going by the labels alone.
     _can_tell: bool = True  # Whether the features predict the labels at all.
     _sources: dict[str, Any] | None = None
     # By these a sheet recognises its rows. The first needs X, and the second stands in for y.
@@ -160,18 +161,18 @@ class LabelReport:
             )
         errors = np.count_nonzero((self.suggested_labels != self.labels)[checked])
         tally = f"{checked.sum()} rows checked, {errors} errors found"
+        if self.noise_rate_interval is None or errors == checked.sum() < n_rows:
+            low, high = self._visible_range or (self.noise_rate, self.noise_rate)
+            return (
+                f"LabelReport({found}; {tally}.\n  Between {low:.1%} and {high:.1%} of the labels "
+                "look wrong, depending on how far the classes overlap. That counts only the errors "
+                f"that the model can see.\n  To measure the true rate, {advice})"
+            )
         batch = self.next_batch(100)
         ahead = (
             f"About {np.sum(1 - self.quality[batch]):.0f} of the next {len(batch)} should be wrong"
         )
         remaining = f"about {np.sum(1 - self.quality[~checked]):.0f} remain"
-        if self.noise_rate_interval is None or errors == checked.sum() < n_rows:
-            return (
-                f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, which counts only the "
-                "errors that the model can see, and may count overlap between classes too.\n"
-                f"  {tally}; by that count {remaining}. {ahead}.\n"
-                f"  To measure the true rate, {advice})"
-            )
         low, high = self.noise_rate_interval
         return (
             f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, 95% interval {low:.3f} to "

@@ -16,6 +16,8 @@ from halfspaces._truth.identifiable import predicts_labels
 from halfspaces._typing import Array
 
 _STANDARD_ERRORS = 3
+# In nats: how much better than their own frequencies a model must predict any checks.
+_LEAST_LEAD = 3
 
 
 def chance_aligned(
@@ -55,5 +57,5 @@ def chance_aligned(
             raise ValueError(finding)
         if fitted < guessed and agreement < by_chance + margin / _STANDARD_ERRORS:
             warnings.warn(f"{finding}. They count for little.", UserWarning, stacklevel=5)
-    needed = tuning.SIGNIFICANT_NATS if is_chance else tuning.TRUST_NATS
+    needed = tuning.SIGNIFICANT_NATS if is_chance else _LEAST_LEAD
     return float(expit(fitted - guessed - needed))

@@ -1,22 +1,21 @@
 """Decides how far to believe the checks, and combines them with the labels.
 
-The checks may include complaints, a few may be slips, and all may have been matched to the wrong
-rows. Each explanation is weighed by how well it predicts every check from the others.
+Checks are taken as right. They are also taken as blindly picked and matched to the right rows,
+unless they show decisively that they were not.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import softmax
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth import tuning
 from halfspaces._truth.alignment import chance_aligned
-from halfspaces._truth.correction import learnt_classes, log_likelihood
+from halfspaces._truth.correction import learnt_classes, log_likelihood, shares_by_likelihood
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import Evidence, Rows, blocks, normalised, ranks
-from halfspaces._truth.identifiable import from_labels_alone
-from halfspaces._truth.interval import TAIL, noise_rate_interval
+from halfspaces._truth.identifiable import belief_in_matrix, from_labels_alone
+from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.selection import selection_bias, systematic_sample
 from halfspaces._typing import Array
 
@@ -38,8 +37,7 @@ def weigh_checks(
         table[rows] = certain
         return table, lambda: (float(known), 1.0)
 
-    some = rng.permutation(len(rows))[: tuning.MOST_VERIFIED_ROWS]
-    table = learnt_classes(evidence, directions, rows[some], said[some])
+    table = learnt_classes(evidence, directions, rows, said, rng)
     suspicion = evidence.for_all(lambda part: 1 - evidence.own(alone(part), part))
     # What `next_batch` goes by: the chance of a wrong label and the class's uncertainty, both
     # before and after the checks.
@@ -54,41 +52,33 @@ def weigh_checks(
         """With the odds that the label is wrong multiplied by `factor`."""
         return normalised(chances * np.where(codes[part, None] == np.arange(n_classes), 1, factor))
 
-    # Two guides to the checked rows' classes, the other checks and the labels alone, with each
-    # rate of slips.
+    # Two guides to the checked rows' classes: the other checks, and the labels alone.
     guides = np.stack([table[rows], tilted(evidence.posterior(rows), rows, bias)])
-    slips = np.array(tuning.SLIP_RATES)[:, None, None]
-    reviewers = np.where(certain, 1 - slips, slips / (n_classes - 1))
-    chances = np.einsum("gik,sik->gsi", guides, reviewers)
-    logs = log_likelihood(chances[:, :, some]) - np.log(len(reviewers))
-    logs[0] -= tuning.TRUST_NATS
-    shares = softmax(logs)
-    by_frequency = np.bincount(said)[said[some]] / (len(rows) + n_classes - 1)
+    chances = guides[:, np.arange(len(rows)), said]
+    # If a noise matrix already explains the labels, it takes more than chance to overturn it.
+    head_starts = np.array([0, tuning.SIGNIFICANT_NATS * belief_in_matrix(evidence)])
+    shares = shares_by_likelihood(chances, head_starts)
+    by_frequency = np.bincount(said)[said] / (len(rows) + n_classes - 1)
     guessed = float(log_likelihood(by_frequency))
-    aligned = chance_aligned(evidence, verified, places[0], logs.max(), guessed)
+    aligned = chance_aligned(evidence, verified, places[0], log_likelihood(chances).max(), guessed)
 
     # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
     # should many corrections with only a row or two that was right.
     n_blind = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
-    share = aligned * shares[0].sum() * -np.expm1(-n_blind / tuning.FEW_VERIFIED_ROWS)
+    share = aligned * shares[0] * -np.expm1(-n_blind / tuning.FEW_VERIFIED_ROWS)
     for part in blocks(n_rows, n_classes):
         table[part] = share * tilted(table[part], part, 1 / bias)
         table[part] += (1 - share) * evidence.posterior(part)
         if evidence.belief == "stated":
             table[part] = normalised((table[part] + 1e-30) * (evidence.noise.T[codes[part]] > 0))
     predicted = 1 - evidence.own(table)
-    weights = shares[:, :, None] / np.maximum(chances, 1e-300)
-    believed = np.einsum("gsi,gik,sik->ik", weights, guides, reviewers)
     kept = aligned if wrong.sum() >= tuning.FEW_VERIFIED_ROWS else 1  # A few can do little harm.
-    table[rows] = kept * normalised(believed + 1e-12 * certain) + (1 - kept) * guides[1]
+    table[rows] = kept * certain + (1 - kept) * guides[1]
 
     def interval() -> tuple[float, float]:
         low, high = noise_rate_interval(evidence, verified, suspicion, predicted, rng)
         if len(rows) == np.count_nonzero(evidence.weights):
             return low, high
-        # Slips can be told from errors only where the labels alone are a plausible guide.
-        slip = softmax(logs[1]) @ tuning.SLIP_RATES if shares[1].sum() > TAIL else 0
-        low = min(low, max(least_rate, known))
-        return float(np.clip(low - slip * (1 - 2 * low), 0, low)), high
+        return float(min(low, max(least_rate, known))), high
 
     return table, interval

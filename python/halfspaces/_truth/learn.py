@@ -52,11 +52,6 @@ def learn(
     if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
         # What checks teach also holds for the rows that have no vote.
         truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
-    if truth is not None and votes is None and targets.soft is None:
-        # If no unchecked row changes class, soft targets would only blur the boundary.
-        likeliest = truth.argmax(axis=1)
-        if not np.delete(likeliest != data.codes, checked.rows).any():
-            truth, checked = None, replace(checked, codes=likeliest[checked.rows])
     if truth is None:
         fit = _fit_corrected(voted, checked, settings, rng, factors)
     else:
@@ -110,8 +105,9 @@ def _fit_corrected(
     corrected = replace(data, codes=codes)
     if not _covers_all(verified, data):
         return fit_arrays(corrected, settings, rng, class_factors(totals))
-    no_noise = replace(settings, estimate_noise=False, noise_matrix=np.eye(data.n_classes))
-    fit = fit_arrays(corrected, no_noise, rng, class_factors(totals))
+    # What the caller said of the noise was about labels that are now all replaced.
+    cautious = replace(settings, estimate_noise=False, noise_matrix=None)
+    fit = fit_arrays(corrected, cautious, rng, class_factors(totals))
     return replace(fit, noise=noise_between(codes[:, None] == np.arange(data.n_classes), data))
 
 

@@ -79,4 +79,6 @@ def selection_bias(
     # A few right rows among many wrong ones cannot rule complaints out.
     is_open = n_rows - n_wrong < tuning.FEW_VERIFIED_ROWS <= n_wrong
     least = 0 if is_open else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
-    return np.exp(chances @ shifts), least if is_open or chances[:-2].sum() > 0.5 else 1.0
+    if chances[:-2].sum() < 0.5:
+        return 1.0, least if is_open else 1.0
+    return np.exp(chances @ shifts), least

@@ -35,31 +35,24 @@ LEAST_CHANCE = 1e-3
 
 # From checked rows. The letters are those of the model in correction.py.
 
-# Prior variances of A, B and D: a narrow set and a wide one. Without the matrices, errors that
-# depend on the class or the features cannot be learnt.
-MATRIX_VARIANCES = ((0.1, 0.1, 1.0), (0.5, 0.5, 6.0))
+# The prior variances of D that are tried. Few checks need the first, and many classes the last.
+FEATURE_VARIANCES = (1.0, 6.0, 32.0)
+# That of B is a tenth of D's, up to this. Without B, errors that depend on the class go unlearnt.
+MOST_LABEL_VARIANCE = 0.5
 # The prior variance of the offsets c, which let the true classes have other sizes than the labels.
 OFFSET_VARIANCE = 0.4
-# Prior means of a, b and g. They make a few checks start from the scores and the label.
-SCALAR_MEANS = (0.8, 1.7, 0.2)
-# Prior variances of a, b, g and f. Without f, a small batch of checks does harm under random flips.
-SCALAR_VARIANCES = (0.7, 1.5, 0.5, 0.3)
-# Prior log-odds that the labels alone are the better guide. Without them, a few checks that find
-# no error worsen the probabilities of a rare class.
-TRUST_NATS = 3
+# Prior means of a, b, f and g. They make a few checks start from the scores and the label.
+SCALAR_MEANS = (0.8, 1.7, 0.0, 0.2)
+# Their prior variances. Without f, a small batch of checks does harm under random flips.
+SCALAR_VARIANCES = (0.7, 1.5, 0.3, 0.5)
 # Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
 FEW_VERIFIED_ROWS = 15
-# The shares of checks that may themselves be wrong. Without the later ones, a reviewer's slips are
-# learnt as errors in the labels.
-SLIP_RATES = (0.0, 0.05, 0.15)
 # Prior odds that wrong rows were favoured for checking. Higher ones mistake honest checks for
 # complaints, and lower ones miss complaints.
 COMPLAINT_ODDS = 0.05
 # Checks are related to their rows if they agree with the labels (by Cohen's kappa), or a model
 # explains their entropy, to this share. A higher one would refuse honest checks of poor labels.
 LEAST_RELATION = 0.2
-# The model's cost is cubic in the checks. Any beyond these count only as rows of the final fit.
-MOST_VERIFIED_ROWS = 1500
 
 # The interval and the next batch
 
