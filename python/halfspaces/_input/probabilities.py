@@ -15,6 +15,13 @@ from halfspaces._typing import Array
 _ROUNDING = 0.02  # Each class may move a row's sum by this, in quadrature, as two decimals do.
 
 
+def names_of_columns(given: Any) -> tuple[Any, ...] | None:
+    """Of a frame, a mapping of columns or a list of mappings; None if it has none."""
+    if isinstance(given, list) and given and all(isinstance(row, Mapping) for row in given):
+        return tuple(dict.fromkeys(key for row in given for key in row))
+    return tuple(given) if isinstance(given, Mapping) else column_names(given)
+
+
 def read_probabilities(
     given: Any, n_rows: int, classes: Array, name: str, index: Any = None, *, strict: bool = False
 ) -> Array:
@@ -22,9 +29,9 @@ def read_probabilities(
 
     Rows and columns whose names seem to mean nothing go by position, unless `strict`.
     """
-    if isinstance(given, list) and given and all(isinstance(row, Mapping) for row in given):
-        keys = dict.fromkeys(key for row in given for key in row)
-        given = {key: [row.get(key, 0) for row in given] for key in keys}
+    names = names_of_columns(given)
+    if isinstance(given, list) and names is not None:
+        given = {key: [row.get(key, 0) for row in given] for key in names}
     if index is not None and hasattr(given, "iloc") and index.is_unique:
         is_reordered = len(given) == n_rows and index.isin(given.index).all()
         is_numbered = np.array_equal(given.index, np.arange(n_rows))  # As pandas does by default.
@@ -35,7 +42,6 @@ def read_probabilities(
             )
         given = given.loc[index] if is_reordered and not is_numbered else given
     given = given.toarray() if hasattr(given, "toarray") else given
-    names = tuple(given) if isinstance(given, Mapping) else column_names(given)
     try:
         if isinstance(given, Mapping):
             given = np.column_stack([as_array(column) for column in given.values()])

@@ -6,19 +6,25 @@ import numpy as np
 
 from halfspaces._input.checks import check_real
 from halfspaces._input.labels import matcher
+from halfspaces._input.recoded import check_keys_not_recoded
 from halfspaces._input.targets import listed
 from halfspaces._typing import Array
 
 
-def read_shares(given: Any, classes: Array) -> Array | None:
-    """One share for each class, summing to 1, from a mapping or a pandas Series."""
+def read_shares(given: Any, classes: Array, y: Any = None) -> Array | None:
+    """One share for each class, summing to 1, from a mapping or a pandas Series.
+
+    Pass y itself, as it came, wherever a wrapper could have recoded it.
+    """
     if given is None:
         return None
     if not hasattr(given, "items"):
         raise ValueError(
             f"class_shares must be a dict from each class to its share; got {type(given).__name__}"
         )
-    shares, match = np.full(len(classes), np.nan), matcher(classes)
+    check_keys_not_recoded("class_shares", y, [key for key, _ in given.items()])
+    shares = np.full(len(classes), np.nan)
+    match = matcher(classes)
     for key, value in given.items():
         if (code := match(key)) < 0:
             raise ValueError(f"class_shares names {key!r}, but the classes are {listed(classes)}")

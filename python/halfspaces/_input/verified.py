@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halfspaces._input import recoded
 from halfspaces._input.columns import as_entries
 from halfspaces._input.labels import MISSING, read_labels
 from halfspaces._input.rows import is_position, positions
@@ -16,8 +17,7 @@ VerifiedLike = ArrayLike | Mapping[Any, Any]
 
 _ADVICE = (
     "Correct them, or mark unchecked rows with NaN or None. To declare a new class, give it to one "
-    "of its rows in y as well. If y is recoded before it gets here, as VotingClassifier and "
-    "OneVsRestClassifier do, fit HalfspaceClassifier on its own: it takes any number of classes"
+    f"of its rows in y as well. {recoded.ADVICE}"
 )
 
 
@@ -37,15 +37,31 @@ def index_of(*inputs: Any) -> Any:
     return next((given.index for given in inputs if hasattr(given, "iloc")), None)
 
 
-def read_verified(given: VerifiedLike | None, index: Any, n_rows: int, classes: Array) -> Verified:
-    """`index` is the input's pandas index or None, and `classes` are those of y."""
-    if given is None or isinstance(given, Mapping) or _is_keyed_series(given, index, n_rows):
-        return _read_keyed({} if given is None else given, index, n_rows, classes)
-    entries = as_entries(given)
+def read_verified(
+    given: VerifiedLike | None, index: Any, n_rows: int, classes: Array, y: Any = None
+) -> Verified:
+    """`index` is the input's pandas index or None, and `classes` are those of y.
+
+    Pass y itself, as it came, wherever a wrapper could have recoded it.
+    """
+    source: Any = {} if given is None else given
+    if isinstance(source, Mapping) or _is_keyed_series(source, index, n_rows):
+        checks = _read_keyed(source, index, n_rows, classes)
+        entries = [value for _, value in source.items()]
+    else:
+        column = as_entries(source)
+        checks = _read_column(column, type(source), index, n_rows, classes)
+        entries = column[checks.rows].tolist()
+    is_text = recoded.has_text(entries)
+    recoded.check_not_recoded("verified", y, checks.rows, classes[checks.codes], is_text=is_text)
+    return checks
+
+
+def _read_column(entries: Array, kind: type, index: Any, n_rows: int, classes: Array) -> Verified:
     if entries.shape != (n_rows,):
         raise ValueError(
             "verified must be one entry a row, missing where nobody checked, or a mapping from row "
-            f"to label; got a {type(given).__name__} of shape {entries.shape} for {n_rows} rows"
+            f"to label; got a {kind.__name__} of shape {entries.shape} for {n_rows} rows"
         )
     codes = read_labels(entries, classes, "verified", rows=index, advice=_ADVICE)
     return Verified(np.flatnonzero(codes != MISSING), codes[codes != MISSING])

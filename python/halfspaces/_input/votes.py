@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from halfspaces._input import recoded
 from halfspaces._input.columns import as_array, as_entries, is_present, without_nulls
 from halfspaces._input.features import column_names
 from halfspaces._input.labels import (
@@ -25,7 +26,7 @@ _FORMS = (
 )
 _ADVICE = (
     "Correct them, or mark a missing vote with NaN or None. To take the classes from the votes, "
-    "pass y=None"
+    f"pass y=None. {recoded.ADVICE}"
 )
 
 
@@ -39,13 +40,14 @@ class Votes:
     kappa: float = 1  # Cohen's agreement with y, if that is given.
 
 
-def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None) -> Votes:
+def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None, y: Any = None) -> Votes:
     """`index` is the input's pandas index or None, and `classes` are those of y, if it is given."""
     fields = getattr(getattr(given, "dtype", None), "names", None)
     columns = tuple(given) if isinstance(given, Mapping) else fields or column_names(given)
     read = _long if columns and {"row", "label"} <= set(columns) else _wide
     rows, sources, labels, names = read(given, columns, index, n_rows)
-    _refuse_minus_one(distinct(labels)[0], classes)
+    values = distinct(labels)[0]
+    _refuse_minus_one(values, classes)
     classes = classes_among(labels, "votes") if classes is None else classes
     shown = rows if index is None else index.to_numpy()[rows]
     codes = read_labels(labels, classes, "votes", rows=shown, advice=_ADVICE)
@@ -54,6 +56,8 @@ def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None) -> Vo
         raise ValueError(
             f"votes must name at least two classes; got {listed(classes[codes[cast][:1]])}"
         )
+    is_text = recoded.has_text(values)
+    recoded.check_not_recoded("votes", y, rows[cast], classes[codes[cast]], is_text=is_text)
     return Votes(rows[cast], sources[cast], codes[cast], names, classes)
 
 

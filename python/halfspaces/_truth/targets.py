@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from halfspaces._input.features import column_names
 from halfspaces._input.labels import classes_among
-from halfspaces._input.probabilities import read_probabilities
+from halfspaces._input.probabilities import names_of_columns, read_probabilities
+from halfspaces._input.recoded import check_not_recoded, has_text
 from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._input.votes import Votes, read_votes
 from halfspaces._truth.evidence import normalised
@@ -47,7 +47,7 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
         classes = find_classes(labels)
         check_two_or_more(classes)
     if votes is not None:
-        ballots = read_votes(votes, index, n_rows, classes)
+        ballots = read_votes(votes, index, n_rows, classes, y)
         classes = ballots.classes
         check_memory(n_rows, len(classes), audits=4)
     elif soft_labels is not None:
@@ -57,6 +57,9 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
         soft = normalised(table.astype(np.float64))
         if np.count_nonzero(soft.any(axis=0)) < 2:
             raise ValueError("soft_labels gives every row the same class; a fit needs two or more")
+        if has_text(names_of_columns(soft_labels) or ()):
+            likeliest = classes[soft.argmax(axis=1)]
+            check_not_recoded("soft_labels", y, np.arange(n_rows), likeliest, is_text=True)
     assert classes is not None
     codes = encode(np.repeat(classes[:1], n_rows) if labels is None else labels, classes)
     if ballots is not None and labels is not None:
@@ -68,7 +71,7 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
 
 def _classes_of(soft_labels: Any) -> Array:
     """The names of its columns, or else their numbers."""
-    names = tuple(soft_labels) if isinstance(soft_labels, dict) else column_names(soft_labels)
+    names = names_of_columns(soft_labels)
     shape = np.shape(soft_labels) if names is None else (0, len(names))
     if len(shape) != 2 or shape[1] < 2:
         raise ValueError("without y, soft_labels needs a column for each of two or more classes")
