@@ -161,8 +161,8 @@ class HalfspaceClassifier(LinearClassifier):
             settings = settings.with_noise(self.noise_matrix, classes)
             weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
             data = Labelled(matrix, targets.codes, len(classes), weights, hashes)
-            checked = read_verified(verified, index, n_rows, classes)
-            shares = read_shares(self.class_shares, classes)
+            checked = read_verified(verified, index, n_rows, classes, y)
+            shares = read_shares(self.class_shares, classes, y)
             if shares is not None and not self.fit_intercept:
                 raise ValueError(
                     "class_shares moves the intercepts, so it needs fit_intercept=True"
