@@ -8,8 +8,8 @@ import numpy as np
 
 from halfspaces._input.columns import as_array
 from halfspaces._input.features import column_names
-from halfspaces._input.labels import UNKNOWN, matcher
-from halfspaces._input.targets import listed
+from halfspaces._input.labels import UNKNOWN, as_number, matcher
+from halfspaces._input.targets import find_classes, listed
 from halfspaces._typing import Array
 
 _ROUNDING = 0.02  # Each class may move a row's sum by this, in quadrature, as two decimals do.
@@ -30,25 +30,7 @@ def read_probabilities(
     Rows and columns whose names seem to mean nothing go by position, unless `strict`.
     """
     names = names_of_columns(given)
-    if isinstance(given, list) and names is not None:
-        given = {key: [row.get(key, 0) for row in given] for key in names}
-    if index is not None and hasattr(given, "iloc") and index.is_unique:
-        is_reordered = len(given) == n_rows and index.isin(given.index).all()
-        is_numbered = np.array_equal(given.index, np.arange(n_rows))  # As pandas does by default.
-        if strict and is_reordered and is_numbered and not index.equals(given.index):
-            raise ValueError(
-                f"{name} is numbered in order and the rows of X are shuffled. Align it with "
-                f"{name}.reindex(X.index), or give it that index if it is in the order of X"
-            )
-        given = given.loc[index] if is_reordered and not is_numbered else given
-    given = given.toarray() if hasattr(given, "toarray") else given
-    try:
-        if isinstance(given, Mapping):
-            given = np.column_stack([as_array(column) for column in given.values()])
-        table = as_array(given)
-        table = np.asarray(table, np.float32 if table.dtype == np.float32 else float)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must hold numbers: {error}") from None
+    table = _as_table(_aligned(given, index, n_rows, name, strict), name)
     order = _classes_named(names or (), classes, name, strict)
     if len(classes) == 2 and table.shape in ((n_rows,), (n_rows, 1)):
         table = np.column_stack([1 - table, table])
@@ -56,7 +38,8 @@ def read_probabilities(
     if table.shape != (n_rows, len(classes)):
         raise ValueError(
             f"{name} must have shape {n_rows, len(classes)}, with a column for each of y's "
-            f"classes, {listed(classes)}; got {table.shape}"
+            f"classes, {listed(classes)}; got {table.shape}. Name the columns by class, as in "
+            "dict(zip(model.classes_, probabilities.T))"
         )
     slack = min(_ROUNDING * np.sqrt(len(classes) / 2), 0.5)
     with np.errstate(invalid="ignore", over="ignore"):
@@ -70,17 +53,95 @@ def read_probabilities(
     return table if order is None else table[:, np.argsort(order)]
 
 
+def classes_of_model(given: Any, classes: Array, labels: Array, name: str, index: Any) -> Array:
+    """The sorted `classes`, and any others for which the table `given` has a column.
+
+    `labels` has a position in `classes` for each row.
+    """
+    names = names_of_columns(given)
+    if names is not None and not _is_numbered(_without_prefix(names)):
+        return _with_named(names, classes)
+    table = _as_table(_aligned(given, index, len(labels), name, strict=False), name)
+    if table.ndim != 2 or len(table) != len(labels) or table.shape[1] <= len(classes):
+        return classes
+    # Without names, whole numbers are taken for positions, if the table bears that out. Classes
+    # that are counted from 1 would otherwise get their neighbours' columns.
+    numbers = np.arange(table.shape[1])
+    if classes.dtype.kind not in "iuf" or not np.isin(classes, numbers).all():
+        return classes
+    own = classes.astype(int)[labels]
+
+    def fit(columns: Array) -> float:
+        """How much more probability the rows have in those columns than any rows would."""
+        return float(np.mean(table[np.arange(len(table)), columns] - table.mean(axis=0)[columns]))
+
+    from_one = fit(own - 1) if classes[0] > 0 else 0
+    if fit(own) > max(from_one, 0) + np.finfo(np.float32).eps:
+        return np.union1d(classes, numbers)
+    return classes
+
+
+def _with_named(names: tuple[Any, ...], classes: Array) -> Array:
+    match = matcher(classes)
+    for spellings in names, _without_prefix(names):
+        others = [name for name in spellings if match(name) == UNKNOWN]
+        if not others or not set(range(len(classes))) <= set(map(match, spellings)):
+            continue
+        if classes.dtype.kind in "OU":
+            return find_classes(np.r_[classes, [str(name) for name in others]])
+        numbers = [as_number(name) for name in others]
+        whole = [int(number) for number in numbers if number is not None and number % 1 == 0]
+        if classes.dtype.kind in "iuf" and len(whole) == len(others):
+            return find_classes(np.r_[classes, whole])
+    return classes
+
+
+def _aligned(given: Any, index: Any, n_rows: int, name: str, strict: bool) -> Any:
+    if index is not None and hasattr(given, "iloc") and index.is_unique:
+        is_reordered = len(given) == n_rows and index.isin(given.index).all()
+        is_numbered = np.array_equal(given.index, np.arange(n_rows))  # As pandas does by default.
+        if strict and is_reordered and is_numbered and not index.equals(given.index):
+            raise ValueError(
+                f"{name} is numbered in order and the rows of X are shuffled. Align it with "
+                f"{name}.reindex(X.index), or give it that index if it is in the order of X"
+            )
+        given = given.loc[index] if is_reordered and not is_numbered else given
+    return given
+
+
+def _as_table(given: Any, name: str) -> Array:
+    given = given.toarray() if hasattr(given, "toarray") else given
+    try:
+        if isinstance(given, Mapping):
+            given = np.column_stack([as_array(column) for column in given.values()])
+        elif isinstance(given, list) and (keys := names_of_columns(given)) is not None:
+            given = [[row.get(key, 0) for key in keys] for row in given]
+        table = as_array(given)
+        return np.asarray(table, np.float32 if table.dtype == np.float32 else float)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+
+
+def _without_prefix(names: tuple[Any, ...]) -> list[str]:
+    """As text, less their longest shared start that ends in a separator."""
+    texts = [str(column) for column in names]
+    starts = [text[: end.end()] for text in texts[:1] for end in re.finditer(r"^|[\W_]", text)]
+    prefix = max((s for s in starts if all(text.startswith(s) for text in texts)), default="")
+    return [text.removeprefix(prefix) for text in texts]
+
+
+def _is_numbered(names: list[str]) -> bool:
+    return names == [str(number) for number in range(len(names))]
+
+
 def _classes_named(
     names: tuple[Any, ...], classes: Array, name: str, strict: bool
 ) -> list[int] | None:
     """The class of each column, as in "cat" or "proba_cat"; None if they go by position."""
-    texts, match = [str(column) for column in names], matcher(classes)
-    # Their longest shared start that ends in a separator.
-    starts = [text[: end.end()] for text in texts[:1] for end in re.finditer(r"^|[\W_]", text)]
-    prefix = max((s for s in starts if all(text.startswith(s) for text in texts)), default="")
-    bare = [text.removeprefix(prefix) for text in texts]
+    match = matcher(classes)
+    bare = _without_prefix(names)
     whole, stripped = [*map(match, names)], [*map(match, bare)]
-    numbered = bare == [str(number) for number in range(len(bare))]
+    numbered = _is_numbered(bare)
     if numbered and len(names) == 1:
         return None
     for codes in whole, stripped:

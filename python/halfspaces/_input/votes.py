@@ -17,7 +17,7 @@ from halfspaces._input.labels import (
     read_labels,
 )
 from halfspaces._input.rows import positions
-from halfspaces._input.targets import listed
+from halfspaces._input.targets import as_labels, encode, listed
 from halfspaces._typing import Array
 
 _FORMS = (
@@ -28,6 +28,11 @@ _ADVICE = (
     "Correct them, or mark a missing vote with NaN or None. To take the classes from the votes, "
     f"pass y=None. {recoded.ADVICE}"
 )
+_ONE_CLASS_ADVICE = (
+    "If the sources are rules that only find that class, leave their votes missing where they do "
+    "not fire, and pass y with the other class on those rows, as in y = "
+    "np.where(pd.notna(votes).any(axis=1), found, other). class_shares allows for what they miss"
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,10 @@ class Votes:
     codes: Array  # Positions in `classes`.
     names: list[Any]  # All anonymous votes share the source None.
     classes: Array
-    kappa: float = 1  # Cohen's agreement with y, if that is given.
+    # Until `without_repeats` has looked, each weight is 1 and each source is its own original.
+    weights: Array
+    originals: Array  # The same number for the votes of a source and of its copies.
+    is_unrelated_to_y: bool = False  # Whether y is given, and they agree with it only by chance.
 
 
 def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None, y: Any = None) -> Votes:
@@ -52,13 +60,36 @@ def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None, y: An
     shown = rows if index is None else index.to_numpy()[rows]
     codes = read_labels(labels, classes, "votes", rows=shown, advice=_ADVICE)
     cast = codes != MISSING
-    if not cast.any() or np.ptp(codes[cast]) == 0:
-        raise ValueError(
-            f"votes must name at least two classes; got {listed(classes[codes[cast][:1]])}"
-        )
+    if not cast.any():
+        raise ValueError("votes must name at least two classes; got no vote")
     is_text = recoded.has_text(values)
     recoded.check_not_recoded("votes", y, rows[cast], classes[codes[cast]], is_text=is_text)
-    return Votes(rows[cast], sources[cast], codes[cast], names, classes)
+    entries = np.stack([rows, sources, codes])[:, cast]
+    if y is not None:
+        entries = np.hstack([entries, _default_votes(entries, y, classes, len(names))])
+        names = [*names, "y"]
+    rows, sources, codes = entries
+    if np.ptp(codes) == 0:
+        raise ValueError(
+            f"votes must name at least two classes; got {listed(classes[codes[:1]])}. "
+            f"{_ONE_CLASS_ADVICE}"
+        )
+    return Votes(rows, sources, codes, names, classes, np.ones(len(rows)), sources)
+
+
+def _default_votes(entries: Array, y: Any, classes: Array, source: int) -> Array:
+    """Rules often look for some classes only, and leave the rest to a default that y holds.
+
+    So y votes for the classes that no source names, on the rows where all sources are silent.
+    `entries` and the result have the votes' rows, sources and codes.
+    """
+    rows, _, codes = entries
+    is_unnamed = np.bincount(codes, minlength=len(classes)) == 0
+    if not is_unnamed.any():
+        return entries[:, :0]
+    labels = encode(as_labels(y, None), classes)
+    silent = np.flatnonzero(is_unnamed[labels] & (np.bincount(rows, minlength=len(labels)) == 0))
+    return np.stack([silent, np.full(len(silent), source), labels[silent]])
 
 
 # The rows, sources and labels of the entries that are not plainly null, and the sources' names.

@@ -1,16 +1,18 @@
 """Reads what a fit or an audit is to learn from: y, and votes or soft labels beside it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from halfspaces._input.labels import classes_among
-from halfspaces._input.probabilities import names_of_columns, read_probabilities
+from halfspaces._input.probabilities import classes_of_model, names_of_columns, read_probabilities
 from halfspaces._input.recoded import check_not_recoded, has_text
 from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._input.votes import Votes, read_votes
+from halfspaces._truth.consensus import tally
 from halfspaces._truth.evidence import normalised
+from halfspaces._truth.repeats import without_repeats
 from halfspaces._truth.scores import check_memory
 from halfspaces._typing import Array
 
@@ -34,6 +36,18 @@ class Targets:
                     f"takes the place of y; leave out noise_matrix or {name}"
                 )
 
+    def with_classes_of(self, pred_probs: Any, index: Any) -> Self:
+        """With any classes that another model knows, and that these rows lack."""
+        labels = self.codes
+        if self.votes is not None and not self.has_y:
+            labels = tally(self.votes, len(labels)).argmax(axis=1)
+        classes = classes_of_model(pred_probs, self.classes, labels, "pred_probs", index)
+        places = encode(self.classes, classes)
+        votes = self.votes
+        if votes is not None:
+            votes = replace(votes, codes=places[votes.codes].astype(np.intp), classes=classes)
+        return replace(self, classes=classes, codes=places[self.codes], votes=votes)
+
     def labels_in_use(self, truth: Array) -> Array:
         return self.codes if self.has_y else truth.argmax(axis=1).astype(self.codes.dtype)
 
@@ -47,7 +61,7 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
         classes = find_classes(labels)
         check_two_or_more(classes)
     if votes is not None:
-        ballots = read_votes(votes, index, n_rows, classes, y)
+        ballots = without_repeats(read_votes(votes, index, n_rows, classes, y))
         classes = ballots.classes
         check_memory(n_rows, len(classes), audits=4)
     elif soft_labels is not None:
@@ -63,10 +77,24 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
     assert classes is not None
     codes = encode(np.repeat(classes[:1], n_rows) if labels is None else labels, classes)
     if ballots is not None and labels is not None:
-        by_chance = np.bincount(codes)[ballots.codes].mean() / n_rows
-        agreement = np.mean(codes[ballots.rows] == ballots.codes)
-        ballots = replace(ballots, kappa=(agreement - by_chance) / (1 - by_chance))
+        ballots = replace(ballots, is_unrelated_to_y=not _agree_beyond_chance(ballots, codes))
     return Targets(classes, codes, labels is not None, ballots, soft)
+
+
+def _agree_beyond_chance(votes: Votes, codes: Array) -> bool:
+    """Whether the votes agree with y more than they would with its rows shuffled.
+
+    A measure such as kappa would not do: where a class is rare, it is low for good voters too.
+    """
+    counts = tally(votes, len(codes))
+    voted = counts.any(axis=1)
+    labels = codes[voted]
+    surplus = counts[voted] - counts[voted].mean(axis=0)
+    shares = np.bincount(labels, minlength=counts.shape[1]) / len(labels)
+    variance = np.sum(surplus**2 @ shares - (surplus @ shares) ** 2)
+    gain = surplus[np.arange(len(labels)), labels].sum()
+    # Two standard errors, as in a 95% interval. Votes on rows of one label show nothing.
+    return bool(np.ptp(labels) == 0 or gain >= 2 * np.sqrt(max(variance, 0)))
 
 
 def _classes_of(soft_labels: Any) -> Array:

@@ -1,0 +1,121 @@
+"""A vote that is repeated is not new evidence.
+
+The consensus believes sources that agree with each other, so a poor source that is listed three
+times would outvote two good ones, and be rated perfect. Such votes share the weight of one.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from halfspaces._input.votes import Votes
+from halfspaces._typing import Array
+
+# A source's record means something from this many votes on. With fewer, it seems as good as its
+# luck, and two sources may agree throughout by chance.
+TELLING_VOTES = 30
+# A source repeats another up to this fraction: of its rows that the other lacks, and of the
+# disagreements that chance would give. A language model that is asked twice differs a little.
+_SLACK = 0.1
+_STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
+
+
+def without_repeats(votes: Votes) -> Votes:
+    """With weights that sum to 1 over a row's votes from one source and its copies.
+
+    Anonymous votes keep their weight, since nothing shows who cast them.
+    """
+    is_named = _is_named(votes)
+    if not is_named.any():
+        return votes
+    alone = lines_counted_once(votes) * is_named
+    originals = _originals(votes, alone)[votes.sources]
+    n_copies = _times_listed(votes.rows, originals, alone)
+    weights = np.divide(alone, n_copies, out=np.ones(len(alone)), where=is_named)
+    return replace(votes, weights=weights, originals=originals)
+
+
+def lines_counted_once(votes: Votes) -> Array:
+    """Weights that sum to 1 over a row's votes under one name."""
+    return np.where(_is_named(votes), 1 / _times_listed(votes.rows, votes.sources), 1)
+
+
+def _is_named(votes: Votes) -> Array:
+    return np.asarray(np.array([name is not None for name in votes.names])[votes.sources])
+
+
+def _paired(first: Array, second: Array) -> Array:
+    """Numbers the distinct pairs, from 0."""
+    return np.unique(first * (second.max(initial=0) + 1) + second, return_inverse=True)[1]
+
+
+def _times_listed(rows: Array, sources: Array, weights: Array | None = None) -> Array:
+    """For each vote, the number or the weight of those with its row and source."""
+    which = _paired(rows, sources)
+    return np.asarray(np.bincount(which, weights)[which])
+
+
+def _originals(votes: Votes, weights: Array) -> Array:
+    """For each source, a number that it shares with those that repeat it."""
+    n_sources = len(votes.names)
+    sizes = np.bincount(votes.sources, weights, n_sources).round()
+    telling = sizes[votes.sources] >= TELLING_VOTES
+    if not telling.any():
+        return np.arange(n_sources)
+
+    def by_source(columns: Array) -> sp.csr_array:
+        places = votes.sources[telling], columns[telling]
+        return sp.csr_array((weights[telling], places), shape=(n_sources, columns.max() + 1))
+
+    voted = by_source(votes.rows)
+    pairs = sp.triu(voted @ voted.T, 1, "coo")
+    covers = pairs.data >= (1 - _SLACK) * np.minimum(sizes[pairs.row], sizes[pairs.col])
+    if not covers.any():
+        return np.arange(n_sources)
+    one = pairs.row[covers]
+    other = pairs.col[covers]
+    shared = pairs.data[covers]
+
+    said = by_source(_paired(votes.rows, votes.codes))
+    disagreements = (shared - (said @ said.T)[one, other]).round(6)
+    totals = by_source(votes.codes).toarray()
+    chance = 1 - np.sum(totals[one] * totals[other], axis=1) / (sizes[one] * sizes[other])
+
+    def joined(is_copy: Array) -> Array:
+        links = np.ones(np.count_nonzero(is_copy)), (one[is_copy], other[is_copy])
+        graph = sp.csr_array(links, shape=(n_sources, n_sources))
+        return np.asarray(connected_components(graph, directed=False)[1])
+
+    exact = joined(disagreements == 0)
+    near = joined(disagreements <= _SLACK * np.maximum(chance, 0) * shared)
+    # Two excellent sources also nearly agree, so those that do count as one only if they are wrong.
+    ballots = sp.csr_array((np.ones(len(weights)), (votes.rows, np.arange(len(weights)))))
+    by_group = sp.csr_array((np.ones(len(weights)), (near[votes.sources], votes.rows)))
+    for group in np.flatnonzero(np.bincount(near[np.unique(exact, return_index=True)[1]]) > 1):
+        nearby = ballots[by_group[[group]].indices].indices
+        groups = near[votes.sources[nearby]]
+        if _is_outvoted(int(group), groups, votes.rows[nearby], votes.codes[nearby]):
+            exact[near == group] = exact[np.argmax(near == group)]
+    return exact
+
+
+def _is_outvoted(group: int, groups: Array, rows: Array, codes: Array) -> bool:
+    """Whether the other groups of sources tend to contradict this one on the same rows.
+
+    Were it nearly always right, their contradictions would be their own slips, and independent.
+    """
+    rows = np.unique(rows, return_inverse=True)[1]
+    own = groups == group
+    said = np.zeros(rows.max() + 1, int)
+    said[rows[own]] = codes[own]
+    # One vote from each other group on each row.
+    others = np.flatnonzero(~own)
+    others = others[np.unique(_paired(rows, groups)[others], return_index=True)[1]]
+    rows = rows[others]
+    contradicts = codes[others] != said[rows]
+    kinds = _paired(said[rows], groups[others])
+    residuals = contradicts - (np.bincount(kinds, contradicts) / np.bincount(kinds))[kinds]
+    products = np.bincount(rows, residuals) ** 2 - np.bincount(rows, residuals**2)
+    return bool(products.sum() > _STANDARD_ERRORS * np.linalg.norm(products) + 1e-9)
