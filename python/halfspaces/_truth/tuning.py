@@ -65,16 +65,8 @@ LARGEST_POOL = 2000
 # This share of a batch is spread over all rows. Without it, the interval is twice as wide.
 EVEN_SHARE = 0.2
 
-# Votes and known class shares
+# Known class shares
 
-# A source's record is shrunk towards all sources' by this many votes. Without it, a source with
-# few votes seems as good as its luck.
-PRIOR_VOTES = 30
-# In that shrinking, a vote is taken at face value to this degree. Without it, each round drifts
-# further towards whichever sources agree with each other.
-FACE_VALUE = 0.5
-# Rounds of judging the sources and then the rows. With one, poor sources keep too much weight.
-VOTE_ROUNDS = 6
 # The prior variance of a class's shift, in squared nats. Without it, a share that is off by one row
 # drives the boundary across the whole gap between classes that lie apart.
 SHIFT_VARIANCE = 10
