@@ -71,6 +71,7 @@ def find_label_errors(
         Out-of-fold probabilities from any model, with a column for each class of y: named by class,
         or else in sorted order. With two classes, the second one's column is enough. They replace
         the linear fit. X is then optional, but helps to tell errors from overlap between classes.
+        There may be columns for classes that y lacks, if they are named or y holds their positions.
     votes, class_shares, noise_matrix
         As for `HalfspaceClassifier`. With votes, `suggested_labels` is their consensus, and y is
         the label now in use; None stands for the consensus before any checks.
@@ -83,6 +84,8 @@ def find_label_errors(
     given = pred_probs if y is None else y
     n_rows = len(np.atleast_1d(as_entries(given))) if matrix is None else matrix.shape[0]
     targets = read_targets(y, n_rows, index, votes)
+    if pred_probs is not None:
+        targets = targets.with_classes_of(pred_probs, index)
     classes, codes = targets.classes, targets.codes
     targets.check_noise_matrix(noise_matrix)
     settings = settings.with_noise(noise_matrix, classes)

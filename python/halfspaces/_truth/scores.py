@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logit, logsumexp, softmax
 
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.calibrate import calibrate
@@ -68,7 +68,20 @@ def evidence_of_probabilities(
 ) -> Evidence:
     weights = relative_weights(given_weights, len(codes))
     logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32))
-    return _evidence(logits, codes, weights, weights > 0, settings, continuous=False)
+    evidence = _evidence(logits, codes, weights, weights > 0, settings, continuous=False)
+    # No label says how far to trust the model on a class that these rows lack, so calibration has
+    # left that class out. It comes back where the model holds it likelier than all the others.
+    lacking = np.flatnonzero(np.bincount(codes, minlength=table.shape[1]) == 0)
+    rows, columns = np.nonzero(table[:, lacking] > 0.5)
+    if not len(rows):
+        return evidence
+    chances = np.minimum(table[rows, lacking[columns]], 1 - _LEAST_PROBABILITY)
+    logs = evidence.logs.copy()
+    logs[rows, lacking[columns]] = logit(chances) + logsumexp(logs[rows], axis=1)
+    noise = evidence.noise.copy()
+    if evidence.belief != "stated":
+        noise[lacking] = evidence.shares  # A row of such a class has some other label.
+    return replace(Evidence.of(codes, weights, logs, noise), belief=evidence.belief)
 
 
 def _evidence(
