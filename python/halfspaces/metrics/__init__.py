@@ -1,6 +1,7 @@
 """Scores against the true labels, and the errors, losses and margins of hyperplanes.
 
-`true_score` and `true_scorer` take any model's predictions. For the others, `model` is one of:
+`true_score` and `true_scorer` take any model's predictions, and `batch_sample` finds the checks
+that they may count. For the others, `model` is one of:
 
 - weights of shape (d,), with an optional `intercept`; y is then -1 or +1;
 - weights of shape (K, d): the K candidates share one pass over the rows, in memory that does not
@@ -28,12 +29,14 @@ from halfspaces.metrics._margins import (
     ramp_loss,
     surrogate_loss,
 )
+from halfspaces.metrics._sample import batch_sample
 from halfspaces.metrics._true_score import TrueScore, true_score, true_scorer
 
 __all__ = [
     "ErrorRate",
     "TrueScore",
     "angle",
+    "batch_sample",
     "binomial_interval",
     "canonical_scaling",
     "disagreement",

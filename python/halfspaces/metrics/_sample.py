@@ -1,0 +1,167 @@
+"""Decides which checks stand for the unchecked rows, and refuses those that plainly cannot."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import binom, hypergeom
+
+from halfspaces._input.columns import as_array, as_entries
+from halfspaces._input.labels import MISSING, distinct, matcher
+from halfspaces._truth.selection import systematic_sample
+from halfspaces._typing import Array
+from halfspaces.metrics._formulas import ENOUGH_CHECKS
+from halfspaces.metrics._scored_rows import ScoredRows, check_same_index
+
+# The chance that a test goes against random checks. A search makes many tests, so it is small.
+_LEVEL = 2e-4
+# The same if the checks have just as many rows of each true class, which is suspicious in itself.
+_LEVEL_IF_BALANCED = 0.05
+_CURES = (
+    "If they are from next_batch, pass sample=hs.metrics.batch_sample(verified), worked out on all "
+    "the audited rows and then cut as verified is. If they were drawn at random within groups, "
+    "such as by label or by y != y_pred, pass those as strata=. If they were picked by their true "
+    "class, as for a balanced gold set, or for being wrong, no argument helps: check rows drawn at "
+    "random, and mark those with sample="
+)
+
+
+@dataclass(frozen=True)
+class Sample:
+    checked: Array  # A mask of the checks that count.
+    strata: Array  # A number for each row. Within a stratum, the checks are a random sample.
+
+
+def batch_sample(verified: ArrayLike) -> Array:
+    """One boolean a row: True for the checks from `next_batch` that are a sample of all rows.
+
+    They are a fifth of each batch. The others were picked for being hard, so a score on them would
+    be too low. `verified` has one entry for each audited row, in the order of the audit. Pass the
+    result as `sample=` to `true_score`, or to a search that uses `true_scorer`.
+    """
+    entries = np.array(None) if isinstance(verified, Mapping) else as_entries(verified)
+    if entries.ndim != 1:
+        raise ValueError(
+            "batch_sample needs one entry for each audited row, missing where nobody checked, as "
+            f"read_sheet returns; got a {type(verified).__name__}"
+        )
+    values, which = distinct(entries)
+    match = matcher(np.zeros(0))
+    checked = np.array([match(value) != MISSING for value in values], bool)[which]
+    rows = systematic_sample(checked)[0]
+    if not len(rows) and not checked.all():
+        raise ValueError(
+            "verified holds no sample from next_batch. Pass one entry for each audited row, in the "
+            "order of the audit, before any split. Checks drawn at random need no sample="
+        )
+    return checked if checked.all() else np.isin(np.arange(len(checked)), rows)
+
+
+def read_sample(rows: ScoredRows, sample: Any, strata: Any, *, is_fold: bool = False) -> Sample:
+    """What the caller has stated is believed."""
+    checked = rows.truth != MISSING
+    groups = np.zeros(len(checked), np.intp)
+    if strata is not None:
+        groups = distinct(_column("strata", strata, rows))[1]
+    if sample is not None:
+        mask = _column("sample", sample, rows)
+        if mask.dtype != bool:
+            raise ValueError(f"sample must hold True or False for each row; got dtype {mask.dtype}")
+        if checked.any() and not (checked & mask).any():
+            raise ValueError("sample marks none of the checked rows; check some that it marks")
+        return Sample(checked & mask, groups)
+    if checked.all() or not checked.any():
+        return Sample(checked, groups)
+    if len(from_batches := _from_batches(checked)):
+        return Sample(np.isin(np.arange(len(checked)), from_batches), groups)
+    _refuse_corrections_alone(rows, checked)
+    if strata is None:
+        sizes = np.unique(rows.truth[checked], return_counts=True)[1]
+        # A fold of a balanced set is not balanced, and among many folds one is so by chance.
+        is_balanced = len(sizes) > 1 and sizes.max() == sizes.min() >= ENOUGH_CHECKS and not is_fold
+        _refuse_uneven(rows, checked, _LEVEL_IF_BALANCED if is_balanced else _LEVEL)
+    return Sample(checked, groups)
+
+
+def _column(name: str, given: Any, rows: ScoredRows) -> Array:
+    check_same_index(name, given, rows.index)
+    column = as_array(given)
+    if column.shape != rows.given.shape:
+        raise ValueError(
+            f"{name} must have one entry for each of the {len(rows.given)} rows; got shape "
+            f"{column.shape}"
+        )
+    return column
+
+
+def _from_batches(checked: Array) -> Array:
+    """The rows of `next_batch`'s sample, if these are the audited rows or a stretch of them.
+
+    The sample is the start of a fixed order. For a stretch of the rows that order is the same, but
+    starts elsewhere, so the sample shows as a run of checked rows that is too long for chance.
+    """
+    start = systematic_sample(checked)[0]
+    order = systematic_sample(np.zeros_like(checked))[1]
+    n_spanned = np.flatnonzero(np.isin(order, start)).max(initial=-1) + 1
+    order = np.roll(order, -np.argmin(checked[order]))
+    gaps = np.r_[np.flatnonzero(~checked[order]), len(order)]
+    longest = np.diff(gaps).argmax()
+    run = order[gaps[longest] + 1 : gaps[longest + 1]]
+    # The start may have gaps where a reviewer skipped rows, or only seem dense because of the run.
+    by_chance = len(run) * np.log(checked.mean())
+    start_by_chance = binom.logpmf(len(start), n_spanned, checked.mean())
+    if min(by_chance, start_by_chance) > np.log(_LEVEL / len(order)):
+        return run[:0]
+    return run if by_chance < start_by_chance else start
+
+
+def _refuse_corrections_alone(rows: ScoredRows, checked: Array) -> None:
+    """Random checks would soon confirm a label, unless the labels are next to useless."""
+    agrees = rows.given == rows.predicted
+    by_chance = (1 - min(agrees.mean(), 0.5)) ** np.count_nonzero(checked)
+    is_contradicted = (rows.truth != rows.given)[checked].all()
+    # Where label and prediction disagree, the label may really be always wrong.
+    if is_contradicted and agrees[checked].any() and by_chance < _LEVEL:
+        raise ValueError(
+            "Every entry of verified contradicts y, so these rows were picked for being "
+            "wrong, and cannot stand for the others. Check rows picked at random"
+        )
+
+
+def _refuse_uneven(rows: ScoredRows, checked: Array, level: float) -> None:
+    """Fisher's exact test of whether a kind of row has its share of the checks."""
+    n_rows = len(checked)
+    n_checks = np.count_nonzero(checked)
+    for description, kinds, names in _kinds_of_rows(rows):
+        sizes = np.bincount(kinds)
+        found = np.bincount(kinds[checked], minlength=len(sizes))
+        expected = sizes * n_checks / n_rows
+        # The exact test is slow, and no count within a standard error can fail it.
+        variances = expected * (1 - sizes / n_rows) * (1 - n_checks / n_rows)
+        far = np.flatnonzero((found - expected) ** 2 > variances)
+        fewer = hypergeom.cdf(found[far], n_rows, sizes[far], n_checks)
+        more = hypergeom.sf(found[far] - 1, n_rows, sizes[far], n_checks)
+        tails = np.minimum(fewer, more)
+        # With two kinds, the tests of both are the same.
+        n_tails = 2 if len(sizes) == 2 else 2 * len(sizes)
+        if len(far) and n_tails * tails.min() < level:
+            kind = far[tails.argmin()] if names is not None else 1
+            which = description if names is None else f"{description} {names.tolist()[kind]!r}"
+            raise ValueError(
+                f"The checked rows are not a random sample: {found[kind] / n_checks:.0%} of them "
+                f"{which}, against {sizes[kind] / n_rows:.0%} of all rows. {_CURES}"
+            )
+
+
+def _kinds_of_rows(rows: ScoredRows) -> Iterator[tuple[str, Array, Array | None]]:
+    """Ways to sort the rows: a description, each row's kind, and the kinds' names if any."""
+    yield "have a label that the prediction contradicts", rows.given != rows.predicted, None
+    yield "have the label", rows.given, rows.classes
+    yield "have the prediction", rows.predicted, rows.classes
+    if len(rows.classes) > 2:  # With many classes, no single one has checks enough to show this.
+        sizes = np.bincount(rows.given)[rows.given]
+        yield "have one of the rarer labels", sizes < np.median(sizes), None
+    if (confidence := rows.confidence) is not None:
+        yield "have one of the less sure predictions", confidence < np.median(confidence), None
