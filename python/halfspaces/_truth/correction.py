@@ -121,7 +121,7 @@ def _design(terms: Array, features: Any) -> tuple[Any, Array]:
     if isinstance(features, np.ndarray):
         return np.hstack([terms, features], dtype=np.float32), np.arange(features.shape[1])
     columns = np.unique(features.indices)
-    design = sp.csr_array(sp.hstack([terms, features[:, columns]]), dtype=np.float32)
+    design: Any = sp.hstack([sp.csr_array(terms), features[:, columns]], "csr").astype(np.float32)
     design.indices = design.indices.astype(np.int32)
     design.indptr = design.indptr.astype(np.int32)
     return design, columns
