@@ -1,4 +1,5 @@
 // The classifier's fit: of arrays, of rows that Python serves, and of streams.
+#include "bindings/eigensolver.hpp"
 #include "bindings/fit_state.hpp"
 
 namespace halfspaces::bindings {
@@ -33,21 +34,6 @@ struct LabelledView {
   fitting::Features X;
   FitTargets targets;
 };
-
-Eigensolver lapack_eigensolver() {
-  using Dsyevd = void (*)(const char*, const char*, int*, double*, int*, double*, double*, int*,
-                          int*, int*, int*);
-  const py::capsule entry =
-      py::module_::import("scipy.linalg.cython_lapack").attr("__pyx_capi__")["dsyevd"];
-  return [dsyevd = reinterpret_cast<Dsyevd>(entry.get_pointer())](Index size, double* matrix,
-                                                                  double* values) {
-    int n = static_cast<int>(size), doubles = 1 + 6 * n + 2 * n * n, ints = 3 + 5 * n, status = 0;
-    std::vector<double> work(doubles);
-    std::vector<int> more(ints);
-    dsyevd("V", "L", &n, matrix, &n, values, work.data(), &doubles, more.data(), &ints, &status);
-    if (status != 0) throw std::runtime_error("LAPACK could not decorrelate the columns of X");
-  };
-}
 
 void read_noise(const py::handle& settings, FitOptions& options) {
   options.estimate_noise = settings.attr("estimate_noise").cast<bool>();
