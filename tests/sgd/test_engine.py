@@ -1,6 +1,6 @@
 """The engine's arithmetic. test_isa.py runs this file again on every other instruction set."""
 
-import pickle
+import copy
 from itertools import pairwise
 
 import numpy as np
@@ -130,7 +130,7 @@ def test_wide_sparse_rows_with_large_steps(step):
         assert_allclose(whole.weights[k, used], path.weights[-1], rtol=0, atol=1e-9)
         assert_allclose(whole.averaged_weights[k, used], path.average()[0], rtol=0, atol=1e-9)
     for start, end in pairwise([0, 1, 333, 334, 801, n]):
-        pieces = pickle.loads(pickle.dumps(pieces.update(X[start:end], y[start:end])))
+        pieces = copy.deepcopy(pieces.update(X[start:end], y[start:end]))
     for a, b in zip(results(whole), results(pieces), strict=True):
         assert_array_equal(a, b)
 
@@ -208,7 +208,7 @@ def test_long_rows_can_stop_anywhere(dtype, lanes):
         spoiled[-1, -1] = np.nan
         with pytest.raises(ValueError, match=f"NaN at row {end - start - 1}"):
             pieces.update(spoiled, y[start:end])
-        pieces = pickle.loads(pickle.dumps(pieces.update(X[start:end], y[start:end])))
+        pieces = copy.deepcopy(pieces.update(X[start:end], y[start:end]))
     for a, b in zip(results(whole), results(pieces), strict=True):
         assert a.tobytes() == b.tobytes()
 
