@@ -1,6 +1,7 @@
 // The classifier's fit: of arrays, of rows that Python serves, and of streams.
 #include "bindings/eigensolver.hpp"
 #include "bindings/fit_state.hpp"
+#include "fit/proximal.hpp"
 
 namespace halfspaces::bindings {
 namespace {
@@ -228,14 +229,31 @@ py::tuple advance_stream(const py::dict& state, py::handle data, py::handle sett
   fitting::Linear model = without_gil([&] {
     online.whitener.index_columns();
     online.advance({view.X, view.targets, {}}, n_rows, call.options, call.how);
-    return online.copies(1);
+    return online.model();
   });
   return py::make_tuple(online_as_dict(online), linear_as_tuple(std::move(model)));
 }
 
 py::tuple stream_copies(const py::dict& state) {
   const fitting::Online online = online_of(state);
-  return linear_as_tuple(online.copies(online.mean.count));
+  return linear_as_tuple(online.copies());
+}
+
+py::tuple stream_model(const py::dict& state) { return linear_as_tuple(online_of(state).model()); }
+
+// From Python's `ScoredRows` and `Precision`.
+py::tuple step_without_old_rows(py::handle scored, py::handle prior) {
+  const py::object X = scored.attr("X");
+  const fitting::ScoredRows rows{
+      LabelledView::features_of(X), copied_from<double>(scored.attr("centre")),
+      copied_from<double>(scored.attr("weights")), copied_from<double>(scored.attr("scores")),
+      copied_from<double>(scored.attr("likelihoods"))};
+  const fitting::Precision precision{copied_from<double>(prior.attr("root")),
+                                     copied_from<double>(prior.attr("scales")),
+                                     prior.attr("stiffness").cast<double>()};
+  const Poll poll = signal_poll();
+  fitting::ProximalStep step = without_gil([&] { return proximal_step(rows, precision, poll); });
+  return py::make_tuple(moved_to_array(step.change), step.stretch);
 }
 
 // The slope and offsets of the calibrated and of the noisy blend, the latter's noise, and its
@@ -279,6 +297,8 @@ void register_classifier(py::module_& module) {
   module.def("renew", &renew_stream);
   module.def("advance", &advance_stream);
   module.def("stream_copies", &stream_copies);
+  module.def("stream_model", &stream_model);
+  module.def("proximal_step", &step_without_old_rows);
   module.def("calibrate", &calibrate_scores);
   module.def("check_noise_matrix", &check_stated);
   module.def("with_stated_entries", &with_stated);

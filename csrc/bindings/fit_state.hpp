@@ -39,6 +39,9 @@ void members(Visit& visit, fitting::Online& online) {
   members(visit, online.whitener, online.rule), members(visit, online.losses);
   visit("numbers", online.numbers), visit("sigma", online.sigma), visit("norms", online.norms);
   members(visit, "current", online.current), members(visit, "mean", online.mean);
+  members(visit, "fitted", online.fitted);
+  visit("lead", online.lead);
+  visit("lead_variance", online.lead_variance);
 }
 
 template <class Visit>

@@ -11,12 +11,50 @@ namespace halfspaces::fitting {
 namespace {
 
 constexpr Index kCopies = Tuning::folds + 1;
+// The log-odds of the mean's share in the model, for each standard error of its lead.
+constexpr double kLeadSteepness = 2;
+// To save time, only so many rows of a window are used to measure that lead.
+constexpr Index kLeadRows = 512;
 
 // With weights of 0 for the features that are new.
 void widen(Weights& models, Index features) {
   models.values.insert(models.values.begin() + models.features * models.width(),
                        (features - models.features) * models.width(), 0);
   models.features = features;
+}
+
+// For each of these rows of the batch, whether the copy that ignores its fold gives it its label.
+std::vector<bool> rightly_labelled(const Batch& batch, const Indices& rows, const Weights& copies,
+                                   const Execution& how) {
+  const std::vector<float> scores = scores_of(batch, rows, copies, how);
+  const Index n = size_of(rows);
+  std::vector<bool> is_right(n);
+  for (Index i = 0; i < n; ++i) {
+    const float* own = &scores[batch.labels.folds[rows[i]] * copies.heads * n + i];
+    Index top = copies.heads == 1 && own[0] >= 0;
+    for (Index h = 1; h < copies.heads; ++h) top = own[h * n] > own[top * n] ? h : top;
+    is_right[i] = top == batch.labels.classes[rows[i]];
+  }
+  return is_right;
+}
+
+// What the rows before have shown keeps the share `kept` of its weight.
+void update_lead(Online& online, const Batch& batch, double kept, const Execution& how) {
+  Indices rows;
+  const Index stride = (batch.labels.size() + kLeadRows - 1) / kLeadRows;
+  for (Index i = 0; i < batch.labels.size(); i += stride) {
+    if (batch.labels.folds[i] >= 0 && batch.labels.folds[i] < Tuning::folds) rows.push_back(i);
+  }
+  online.lead *= kept;
+  online.lead_variance *= kept * kept;
+  if (rows.empty()) return;
+  const std::vector<bool> by_mean = rightly_labelled(batch, rows, online.mean, how);
+  const std::vector<bool> by_fit = rightly_labelled(batch, rows, online.fitted, how);
+  for (Index i = 0; i < size_of(rows); ++i) {
+    const double gain = batch.labels.weights[rows[i]] * (int{by_mean[i]} - int{by_fit[i]});
+    online.lead += gain;
+    online.lead_variance += gain * gain;
+  }
 }
 
 }  // namespace
@@ -50,18 +88,26 @@ void Online::check() const {
                       mean.heads == scores_per_model(classes) && size_of(losses.rates) == kCopies &&
                       size_of(losses.held_out) == kCopies &&
                       (losses.matrix.empty() || size_of(losses.matrix) == classes * classes);
-  if (!(rotates && scales && labels && holds_copies(current) && holds_copies(mean) &&
-        size_of(norms) == kCopies)) {
+  const bool has_models = holds_copies(current) && holds_copies(mean) && holds_copies(fitted) &&
+                          size_of(norms) == kCopies && std::isfinite(lead) && lead_variance >= 0;
+  if (!(rotates && scales && labels && has_models)) {
     throw Error(Errc::invalid_argument, "the parts of the stream's model do not agree");
   }
 }
 
-Linear Online::copies(Index count) const {
-  Indices chosen(count);
-  std::iota(chosen.begin(), chosen.end(), kCopies - count);
-  Weights steep = mean.picked(chosen);
-  steep.normalise({norms.end() - count, norms.end()});
+Linear Online::copies() const {
+  Weights steep = mean;
+  steep.normalise(norms);
   return whitener.lift(steep);
+}
+
+Linear Online::model() const {
+  const double share = 1 / (1 + std::exp(-kLeadSteepness * lead / std::sqrt(lead_variance + 1)));
+  Weights blend(mean.features, 1, mean.heads);
+  blend.add(mean, {0}, {kCopies - 1}, {share});
+  blend.add(fitted, {0}, {kCopies - 1}, {1 - share});
+  blend.normalise({norms.back()});
+  return whitener.lift(blend);
 }
 
 void Online::advance(const Table& batch, double n_rows, const FitOptions& options,
@@ -81,7 +127,7 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
         },
         [](Index) {});
     whitener.extend(occurring);
-    widen(current, whitener.features()), widen(mean, whitener.features());
+    for (Weights* models : {&current, &mean, &fitted}) widen(*models, whitener.features());
   }
   // Nothing here stops short or slows down, so the step is the cautious one, and falls as 1 / rows.
   const double step =
@@ -116,6 +162,7 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
     for (Index at = 0; at < size_of(mean.values); ++at) {
       mean.values[at] += share * (current.values[at] - mean.values[at]);
     }
+    update_lead(*this, part, 1 - share, how);
   }
 }
 
@@ -155,7 +202,9 @@ std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOpt
   online.mean = stretched(pool.blended(chosen.model), kCopies);
   online.norms = online.mean.norms();
   for (double& norm : online.norms) norm = norm < 1e-12 ? 1 : norm;
-  online.mean.normalise(), online.current = online.mean;
+  online.mean.normalise();
+  online.current = online.mean;
+  online.fitted = online.mean;
   Model model = finished(training, pool, chosen);
   model.costly_codes = std::move(scaling.costly_codes);
   return {std::move(model), std::move(online)};

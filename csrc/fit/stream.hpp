@@ -16,11 +16,19 @@ struct Online {
   double sigma = 1;
   Vector norms;           // Of the copies, when their scores are log-odds.
   Weights current, mean;  // The iterates, of norm 1, and their running mean.
+  Weights fitted;         // Where they started.
+  // Of recent rows that its copies did not see: how many more the mean labels rightly than the
+  // fitted model does, and the variance of that number.
+  double lead = 0;
+  double lead_variance = 0;
 
   // Throws unless the parts fit together, as those from a file may not.
   void check() const;
-  // The first so many copies from the end, in the caller's units.
-  Linear copies(Index count) const;
+  // Those of the mean, in the caller's units.
+  Linear copies() const;
+  // What the stream predicts with: the fitted model, moved towards the mean as far as its lead
+  // allows. A descent is noisy, and on rows that no halfspace suits it can lose more than it gains.
+  Linear model() const;
   // Learns from a batch, whose weights are relative to a stream that counts as `n_rows` rows.
   void advance(const Table& batch, double n_rows, const FitOptions& options, const Execution& how);
 };

@@ -33,7 +33,10 @@ from halfspaces._input.targets import (
 from halfspaces._input.verified import VerifiedLike, index_of, read_verified
 from halfspaces._linear import LinearClassifier
 from halfspaces._stream.linear import Linear
-from halfspaces._stream.stream import Options, Stream, Update, advance
+from halfspaces._stream.options import Options
+from halfspaces._stream.state import Stream
+from halfspaces._stream.stored import without_rows
+from halfspaces._stream.stream import Update, advance
 from halfspaces._truth.learn import learn
 from halfspaces._truth.targets import read_targets
 from halfspaces._typing import Array, MatrixLike
@@ -183,18 +186,15 @@ class HalfspaceClassifier(LinearClassifier):
         Batches may have any size and mix of classes; small ones wait for a few more rows. The model
         keeps a random sample of about 20,000 rows at most, which it fits again as the stream grows.
         After `fit`, the stream's model is averaged with the fitted one, each counting by its rows.
+        A pickle or a saved file holds none of the sample, and its model goes on learning.
         """
         if self.class_shares is not None:
             raise ValueError("class_shares needs all the rows at once; use fit, not partial_fit")
         with self._all_or_nothing():
-            life = math.inf if self.half_life is None else self.half_life
-            life = check_real("half_life", life, 1, bounds="[]")
-            settings = self._read_settings()
             first = not self.__sklearn_is_fitted__()
             matrix = self._read_features(X, reset=first)
             self._read_classes(classes, first=first)
-            settings = settings.with_noise(self.noise_matrix, self.classes_)
-            options = Options(settings, life, self._factors)
+            options = self._read_stream_options()
             codes = encode(as_labels(y, matrix.shape[0]), self.classes_)
             weights = as_weights(sample_weight, len(codes), allow_zero=True)
             weights = np.ones(len(codes)) if weights is None else weights
@@ -204,9 +204,11 @@ class HalfspaceClassifier(LinearClassifier):
             dtype = matrix.dtype if first else self.coef_.dtype
             if update is not None:
                 self._take_update(update, dtype)
-            elif not (stream.period or stream.earlier or stream.inherited):
+            elif not stream.has_model:
                 self._predict_classes_seen(stream.counts > 0, dtype)
-                self._set_noise(NoiseModel(len(self.classes_)).with_stated(settings.noise_matrix))
+                self._set_noise(NoiseModel(len(self.classes_)))
+            if (stated := options.settings.noise_matrix) is not None:
+                self._set_noise(self._noise().with_stated(stated))
         return self
 
     @property
@@ -218,7 +220,7 @@ class HalfspaceClassifier(LinearClassifier):
                 "this model was fitted by a release without noise_matrix_; fit it again to get one"
             )
         # Built on demand, since with thousands of classes it would outweigh the model.
-        return NoiseModel(len(self.classes_), self._noise_rate, self._noise_matrix).dense()
+        return self._noise().dense()
 
     def to_sklearn(self) -> LogisticRegression:
         """A fitted LogisticRegression with the same predictions, and no training rows."""
@@ -256,6 +258,21 @@ class HalfspaceClassifier(LinearClassifier):
     def _read_settings(self) -> Settings:
         return read_settings(self.sigma, self.fit_intercept, self.whiten, self.n_jobs, self.verbose)
 
+    def _read_stream_options(self) -> Options:
+        life = math.inf if self.half_life is None else self.half_life
+        life = check_real("half_life", life, 1, bounds="[]")
+        settings = self._read_settings().with_noise(self.noise_matrix, self.classes_)
+        return Options(settings, life, self._factors)
+
+    def _stream_without_rows(self) -> Stream:
+        """What a pickle or a saved file holds of the stream."""
+        try:
+            options = self._read_stream_options()
+            options.factors(self._stream.totals)
+        except (TypeError, ValueError):  # A parameter was set to a bad value, which can be stored.
+            options = Options(Settings(), math.inf, np.sign)
+        return without_rows(self._stream, self._noise(), options)
+
     def _factors(self, totals: Array) -> Array:
         """The weight of each class's rows, given each class's total sample weight."""
         return class_factors(self.class_weight, self.classes_, totals)
@@ -286,12 +303,14 @@ class HalfspaceClassifier(LinearClassifier):
         return Stream(seed, counts, totals, earlier=earlier, earlier_rows=self.n_samples_seen_)
 
     def _take_update(self, update: Update, dtype: np.dtype[Any]) -> None:
-        self._set_coefficients(update.coef, update.intercept, dtype)
+        self._set_coefficients(*update.model, dtype)
+        # The noise is that of an earlier `fit` for as long as that has the larger share.
+        is_own = update.earlier_share <= 0.5 or "_noise_rate" not in self.__dict__
+        if update.noise is not None and is_own:
+            self._set_noise(update.noise)
         if update.fit is not None:
-            self.search_, self.sigma_ = update.fit.search, update.fit.search.best_sigma
-            # The noise is that of an earlier `fit` for as long as that has the larger share.
-            if update.earlier_share <= 0.5 or "_noise_rate" not in self.__dict__:
-                self._set_noise(update.fit.noise)
+            self.search_ = update.fit.search
+            self.sigma_ = update.fit.search.best_sigma
             warn_of_codes(update.fit, self.__dict__.get("feature_names_in_"))
 
     def _predict_classes_seen(self, seen: Array, dtype: np.dtype[Any]) -> None:
@@ -299,6 +318,11 @@ class HalfspaceClassifier(LinearClassifier):
         scores = np.where(seen, 1.0, -1.0) * self.fit_intercept
         intercept = scores if len(scores) > 2 else np.diff(scores)
         self._set_coefficients(np.zeros((len(intercept), self.n_features_in_)), intercept, dtype)
+
+    def _noise(self) -> NoiseModel:
+        """No noise, until some has been estimated."""
+        own = self.__dict__
+        return NoiseModel(len(self.classes_), own.get("_noise_rate", 0.0), own.get("_noise_matrix"))
 
     def _set_noise(self, noise: NoiseModel) -> None:
         self._noise_rate, self._noise_matrix = noise.rate, noise.matrix

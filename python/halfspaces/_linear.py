@@ -18,7 +18,7 @@ from halfspaces._typing import Array, Matrix, MatrixLike
 _FEWEST_PRODUCTS_FOR_THREADS = 1 << 16
 
 
-class LinearClassifier(ClassifierMixin, BaseEstimator):
+class LinearClassifier(state.Stored, ClassifierMixin, BaseEstimator):
     """A subclass sets `coef_` and `intercept_`, shaped as in LogisticRegression."""
 
     coef_: Array
@@ -45,9 +45,6 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
     def score(self, X: MatrixLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The accuracy on these labels."""
         return float(super().score(X, as_labels(y, None), sample_weight))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return state.reduce(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "coef_" in self.__dict__

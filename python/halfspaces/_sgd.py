@@ -14,7 +14,7 @@ from halfspaces._synthetic.problem import Problem
 from halfspaces._typing import Array, MatrixLike
 
 
-class SphereSGD:
+class SphereSGD(state.Stored):
     """Projected stochastic gradient descent on the unit sphere, for K widths in one pass.
 
     A row x with label y moves w to normalise(w + c (x - <w, x> w)), where
@@ -186,9 +186,6 @@ class SphereSGD:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._dtype
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return state.reduce(self)
 
     def __repr__(self) -> str:
         return (

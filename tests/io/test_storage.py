@@ -14,7 +14,7 @@ import pytest
 import scipy.sparse as sp
 
 import halfspaces as hs
-from halfspaces._io import archive, state
+from halfspaces._io import archive
 from reference import noisy_rows
 
 
@@ -29,6 +29,7 @@ def through_pickle(model):
 
 
 ROUTES = [through_file, through_pickle, copy.deepcopy]
+EXACT_ROUTES = [through_file, copy.copy, copy.deepcopy]
 RESULTS = [
     "weights",
     "bias",
@@ -51,7 +52,7 @@ def python(code, *arguments):
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", EXACT_ROUTES)
 @pytest.mark.parametrize("seed", range(16))
 def test_a_learner_resumes_bit_for_bit(route, seed):
     rng = np.random.default_rng(seed)
@@ -123,8 +124,8 @@ def test_subclasses_keep_their_own_state(route):
 
 
 def test_a_pickle_from_a_newer_version_is_refused():
-    function, (cls, version, *fields), _ = state.reduce(hs.SphereSGD(2))
-    with pytest.raises(ValueError, match=r"format 4.*upgrade"):
+    function, (cls, version, *fields), _ = hs.SphereSGD(2).__reduce__()
+    with pytest.raises(ValueError, match=r"format 5.*upgrade"):
         function(cls, version + 1, *fields)
 
 

@@ -91,7 +91,7 @@ def test_foreign_files(good, tmp_path):
 
 
 def test_versions(good):
-    refused(edited(good, version=4, model="anything"), "format 4.*upgrade halfspaces")
+    refused(edited(good, version=5, model="anything"), "format 5.*upgrade halfspaces")
     for version in (0, "1", True, None):
         refused(edited(good, version=version), "format version")
 

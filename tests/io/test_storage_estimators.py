@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 import halfspaces as hs
 from halfspaces.dask import DaskHalfspaceClassifier
 from reference import noisy_rows
-from test_storage import ROUTES, assert_same_learner, through_file
+from test_storage import EXACT_ROUTES, ROUTES, assert_same_learner, through_file
 from test_storage_bad_files import edited, packed, parts, refused, saved
 
 # An attribute that the format lacks draws a warning.
@@ -96,7 +96,7 @@ def batches(n_classes, kind):
     return [(rows[a:b], labels[a:b]) for a, b in itertools.pairwise(edges)]
 
 
-@pytest.mark.parametrize("route", ROUTES[:2])
+@pytest.mark.parametrize("route", EXACT_ROUTES)
 @pytest.mark.parametrize(
     ("n_classes", "kind", "fit_first"),
     [(2, "float32", False), (2, "sparse", False), (3, "float64", False), (3, "sparse", True)],
@@ -133,6 +133,16 @@ def test_inconsistent_streams():
     manifest["model"] = manifest["model"]["fields"]["search_"]
     own = {name: array for name, array in arrays.items() if name.startswith("search_")}
     refused(packed(manifest, own), "'WidthSearch', which is not a model")
+
+
+def test_an_array_of_a_summary_cannot_lose_an_entry():
+    model = hs.HalfspaceClassifier().partial_fit(*batches(3, "float64")[2], classes=range(3))
+    data = saved(through_file(model, checkpoint=False))
+    arrays = {name: array for name, array in parts(data)[1].items() if ".summary." in name}
+    assert len(arrays) >= 12
+    for name, array in arrays.items():
+        refused(edited(data, arrays={name: array[:-1]}), "_stream")
+        refused(edited(data, arrays={name: array * np.nan}), "_stream")
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -187,6 +197,32 @@ def test_labels_keep_their_type(classes):
 )
 def test_parameters_keep_their_type(route, value):
     assert_same(route(hs.svm.SoftMarginSVM(C=value)).C, value)
+
+
+STATED = [[1, 0], [np.nan, np.nan]]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(
+    "stated",
+    [
+        STATED,
+        np.array(STATED),
+        np.ma.masked_invalid(STATED),
+        pd.DataFrame(STATED),
+        pd.DataFrame(STATED, ["no", "yes"], ["no", "yes"]).iloc[::-1].rename_axis("true"),
+    ],
+    ids=["list", "array", "masked", "frame", "named frame"],
+)
+def test_a_noise_matrix_keeps_its_form(route, stated):
+    y = np.array(["no", "yes"])[CODES]
+    model = hs.HalfspaceClassifier(random_state=0, noise_matrix=stated)
+    unfitted = route(model)
+    fitted = route(model.fit(X, y))
+    assert_same(unfitted.fit(X, y).coef_, model.coef_)
+    assert_same(fitted.noise_matrix_, model.noise_matrix_)
+    assert type(fitted.noise_matrix) is type(stated)
+    assert repr(fitted.noise_matrix) == repr(stated)
 
 
 @pytest.mark.parametrize("route", ROUTES)

@@ -1,7 +1,9 @@
-"""Without checkpoint=True, a file holds no training rows, and its model can still learn."""
+"""A pickle, or a file without checkpoint=True, holds no training rows, and can still learn."""
 
 import io
+import pickle
 
+import joblib
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -10,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import halfspaces as hs
 from reference import noisy_rows
-from test_storage import assert_same_learner, through_file
+from test_storage import assert_same_learner, through_file, through_pickle
 from test_storage_bad_files import parts
 
 
@@ -18,11 +20,24 @@ def shipped(model):
     return through_file(model, checkpoint=False)
 
 
-def reveals_a_row(model, X, **options):
-    """Whether some run of numbers in the file is a multiple of a row of X."""
-    hs.save(model, file := io.BytesIO(), **options)
+def arrays_in(model, checkpoint):
+    """Those of a file and, unless that is a checkpoint, those of a pickle."""
+    hs.save(model, file := io.BytesIO(), checkpoint=checkpoint)
+    arrays = list(parts(file.getvalue())[1].values())
+
+    class Collector(pickle.Pickler):
+        def persistent_id(self, value):
+            if isinstance(value, np.ndarray) and not checkpoint:
+                arrays.append(value)
+
+    Collector(io.BytesIO()).dump(model)
+    return arrays
+
+
+def reveals_a_row(model, X, checkpoint=False):
+    """Whether some run of stored numbers is a multiple of a row of X."""
     unit, d = X / np.linalg.norm(X, axis=1, keepdims=True), X.shape[1]
-    for array in parts(file.getvalue())[1].values():
+    for array in arrays_in(model, checkpoint):
         if array.dtype.kind == "f" and array.size >= d:
             values = np.nan_to_num(array.ravel().astype(float), posinf=0, neginf=0)
             runs = np.lib.stride_tricks.sliding_window_view(values, d)
@@ -52,6 +67,43 @@ def test_a_streamed_classifier_keeps_its_predictions_and_not_its_rows(form, fit_
     assert_array_equal(twin.predict_proba(form(X)), model.predict_proba(form(X)))
     assert_array_equal(twin.noise_matrix_, model.noise_matrix_)
     assert twin.n_samples_seen_ == model.n_samples_seen_
+
+
+@pytest.mark.parametrize("dump", [pickle.dump, joblib.dump])
+def test_no_value_of_a_row_is_in_a_pickle(dump):
+    X, y = classes_of(1203, 3, 0)
+    model = hs.HalfspaceClassifier(random_state=0)
+    for rows in np.split(np.arange(1203), [1, 2, 600, 603, 1200]):
+        dump(model.partial_fit(X[rows], y[rows], classes=range(3)), file := io.BytesIO())
+        stored = file.getvalue()
+        assert not any(value.tobytes() in stored for value in X.ravel())
+        if len(rows) == 3:
+            model = joblib.load(io.BytesIO(stored))
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 50])
+def test_the_only_row_of_a_class_is_not_its_stored_mean(n_rows):
+    X, y = classes_of(n_rows, 2, 0)
+    y[0] = 2
+    model = through_pickle(hs.HalfspaceClassifier().partial_fit(X, y, classes=range(3)))
+    moments = model._stream.summary.moments
+    assert np.linalg.norm(moments.means[2] * moments.units - X[0]) > np.linalg.norm(X[0]) / 10
+
+
+def test_rows_that_were_waiting_are_learnt():
+    X, y = classes_of(403, 2, 0)
+    model = hs.HalfspaceClassifier(random_state=0).partial_fit(X[:400], y[:400], classes=[0, 1])
+    model.partial_fit(X[400:] + 100, y[400:])
+    assert model._stream.waiting
+    moments = through_pickle(model)._stream.summary.moments
+    X[400:] += 100
+    np.testing.assert_allclose(moments.mean * moments.units, X.mean(axis=0), atol=0.01)
+
+
+def test_a_stream_with_a_bad_parameter_can_be_stored():
+    X, y = classes_of(100, 2, 0)
+    model = hs.HalfspaceClassifier().partial_fit(X, y, [0, 1]).set_params(half_life="long")
+    assert through_pickle(model).set_params(half_life=None).partial_fit(X, y).score(X, y) > 0.9
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -84,14 +136,15 @@ def test_a_shipped_stream_learns_although_one_class_never_comes():
 # One row into a batch, the batch's sum is that row. Two rows after settling, so is the lag.
 @pytest.mark.parametrize(("batch_size", "n"), [(4, 101), (1, 4098)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_learner_keeps_its_results_and_not_its_last_rows(batch_size, n, dtype):
+@pytest.mark.parametrize("route", [shipped, through_pickle])
+def test_a_learner_keeps_its_results_and_not_its_last_rows(batch_size, n, dtype, route):
     X, y = noisy_rows(n + 3000, 9)
     options = {"batch_size": batch_size, "dtype": dtype, "fit_intercept": True, "keep_every": 50}
     sgd = hs.SphereSGD(9, [1.0, 0.5], 0.01, **options).update(X[:n], y[:n])
     assert reveals_a_row(sgd, X[:n], checkpoint=True)
     assert not reveals_a_row(sgd, X[:n])
 
-    twin = shipped(sgd)
+    twin = route(sgd)
     assert_same_learner(twin, sgd)
     # It goes on as if the rows of the unfinished batch had had no weight.
     weights = np.ones(len(X))

@@ -13,14 +13,8 @@ from sklearn.metrics import log_loss, recall_score
 import halfspaces as hs
 from halfspaces.noise import flip_labels
 from stored import sample_of
+from streams import stream
 from toy_data import blobs, documents, halfspace
-
-
-def stream(X, y, size, model=None, **options):
-    model = model or hs.HalfspaceClassifier(random_state=0, **options)
-    for start in range(0, len(y), size):
-        model.partial_fit(X[start : start + size], y[start : start + size], classes=np.unique(y))
-    return model
 
 
 def whole(X, y):
@@ -47,7 +41,8 @@ def test_a_long_noisy_stream_is_as_good_as_a_fit(order, n_classes):
     model, fitted = stream(X[rows], noisy[rows], 2500), whole(X, noisy)
     assert model.score(X, y) > fitted.score(X, y) - (0.015 if order == "sorted" else 0.005)
     assert log_loss(y, model.predict_proba(X)) < log_loss(y, fitted.predict_proba(X)) + 0.03
-    assert model.sigma_ < 0.5
+    # By default the model is as flat as the labels are noisy.
+    assert stream(X[rows], noisy[rows], 2500, noise_matrix="estimate").sigma_ < 0.5
 
 
 def test_a_stream_learns_from_more_rows_than_it_keeps():
@@ -276,3 +271,20 @@ def test_a_fixed_width_without_an_intercept():
     fitted = hs.HalfspaceClassifier(0.2, fit_intercept=False, random_state=0).fit(X, y)
     assert (model.sigma_, model.intercept_[0]) == (0.2, 0)
     assert model.score(X, y) > fitted.score(X, y) - 0.005
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_dips_between_refits(seed):
+    rng = np.random.default_rng(seed)
+    Z = rng.normal(size=(25_000, 10))
+    y = (Z @ rng.normal(size=(10, 10))).argmax(axis=1)
+    X = np.exp(2 * Z)
+    model = hs.HalfspaceClassifier(random_state=0)
+    search = None
+    for rows in np.split(np.arange(20_000), 20):
+        model.partial_fit(X[rows], y[rows], classes=range(10))
+        accuracy = model.score(X[20_000:], y[20_000:])
+        if model.search_ is not search:
+            search = model.search_
+            at_refit = accuracy
+        assert accuracy > at_refit - 0.015

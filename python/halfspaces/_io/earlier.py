@@ -1,4 +1,4 @@
-"""Turns the fields of formats 1 and 2 into those of the current format, before they are checked."""
+"""Turns the fields of earlier formats into those of the current one, before they are checked."""
 
 from typing import Any
 
@@ -10,25 +10,38 @@ from halfspaces._stream.linear import Linear
 
 
 def upgraded(fields: dict[str, Any], version: int) -> dict[str, Any]:
-    if version > 2:
-        return fields
-    # A SphereSGD took the steps of long rows four at a time, and stored an unfinished four. Its
-    # weights already include those steps.
-    fields = {name: value for name, value in fields.items() if not name.startswith("block_")}
-    if "_stream" in fields:
+    if version < 3:
+        # A SphereSGD took the steps of long rows four at a time, and stored an unfinished four. Its
+        # weights already include those steps.
+        fields = {name: value for name, value in fields.items() if not name.startswith("block_")}
+    if version < 4 and "_stream" in fields:
         try:
-            fields["_stream"] = Record("Stream", _stream(fields, version))
+            stream = _stream_of_format_3(fields, version)
+            fields = fields | {"_stream": Record("Stream", _stream_of_format_4(stream))}
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise ValueError(f"its _stream is damaged ({error})") from None
     return fields
 
 
-def _stream(model: dict[str, Any], version: int) -> dict[str, Any]:
+def _stream_of_format_4(stream: dict[str, Any]) -> dict[str, Any]:
+    """It has dropped no rows, and its descent is measured from where it stands."""
+    if period := stream["period"]:
+        online = dict(period.fields["online"].fields)
+        for part in ("", "_features", "_count", "_heads"):
+            online[f"fitted{part}"] = online[f"mean{part}"]
+        online |= {"lead": 0.0, "lead_variance": 0.0}
+        period = Record(period.name, period.fields | {"online": Record("Online", online)})
+    return stream | {"period": period, "dropped_rows": 0, "summary": None, "noise_name": ""}
+
+
+def _stream_of_format_3(model: dict[str, Any], version: int) -> dict[str, Any]:
     """Its counts and rows carry over. Of its period only the model matters, which `coef_` holds.
 
     That model competes with a new fit to the sample when the next batch comes.
     """
     stream = dict(model["_stream"].fields)
+    if version == 3:
+        return stream
     if version == 1:
         stream |= {"kept": [], "waiting": [], "inherited": None}
         if sample := stream.pop("sample"):

@@ -1,6 +1,7 @@
 """Values as a tree of JSON nodes with the arrays set aside by name; see docs/format.md."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,10 @@ class Encoder:
         if kind is np.ndarray and value.ndim == 1 and value.dtype.kind in "OT":
             tag = "objects" if value.dtype.kind == "O" else "strings"
             return {tag: self.encode(value.tolist(), path)["list"]}
+        if kind is np.ma.MaskedArray:
+            return {"masked": self.encode([value.data, np.ma.getmaskarray(value)], path)["list"]}
+        if kind is getattr(sys.modules.get("pandas"), "DataFrame", None):
+            return {"frame": self.encode(value.to_dict("tight"), path)}
         if kind is sp.csr_array:
             parts = [value.data, value.indices, value.indptr, int(value.shape[1])]
             return {"csr": self.encode(parts, path)["list"]}
@@ -89,6 +94,10 @@ class Decoder:
                 return np.fromiter(map(self.decode, items), object, len(items))
             case {"strings": list(items)}:
                 return np.array([str(item) for item in items], "T")
+            case {"masked": [{"array": values}, {"array": mask}]}:
+                return np.ma.array(self._take(values), mask=self._take(mask))
+            case {"frame": inner}:
+                return _frame(self.decode(inner))
             case {"csr": [{"array": values}, {"array": indices}, {"array": indptr}, int(columns)]}:
                 parts = self._take(values), self._take(indices), self._take(indptr)
                 # as_matrix checks the indices, which SciPy would trust.
@@ -110,6 +119,14 @@ class Decoder:
         if name not in self.unused:
             raise ValueError(f"the array {name!r} is missing, or is used twice")
         return self.unused.pop(name)
+
+
+def _frame(parts: dict[str, Any]) -> Any:
+    try:
+        import pandas as pd
+    except ImportError:
+        raise ValueError("one of its parameters is a pandas frame; install pandas") from None
+    return pd.DataFrame.from_dict(parts, orient="tight")
 
 
 def _bit_generator(state: dict[str, Any]) -> Any:

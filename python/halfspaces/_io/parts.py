@@ -10,10 +10,13 @@ import numpy as np
 from halfspaces import _core
 from halfspaces._fit.search import WidthSearch
 from halfspaces._io import rules
-from halfspaces._io.rules import Layout, Record, array, natural, or_none, record, within
+from halfspaces._io.rules import Layout, Record, array, natural, number, or_none, record, within
 from halfspaces._stream.linear import Linear
+from halfspaces._stream.moments import Moments
+from halfspaces._stream.noise_counts import NoiseCounts
 from halfspaces._stream.reservoir import Batch
-from halfspaces._stream.stream import Period, Stream
+from halfspaces._stream.state import Period, Stream
+from halfspaces._stream.summary import Learner, Summary
 
 _ABOVE_ZERO = 5e-324  # The least positive float.
 _COUNTS = within(array("int64", "classes"), 0, 2**53)
@@ -31,6 +34,17 @@ def _online(value: Any, where: str, sizes: rules.Sizes) -> None:
         if np.isnan(part).any():
             raise ValueError(f"{where}.{name} holds NaN")
     _core.stream_copies(fields)
+
+
+def _covariances(value: Any, where: str, sizes: rules.Sizes) -> None:
+    """Or only the variances."""
+    axes = ["features"] * (1 if np.ndim(value) == 1 else 2)
+    array("float64", *axes)(value, where, sizes)
+
+
+def _joint(value: Any, where: str, sizes: rules.Sizes) -> None:
+    with_intercept = str(sizes["features"] + 1)
+    array("float64", with_intercept, "classes", with_intercept, "models")(value, where, sizes)
 
 
 SEARCH = Layout(
@@ -71,6 +85,46 @@ _PERIOD = Layout(
         "n_outside": array("int64", "bounded columns"),
     },
 )
+_MOMENTS = Layout(
+    "Moments",
+    {
+        "units": within(array("float64", "features"), _ABOVE_ZERO),
+        "weights": within(array("float64", "classes"), 0),
+        "means": array("float64", "classes", "features"),
+        "within": _covariances,
+        "filled": within(array("float64", "features"), 0),
+    },
+)
+_LEARNER = Layout(
+    "Learner",
+    {
+        "coef": array("float64", "models", "features"),
+        "intercept": array("float64", "models"),
+        "heads": within(array("float64", "models"), 0),
+        "stretch": within(number, 0),
+    },
+)
+_NOISE = Layout(
+    "NoiseCounts",
+    {
+        "rate": within(number, 0, 1),
+        "matrix": or_none(within(array("float32", "classes", "classes"), 0)),
+        "weights": within(array("float64", "classes"), 0),
+    },
+)
+_SUMMARY = Layout(
+    "Summary",
+    {
+        "moments": record(_MOMENTS),
+        "plain": record(_LEARNER),
+        "noisy": record(_LEARNER),
+        "noise": record(_NOISE),
+        "joint": or_none(_joint),
+        "gain": number,
+        "lead": number,
+        "lead_variance": within(number, 0),
+    },
+)
 STREAM = Layout(
     "Stream",
     {
@@ -83,9 +137,22 @@ STREAM = Layout(
         "inherited": or_none(record(_LINEAR)),
         "earlier": or_none(record(_LINEAR)),
         "earlier_rows": natural,
+        "dropped_rows": natural,
+        "summary": or_none(record(_SUMMARY)),
+        "noise_name": rules.of(str),
     },
 )
-_LAYOUTS = {WidthSearch: SEARCH, Stream: STREAM, Period: _PERIOD, Batch: _BATCH, Linear: _LINEAR}
+_LAYOUTS = {
+    WidthSearch: SEARCH,
+    Stream: STREAM,
+    Period: _PERIOD,
+    Batch: _BATCH,
+    Linear: _LINEAR,
+    Summary: _SUMMARY,
+    Moments: _MOMENTS,
+    Learner: _LEARNER,
+    NoiseCounts: _NOISE,
+}
 _CLASSES = {layout.name: cls for cls, layout in _LAYOUTS.items()} | {"Online": dict}
 
 
@@ -119,7 +186,9 @@ def read(stored: Any) -> Any:
 def _check_across_fields(stream: Stream) -> None:
     batches, n_classes, period = (*stream.kept, *stream.waiting), len(stream.counts), stream.period
     held = sum((np.bincount(b.codes.astype(int), minlength=n_classes) for b in batches), 0)
-    if np.any((held > stream.counts) | ((held == 0) & (stream.totals > 0))) or not all(batches):
+    is_lacking = (held == 0) & (stream.totals > 0) & (stream.summary is None)
+    is_too_many = np.any(held > stream.counts) or stream.dropped_rows > stream.n_rows
+    if is_too_many or is_lacking.any() or not all(batches):
         raise ValueError("the rows of its _stream do not agree with its counts")
     if period and not (stream.kept and len(period.n_outside) in (0, period.online["n_columns"])):
         raise ValueError("the model of its _stream does not agree with its sample")

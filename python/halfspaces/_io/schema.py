@@ -25,7 +25,7 @@ from halfspaces._io.rules import (
     within,
 )
 
-VERSION = 3
+VERSION = 4
 
 
 def _classes(value: Any, where: str, sizes: Sizes) -> None:

@@ -3,7 +3,8 @@
 import functools
 import inspect
 from collections.abc import Container
-from typing import Any
+from copy import deepcopy
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,12 +14,32 @@ from halfspaces._io.rules import Record
 from halfspaces._typing import Array
 
 
+class Stored:
+    """A model whose pickles hold no training rows, and whose copies hold everything."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return reduce(self, checkpoint=False)
+
+    def __copy__(self) -> Self:
+        build, arguments, rest = reduce(self, checkpoint=True)
+        twin: Self = build(*arguments)
+        _set_state(twin, rest)
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        build, arguments, rest = reduce(self, checkpoint=True)
+        twin: Self = build(*deepcopy(arguments, memo))
+        memo[id(self)] = twin
+        _set_state(twin, deepcopy(rest, memo))
+        return twin
+
+
 def encode(model: object, *, checkpoint: bool) -> tuple[Node, dict[str, Array]]:
     """The state of a model of a registered class: a JSON tree, and the arrays that it names."""
-    encoder, fields = Encoder(), _fields_of(model, type(model))
-    if not checkpoint:
-        fields.pop("_stream", None)
-        fields |= _without_last_rows(fields) if _is_learner(type(model)) else {}
+    encoder = Encoder()
+    fields = _fields_of(model, type(model), checkpoint)
     return encoder.encode(Record(type(model).__name__, fields), ""), encoder.arrays
 
 
@@ -54,8 +75,8 @@ def check_version(version: object) -> None:
         )
 
 
-def reduce(model: object) -> tuple[Any, ...]:
-    """The result of `__reduce__`.
+def reduce(model: object, *, checkpoint: bool) -> tuple[Any, ...]:
+    """As the result of `__reduce__`.
 
     What the format does not cover, such as the attributes of a subclass, travels in pickle's
     usual way, through `__getstate__` and `__setstate__`.
@@ -65,7 +86,7 @@ def reduce(model: object) -> tuple[Any, ...]:
     if base is None:
         return rebuild, (type(model), schema.VERSION, None, {}), rest
     covered = set(_covered_attributes(base))
-    for name, value in _fields_of(model, base).items():
+    for name, value in _fields_of(model, base, checkpoint).items():
         try:
             nodes[name] = encoder.encode(value, name)
         except TypeError:
@@ -104,9 +125,11 @@ def _covered_attributes(cls: Any) -> tuple[str, ...]:
     return (*_parameters(cls), *schema.MODELS[cls.__name__][1].rules)
 
 
-def _fields_of(model: Any, cls: type) -> dict[str, Any]:
+def _fields_of(model: Any, cls: type, checkpoint: bool) -> dict[str, Any]:
     if not _is_learner(cls):
         own = vars(model)
+        if "_stream" in own and not checkpoint:
+            own = own | {"_stream": model._stream_without_rows()}
         return {name: parts.write(own[name]) for name in _covered_attributes(cls) if name in own}
     fields = {name: getattr(model, f"_{name}") for name in schema.SPHERE_OPTIONS}
     fields |= model._learner.state()
@@ -119,7 +142,7 @@ def _fields_of(model: Any, cls: type) -> dict[str, Any]:
         (("kept_bias",), (-1, widths, scores)),
     ):
         fields |= {name: fields[name].reshape(shape) for name in names}
-    return fields
+    return fields if checkpoint else fields | _without_last_rows(fields)
 
 
 def _without_last_rows(fields: dict[str, Any]) -> dict[str, Array]:
@@ -140,6 +163,17 @@ def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
     else:
         cls.__init__(model)
         vars(model).update({name: parts.read(value) for name, value in fields.items()})
+
+
+def _set_state(model: Any, state: Any) -> None:
+    """As pickle does."""
+    if state is not None and hasattr(model, "__setstate__"):
+        model.__setstate__(state)
+        return
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    vars(model).update(attributes or {})
+    for name, value in slots.items():
+        setattr(model, name, value)
 
 
 def _without(state: Any, names: Container[str]) -> Any:

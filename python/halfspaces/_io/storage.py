@@ -23,8 +23,8 @@ def save(obj: object, path: _File, *, checkpoint: bool = False) -> None:
     """Write an estimator or a SphereSGD as an .npz file with no pickle inside.
 
     The file holds no training rows, except an SVM's support vectors. The loaded model predicts the
-    same, and can go on learning. With `checkpoint=True` the file also holds the rows that a stream
-    keeps, and learning resumes exactly as if it had never stopped.
+    same, and goes on learning, as a pickled one does. With `checkpoint=True` the file also holds
+    the rows that a stream keeps, and learning resumes exactly as if it had never stopped.
 
     `path` is used as given, with no suffix added. The file there is replaced atomically: a save
     that fails or is killed leaves it whole, and a read-only one is refused. Any file object open

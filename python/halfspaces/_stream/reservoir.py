@@ -55,6 +55,13 @@ def log_decay(times: Array, now: int, half_life: float) -> Array:
     return logs
 
 
+def decayed(batch: Batch, half_life: float) -> Array:
+    """The rows' weights as of the last of them."""
+    logs = log_decay(batch.times, int(batch.times[-1]), half_life)
+    weights: Array = batch.weights * np.exp2(logs)
+    return weights
+
+
 def join(parts: Sequence[Batch]) -> Batch:
     if len(parts) == 1:
         return parts[0]

@@ -3,25 +3,30 @@
 A stream keeps a random sample of its rows (reservoir.py). Whenever it has grown enough, the sample
 is fitted as `fit` would, with the model so far as one more candidate. So early batches, however
 small or one-sided, leave no mark. In between, that model descends on every row, in the core.
+A stream that was stored without its rows learns by a summary instead (summary.py).
 
 Nothing here changes in place: a batch turns one Stream into the next.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from halfspaces import _core
+from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.labelled import Labelled
-from halfspaces._fit.result import ABSENT, Fit, with_absent
-from halfspaces._fit.settings import Settings
+from halfspaces._fit.noise_model import NoiseModel
+from halfspaces._fit.result import ABSENT, Fit
 from halfspaces._input.size import check_model_size
-from halfspaces._stream import reservoir, tuning
-from halfspaces._stream.linear import Linear
+from halfspaces._stream import reservoir, summary, tuning
+from halfspaces._stream.average import averaged
+from halfspaces._stream.linear import Linear, Scores
+from halfspaces._stream.options import Options, relative
 from halfspaces._stream.reservoir import Batch
+from halfspaces._stream.state import Period, Stream, weights_in
+from halfspaces._stream.stored import can_replace_summary, summary_after
 from halfspaces._typing import Array, Matrix
 
 # More batches than this are joined into one.
@@ -30,63 +35,11 @@ _MOST_PARTS = 32
 _NEGLIGIBLE = 1e-12
 
 
-@dataclass(frozen=True)
-class Options:
-    settings: Settings
-    half_life: float  # In rows; infinite if old rows count as much as new ones.
-    class_factors: Callable[[Array], Array]  # From the classes' total weights.
-
-    def factors(self, totals: Array) -> Array:
-        """The weight of each class's rows; 0 if it has none."""
-        return self.class_factors(_relative(totals))
-
-    def decayed_count(self, n_rows: int) -> float:
-        """How many rows the latest `n_rows` count as: the sum of 2^(-age / half_life)."""
-        rate = math.log(2) / self.half_life
-        return math.expm1(-rate * n_rows) / math.expm1(-rate) if rate else n_rows
-
-
-@dataclass(frozen=True, eq=False)
-class Period:
-    """What a stream holds from one fit of its sample to the next."""
-
-    online: dict[str, Any]  # The core's model, as numbers and arrays; see csrc/fit/stream.hpp.
-    counts: Array  # Of each class's rows at that fit.
-    gap: int  # How many more rows call for the next.
-    # Of dense rows: each column's range in the sample, extended by its length on each side; and
-    # how many rows since were beyond that.
-    bounds: Array
-    n_outside: Array
-
-    @property
-    def present(self) -> Array:
-        """The classes that the model knows."""
-        return np.flatnonzero(self.online["numbers"] >= 0)
-
-
-@dataclass(frozen=True, eq=False)
-class Stream:
-    seed: int
-    counts: Array  # Per class: rows of positive weight, and their decayed weight.
-    totals: Array
-    kept: tuple[Batch, ...] = ()  # The sample, and then rows that are yet to be merged into it.
-    waiting: tuple[Batch, ...] = ()  # Rows that are yet to be learnt from.
-    period: Period | None = None  # None until two classes have been seen.
-    inherited: Linear | None = None  # The model so far, of a stream from an earlier file format.
-    # The model of an earlier `fit`, and its number of rows.
-    earlier: Linear | None = None
-    earlier_rows: int = 0
-
-    @property
-    def n_rows(self) -> int:
-        return int(self.counts.sum())
-
-
 class Update(NamedTuple):
-    coef: Array
-    intercept: Array
+    model: Scores
     fit: Fit | None  # Of the sample, if it has just been fitted.
-    earlier_share: float  # That of an earlier `fit` in the model.
+    noise: NoiseModel | None  # If it has changed.
+    earlier_share: float = 0  # That of an earlier `fit` in the model.
 
 
 def advance(
@@ -110,19 +63,15 @@ def advance(
         waiting = (reservoir.join(waiting),) if len(waiting) >= _MOST_PARTS else waiting
         return replace(stream, counts=counts, totals=totals, waiting=(*waiting, batch.copy())), None
     stream = replace(stream, counts=counts, totals=totals, waiting=())
-    return _learn(stream, reservoir.join((*waiting, batch)), factors, options)
-
-
-def _relative(totals: Array) -> Array:
-    """Only ratios of weights matter. The floor keeps those finite."""
-    ratios: Array = np.maximum(totals / (totals.max() or 1), 1e-100 * (totals > 0))
-    return ratios
+    with one_blas_thread():
+        return _learn(stream, reservoir.join((*waiting, batch)), factors, options)
 
 
 def _totals_after(totals: Array, batch: Batch, half_life: float) -> Array:
     weights = batch.weights
     if half_life < math.inf:
-        totals, weights = totals * 2 ** (-len(batch) / half_life), _decayed(batch, half_life)
+        totals = totals * 2 ** (-len(batch) / half_life)
+        weights = reservoir.decayed(batch, half_life)
     with np.errstate(over="ignore"):
         totals = totals + np.bincount(batch.codes, weights, len(totals))
         if not math.isfinite(totals.sum()):
@@ -132,31 +81,44 @@ def _totals_after(totals: Array, batch: Batch, half_life: float) -> Array:
     return totals
 
 
-def _decayed(batch: Batch, half_life: float) -> Array:
-    logs = reservoir.log_decay(batch.times, int(batch.times[-1]), half_life)
-    weights: Array = batch.weights * np.exp2(logs)
-    return weights
-
-
 def _can_wait(stream: Stream, batch: Batch, present: Array, options: Options) -> bool:
-    """Learning costs a pass over the model, so few rows wait for more, unless a class is new."""
-    period, n_rows = stream.period, int(batch.times[-1]) + 1
-    if period is None or not np.array_equal(present, period.present):
+    """Learning costs a pass over the model, so few rows wait for more, unless something is new."""
+    n_rows = int(batch.times[-1]) + 1
+    if stream.noise_name != options.noise_name:
         return False
-    worthwhile = max(tuning.WAITING_ROWS, len(period.online["mean"]) / batch.values_per_row / 4)
+    if stream.summary is not None:
+        # A model that is loaded for each batch must show what it has learnt from that batch.
+        known = np.flatnonzero(stream.summary.moments.weights)
+        n_weights = stream.summary.plain.coef.size
+        n_rows -= stream.dropped_rows
+    elif stream.period is not None:
+        known = stream.period.present
+        n_weights = len(stream.period.online["mean"])
+    else:
+        return False
+    worthwhile = max(tuning.WAITING_ROWS, n_weights / batch.values_per_row / 4)
     least = min(tuning.LAGGING_SHARE * options.decayed_count(n_rows), worthwhile)
-    return bool(n_rows - int((stream.waiting or (batch,))[0].times[0]) < least)
+    n_waiting = sum(map(len, stream.waiting)) + len(batch)
+    return n_waiting < least and np.array_equal(present, known)
 
 
 def _learn(
     stream: Stream, batch: Batch, factors: Array, options: Options
 ) -> tuple[Stream, Update | None]:
     """`batch` has been counted, and may be a view of the caller's arrays."""
-    present, period, kept = np.flatnonzero(factors), stream.period, (*stream.kept, batch)
-    if len(present) < 2:
-        return replace(stream, kept=_stored(kept, options.half_life)), None
+    present = np.flatnonzero(factors)
+    period = stream.period
+    kept = (*stream.kept, batch)
     rng = np.random.default_rng([stream.seed, stream.n_rows])
-    n_decayed, fit, gap = options.decayed_count(stream.n_rows), None, None
+    if stream.summary is not None and not can_replace_summary(stream, kept, present, options):
+        stream = replace(stream, kept=_stored(kept, options.half_life))
+        return _learn_by_summary(stream, batch, factors, options, rng)
+    if len(present) < 2:
+        stream = replace(stream, kept=_stored(kept, options.half_life))
+        return _with_update(stream, None, options, rng)
+    n_decayed = options.decayed_count(stream.n_rows)
+    fit = None
+    gap = None
 
     # Rows outside a column's range are in effect a new stream, once the sample has enough of them.
     # Fits then start again at short gaps.
@@ -167,31 +129,54 @@ def _learn(
         if outside * min(len(kept[0]) / n_decayed, 1) >= tuning.OUT_OF_RANGE_ROWS:
             gap = outside
 
-    if period is None or gap or _is_stale(stream, period, present):
+    if period is None or gap or _is_stale(stream, period, present, options):
         kept = (reservoir.merge(kept, options.half_life),)
         gap = gap or (stream.n_rows if period is None else 2 * period.gap + len(batch))
         fit, period = _refitted(stream, kept[0], gap, factors, options)
     else:
         kept = _stored(kept, options.half_life)
     # A fit that has seen all of the batch's rows leaves nothing to learn from them.
-    rows = replace(batch, weights=_decayed(batch, options.half_life))
+    rows = replace(batch, weights=reservoir.decayed(batch, options.half_life))
     if fit is not None and _is_whole(stream, kept[0], options):
         rows = rows.copy(np.arange(0))
     else:
         rows = reservoir.balanced(rows, kept[0], stream.totals, rng)
-    mean = factors @ _relative(stream.totals) / n_decayed
-    weights = (rows.weights / stream.totals.max() * factors[rows.codes] / mean).clip(max=n_decayed)
-    data = Labelled(rows.X, rows.codes, len(factors), weights)
+    data = Labelled(rows.X, rows.codes, len(factors), weights_in(stream, rows, factors, options))
     seed = int(rng.integers(2**62))
-    online, model = _core.advance(period.online, data, options.settings, n_decayed, seed)
-    stream = replace(stream, kept=kept, period=replace(period, online=online), inherited=None)
-    return stream, _update(stream, Linear.of_core(model, len(present)), fit, options)
+    online, parts = _core.advance(period.online, data, options.settings, n_decayed, seed)
+    stream = replace(
+        stream,
+        kept=kept,
+        period=replace(period, online=online),
+        inherited=None,
+        summary=None,
+        noise_name=options.noise_name,
+    )
+    model = Linear.of_core(parts, len(present)).expanded(batch.X.shape[1], present, len(factors))
+    return _with_update(stream, Update(model, fit, fit.noise if fit else None), options, rng)
+
+
+def _learn_by_summary(
+    stream: Stream, batch: Batch, factors: Array, options: Options, rng: np.random.Generator
+) -> tuple[Stream, Update | None]:
+    assert stream.summary is not None
+    after = summary_after(stream, stream.summary, batch, options, rng)
+    stream = replace(stream, summary=after, noise_name=options.noise_name)
+    if np.count_nonzero(factors) < 2:
+        return _with_update(stream, None, options, rng)
+    coef, intercept = summary.model_of(after, options.settings)
+    if len(factors) > 2:
+        coef = coef * (factors > 0)[:, None]
+        intercept = np.where(factors > 0, intercept, ABSENT)
+    update = Update(Scores(coef, intercept), None, after.noise.model)
+    return _with_update(stream, update, options, rng)
 
 
 def _is_whole(stream: Stream, sample: Batch, options: Options) -> bool:
-    """Whether the sample holds every row of the stream that has not decayed away."""
-    forgets = options.half_life < math.inf
-    return len(sample) == stream.n_rows or (forgets and len(sample) < reservoir.capacity(sample))
+    """Whether the sample holds every row since the stream was stored that has not decayed away."""
+    if len(sample) == stream.n_rows - stream.dropped_rows:
+        return True
+    return options.half_life < math.inf and len(sample) < reservoir.capacity(sample)
 
 
 def _refitted(
@@ -206,8 +191,10 @@ def _refitted(
             earlier = Linear.of_core(_core.stream_copies(period.online), len(present))
         elif len(present) == len(factors):
             earlier = stream.inherited
+            if stream.summary is not None:
+                earlier = Linear.of(*summary.model_of(stream.summary, options.settings))
     # The fit reads large weights as counts, so they keep their size, short of overflow.
-    weights = reservoir.represented_weights(sample, _relative(stream.totals), options.half_life)
+    weights = reservoir.represented_weights(sample, relative(stream.totals), options.half_life)
     weights *= np.clip(stream.totals.sum() / n_decayed, 1, 1 / _NEGLIGIBLE) / weights.mean()
     data = Labelled(sample.X, sample.codes, len(factors), weights)
     model, online = _core.renew(data, options.settings, factors, stream.seed, earlier)
@@ -223,28 +210,37 @@ def _refitted(
     return Fit.of(model, len(factors)), Period(online, stream.counts, gap, bounds, n_outside)
 
 
-def _update(stream: Stream, model: Linear, fit: Fit | None, options: Options) -> Update | None:
-    """None as long as an earlier `fit` stands alone, since the stream lacks some of its classes."""
-    period, earlier, n_classes = stream.period, stream.earlier, len(stream.counts)
-    assert period is not None
-    intercept = with_absent(model.intercept[0], period.present, n_classes, ABSENT)
-    coef = np.zeros((len(intercept), period.online["n_columns"]))
-    own = with_absent(model.coef[0], period.present, n_classes, 0)
-    for row, values in zip(coef, own, strict=True):
-        row[model.columns] = values
-    if earlier is None:
-        return Update(coef, intercept, fit, 0)
-    knows = earlier.intercept[0] != ABSENT
-    if (knows & (intercept == ABSENT)).any():
-        return None
+def _with_update(
+    stream: Stream, own: Update | None, options: Options, rng: np.random.Generator
+) -> tuple[Stream, Update | None]:
+    """Averages the stream's own model, if it has one, with that of an earlier `fit`."""
+    if stream.earlier is None or not options.factors(stream.totals).any():
+        return stream, own
     all_rows = options.decayed_count(stream.earlier_rows + stream.n_rows)
     share = 1 - options.decayed_count(stream.n_rows) / all_rows
-    # A class that the earlier model never saw has the stream's score alone.
-    shares = share * knows
-    coef *= 1 - shares[:, None]
-    coef[:, earlier.columns] += shares[:, None] * earlier.coef[0]
-    intercept = intercept + shares * (earlier.intercept[0] - intercept)
-    return Update(coef, intercept, fit, share)
+    if own is not None and share < _NEGLIGIBLE:
+        return replace(stream, earlier=None), own
+    if stream.summary is not None:
+        rows = stream.summary.moments.stand_ins(rng)
+    else:
+        rows = _probe(stream, options)
+    n_classes = len(stream.counts)
+    earlier = stream.earlier.expanded(rows.X.shape[1], np.arange(n_classes), n_classes)
+    own = own or Update(Scores(*map(np.zeros_like, earlier)), None, None)
+    model = averaged(earlier, own.model, share, rows)
+    return stream, own._replace(model=model, earlier_share=share)
+
+
+def _probe(stream: Stream, options: Options) -> Batch:
+    """Some rows of the sample, of classes that still have weight."""
+    parts = [part.copy(np.flatnonzero(stream.totals[part.codes])) for part in _thinned(stream.kept)]
+    rows = reservoir.join(parts)
+    return replace(rows, weights=np.ones(len(rows)))
+
+
+def _thinned(parts: tuple[Batch, ...]) -> list[Batch]:
+    stride = -(-sum(map(len, parts)) // tuning.PROBE_ROWS)
+    return [part.copy(np.arange(len(part) - 1, -1, -stride)) for part in parts]
 
 
 def _stored(parts: tuple[Batch, ...], half_life: float) -> tuple[Batch, ...]:
@@ -255,8 +251,10 @@ def _stored(parts: tuple[Batch, ...], half_life: float) -> tuple[Batch, ...]:
     return (*parts[:-1], parts[-1].copy())
 
 
-def _is_stale(stream: Stream, period: Period, present: Array) -> bool:
-    """Whether the classes have changed, the stream has grown enough, or one class outgrew it."""
+def _is_stale(stream: Stream, period: Period, present: Array, options: Options) -> bool:
+    """Whether the classes or the stated noise have changed, or the stream or a class has grown."""
+    if stream.noise_name != options.noise_name:
+        return True
     added = stream.counts - period.counts
     if added.sum() >= period.gap or not np.array_equal(present, period.present):
         return True

@@ -1,0 +1,164 @@
+#include "fit/proximal.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "halfspaces/passes.hpp"
+#include "math/minimiser.hpp"
+
+namespace halfspaces::fitting {
+namespace {
+
+// The minimiser stops at gains of so many nats, or after so many passes over the rows.
+constexpr double kProximalTolerance = 0.002;
+constexpr Index kProximalPasses = 60;
+// It bounds the loss of a row whose label no class could explain.
+constexpr double kLeastLikelihood = 1e-300;
+
+// In the variables L' change, times the roots of the scales, the quadratic is half a squared norm.
+class UnitVariables {
+ public:
+  UnitVariables(const Precision& precision, Index count)
+      : root_(precision.root),
+        scales_(precision.scales),
+        width_(size_of(scales_)),
+        size_(count / std::max<Index>(width_, 1)),
+        is_diagonal_(size_of(root_) == size_) {
+    if (size_ * width_ != count || !(is_diagonal_ || size_of(root_) == size_ * size_)) {
+      throw Error(Errc::invalid_argument, "the precision does not match the model");
+    }
+  }
+
+  void to_change(double* values) const {
+    for (Index i = size_ - 1; i >= 0; --i) {
+      for (Index g = 0; g < width_; ++g) {
+        const double solved = values[i * width_ + g] / diagonal(i);
+        for (Index k = 0; k < i && !is_diagonal_; ++k) {
+          values[k * width_ + g] -= root_[i * size_ + k] * solved;
+        }
+        values[i * width_ + g] = solved / std::sqrt(scales_[g]);
+      }
+    }
+  }
+
+  // The transpose of that map, which takes a gradient the other way.
+  void from_gradient(double* values) const {
+    for (Index i = 0; i < size_; ++i) {
+      for (Index g = 0; g < width_; ++g) {
+        double rest = values[i * width_ + g] / std::sqrt(scales_[g]);
+        for (Index k = 0; k < i && !is_diagonal_; ++k) {
+          rest -= root_[i * size_ + k] * values[k * width_ + g];
+        }
+        values[i * width_ + g] = rest / diagonal(i);
+      }
+    }
+  }
+
+ private:
+  double diagonal(Index i) const { return root_[is_diagonal_ ? i : i * (size_ + 1)]; }
+
+  const Vector& root_;
+  const Vector& scales_;
+  const Index width_;
+  const Index size_;
+  const bool is_diagonal_;
+};
+
+// Returns a row's weighted loss, and replaces its scores by their slopes. `chances` is scratch
+// space with an entry for each class.
+double loss_and_slopes(double* scores, const double* likelihoods, double weight, Vector& chances) {
+  const Index classes = size_of(chances);
+  const Index first = classes - scores_per_model(classes);  // Of two classes, the first scores 0.
+  chances[0] = 0;
+  std::copy_n(scores, classes - first, &chances[first]);
+  const double top = *std::max_element(chances.begin(), chances.end());
+  for (double& chance : chances) chance = std::exp(chance - top);
+  const double total = std::accumulate(chances.begin(), chances.end(), 0.0);
+  const double labelled =
+      std::inner_product(chances.begin(), chances.end(), likelihoods, kLeastLikelihood);
+  for (Index k = first; k < classes; ++k) {
+    scores[k - first] = weight * chances[k] * (1 / total - likelihoods[k] / labelled);
+  }
+  return weight * std::log(total / labelled);
+}
+
+// Returns the rows' loss after the step, and writes its gradient.
+double loss_after(const ScoredRows& rows, const ProximalStep& step, ProximalStep& gradient) {
+  const Index n = rows.X.rows();
+  const Index heads = size_of(rows.scores) / n;
+  Indices all(n);
+  std::iota(all.begin(), all.end(), 0);
+
+  Vector offsets(heads);
+  for (Index at = 0; at < size_of(step.change); ++at) {
+    offsets[at % heads] -= rows.centre[at / heads] * step.change[at];
+  }
+  Vector scores(n * heads);
+  for (Index at = 0; at < n * heads; ++at) {
+    scores[at] = (1 + step.stretch) * rows.scores[at] + offsets[at % heads];
+  }
+  const auto add_to_scores = [&](Index i, Index j, double value) {
+    for (Index h = 0; h < heads; ++h) scores[i * heads + h] += value * step.change[j * heads + h];
+  };
+  rows.X.each_entry(selection_of(all), add_to_scores, [](Index) {});
+
+  double loss = 0;
+  Vector chances(size_of(rows.likelihoods) / n);
+  for (Index i = 0; i < n; ++i) {
+    const double* likelihoods = &rows.likelihoods[i * size_of(chances)];
+    loss += loss_and_slopes(&scores[i * heads], likelihoods, rows.weights[i], chances);
+  }
+
+  const Vector& slopes = scores;
+  Vector totals(heads);
+  for (Index at = 0; at < n * heads; ++at) totals[at % heads] += slopes[at];
+  gradient.stretch = std::inner_product(slopes.begin(), slopes.end(), rows.scores.begin(), 0.0);
+  for (Index at = 0; at < size_of(step.change); ++at) {
+    gradient.change[at] = -rows.centre[at / heads] * totals[at % heads];
+  }
+  const auto add_to_gradient = [&](Index i, Index j, double value) {
+    double* own = &gradient.change[j * heads];
+    for (Index h = 0; h < heads; ++h) own[h] += value * slopes[i * heads + h];
+  };
+  rows.X.each_entry(selection_of(all), add_to_gradient, [](Index) {});
+  return loss;
+}
+
+}  // namespace
+
+ProximalStep proximal_step(const ScoredRows& rows, const Precision& precision, const Poll& poll) {
+  const Index n = rows.X.rows();
+  const Index classes = n ? size_of(rows.likelihoods) / n : 0;
+  const Index heads = scores_per_model(classes);
+  if (classes < 2 || size_of(rows.scores) != n * heads || size_of(rows.weights) != n ||
+      size_of(rows.centre) != rows.X.cols()) {
+    throw Error(Errc::invalid_argument, "the scores do not match the rows");
+  }
+  const Index count = rows.X.cols() * heads;
+  const UnitVariables variables(precision, count);
+  const double stretch_unit = 1 / std::sqrt(precision.stiffness);
+  // A point holds the change, and then the stretch.
+  const auto step_at = [&](const Vector& point) {
+    ProximalStep step{{point.begin(), point.end() - 1}, point.back() * stretch_unit};
+    variables.to_change(step.change.data());
+    return step;
+  };
+  const auto objective = [&](const Indices&, std::vector<Vector>& points) {
+    if (poll) poll();
+    Vector& point = points[0];
+    ProximalStep gradient{Vector(count), 0};
+    double value = loss_after(rows, step_at(point), gradient);
+    value += std::inner_product(point.begin(), point.end(), point.begin(), 0.0) / 2;
+    variables.from_gradient(gradient.change.data());
+    for (Index at = 0; at < count; ++at) point[at] += gradient.change[at];
+    point.back() += gradient.stretch * stretch_unit;
+    return Vector{value};
+  };
+  std::vector<Vector> points{Vector(count + 1)};
+  MinimiserOptions options;
+  options.tolerance = kProximalTolerance;
+  minimise(points, options, kProximalPasses, objective);
+  return step_at(points[0]);
+}
+
+}  // namespace halfspaces::fitting

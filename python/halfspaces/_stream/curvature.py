@@ -1,0 +1,130 @@
+"""How firmly the rows so far hold a model in place: the Fisher information of their labels.
+
+Weights are ordered by column and then by head. The columns are those of Moments, taken from a
+centre, and the intercept comes last.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+
+import numpy as np
+from scipy.special import softmax
+
+from halfspaces._stream import tuning
+from halfspaces._stream.linear import per_class
+from halfspaces._stream.moments import Moments, diagonal
+from halfspaces._typing import Array
+
+_LEAST_CHANCE = 1e-100
+
+
+@dataclass(frozen=True)
+class Precision:
+    """See csrc/fit/proximal.hpp."""
+
+    root: Array
+    scales: Array
+    stiffness: float
+
+
+class Information:
+    """What each row's label says about its scores, under a noise matrix."""
+
+    def __init__(self, scores: Array, noise: Array, weights: Array) -> None:
+        self._n_heads = scores.shape[1]
+        self._scores = per_class(scores.T).T
+        self._chances = softmax(self._scores, axis=1)
+        self._noise = noise
+        self._weights = weights
+        self._inverses = 1 / (self._chances @ noise + _LEAST_CHANCE)  # Of the labels' chances.
+
+    def of_heads(self) -> Array:
+        each = self._chances**2 * (self._inverses @ (self._noise**2).T - 1)
+        totals: Array = self._weights @ each.clip(0)
+        return totals[-self._n_heads :]
+
+    def of_stretch(self) -> float:
+        mean = (self._chances * self._scores).sum(axis=1, keepdims=True)
+        slopes = (self._chances * (self._scores - mean)) @ self._noise
+        return float(self._weights @ (slopes**2 * self._inverses).sum(axis=1))
+
+    def of_weights(self, rows: Array) -> Array:
+        """(columns, heads, columns, heads), for more than two classes."""
+        joint = np.empty((rows.shape[1], self._n_heads) * 2)
+        for h, k in combinations_with_replacement(range(self._n_heads), 2):
+            overlap = self._inverses @ (self._noise[h] * self._noise[k]) - 1
+            each = self._weights * self._chances[:, h] * self._chances[:, k] * overlap
+            joint[:, h, :, k] = joint[:, k, :, h] = rows.T * each @ rows
+        return joint
+
+
+def centre_of(moments: Moments, fit_intercept: bool) -> Array:
+    return moments.mean * fit_intercept
+
+
+def free_columns(moments: Moments, fit_intercept: bool) -> Array:
+    """Those that vary, and then the intercept."""
+    variances = diagonal(moments.about(centre_of(moments, fit_intercept)))
+    varies = (variances > tuning.LEAST_SPREAD**2) & (moments.filled > 0)
+    return np.flatnonzero(np.append(varies, fit_intercept))
+
+
+def has_joint(moments: Moments) -> bool:
+    """Among many classes, each pair's boundary is held by other rows, which one scale misses."""
+    n_classes, n_columns = moments.means.shape
+    is_small = n_classes * (n_columns + 1) <= tuning.JOINT_WEIGHTS
+    has_rows = moments.weights.sum() >= tuning.JOINT_ROWS_PER_COLUMN * (n_columns + 1)
+    return bool(2 < n_classes <= tuning.JOINT_CLASSES and is_small and has_rows)
+
+
+def separable_joint(heads: Array, moments: Moments, fit_intercept: bool) -> Array:
+    """As if a row's information did not depend on where it lies."""
+    columns = _with_intercept(moments.about(centre_of(moments, fit_intercept)), 1)
+    joint: Array = columns[:, None, :, None] * np.diag(heads)[None, :, None, :]
+    return joint
+
+
+def moved_joint(joint: Array, old: Moments, new: Moments, fit_intercept: bool) -> Array:
+    """From the units and centre of the old moments to those of the new."""
+    ratios = old.units / new.units
+    change = np.diag(np.append(ratios, 1))
+    change[:-1, -1] = ratios * centre_of(old, fit_intercept) - centre_of(new, fit_intercept)
+    moved: Array = np.einsum("ai,ihjk,bj->ahbk", change, joint, change, optimize=True)
+    return np.ascontiguousarray(moved)
+
+
+def precision_of(
+    heads: Array, stretch: float, joint: Array | None, moments: Moments, fit_intercept: bool
+) -> Precision:
+    """Of the weights of the free columns: the information so far, and a prior."""
+    free = free_columns(moments, fit_intercept)
+    covariance = moments.about(centre_of(moments, fit_intercept))
+    n_set = np.maximum(moments.weights.sum() * moments.filled, 1)
+    squares = diagonal(covariance) * (1 + tuning.EXTRA_ROWS / n_set)
+    stiffness = stretch + tuning.PRIOR_PRECISION
+    if covariance.ndim == 1:
+        prior = _with_intercept(tuning.PRIOR_PRECISION * squares, tuning.INTERCEPT_PRECISION)
+        each = np.outer(_with_intercept(covariance, 1)[free], heads) + prior[free, None]
+        return Precision(np.sqrt(each), np.ones(1), stiffness)
+
+    shrinkage = tuning.SHRINKAGE * (len(free) / moments.weights.sum()) ** 2
+    shrunk = (covariance + shrinkage * np.diag(squares)) / (1 + shrinkage)
+    block = np.ix_(free, free)
+    prior = _with_intercept(tuning.PRIOR_PRECISION * shrunk, tuning.INTERCEPT_PRECISION)[block]
+    if joint is None:
+        matrix = heads.mean() * _with_intercept(covariance, 1)[block] + prior
+        scales = (heads + tuning.PRIOR_PRECISION) / (heads.mean() + tuning.PRIOR_PRECISION)
+        return Precision(_root_of(matrix), scales, stiffness)
+    matrix = joint[free][:, :, free].reshape(len(free) * len(heads), -1)
+    return Precision(_root_of(matrix + np.kron(prior, np.eye(len(heads)))), np.ones(1), stiffness)
+
+
+def _with_intercept(moments: Array, own: float) -> Array:
+    padded = np.pad(moments, (0, 1))
+    padded.flat[-1] = own
+    return padded
+
+
+def _root_of(matrix: Array) -> Array:
+    """The addition outweighs rounding, which could leave collinear columns a negative variance."""
+    return np.linalg.cholesky(matrix + np.diag(matrix.diagonal() * 1e-9))

@@ -1,0 +1,155 @@
+"""The means of a stream's classes and the covariances of its columns, which outlast its rows."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from halfspaces._input.stack import stacked
+from halfspaces._stream import tuning
+from halfspaces._stream.reservoir import Batch
+from halfspaces._typing import Array, Matrix
+
+_LEAST_UNIT = 2.0**-1000
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """Each column is divided by its unit, a power of two, which keeps its squares finite."""
+
+    units: Array
+    weights: Array  # Of each class; they add up to the number of rows.
+    means: Array  # (classes, columns)
+    within: Array  # The covariances within the classes; of many columns, only the variances.
+    filled: Array  # The share of each column that is not 0.
+
+    @staticmethod
+    def empty(n_classes: int, n_columns: int) -> "Moments":
+        axes = 2 if n_columns <= tuning.COVARIANCE_COLUMNS else 1
+        return Moments(
+            units=np.full(n_columns, _LEAST_UNIT),
+            weights=np.zeros(n_classes),
+            means=np.zeros((n_classes, n_columns)),
+            within=np.zeros((n_columns,) * axes),
+            filled=np.zeros(n_columns),
+        )
+
+    @property
+    def mean(self) -> Array:
+        mean: Array = self._shares @ self.means
+        return mean
+
+    def about(self, centre: Array) -> Array:
+        """The mean products of all rows' distances from `centre`, shaped as `within` is."""
+        moments: Array = self.within + self._products(self.means - centre, self._shares)
+        return moments
+
+    def scaled(self, X: Matrix) -> Matrix:
+        """In the units. Only rows of many columns stay sparse."""
+        if isinstance(X, np.ndarray):
+            return np.divide(X, self.units, dtype=float)
+        rows = sp.csr_array((X.data / self.units[X.indices], X.indices, X.indptr), shape=X.shape)
+        return rows if self.within.ndim == 1 else rows.toarray()
+
+    def with_rows(self, rows: Batch) -> "Moments":
+        old = self._in_units_of(rows.X)
+        X = old.scaled(rows.X)
+        added = np.bincount(rows.codes, rows.weights, len(old.weights))
+        weights = old.weights + added
+        members = sp.csr_array(
+            (rows.weights / added[rows.codes], (rows.codes, np.arange(len(rows)))),
+            shape=(len(weights), len(rows)),
+        )
+        own_means = members @ X if isinstance(X, np.ndarray) else (members @ X).toarray()
+        if isinstance(X, np.ndarray):
+            scatter = self._products(X - own_means[rows.codes], rows.weights)
+        else:
+            scatter = (rows.weights @ X.power(2) - added @ own_means**2).clip(0)
+
+        # The update of Chan, Golub and LeVeque, in each class.
+        shares = added / np.where(weights > 0, weights, 1)
+        moves = own_means - old.means
+        scatter += self._products(moves, old.weights * shares)
+        kept = old.weights.sum() / weights.sum()
+        merged = Moments(
+            units=old.units,
+            weights=weights,
+            means=old.means + shares[:, None] * moves,
+            within=kept * old.within + scatter / weights.sum(),
+            filled=kept * old.filled + rows.weights @ (X != 0) / weights.sum(),
+        )
+        revealing = rows.weights > tuning.REVEALING_SHARE * weights[rows.codes]
+        return merged._blurred(np.unique(rows.codes[revealing]))
+
+    def stand_ins(self, rng: np.random.Generator) -> Batch:
+        """Random rows with these moments, in the caller's units."""
+        present = np.flatnonzero(self.weights)
+        each = -(-tuning.PROBE_ROWS // len(present))
+        codes = np.repeat(present, each)
+        X: Matrix
+        with np.errstate(over="ignore"):
+            if self.within.ndim == 2:
+                values, vectors = np.linalg.eigh(self.within)
+                draws = rng.standard_normal((len(codes), len(values))) * np.sqrt(values.clip(0))
+                X = np.nan_to_num((self.means[codes] + draws @ vectors.T) * self.units)
+            else:
+                X = stacked([self._wide_rows(int(k), each, rng) for k in present])
+        weights = self.weights[codes] / each
+        return Batch(X, codes, weights, np.ones(len(codes)), np.zeros(len(codes), np.int64))
+
+    @property
+    def _shares(self) -> Array:
+        shares: Array = self.weights / (self.weights.sum() or 1)
+        return shares
+
+    def _products(self, rows: Array, weights: Array) -> Array:
+        products: Array = weights @ rows**2 if self.within.ndim == 1 else rows.T * weights @ rows
+        return products
+
+    def _in_units_of(self, X: Matrix) -> "Moments":
+        """With units that are large enough for these rows too."""
+        peaks = self.units / 2
+        if isinstance(X, np.ndarray):
+            peaks = np.maximum(peaks, np.abs(X, dtype=float).max(axis=0))
+        else:
+            np.maximum.at(peaks, X.indices, np.abs(X.data, dtype=float))
+        units = np.ldexp(1.0, np.frexp(peaks)[1].clip(max=1023))
+        units = np.maximum(units, self.units)
+        ratios = self.units / units
+        within = self.within * (ratios**2 if self.within.ndim == 1 else np.outer(ratios, ratios))
+        return replace(self, units=units, means=self.means * ratios, within=within)
+
+    def _blurred(self, classes: Array) -> "Moments":
+        """With noise on the means of these classes. Its seed is their hash, which is not kept."""
+        if len(classes) == 0:
+            return self
+        digest = hashlib.sha256(self.means[classes].tobytes()).digest()
+        rng = np.random.default_rng(int.from_bytes(digest))
+        # One or two rows have no spread that would hide them.
+        has_spread = self.weights.sum() * tuning.REVEALING_SHARE > 1
+        spreads = np.sqrt(diagonal(self.about(self.mean * has_spread)))
+        means = self.means.copy()
+        means[classes] += spreads * rng.standard_normal((len(classes), len(spreads)))
+        return replace(self, means=means)
+
+    def _wide_rows(self, k: int, n_rows: int, rng: np.random.Generator) -> sp.csr_array:
+        """Of class k. A column that is mostly 0 gets entries of its usual size, now and then."""
+        columns = np.flatnonzero(self.filled)
+        means = self.means[k, columns]
+        squares = self.within[columns] + self._shares @ self.means[:, columns] ** 2
+        sizes = np.maximum(np.sqrt(squares / self.filled[columns]), np.abs(means)) + _LEAST_UNIT
+        is_dense = self.filled[columns] > 0.5
+        counts = np.where(is_dense, n_rows, rng.binomial(n_rows, np.abs(means) / sizes))
+        values = np.repeat(np.where(is_dense, means, np.copysign(sizes, means)), counts)
+        spreads = np.repeat(is_dense * np.sqrt(self.within[columns]), counts)
+        values += spreads * rng.standard_normal(len(values))
+        values = np.nan_to_num(values * np.repeat(self.units[columns], counts))
+        starts = np.repeat(rng.integers(n_rows, size=len(columns)), counts)
+        places = ((starts + np.arange(len(starts))) % n_rows, np.repeat(columns, counts))
+        return sp.csr_array((values, places), shape=(n_rows, len(self.units)))
+
+
+def diagonal(moments: Array) -> Array:
+    """Of covariances, or of variances alone."""
+    return moments if moments.ndim == 1 else moments.diagonal()

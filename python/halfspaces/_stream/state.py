@@ -1,0 +1,66 @@
+"""What a stream holds between batches."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from halfspaces._stream.linear import Linear
+from halfspaces._stream.options import Options, relative
+from halfspaces._stream.reservoir import Batch
+from halfspaces._stream.summary import Summary
+from halfspaces._typing import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    """What a stream holds from one fit of its sample to the next."""
+
+    online: dict[str, Any]  # The core's model, as numbers and arrays; see csrc/fit/stream.hpp.
+    counts: Array  # Of each class's rows at that fit.
+    gap: int  # How many more rows call for the next.
+    # Of dense rows: each column's range in the sample, extended by its length on each side; and
+    # how many rows since were beyond that.
+    bounds: Array
+    n_outside: Array
+
+    @property
+    def present(self) -> Array:
+        """The classes that the model knows."""
+        return np.flatnonzero(self.online["numbers"] >= 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    seed: int
+    counts: Array  # Per class: rows of positive weight, and their decayed weight.
+    totals: Array
+    kept: tuple[Batch, ...] = ()  # The sample, and then rows that are yet to be merged into it.
+    waiting: tuple[Batch, ...] = ()  # Rows that are yet to be learnt from.
+    period: Period | None = None  # None until two classes have been seen.
+    inherited: Linear | None = None  # The model so far, of a stream from an earlier file format.
+    # The model of an earlier `fit`, and its number of rows.
+    earlier: Linear | None = None
+    earlier_rows: int = 0
+    # How many rows had come when it was last stored without them. A summary then stands for all
+    # rows, and takes the place of the period, until the new sample can.
+    dropped_rows: int = 0
+    summary: Summary | None = None
+    noise_name: str = ""  # That of the options under which the model last learnt.
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def has_model(self) -> bool:
+        has_learnt = self.summary is not None and self.summary.plain.heads.any()
+        return bool(self.period or self.earlier or self.inherited or has_learnt)
+
+
+def weights_in(stream: Stream, rows: Batch, factors: Array, options: Options) -> Array:
+    """The rows' decayed weights and their classes', on a scale where the stream's have mean 1."""
+    n_decayed = options.decayed_count(stream.n_rows)
+    mean = factors @ relative(stream.totals) / n_decayed
+    weights: Array = rows.weights / stream.totals.max() * factors[rows.codes] / (mean or 1)
+    return weights.clip(max=n_decayed)

@@ -1,0 +1,304 @@
+"""How a stream goes on learning once its rows are gone, as they are from a stored model.
+
+It cannot be fitted again, so it keeps sums over its rows: their moments, and the curvature of their
+loss. Each batch then moves the model as far as that curvature allows (csrc/fit/proximal.hpp).
+
+There are two models. The plain one takes the labels as right, and the noisy one learns how they go
+wrong. Both predict each batch before they learn from it, which shows the noise and the better one.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import expit, softmax
+
+from halfspaces import _core
+from halfspaces._fit.noise_model import NoiseModel
+from halfspaces._fit.settings import Settings
+from halfspaces._input.features import as_matrix, linear_scores
+from halfspaces._stream import curvature, reservoir, tuning
+from halfspaces._stream.curvature import Information, Precision
+from halfspaces._stream.linear import per_class
+from halfspaces._stream.moments import Moments
+from halfspaces._stream.noise_counts import NoiseCounts
+from halfspaces._stream.reservoir import Batch
+from halfspaces._typing import Array, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Learner:
+    coef: Array  # (heads, columns), in the caller's units.
+    intercept: Array
+    # The information so far on each head's score, and on a stretch of all scores.
+    heads: Array
+    stretch: float
+
+    def scores(self, X: Matrix) -> Array:
+        return linear_scores(X, self.coef, self.intercept).astype(float, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    moments: Moments
+    plain: Learner
+    noisy: Learner
+    noise: NoiseCounts
+    joint: Array | None = None  # The plain model's information on every pair of weights.
+    # Of recent rows: how many more the noisy model labelled rightly, and the variance of that.
+    lead: float = 0.0
+    lead_variance: float = 0.0
+    gain: float = 0.0  # Its gain in the log-likelihood of their labels.
+
+
+@dataclass(frozen=True)
+class ScoredRows:
+    """See csrc/fit/proximal.hpp."""
+
+    X: Matrix
+    centre: Array
+    weights: Array
+    scores: Array
+    likelihoods: Array
+
+
+def summarise(
+    sample: Batch,
+    coef: Array,
+    intercept: Array,
+    noise: NoiseModel,
+    factors: Array,
+    settings: Settings,
+) -> Summary:
+    """Of a model, and of a sample whose weights add up to the number of rows that it has seen."""
+    moments = Moments.empty(len(factors), coef.shape[1])
+    for part in _parts(sample, len(factors)):
+        moments = moments.with_rows(part)
+    start = Learner(coef, intercept, np.zeros(len(coef)), 0.0)
+    counts = NoiseCounts(noise.rate, noise.matrix, moments.weights)
+    summary = Summary(moments, start, start, counts)
+    if not coef.any():
+        return summary
+    # The model may be calibrated to the labels. Under noise it has to be steeper.
+    fixed = Precision(np.empty(0), np.ones(1), tuning.PRIOR_PRECISION)
+    likelihoods = counts.weighted(factors).T[sample.codes]
+    no_columns = np.empty((len(sample), 0))
+    rows = ScoredRows(no_columns, np.empty(0), sample.weights, start.scores(sample.X), likelihoods)
+    has_noise = noise.dense().trace() < len(factors)
+    slope = 1 + _core.proximal_step(rows, fixed)[1] if has_noise else 1
+    summary = replace(summary, noisy=replace(start, coef=slope * coef, intercept=slope * intercept))
+    for part in _parts(sample, len(factors)):
+        summary = _with_information(summary, part, factors, settings)
+    return summary
+
+
+def learnt(
+    summary: Summary,
+    batch: Batch,
+    n_rows: float,
+    factors: Array,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> Summary:
+    """After a batch, whose weights are relative to a stream that counts as `n_rows` rows."""
+    before = summary.moments.weights * (factors > 0)
+    decay = min(max(n_rows - batch.weights.sum(), 0) / (before.sum() or 1), 1)
+    moments = replace(summary.moments, weights=decay * before)
+    added = np.bincount(batch.codes, batch.weights, len(factors))
+    summary = _faded(replace(summary, moments=moments), _kept_information(moments, added, decay))
+    for part in _parts(batch, len(factors)):
+        summary = _after_part(summary, part, factors, settings, rng)
+    return summary
+
+
+def under_other_noise(summary: Summary) -> Summary:
+    """What held the noisy model in place was learnt under the old noise, so little of it stays."""
+    noisy = summary.noisy
+    kept = tuning.ROWS_AFTER_NEW_NOISE / max(summary.moments.weights.sum(), 1)
+    kept = float(min(kept, 1))
+    noisy = replace(noisy, heads=kept * noisy.heads, stretch=kept * noisy.stretch)
+    noise = replace(summary.noise, weights=kept * summary.noise.weights)
+    return replace(summary, noisy=noisy, noise=noise)
+
+
+def model_of(summary: Summary, settings: Settings) -> tuple[Array, Array]:
+    """By default the noisy model counts as far as it leads, and never makes the result steeper."""
+    plain = summary.plain
+    noisy = summary.noisy
+    if settings.estimate_noise or settings.noise_matrix is not None:
+        return noisy.coef, noisy.intercept
+    lead = summary.lead / math.sqrt(summary.lead_variance + 1)
+    share = expit(tuning.LEAD_STEEPNESS * (lead - tuning.NEEDED_LEAD))
+    ratio = _spread(plain, summary.moments) / (_spread(noisy, summary.moments) or math.inf)
+    coef = (1 - share) * plain.coef + share * ratio * noisy.coef
+    return coef, (1 - share) * plain.intercept + share * ratio * noisy.intercept
+
+
+def _parts(rows: Batch, n_classes: int) -> list[Batch]:
+    """The rows of positive weight, dealt into parts of bounded size."""
+    used = np.flatnonzero(rows.weights > 0)
+    is_wide = rows.X.shape[1] > tuning.COVARIANCE_COLUMNS
+    width = n_classes + (rows.values_per_row if is_wide else rows.X.shape[1])
+    count = min(math.ceil(len(used) * width / tuning.SAMPLE_VALUES), len(used))
+    return [rows.copy(used[first::count]) for first in range(count)]
+
+
+def _kept_information(moments: Moments, added: Array, decay: float) -> Array:
+    """For each head. Old information was measured on a worse model, so new rows replace it.
+
+    They do so only for their own classes, and not in many columns, most of which they lack.
+    """
+    is_renewed = (added > 0) & (moments.within.ndim == 2)
+    kept = np.divide(
+        moments.weights, moments.weights + added, np.ones(len(added)), where=is_renewed
+    )
+    heads: Array = np.minimum(kept if len(kept) > 2 else kept.mean(keepdims=True), decay)
+    return heads
+
+
+def _faded(summary: Summary, kept: Array) -> Summary:
+    def faded(learner: Learner) -> Learner:
+        return replace(
+            learner, heads=kept * learner.heads, stretch=float(kept.mean() * learner.stretch)
+        )
+
+    joint = summary.joint
+    if joint is not None:
+        joint = joint * np.sqrt(kept[:, None, None] * kept)
+    return replace(summary, plain=faded(summary.plain), noisy=faded(summary.noisy), joint=joint)
+
+
+def _after_part(
+    summary: Summary, rows: Batch, factors: Array, settings: Settings, rng: np.random.Generator
+) -> Summary:
+    old = summary.moments
+    moments = old.with_rows(rows)
+    joint = summary.joint
+    if joint is not None:
+        joint = curvature.moved_joint(joint, old, moments, settings.fit_intercept)
+    summary = replace(summary, moments=moments, joint=joint)
+    if np.count_nonzero(moments.weights) < 2:
+        return summary
+
+    given = rows
+    shares = np.bincount(rows.codes, rows.weights, len(factors)) / rows.weights.sum()
+    if (shares - moments.weights / moments.weights.sum()).max() > tuning.STAND_IN_EXCESS:
+        rows = reservoir.balanced(rows, moments.stand_ins(rng), moments.weights, rng)
+    # A new class, or a run of one class, would pass for noise.
+    if rows is given and old.weights[given.codes].all():
+        kept = (old.weights.sum() / moments.weights.sum()) ** tuning.RECENCY
+        summary = _judged(summary, rows, kept, factors, settings)
+    else:
+        summary = replace(summary, noise=summary.noise.with_stated(settings.noise_matrix))
+    plain = summary.plain
+    noisy = summary.noisy
+    noisy_joint = None if joint is None else joint * noisy.heads.sum() / (plain.heads.sum() or 1)
+    noise = summary.noise.weighted(factors)
+    plain = _stepped(plain, joint, rows, np.eye(len(noise)), moments, settings)
+    noisy = _stepped(noisy, noisy_joint, rows, noise, moments, settings)
+    return _with_information(replace(summary, plain=plain, noisy=noisy), rows, factors, settings)
+
+
+def _judged(
+    summary: Summary, rows: Batch, kept: float, factors: Array, settings: Settings
+) -> Summary:
+    """With what the rows show of models that have not seen them."""
+    plain = per_class(summary.plain.scores(rows.X).T)
+    noisy = per_class(summary.noisy.scores(rows.X).T)
+    gains = rows.weights * (noisy.argmax(axis=0) == rows.codes)
+    gains -= rows.weights * (plain.argmax(axis=0) == rows.codes)
+    chances = softmax(noisy, axis=0).T
+    noise = summary.noise.with_labels(
+        chances,
+        rows.codes,
+        rows.weights,
+        factors=factors,
+        kept=kept,
+        stated=settings.noise_matrix,
+    )
+    plain_likelihoods = softmax(plain, axis=0)[rows.codes, np.arange(len(rows))]
+    likelihoods = (chances * summary.noise.weighted(factors).T[rows.codes]).sum(axis=1)
+    ratios = (likelihoods + tuning.LEAST_LIKELIHOOD) / (plain_likelihoods + tuning.LEAST_LIKELIHOOD)
+    gain = float(kept * summary.gain + rows.weights @ np.log(ratios))
+    # The noisy model contains the plain one, so it is clearly behind only in a false minimum.
+    if gain < -tuning.RESTART_NATS and settings.noise_matrix is None:
+        no_noise = NoiseCounts(0.0, None, np.zeros(len(factors)))
+        return Summary(summary.moments, summary.plain, summary.plain, no_noise, summary.joint)
+    return replace(
+        summary,
+        noise=noise,
+        gain=gain,
+        lead=float(kept * summary.lead + gains.sum()),
+        lead_variance=float(kept**2 * summary.lead_variance + gains @ gains),
+    )
+
+
+def _stepped(
+    learner: Learner,
+    joint: Array | None,
+    rows: Batch,
+    noise: Array,
+    moments: Moments,
+    settings: Settings,
+) -> Learner:
+    heads = learner.heads
+    stretch = learner.stretch
+    free = curvature.free_columns(moments, settings.fit_intercept)
+    if len(free) == 0:
+        return learner
+    centre = curvature.centre_of(moments, settings.fit_intercept)
+    scored = ScoredRows(
+        X=_with_ones(moments.scaled(rows.X), free),
+        centre=np.append(centre, 0)[free],
+        weights=rows.weights,
+        scores=learner.scores(rows.X),
+        likelihoods=noise.T[rows.codes],
+    )
+    precision = curvature.precision_of(heads, stretch, joint, moments, settings.fit_intercept)
+    found, growth = _core.proximal_step(scored, precision)
+    change = np.zeros((len(heads), len(centre) + 1))
+    change[:, free] = found.reshape(len(free), -1).T
+    coef = (1 + growth) * learner.coef + change[:, :-1] / moments.units
+    intercept = (1 + growth) * learner.intercept + change @ np.append(-centre, 1)
+    return Learner(coef, intercept, heads, stretch)
+
+
+def _with_information(summary: Summary, rows: Batch, factors: Array, settings: Settings) -> Summary:
+    moments = summary.moments
+    plain = Information(summary.plain.scores(rows.X), np.eye(len(factors)), rows.weights)
+    noisy = Information(summary.noisy.scores(rows.X), summary.noise.weighted(factors), rows.weights)
+    joint = summary.joint
+    if joint is None and curvature.has_joint(moments):
+        joint = curvature.separable_joint(summary.plain.heads, moments, settings.fit_intercept)
+    if joint is not None:
+        centred = moments.scaled(rows.X) - curvature.centre_of(moments, settings.fit_intercept)
+        joint = joint + plain.of_weights(np.column_stack([centred, np.ones(len(rows))]))
+    return replace(
+        summary,
+        plain=_informed(summary.plain, plain),
+        noisy=_informed(summary.noisy, noisy),
+        joint=joint,
+    )
+
+
+def _informed(learner: Learner, information: Information) -> Learner:
+    heads = learner.heads + information.of_heads()
+    return replace(learner, heads=heads, stretch=learner.stretch + information.of_stretch())
+
+
+def _with_ones(X: Matrix, columns: Array) -> Matrix:
+    """Those columns of X, after whose last comes one of ones."""
+    ones = np.ones((X.shape[0], 1))
+    if isinstance(X, np.ndarray):
+        return np.hstack([X, ones])[:, columns]
+    return as_matrix(sp.hstack([X, sp.csr_array(ones)], format="csr")[:, columns])
+
+
+def _spread(learner: Learner, moments: Moments) -> float:
+    """The standard deviation of its scores."""
+    weights = per_class(learner.coef * moments.units)
+    weights = weights - weights.mean(axis=0)
+    covariance = moments.about(moments.mean)
+    products = weights * covariance if covariance.ndim == 1 else weights @ covariance
+    return math.sqrt(max((products * weights).sum(), 0))
