@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
 from halfspaces._export import as_logistic_regression, as_onnx
+from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.caveats import warn_of_a_constant, warn_of_codes, warn_of_no_hold_out
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
@@ -170,7 +171,8 @@ class HalfspaceClassifier(LinearClassifier):
                 raise ValueError(
                     "class_shares moves the intercepts, so it needs fit_intercept=True"
                 )
-            fit = learn(data, targets, checked, shares, settings, rng, self._factors)
+            with one_blas_thread():
+                fit = learn(data, targets, checked, shares, settings, rng, self._factors)
             self._take(fit, matrix.dtype, has_groups=groups is not None)
         return self
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from halfspaces import _core
+from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
@@ -22,6 +23,6 @@ def fit_arrays(
     check_two_or_more_weighted(n_classes)
     check_model_size(data.X, n_classes)
     warn_of_an_id(len(data.codes), n_classes)
-    with shares_done(settings.verbose) as report:
+    with shares_done(settings.verbose) as report, one_blas_thread():
         found = _core.fit(data, settings, factors, int(rng.integers(2**62)), report)
     return Fit.of(found, data.n_classes)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.checks import as_generator, thread_count
@@ -36,6 +37,7 @@ from halfspaces._truth.votes import consensus, evidence_of_classes, majority, so
 from halfspaces._typing import MatrixLike
 
 
+@one_blas_thread()
 def find_label_errors(
     X: MatrixLike = None,
     y: ArrayLike | None = None,
@@ -131,7 +133,7 @@ def find_label_errors(
             "wrong. Pass pred_probs from a stronger model, or check some rows and pass them as "
             "verified.",
             UserWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
 
     quality, suggested = evidence.own(probabilities), probabilities.argmax(axis=1)

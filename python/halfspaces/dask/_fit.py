@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from dask.base import compute
 
 from halfspaces import _core
+from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
@@ -30,7 +31,7 @@ def fit_partitions(
     check_two_or_more_weighted(int(np.count_nonzero(factors)))
     warn_of_an_id(X.n_rows, int(np.count_nonzero(factors)))
     rows = _Rows(X, labels, factors)
-    with shares_done(settings.verbose) as report:
+    with shares_done(settings.verbose) as report, one_blas_thread():
         seed = int(rng.integers(2**62))
         found = _core.fit_served(rows, replace(settings, threads=1), factors, seed, report)
     return Fit.of(found, len(factors)), rows.dtype
