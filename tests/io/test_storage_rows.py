@@ -93,10 +93,10 @@ def test_the_only_row_of_a_class_is_not_its_stored_mean(n_rows):
 def test_rows_that_were_waiting_are_learnt():
     X, y = classes_of(403, 2, 0)
     model = hs.HalfspaceClassifier(random_state=0).partial_fit(X[:400], y[:400], classes=[0, 1])
-    model.partial_fit(X[400:] + 100, y[400:])
+    model.partial_fit(X[400:] + 9, y[400:])
     assert model._stream.waiting
     moments = through_pickle(model)._stream.summary.moments
-    X[400:] += 100
+    X[400:] += 9
     np.testing.assert_allclose(moments.mean * moments.units, X.mean(axis=0), atol=0.01)
 
 

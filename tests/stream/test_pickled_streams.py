@@ -90,6 +90,17 @@ def test_columns_of_any_size_and_constant_ones(scale):
     assert not model.coef_[:, -2:].any()
 
 
+@pytest.mark.parametrize("place", [5, 1000])
+@pytest.mark.parametrize("value", [1e6, -1e200])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_one_wild_row_does_not_hold_its_columns_in_place(n_classes, value, place):
+    X = np.random.default_rng(0).normal(size=(9000, 6))
+    y = X[:, :n_classes].argmax(axis=1)
+    X[place, :3] = value
+    y[place] = X[place, :n_classes].argmax()
+    assert stream(X[:6000], y[:6000], 300, pickled=True).score(X[6000:], y[6000:]) > 0.975
+
+
 def test_probabilities_are_those_of_a_logistic_regression():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((9000, 8))

@@ -52,6 +52,31 @@ class Moments:
         rows = sp.csr_array((X.data / self.units[X.indices], X.indices, X.indptr), shape=X.shape)
         return rows if self.within.ndim == 1 else rows.toarray()
 
+    def tamed(self, rows: Batch) -> tuple[Batch, Batch]:
+        """The rows with far values pulled in: a long way for learning, and further for sums.
+
+        One wild value would swamp its column's variance, which would hold that weight in place.
+        """
+        if not isinstance(rows.X, np.ndarray) and self.within.ndim == 1:
+            return rows, rows
+        X = (rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray()).astype(float)
+        has_past = self.weights.any()
+        with np.errstate(over="ignore"):
+            centre = self.mean * self.units if has_past else np.quantile(X, 0.5, 0, method="lower")
+            distances = np.sort(np.abs(X - centre), axis=0)
+            # A quantile of the distances that are not 0; the largest, if it is the only one.
+            n_far = np.ceil(tuning.FAR_SHARE * (np.count_nonzero(distances, axis=0) - 1).clip(0))
+            usual = distances[len(X) - 1 - n_far.astype(int), np.arange(X.shape[1])]
+            squares = diagonal(self.about(self.mean)) / np.where(self.filled > 0, self.filled, 1)
+            past = np.sqrt(squares) * self.units
+            is_alone = (n_far == 0) & (squares > tuning.LEAST_SPREAD**2)
+            spread = np.where(is_alone, past, np.maximum(usual, past))
+            to_learn, to_sum = (
+                replace(rows, X=X.clip(centre - reach * spread, centre + reach * spread))
+                for reach in (tuning.LEARNT_SPREADS, tuning.SUMMED_SPREADS)
+            )
+        return to_learn, to_sum
+
     def with_rows(self, rows: Batch) -> "Moments":
         old = self._in_units_of(rows.X)
         X = old.scaled(rows.X)

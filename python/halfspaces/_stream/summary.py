@@ -73,7 +73,8 @@ def summarise(
 ) -> Summary:
     """Of a model, and of a sample whose weights add up to the number of rows that it has seen."""
     moments = Moments.empty(len(factors), coef.shape[1])
-    for part in _parts(sample, len(factors)):
+    parts = [moments.tamed(part)[1] for part in _parts(sample, len(factors))]
+    for part in parts:
         moments = moments.with_rows(part)
     start = Learner(coef, intercept, np.zeros(len(coef)), 0.0)
     counts = NoiseCounts(noise.rate, noise.matrix, moments.weights)
@@ -88,7 +89,7 @@ def summarise(
     has_noise = noise.dense().trace() < len(factors)
     slope = 1 + _core.proximal_step(rows, fixed)[1] if has_noise else 1
     summary = replace(summary, noisy=replace(start, coef=slope * coef, intercept=slope * intercept))
-    for part in _parts(sample, len(factors)):
+    for part in parts:
         summary = _with_information(summary, part, factors, settings)
     return summary
 
@@ -173,7 +174,8 @@ def _after_part(
     summary: Summary, rows: Batch, factors: Array, settings: Settings, rng: np.random.Generator
 ) -> Summary:
     old = summary.moments
-    moments = old.with_rows(rows)
+    rows, to_sum = old.tamed(rows)
+    moments = old.with_rows(to_sum)
     joint = summary.joint
     if joint is not None:
         joint = curvature.moved_joint(joint, old, moments, settings.fit_intercept)
@@ -197,7 +199,8 @@ def _after_part(
     noise = summary.noise.weighted(factors)
     plain = _stepped(plain, joint, rows, np.eye(len(noise)), moments, settings)
     noisy = _stepped(noisy, noisy_joint, rows, noise, moments, settings)
-    return _with_information(replace(summary, plain=plain, noisy=noisy), rows, factors, settings)
+    to_sum = to_sum if rows is given else old.tamed(rows)[1]
+    return _with_information(replace(summary, plain=plain, noisy=noisy), to_sum, factors, settings)
 
 
 def _judged(

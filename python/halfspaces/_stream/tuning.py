@@ -42,6 +42,11 @@ INTERCEPT_PRECISION = 0.2
 SHRINKAGE = 4.0
 # In that prior a column counts as set in so many more rows, or a rare one would be blown up.
 EXTRA_ROWS = 20
+# A batch's spread in a column leaves out this share of its values. Beyond so many spreads a value
+# would swamp the sums, and beyond so many it would overflow a step.
+FAR_SHARE = 0.1
+SUMMED_SPREADS = 10
+LEARNT_SPREADS = 1e4
 # A column whose spread is under this share of its size holds only rounding error.
 LEAST_SPREAD = 1e-13
 # Counts of wrong labels, and of which model is right, fade as this power of the stream's length.
