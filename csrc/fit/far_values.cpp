@@ -31,23 +31,31 @@ struct Trial {
   Blend blend;
 };
 
-// The commonest far value of each column that the cured model relies on.
+// From how often each of a column's far values occurs. A code repeats, and a long tail does not.
+std::optional<double> code_among(const std::map<double, Index>& counts) {
+  const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
+  const auto [value, count] = *std::max_element(counts.begin(), counts.end(), rarer);
+  if (count < std::max<Index>(size_of(counts), 2)) return {};
+  return value;
+}
+
+// The code of each column that the cured model relies on.
 std::vector<CostlyCode> codes_that_matter(const Trial& cured) {
   const Whitener& by = cured.training.whitener();
   const Weights weights = by.rotation.before(cured.pool.final_model(cured.blend));
   std::map<Index, std::map<double, Index>> counts;
   for (const FarEntry& entry : cured.pool.far_entries()) ++counts[entry.place][entry.value];
-  std::multimap<double, CostlyCode, std::greater<>> by_weight;
+  std::multimap<double, std::optional<CostlyCode>, std::greater<>> by_weight;
   for (const auto& [place, values] : counts) {
-    const auto rarer = [](const auto& a, const auto& b) { return a.second < b.second; };
     double squares = 0;
     for (Index h = 0; h < weights.heads; ++h) squares += std::pow(weights.at(place, 0, h), 2);
-    const double value = std::max_element(values.begin(), values.end(), rarer)->first;
-    by_weight.emplace(std::sqrt(squares), CostlyCode{by.column(place), value});
+    std::optional<CostlyCode> code;
+    if (const std::optional<double> value = code_among(values)) code = {by.column(place), *value};
+    by_weight.emplace(std::sqrt(squares), code);
   }
   std::vector<CostlyCode> codes;
   for (const auto& [weight, code] : by_weight) {
-    if (weight >= kNamedShare * by_weight.begin()->first) codes.push_back(code);
+    if (code && weight >= kNamedShare * by_weight.begin()->first) codes.push_back(*code);
   }
   return codes;
 }

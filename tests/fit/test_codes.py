@@ -79,6 +79,13 @@ def test_a_code_among_sparse_columns(density):
     assert log_loss(model, X, y) < np.log(2) + 0.01
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_tail_is_no_code(seed):
+    Z = default_rng(seed).normal(size=(3000, 10))
+    with warnings.catch_warnings(action="error"):
+        ours().fit(np.exp(2.5 * Z), Z[:, :3].argmax(axis=1))
+
+
 def test_a_stream_warns_too():
     X, y = coded(999999, 0.15)
     with pytest.warns(UserWarning, match="column 0 holds 999999"):
