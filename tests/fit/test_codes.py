@@ -67,12 +67,12 @@ def test_a_rare_code_does_not_hide_its_column(code, n_rows):
     assert ours().fit(X, y).score(X[n_rows:], y[n_rows:]) > best - 0.005
 
 
-@pytest.mark.parametrize("density", [1, 0.3])
-def test_a_code_among_sparse_columns(density):
+@pytest.mark.parametrize(("density", "share"), [(1, 0.05), (0.3, 0.05), (0.2, 0.25)])
+def test_a_code_among_sparse_columns(density, share):
     r = default_rng(0)
     amount = r.uniform(1, 5, 6000) * (r.random(6000) < density)
     y = r.random(6000) < expit(amount - 2)
-    amount[r.random(6000) < 0.05] = 999999
+    amount[r.random(6000) < share] = 999999
     X = sp.hstack([sp.random_array((6000, 300), density=0.01, random_state=r), amount[:, None]])
     with pytest.warns(UserWarning, match="column 300 holds 999999"):
         model = ours().fit(X, y)

@@ -142,6 +142,41 @@ def test_groups_that_cannot_be_held_out_draw_a_warning():
     assert model.score(X[2500:], truth[2500:]) > 0.85
 
 
+def overlapping(n_classes):
+    r = default_rng(0)
+    X = r.normal(size=(5000, 10))
+    return X, (2 * X[:, :n_classes] + r.gumbel(size=(5000, n_classes))).argmax(axis=1)
+
+
+def assert_level_with_logistic(model, X, y):
+    peer = logistic().fit(X[:2000], y[:2000])
+    assert model.score(X[2000:], y[2000:]) > peer.score(X[2000:], y[2000:]) - 0.02
+    assert log_loss(model, X[2000:], y[2000:]) < log_loss(peer, X[2000:], y[2000:]) + 0.05
+
+
+@pytest.mark.filterwarnings("ignore:No group could be held out")
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("others", [5, 20, 150, 250, 500])
+@pytest.mark.parametrize("are_small", [False, True])
+def test_one_group_holds_most_rows(are_small, others, seed):
+    X, y = overlapping(4)
+    groups = np.minimum(np.arange(2000), others) if are_small else np.arange(2000) < others
+    assert_level_with_logistic(ours(seed).fit(X[:2000], y[:2000], groups=groups), X, y)
+
+
+def test_a_large_class_in_one_group():
+    X, y = overlapping(3)
+    groups = np.where(y[:2000] == 0, 99, np.arange(2000) % 5)
+    with pytest.warns(UserWarning, match="No group could be held out"):
+        assert_level_with_logistic(ours().fit(X[:2000], y[:2000], groups=groups), X, y)
+
+
+def test_a_large_class_of_blank_rows():
+    X, y = overlapping(3)
+    X = np.where(y[:, None] == 0, 0, X + 1)
+    assert_level_with_logistic(ours().fit(X[:2000], y[:2000]), X, y)
+
+
 def test_a_class_of_one_row_draws_a_warning_only_if_nothing_else_can_judge():
     X = default_rng(0).normal(size=(300, 2))
     y = np.where(np.arange(300) == 0, 2, X[:, 0] > 0)

@@ -111,6 +111,14 @@ def test_with_class_weights_and_a_class_without_any():
     assert model.score(X[chances[:, 2] < 0.01], chances[chances[:, 2] < 0.01].argmax(1)) > 0.97
 
 
+def test_a_table_of_counts_can_have_its_noise_estimated():
+    levels = np.linspace(-2, 2, 21)
+    hits = np.round(1000 * (0.2 + 0.6 * softmax(np.c_[0 * levels, 6 * levels], axis=1)[:, 1]))
+    X, y = np.tile(levels, 2)[:, None], np.repeat([1, 0], 21)
+    model = ours(noise_matrix="estimate").fit(X, y, np.r_[hits, 1000 - hits])
+    assert_allclose(model.noise_matrix_, [[0.8, 0.2], [0.2, 0.8]], atol=0.02)
+
+
 def test_a_frame_goes_by_its_labels():
     X, _, _, y = noisy(MISSED, n=500)
     names = np.array(["no", "yes"])

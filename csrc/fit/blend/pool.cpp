@@ -79,7 +79,9 @@ JudgeOptions judge_options(const Training& training, Index judging_rows) {
 Vector final_shares(const Training& training, const Family& family) {
   const Index count = size_of(training.copies);
   if (training.copies.back() >= 0 || count == 1) return Vector(count, 1.0 / count);
-  const double own = training.folds.count == 1 || family.is_regression ? 1 : 0.5;
+  // Folds of groups can differ widely in size.
+  const bool are_thirds = training.folds.count > 1 && !training.folds.rule.by_groups;
+  const double own = !are_thirds || family.is_regression ? 1 : 0.5;
   Vector shares(count, (1 - own) / (count - 1));
   shares.back() = own;
   return shares;

@@ -17,6 +17,13 @@ constexpr double kFlagShare = 2.0 / 3;
 // Groups that share a row are joined only up to this share of all rows. A row that is found in more
 // of them, such as an empty text, is there by coincidence.
 constexpr double kLargestJoinedShare = 0.1;
+// A class is lopsided if a fold leaves, or all folds hold out, under this share of what they
+// should. A copy that has hardly seen the class, or a handful of its rows, would then decide the
+// blend.
+constexpr double kLeastBalance = 0.15;
+// That matters only for a class of so many rows, and if such classes are this share of all rows.
+constexpr double kLeastDealtRows = 4;
+constexpr double kLopsidedShare = 0.05;
 // Fewer groups than this can fall into very uneven folds, so that several deals are tried.
 constexpr Index kFewGroups = 64;
 constexpr Index kDeals = 64;
@@ -252,9 +259,34 @@ bool spare_lone_classes(LabelStore& labels) {
   return std::count(is_split.begin(), is_split.end(), true) >= 2;
 }
 
-// Deals the rows by `groups`, which may be null. The count is 0 if that leaves nothing to judge by.
-Folds deal_units(Sample& sample, const Census& census, HoldOut wanted, Folds folds, Indices units,
-                 const std::uint64_t* groups) {
+// `shares` is as for deal(). Returns none unless together they matter.
+std::vector<bool> lopsided_classes(const LabelStore& labels, const Vector& sampled,
+                                   const Vector& shares) {
+  Vector cells(labels.n_classes * Tuning::folds);
+  for (Index i = 0; i < labels.size(); ++i) {
+    if (labels.folds[i] >= 0) ++cells[labels.classes[i] * Tuning::folds + labels.folds[i]];
+  }
+  std::vector<bool> is_lopsided(labels.n_classes);
+  double rows = 0;
+  for (Index k = 0; k < labels.n_classes; ++k) {
+    const double* own = &cells[k * Tuning::folds];
+    const double held = *std::max_element(own, own + Tuning::folds) / sampled[k];
+    const double fair = shares.empty() ? 1.0 / Tuning::folds : shares[k];
+    const double balance = std::min((1 - held) / (1 - fair), held / fair);
+    is_lopsided[k] = sampled[k] >= kLeastDealtRows && balance < kLeastBalance;
+    rows += is_lopsided[k] * sampled[k];
+  }
+  return rows > kLopsidedShare * labels.size() ? is_lopsided : std::vector<bool>{};
+}
+
+struct Deal {
+  Folds folds;  // Their count is 0 if nothing is left to judge by.
+  std::vector<bool> lopsided;
+};
+
+// Deals the rows by `groups`, which may be null.
+Deal deal_units(Sample& sample, const Census& census, HoldOut wanted, Folds folds, Indices units,
+                const std::uint64_t* groups) {
   LabelStore& labels = sample.labels;
   const Index n = sample.size();
   Keys keys = sample.tickets;
@@ -284,11 +316,12 @@ Folds deal_units(Sample& sample, const Census& census, HoldOut wanted, Folds fol
   } else {
     deal(units, keys, shares, labels);
   }
+  const std::vector<bool> lopsided = lopsided_classes(labels, sampled, shares);
   if (!spare_lone_classes(labels)) {
     std::fill(labels.folds.begin(), labels.folds.end(), -1);
     folds.count = 0;
     folds.rule = {};
-    return folds;
+    return {folds, lopsided};
   }
 
   Vector held(labels.n_classes);
@@ -303,7 +336,7 @@ Folds deal_units(Sample& sample, const Census& census, HoldOut wanted, Folds fol
     folds.held_share = std::max(folds.held_share, held[k] / census.counts[k] / folds.count);
   }
   if (groups) folds.held_share = 1;
-  return folds;
+  return {folds, lopsided};
 }
 
 }  // namespace
@@ -317,14 +350,24 @@ Folds deal_folds(Sample& sample, const Census& census, HoldOut wanted, std::uint
   Folds undealt;
   undealt.worth = census.effective_rows;
   undealt.rule.seed = seed;
-  const Indices copies = read_repeats(sample, census, undealt);
+  Indices copies = read_repeats(sample, census, undealt);
   if (undealt.is_counted) return undealt;
-  const std::uint64_t* groups = sample.table.targets.groups;
-  Folds folds = deal_units(sample, census, wanted, undealt, copies, groups);
-  if (folds.count > 0 || !groups) return folds;
-  // Rows of a group that the candidates have seen are better judges than rows that they have seen.
-  undealt.splits_groups = true;
-  return deal_units(sample, census, wanted, undealt, copies, nullptr);
+  if (const std::uint64_t* groups = sample.table.targets.groups) {
+    const Deal by_groups = deal_units(sample, census, wanted, undealt, copies, groups);
+    if (by_groups.folds.count > 0 && by_groups.lopsided.empty()) return by_groups.folds;
+    // Rows of a group that the candidates have seen are better judges than rows that they have
+    // seen.
+    undealt.splits_groups = true;
+  }
+  const Deal by_copies = deal_units(sample, census, wanted, undealt, copies, nullptr);
+  if (by_copies.lopsided.empty()) return by_copies.folds;
+  // A large class that is mostly one row, such as a blank one, will bring that row again.
+  for (Index i = 0; i < sample.size(); ++i) {
+    if (by_copies.lopsided[sample.labels.classes[i]]) copies[i] = sample.size() + i;
+  }
+  return deal_units(sample, census, wanted, undealt,
+                    first_occurrences({copies.begin(), copies.end()}), nullptr)
+      .folds;
 }
 
 FoldFinder::FoldFinder(const FoldRule& rule)

@@ -98,7 +98,8 @@ NoiseBelief read_belief(const FitOptions& options, const Weighting& weighting,
   NoiseBelief belief{NoiseBelief::stated, {}, {}};
   if (std::all_of(stated.begin(), stated.end(), is_open)) {
     const bool estimates = options.estimate_noise || !stated.empty();
-    if (!labels_are_right) belief.kind = estimates ? NoiseBelief::estimated : NoiseBelief::cautious;
+    if (estimates) return {NoiseBelief::estimated, {}, {}};
+    if (!labels_are_right) belief.kind = NoiseBelief::cautious;
     return belief;
   }
   // Weighting the labels scales the matrix's columns.

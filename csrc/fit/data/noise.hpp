@@ -27,7 +27,7 @@ struct NoiseBelief {
 // Throws unless the matrix is empty, or could be a noise matrix of so many classes.
 void check_noise_matrix(const Vector& stated, Index n_classes);
 
-// With `labels_are_right`, there is no noise unless the options state some.
+// With `labels_are_right`, there is no noise unless the options speak of some.
 NoiseBelief read_belief(const FitOptions& options, const Weighting& weighting,
                         bool labels_are_right);
 

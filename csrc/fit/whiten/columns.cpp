@@ -52,8 +52,8 @@ struct Location {
   double reach = HUGE_VAL;  // Values are far from this distance on.
 };
 
-// From a column's sorted values. `distances` is scratch space.
-Location locate(const double* sorted, Index n, bool centred, Vector& distances) {
+// From a column's sorted values. Under `most_far` of them can be far. `distances` is scratch space.
+Location locate(const double* sorted, Index n, Index most_far, bool centred, Vector& distances) {
   Location found;
   found.centre = centred ? sorted[(n - 1) / 2] : 0;
   distances.clear();  // Those that are not 0, from the largest down.
@@ -72,7 +72,7 @@ Location locate(const double* sorted, Index n, bool centred, Vector& distances) 
   };
   found.spread = spread_without(0);
   double widest_gap = kCodeGap;
-  for (Index far = 2; far < std::min(count, n / 2); ++far) {
+  for (Index far = 2; far < std::min(count, most_far); ++far) {
     const double nearest = distances[far - 1];
     if (nearest != distances[far - 2] || nearest <= widest_gap * distances[far]) continue;
     widest_gap = nearest / distances[far];
@@ -114,7 +114,7 @@ std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& 
     double* group = &pilot[j / lanes * size * lanes];
     if (j % lanes == 0) kernels.sort_columns(group, size);
     for (Index i = 0; i < n; ++i) column[i] = group[i * lanes + j % lanes];
-    found.push_back(locate(column.data(), n, centred, scratch));
+    found.push_back(locate(column.data(), n, n / 2, centred, scratch));
   }
   return found;
 }
@@ -290,7 +290,7 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
     const double deviation = entry_sizes[k] * roots[k];
     entry_sizes[k] = deviation / kUnevenSizes;
     std::sort(own.begin(), own.end());
-    Location found = locate(own.data(), size_of(own), false, scratch);
+    Location found = locate(own.data(), size_of(own), sample.size() / 2, false, scratch);
     found.reach = reach_of(found, deviation / found.spread);
     if (found.reach == HUGE_VAL) continue;
     out.far_places.push_back(out.filled() + k);

@@ -26,8 +26,8 @@ def warn_of_no_hold_out(fit: Fit, *, has_groups: bool) -> None:
         return
     if has_groups:
         cause = (
-            "No group could be held out, since fewer than two classes occur in more than one "
-            "group. The groups were ignored; pass smaller ones if there are any"
+            "No group could be held out, since that would leave too little of some class to learn "
+            "from or to judge by. The groups were ignored; pass smaller ones if there are any"
         )
     else:
         cause = (
