@@ -29,6 +29,12 @@ constexpr Index kSteps = 8;
 constexpr double kFairLoss = 0.1;
 // One point also pays for any shift of a class's mean probability, and half a point for this one.
 constexpr double kFairShift = 0.085;
+// To double a class's mean probability takes a lead of so many standard errors besides.
+constexpr double kSureErrors = 3;
+// Steps count about equally if their merits differ by so many rows plus standard errors. Otherwise
+// one more training row could swing the choice.
+constexpr double kBlurRows = 2;
+constexpr double kBlurErrors = 0.1;
 constexpr double kPoint = 0.01;
 // In standard errors: noise whose boundary predicts the labels this much worse is half reported.
 constexpr double kClearlyWorse = 2.5;
@@ -128,7 +134,7 @@ Price price_of(const Judge& judge, const Blend& blend, double calibrated_loss, c
   const Misfit misfit = judge.misfit(blend);
   const double loss = std::max(misfit.loss - calibrated_loss, 0.0) / judge.worth;
   const double point = kPoint * judge.worth;
-  const double doubt = 2 * lead.error * std::min(misfit.shift, 1.0);
+  const double doubt = kSureErrors * lead.error * std::min(misfit.shift * misfit.shift, 1.0);
   return {point * std::pow(loss / kFairLoss, 4),
           (point + doubt) * steep_ramp(misfit.shift, kFairShift)};
 }
@@ -154,10 +160,11 @@ Departure earned_departure(const Judge& judge, const Blend& calibrated, const Bl
     merits.push_back(out.lead.gain - out.price.of_loss - out.price.of_shift);
   }
   const double best = *std::max_element(merits.begin(), merits.end());
+  const double blur = kBlurRows + kBlurErrors * out.lead.error;
   double total = 0;
   double mean = 0;
   for (Index step = 0; step <= kSteps; ++step) {
-    const double weight = std::exp(merits[step] - best);
+    const double weight = std::exp((merits[step] - best) / blur);
     total += weight;
     mean += weight * step / kSteps;
   }
