@@ -129,7 +129,10 @@ Choice search(Training& training, Pool& pool, Family earlier) {
   if (training.options.sigma > 0) {
     return search_at_one_width(training, schedule, pool, std::move(earlier));
   }
-  const double loss_of_means = judge.loss(calibrated_blend(judge, belief, {}, nullptr));
+  // A discriminant that beats the plain means shows that there is more to learn, as a descent does.
+  const Vector plain_means =
+      training.census.is_sparse() || judge.count() == 1 ? Vector{} : Vector{1, 0};
+  const double loss_of_means = judge.loss(calibrated_blend(judge, belief, plain_means, nullptr));
   const bool goes_on =
       schedule.leaves_rows_unread() || training.rows_per_parameter() > kTuning.plenty / 2;
   training.planned_visits =

@@ -50,6 +50,13 @@ def test_sharp_classes_at_every_size(n):
     assert own > peer - 0.005
 
 
+def test_sharp_bands_that_a_discriminant_fits_better_than_any_descent():
+    sweep = pytest.importorskip("bench.accuracy.sweep")
+    lead, loss = sweep.compare(sweep.draw_task(10221))
+    assert lead > -1
+    assert loss < 0.02
+
+
 def test_sharp_classes_beyond_the_sample():
     r = default_rng(0)
     X = r.standard_normal((65_000, 300), np.float32)

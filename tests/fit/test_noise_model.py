@@ -6,12 +6,12 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn import config_context
-from sklearn.datasets import make_blobs, make_classification
+from sklearn.datasets import load_digits, make_blobs, make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, recall_score, roc_auc_score
-from sklearn.model_selection import GroupKFold, cross_val_predict, cross_validate
+from sklearn.model_selection import GroupKFold, cross_val_predict, cross_validate, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -242,6 +242,13 @@ def test_an_adversary_among_several_classes(kind, r):
     y = X[:, :3].argmax(axis=1)
     noisy = flip_labels(X[:4000], y[:4000], kind, 0.1, seed=0)
     assert fit(X[:4000], noisy).score(X[4000:], y[4000:]) > 0.985
+
+
+@pytest.mark.parametrize("noise_matrix", [None, "estimate"])
+def test_a_matrix_can_use_a_candidate_that_clean_labels_have_no_use_for(noise_matrix):
+    X, X_test, y, y_test = train_test_split(*load_digits(return_X_y=True), random_state=0)
+    noisy = flip_labels(X, y, "confused", 0.2, seed=0)
+    assert fit(X, noisy, noise_matrix=noise_matrix).score(X_test, y_test) > 0.94
 
 
 def test_random_flips_cost_little(r):

@@ -238,7 +238,11 @@ NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Bl
       counts.push_back(kRightLabels * chance + kWrongLabels);
     }
     const bool had_matrix = earlier && !earlier->full.noise.matrix.empty();
-    start = had_matrix && !had_rate ? resumed(judge, earlier->full, allowed) : out.uniform;
+    // The calibrated blend has dropped the candidates that only noise can justify, so it is no
+    // start.
+    start = had_matrix && !had_rate ? resumed(judge, earlier->full, allowed)
+            : rate > 0              ? out.uniform
+                                    : resumed(judge, calibrated, allowed);
     start.noise = had_matrix ? earlier->full.noise
                              : Noise{0, dense_matrix({std::max(rate, kStartRate), {}}, classes)};
     found = judge.fit(start, counts);
