@@ -37,7 +37,7 @@ constexpr double kBlurRows = 2;
 constexpr double kBlurErrors = 0.1;
 constexpr double kPoint = 0.01;
 // In standard errors: noise whose boundary predicts the labels this much worse is half reported.
-constexpr double kClearlyWorse = 2.5;
+constexpr double kClearlyWorse = 2;
 
 // Rises smoothly from 0 to 1, and is 1/2 where x is `middle`.
 double ramp(double x, double middle) { return x * x / (x * x + middle * middle); }
