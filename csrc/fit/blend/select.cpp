@@ -172,6 +172,20 @@ Departure earned_departure(const Judge& judge, const Blend& calibrated, const Bl
   return out;
 }
 
+// A start near the candidate with the fewest errors, if that clearly labels more rows rightly than
+// the calibrated blend. Noise may explain why, by a minimum that no start near that blend reaches.
+std::optional<Blend> most_accurate_start(const Judge& judge, const Blend& calibrated) {
+  const Index best =
+      std::min_element(judge.errors.begin(), judge.errors.end()) - judge.errors.begin();
+  if (judge.own_slopes[best] == 0 || judge.spreads[best] == 0) return {};
+  Blend alone = judge.only(best);
+  alone.scale(judge.own_slopes[best]);
+  const Lead lead =
+      lead_over(judge, judge.rightly_labelled(alone), judge.rightly_labelled(calibrated));
+  if (lead.gain < lead.error) return {};
+  return between(alone, judge.even(judge.steepness(alone), {}, &alone), 0.5);
+}
+
 double evidence_weight(double gain) { return gain / (gain + kNoiseGain); }
 
 }  // namespace
@@ -246,6 +260,13 @@ NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Bl
     start.noise = had_matrix ? earlier->full.noise
                              : Noise{0, dense_matrix({std::max(rate, kStartRate), {}}, classes)};
     found = judge.fit(start, counts);
+    const bool has_gained = found.loss < calibrated.loss - kNoiseGain;
+    if (std::optional<Blend> other =
+            has_gained ? std::nullopt : most_accurate_start(judge, calibrated)) {
+      other->noise = {0, dense_matrix({kStartRate, {}}, classes)};
+      const Blend again = judge.fit(*other, counts);
+      if (again.loss < found.loss) found = again;
+    }
     found.loss -= kRightLabels * std::log1p(-rate);
     if (found.loss < out.uniform.loss) out.full = found;
   }
