@@ -15,7 +15,8 @@ constexpr double kLeastPivot = 1e-6;
 template <class... Parts>
 [[noreturn]] void refuse_matrix(const Parts&... parts) {
   std::ostringstream message;
-  (message << "noise_matrix " << ... << parts);
+  message << "noise_matrix ";
+  (message << ... << parts);
   throw Error(Errc::invalid_argument, message.str());
 }
 
