@@ -24,7 +24,7 @@ def coded(code, share, column=0, n=6000):
     return X, y
 
 
-@pytest.mark.parametrize("share", [0.05, 0.15, 0.35])
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.35, 0.5, 0.8])
 @pytest.mark.parametrize("code", [999999, 99, -9])
 def test_a_common_code_costs_no_more_than_it_costs_a_logistic_regression(code, share):
     X, y = coded(code, share)

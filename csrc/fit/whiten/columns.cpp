@@ -17,7 +17,9 @@ constexpr double kSpreadLevel = 0.9;
 // Values are far if the nearest of them repeats, and lies this many times further out than the
 // rest. The bar is low, because held-out rows decide whether such values matter.
 constexpr double kCodeGap = 2;
-// So are values beyond this many spreads, if they make the column's deviation as large.
+// Beside a code that fills most of a column, it takes so many other values to show where they lie.
+constexpr Index kLeastOrdinary = 16;
+// Far are also values beyond this many spreads, if they make the column's deviation as large.
 constexpr double kSwampingSpreads = 10;
 // In squared spreads. It keeps a column that is rarely set from being blown up.
 constexpr double kLeastVariance = 0.1;
@@ -53,9 +55,9 @@ struct Location {
 };
 
 // From a column's sorted values. Under `most_far` of them can be far. `distances` is scratch space.
-Location locate(const double* sorted, Index n, Index most_far, bool centred, Vector& distances) {
+Location locate(const double* sorted, Index n, Index most_far, double centre, Vector& distances) {
   Location found;
-  found.centre = centred ? sorted[(n - 1) / 2] : 0;
+  found.centre = centre;
   distances.clear();  // Those that are not 0, from the largest down.
   for (Index low = 0, high = n - 1; low <= high;) {
     const double below = distance(sorted[low], found.centre);
@@ -80,6 +82,20 @@ Location locate(const double* sorted, Index n, Index most_far, bool centred, Vec
     found.reach = std::min(std::sqrt(widest_gap), kSwampingSpreads) * distances[far];
   }
   return found;
+}
+
+// A code can fill most of a column. It is then the median and one of its ends, and is far from the
+// median of the rest.
+Location locate_centred(const double* sorted, Index n, Vector& distances) {
+  const double median = sorted[(n - 1) / 2];
+  const auto [first, end] = std::equal_range(sorted, sorted + n, median);
+  const Index others = n - (end - first);
+  if ((first == sorted || end == sorted + n) && others >= kLeastOrdinary) {
+    const double centre = (first == sorted ? end : sorted)[(others - 1) / 2];
+    const Location rest = locate(sorted, n, n - others / 2, centre, distances);
+    if (rest.reach < distance(median, centre)) return rest;
+  }
+  return locate(sorted, n, n / 2, median, distances);
 }
 
 // Values count as far only if they make the column's deviation, here in spreads, large.
@@ -114,7 +130,8 @@ std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& 
     double* group = &pilot[j / lanes * size * lanes];
     if (j % lanes == 0) kernels.sort_columns(group, size);
     for (Index i = 0; i < n; ++i) column[i] = group[i * lanes + j % lanes];
-    found.push_back(locate(column.data(), n, n / 2, centred, scratch));
+    found.push_back(centred ? locate_centred(column.data(), n, scratch)
+                            : locate(column.data(), n, n / 2, 0, scratch));
   }
   return found;
 }
@@ -290,7 +307,7 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
     const double deviation = entry_sizes[k] * roots[k];
     entry_sizes[k] = deviation / kUnevenSizes;
     std::sort(own.begin(), own.end());
-    Location found = locate(own.data(), size_of(own), sample.size() / 2, false, scratch);
+    Location found = locate(own.data(), size_of(own), sample.size() / 2, 0, scratch);
     found.reach = reach_of(found, deviation / found.spread);
     if (found.reach == HUGE_VAL) continue;
     out.far_places.push_back(out.filled() + k);
