@@ -25,7 +25,7 @@ Block block_of(const py::handle& x, std::vector<Index>& offsets) {
 }
 
 // `start` is (features, models, scores). The other names are those of LadderOptions, Models and
-// Preconditioner. Returns the weights and the biases.
+// Rotation. Returns the weights and the biases.
 py::tuple descend_alone(const py::handle& x, const Array<std::int32_t>& classes,
                         const Array<Index>& order, const Array<float>& start,
                         const py::kwargs& given) {
@@ -34,13 +34,18 @@ py::tuple descend_alone(const py::handle& x, const Array<std::int32_t>& classes,
   const auto floats = [&](const char* name) {
     return given.contains(name) ? copied_from<float>(given[name]) : std::vector<float>();
   };
-  const std::vector<float> noise = floats("noise"), first = floats("first"),
-                           second = floats("second");
-  const Index d = block.cols, count = start.shape(1), heads = start.shape(2);
+  const std::vector<float> noise = floats("noise");
+  const Index d = block.cols;
+  const Index count = start.shape(1);
+  const Index heads = start.shape(2);
+  fitting::Rotation rotation;
+  rotation.scales = floats("scales");
+  rotation.basis = fitting::Dense(fitting::size_of(rotation.scales), d);
+  rotation.basis.values = floats("basis");
+  rotation.complete = rotation.basis.rows == d;
   if (d < 1 || classes.size() != block.rows || start.shape(0) != d || heads == 2 || heads < 1 ||
       fitting::size_of(noise) != count ||
-      (second.empty() ? !first.empty() && fitting::size_of(first) != d * d
-                      : second.size() != first.size())) {
+      fitting::size_of(rotation.basis.values) != rotation.basis.rows * d) {
     refuse("the arguments of the descent do not match");
   }
   std::vector<float> weights(d * count * heads), bias(count * heads);
@@ -51,10 +56,8 @@ py::tuple descend_alone(const py::handle& x, const Array<std::int32_t>& classes,
   options.step = copied_from<double>(given["step"]);
   options.batch = given["batch"].cast<Index>();
   options.free_bias = given["free_bias"].cast<bool>(), options.dense = !block.offsets;
-  if (!first.empty()) {
-    options.preconditioner = {first.data(), second.empty() ? nullptr : second.data(),
-                              fitting::size_of(first) / d};
-  }
+  std::optional<fitting::PreconditionerStore> preconditioner;
+  if (rotation) options.preconditioner = preconditioner.emplace(rotation).view();
   Ladder ladder(options);
   const Labels labels{options.n_classes, classes.data()};
   const Selection visits{order.data(), order.size()};

@@ -35,11 +35,16 @@ struct Workspace {
   const float** pointers;  // (rows)
 };
 
-// The step is G times `first` (rank, features); or, with `second`, G + second first G.
+// The step is G times `first` (rank, features); or, with `second`, G + second first G. The squared
+// norm of w is the sum of metric[k] <basis[k], w>^2 over the directions, and with `second`, |w|^2
+// more.
 struct Preconditioner {
   const float* first = nullptr;
   const float* second = nullptr;
   Index rank = 0;
+  const float* basis = nullptr;  // (directions, features)
+  Index directions = 0;
+  const double* metric = nullptr;
 };
 
 // Model m is scale[m] * panel.weights, of norm 1.

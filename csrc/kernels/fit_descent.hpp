@@ -100,11 +100,31 @@ inline void add_preconditioned(const Block& block, Batches& batches, const Panel
   for (Index at = 0; at < panel.size; ++at) panel.weights[at] += move[at];
 }
 
+// Of model m, from the plain sum of its squared weights.
+inline double preconditioned_squared_norm(const Panel& panel, Index m, const Preconditioner& by,
+                                          double plain) {
+  double total = by.second ? plain : 0;
+  for (Index c = m * panel.heads; c < (m + 1) * panel.heads; ++c) {
+    const float* weights = panel.weights + c * panel.column_step;
+    for (Index k = 0; k < by.directions; ++k) {
+      const float* direction = by.basis + k * panel.features;
+      double along = 0;
+      for (Index j = 0; j < panel.features; ++j) {
+        along += double{direction[j]} * weights[j * panel.feature_step];
+      }
+      total += by.metric[k] * along * along;
+    }
+  }
+  return total;
+}
+
 // Folding the scale into the weights touches them all. So it waits until float32 is about to run
 // out of exponent, or until they have shrunk, which magnifies the rounding errors of a tracked
-// norm. The norm is then measured afresh, unless that would take the inverse of a preconditioner.
+// norm. The norm is then measured afresh.
 inline void project(const Panel& panel, Index m, const SphereState& state) {
-  double &scale = state.scale[m], &squared_norm = state.squared_norm[m], &peak = state.peak[m];
+  double& scale = state.scale[m];
+  double& squared_norm = state.squared_norm[m];
+  double& peak = state.peak[m];
   scale = 1 / __builtin_sqrt(squared_norm);
   if (squared_norm > peak) peak = squared_norm;
   if (scale > 0x1p-40 && squared_norm > peak / 16) return;
@@ -117,8 +137,12 @@ inline void project(const Panel& panel, Index m, const SphereState& state) {
       measured += value * value;
     }
   }
-  squared_norm = peak = state.preconditioner.first ? 1 : measured;
-  scale = 1 / __builtin_sqrt(squared_norm);
+  if (state.preconditioner.first) {
+    measured = preconditioned_squared_norm(panel, m, state.preconditioner, measured);
+  }
+  squared_norm = measured;
+  peak = measured;
+  scale = 1 / __builtin_sqrt(measured);
 }
 
 template <class Steps>

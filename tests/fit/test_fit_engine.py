@@ -82,12 +82,10 @@ def test_a_step_that_would_cancel_the_weights_is_shortened(form, rng):
 
 
 def preconditioner(rng, d, rank):
-    """A symmetric whitening matrix, and its square in the form that the ladder takes."""
+    """A symmetric whitening matrix, and its directions and scales, which the ladder takes."""
     basis, scales = np.linalg.qr(rng.normal(size=(d, rank)))[0], rng.uniform(0.3, 2, rank)
     root = np.eye(d) + basis * (scales - 1) @ basis.T
-    if rank == d:
-        return root, {"first": root @ root}
-    return root, {"first": basis.T, "second": basis * (scales**2 - 1)}
+    return root, {"basis": basis.T, "scales": scales}
 
 
 @pytest.mark.parametrize("k", [2, 5])
@@ -103,11 +101,8 @@ def test_a_preconditioned_ladder_descends_as_on_whitened_rows(d, rank, k, rng):
 
 @pytest.mark.parametrize("form", ["dense", "sparse", "preconditioned"])
 @pytest.mark.parametrize("step", [1e-4, 0.05, 10])
-def test_a_long_descent_stays_on_the_sphere(form, step, rng, request):
+def test_a_long_descent_stays_on_the_sphere(form, step, rng):
     """The labels are random, so the logistic loss keeps pulling the weights towards 0."""
-    if form == "preconditioned" and step > 1e-4:
-        reason = "the norm is tracked and never measured; a fit's stages are too short to drift"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
     X, classes, start, stage = draw(rng, 500, 13, 2, step)
     order, rows = rng.integers(500, size=300_000), sp.csr_array(X) if form == "sparse" else X
     root, factors = preconditioner(rng, 13, 13) if form == "preconditioned" else (np.eye(13), {})

@@ -256,6 +256,9 @@ def test_random_flips_cost_little(r):
     noisy = flip_labels(X[:8000], y[:8000], rate=0.05, seed=0)
     models = [hs.HalfspaceClassifier(random_state=s, noise_matrix="estimate") for s in range(8)]
     assert np.mean([m.fit(X[:8000], noisy).score(X[8000:], y[8000:]) for m in models]) > 0.993
+    # The default follows the noise only as far as held-out labels bear it out.
+    peer = LogisticRegression().fit(X[:8000], noisy).score(X[8000:], y[8000:])
+    assert 1 - fit(X[:8000], noisy).score(X[8000:], y[8000:]) < 0.75 * (1 - peer)
 
 
 def test_the_noise_of_very_many_classes_is_one_number(r):

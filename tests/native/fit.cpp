@@ -365,8 +365,11 @@ PROPERTY(a_ladder_matches_a_plain_loop, 100) {
   const Index rank = random.chance(0.5) ? c.d : random.integer(1, c.d);
   Floats first(rank * c.d), zeros(first);
   for (Index j = 0; j < rank; ++j) first[j * c.d + j] = 1;
+  const Doubles metric(rank, rank == c.d ? 1 : 0);
   if (!c.block.offsets && random.chance(0.5)) {
-    options.preconditioner = {first.data(), rank == c.d ? nullptr : zeros.data(), rank};
+    options.preconditioner = {first.data(), rank == c.d ? nullptr : zeros.data(),
+                              rank,         first.data(),
+                              rank,         metric.data()};
   }
   const std::vector<Index> rows = some_rows(random, c.n);
   const Index n = rows.size();

@@ -48,18 +48,9 @@ LadderOptions Descent::options(const Whitener& whitener, int threads) {
   made.batch = rows_in_a_step(whitener, stage_.visits);
   made.free_bias = stage_.fit_intercept, made.dense = !whitener.is_sparse, made.threads = threads;
   if (!pending_) return made;
-  // The square of the rotation. Its cost is shared by the rows of a step.
-  const Dense& basis = pending_->basis;
-  preconditioner_ = Dense(basis.cols, basis.rows);
-  for (Index k = 0; k < basis.rows; ++k) {
-    const float square = pending_->scales[k] * pending_->scales[k] - !pending_->complete;
-    for (Index j = 0; j < basis.cols; ++j) preconditioner_[j][k] = square * basis[k][j];
-  }
-  if (pending_->complete) preconditioner_ = product(preconditioner_, basis);
-  made.preconditioner = pending_->complete
-                            ? Preconditioner{preconditioner_[0], nullptr, basis.cols}
-                            : Preconditioner{basis[0], preconditioner_[0], basis.rows};
-  made.batch = std::min(2 * basis.rows, 16 * kFitPadding);
+  made.preconditioner = preconditioner_.emplace(*pending_).view();
+  // The rows of a step share the cost of preconditioning it.
+  made.batch = std::min(2 * pending_->basis.rows, 16 * kFitPadding);
   return made;
 }
 

@@ -1,7 +1,10 @@
 // Projected SGD of many models over batches of whitened rows, with a step that falls to zero.
 #pragma once
 
+#include <optional>
+
 #include "fit/data/rows.hpp"
+#include "fit/train/preconditioner.hpp"
 #include "passes/ladder.hpp"
 
 namespace halfspaces::fitting {
@@ -36,7 +39,7 @@ class Descent {
   const Stage& stage_;
   const Rotation* pending_;
   Weights models_;
-  Dense preconditioner_;
+  std::optional<PreconditionerStore> preconditioner_;
   Ladder ladder_;
   double left_;
 };
