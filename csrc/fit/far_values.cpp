@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "fit/blend/pool.hpp"
 #include "fit/search.hpp"
 
 namespace halfspaces::fitting {
@@ -69,6 +68,10 @@ Scaling choose_scaling(const Prepared& prepared) {
 
   // What the caller would get by replacing the far values, and what that model does without.
   Trial cured(prepared, whiten(prepared, FarValues::left_out), FarEntries::missing);
+  if (prepared.options.out_of_fold && cured.loss() < plain_loss - kClearGain) {
+    // An audit ships no model, so it can apply the cure itself.
+    return {cured.training.whitener(), {}, FarEntries::missing};
+  }
   Pool uncured(cured.training, FarEntries::as_they_are);
   uncured.add({{"logistic"}, {NAN}, cured.pool.blended(cured.blend)});
   Blend same = uncured.judge().only(0);

@@ -5,13 +5,14 @@
 // Which costs less depends on the table, so both are tried on held-out rows.
 #pragma once
 
-#include "fit/train/training.hpp"
+#include "fit/blend/pool.hpp"
 
 namespace halfspaces::fitting {
 
 struct Scaling {
   Whitener whitener;
   std::vector<CostlyCode> costly_codes;
+  FarEntries judged = FarEntries::as_they_are;
 };
 
 Scaling choose_scaling(const Prepared& prepared);

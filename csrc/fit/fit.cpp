@@ -110,7 +110,7 @@ Model fit(Rows& rows, const FitOptions& options, const Execution& how) {
   const Prepared prepared(rows, options, hold_out_for(options), how);
   Scaling scaling = choose_scaling(prepared);
   Training training(prepared, std::move(scaling.whitener), Reach::all_rows);
-  Pool pool(training);
+  Pool pool(training, scaling.judged);
   const Choice chosen = search(training, pool, {});
   Model model = finished(training, pool, chosen);
   model.costly_codes = std::move(scaling.costly_codes);

@@ -72,7 +72,7 @@ def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, 
     rng = np.random.default_rng(0)
     X = rng.random((500, 100)) * (rng.random((500, 100)) < density)
     expected = normalize(scale(X) if density == 1 else X)
-    unit = directions.Directions(storage(X), np.ones(500), rng)
+    unit = directions.Directions(storage(X), np.ones(500))
     assert_allclose(unit.times(np.eye(100), slice(None)), expected, atol=1e-5)
     codes, weights = rng.integers(3, size=500), rng.random(500)
     members = np.eye(3)[codes] * weights[:, None]

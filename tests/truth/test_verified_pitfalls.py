@@ -212,13 +212,19 @@ def test_rows_of_weight_0_may_hold_anything(n_checks):
 
 
 def test_the_report_says_when_to_stop():
-    X, y, truth = tilted(2000)
-    report, wrong = hs.find_label_errors(X, y, 0, verified=at(range(300), truth)), y != truth
     pattern = r"(\d+) rows checked, (\d+) errors found, about (\d+) remain. About (\d+) of the next"
-    checks, found, remaining, ahead = map(int, re.search(pattern, repr(report)).groups())
-    assert (checks, found) == (300, wrong[:300].sum())
-    assert remaining == pytest.approx(wrong[300:].sum(), rel=0.2)
-    assert ahead == pytest.approx(wrong[report.next_batch(100)].sum(), abs=15)
+    misses = []
+    for seed in range(8):
+        X, y, truth = tilted(2000, seed=seed)
+        report = hs.find_label_errors(X, y, 0, verified=at(range(300), truth))
+        wrong = y != truth
+        checks, found, remaining, ahead = map(int, re.search(pattern, repr(report)).groups())
+        assert (checks, found) == (300, wrong[:300].sum())
+        assert remaining == pytest.approx(wrong[300:].sum(), rel=0.1)
+        misses.append(ahead - wrong[report.next_batch(100)].sum())
+    # Chance alone moves the errors among a hundred doubtful rows by about 5.
+    assert abs(np.mean(misses)) < 4
+    assert np.sqrt(np.mean(np.square(misses))) < 10
 
 
 def test_the_sample_among_batches_is_recognised_though_rows_were_skipped():

@@ -18,8 +18,8 @@ def calibrate(
 ) -> tuple[Array, Array]:
     """The (rows, classes) logits with their best slope and offsets, and a noise matrix.
 
-    Bayes' rule needs the two to come from one hypothesis, so it does not blend as a fit does. It
-    takes the one, clean labels or noisy ones, to which a fit would give the larger weight.
+    They come from the likelier hypothesis, clean labels or noisy ones, and from between the two
+    where those are about as likely.
     """
     n_classes, present = logits.shape[1], np.flatnonzero(np.bincount(codes, weights))
     check_two_or_more_weighted(len(present))
@@ -34,14 +34,13 @@ def calibrate(
         settings = replace(settings, noise_matrix=stated[np.ix_(present, present)])
     data = Labelled(scores, numbers, len(present), weights)
     clean, noisy, matrix, weight = _core.calibrate(data, settings)
-    is_noisy = weight > 0.5 or stated is not None
-    slope, offsets = noisy if is_noisy else clean
-    scores *= slope
-    scores += offsets
+    share = 1 if stated is not None else float(np.clip(2 * weight - 0.5, 0, 1))
+    scores *= (1 - share) * clean[0] + share * noisy[0]
+    scores += (1 - share) * clean[1] + share * noisy[1]
     if n_classes == 2:
         scores = np.hstack([-scores, scores]) / 2
     noise = np.eye(n_classes)
-    if is_noisy:
-        noise[np.ix_(present, present)] = matrix.reshape(len(present), -1)
+    among = np.ix_(present, present)
+    noise[among] += share * (matrix.reshape(len(present), -1) - noise[among])
     noise = NoiseModel(n_classes, 0.0, noise).with_stated(stated).dense()
     return with_absent(scores.T, present, n_classes, ABSENT).T, noise

@@ -101,15 +101,15 @@ def find_label_errors(
         table = read_probabilities(pred_probs, n_rows, classes, "pred_probs", index)
 
     if targets.votes is not None:
-        agreed = consensus(targets.votes, majority(targets.votes, data, rng), settings, rng, table)
+        agreed = consensus(targets.votes, majority(targets.votes, data, rng), settings, table)
         codes = targets.labels_in_use(agreed)
         evidence = evidence_of_classes(agreed, codes, relative_weights(weights, n_rows))
     elif table is not None:
         evidence = evidence_of_probabilities(table, codes, weights, settings)
     else:
-        evidence = evidence_of_fit(data, settings, rng)
+        evidence = evidence_of_fit(data, settings)
     del table
-    directions = None if matrix is None else Directions(matrix, evidence.weights, rng)
+    directions = None if matrix is None else Directions(matrix, evidence.weights)
     can_tell = agreed is not None or evidence.belief == "stated" or predicts_labels(evidence)
     counted = checked.among(evidence.weights > 0)
 
@@ -121,7 +121,7 @@ def find_label_errors(
     elif agreed is not None:
         probabilities = agreed
     else:
-        probabilities = evidence.for_all(from_labels_alone(evidence, directions, rng))
+        probabilities = evidence.for_all(from_labels_alone(evidence, directions))
     certain = checked.codes[:, None] == np.arange(len(classes))
     probabilities[checked.rows] = certain
     if shares is not None:

@@ -22,9 +22,8 @@ from scipy.special import softmax
 
 from halfspaces._input.votes import Votes
 from halfspaces._truth.evidence import normalised
-from halfspaces._truth.repeats import TELLING_VOTES
 from halfspaces._truth.shares import shifted
-from halfspaces._truth.tuning import LEAST_CHANCE
+from halfspaces._truth.tuning import LEAST_CHANCE, TELLING_ROWS
 from halfspaces._typing import Array
 
 # These only say how exactly the fixed point is found.
@@ -60,7 +59,7 @@ def combined(votes: Votes, model: Array, weights: Array) -> Array:
         average = normalised(likelihoods * prior)
         # The imagined votes lie between those of a typical row and those of equal classes. With the
         # first, a rare class gets too few to steady it, and with the second they drown its own.
-        imagined = TELLING_VOTES * np.sqrt(average * likelihoods)
+        imagined = TELLING_ROWS * np.sqrt(average * likelihoods)
         expected = average * found.sum(axis=1, keepdims=True)
         meaning = normalised(average * (found + imagined) / (expected + imagined))
         return np.asarray(np.log(np.vstack([prior, meaning])))

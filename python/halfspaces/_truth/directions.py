@@ -16,8 +16,8 @@ _CLIP = 5.0  # In standard deviations.
 class Directions:
     """The rows of X with scaled columns, at length 1. How X is stored makes no difference."""
 
-    def __init__(self, X: Matrix, weights: Array, rng: np.random.Generator) -> None:
-        sample = X[sample_rows(weights, _SAMPLE_ROWS, rng)]
+    def __init__(self, X: Matrix, weights: Array) -> None:
+        sample = X[sample_rows(weights, _SAMPLE_ROWS)]
         self.X, (n_rows, self._width) = X, X.shape
         self.centre, self.scale = _scaling(sample)
         if self.centre is None and not isinstance(X, np.ndarray):

@@ -99,9 +99,10 @@ def normalised(table: Array) -> Array:
     return shares
 
 
-def sample_rows(weights: Array, most: int, rng: np.random.Generator) -> Array:
-    """The rows of positive weight, or `most` of them at random; in order."""
+def sample_rows(weights: Array, most: int) -> Array:
+    """The rows of positive weight, or a fixed random sample of `most` of them; in order."""
     rows = np.flatnonzero(weights)
+    rng = np.random.default_rng(0)
     return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
 
 

@@ -28,9 +28,7 @@ def predicts_labels(evidence: Evidence) -> bool:
     return bool(gain > np.clip(by_chance, *np.multiply(entropy, tuning.SIGNAL_RANGE)))
 
 
-def from_labels_alone(
-    evidence: Evidence, directions: Directions | None, rng: np.random.Generator
-) -> Callable[[Rows], Array]:
+def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Callable[[Rows], Array]:
     """From rows to the chances of their true classes.
 
     The likelihood tells noise from overlap only through the shape of the logistic curve. That can
@@ -45,18 +43,19 @@ def from_labels_alone(
     if evidence.belief == "estimated":
         return evidence.posterior
     rows_per_column = 0.0
+    belief = belief_in_matrix(evidence)
     if directions is not None:
         counts = np.bincount(evidence.codes[evidence.weights > 0])
         rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
-        if rows_per_column >= tuning.ROWS_PER_COLUMN and not _curved(evidence, directions, rng):
-            return evidence.posterior
+        if rows_per_column >= tuning.ROWS_PER_COLUMN:
+            # It fades, so that a result near the threshold does not swing the whole list.
+            excess = _lack_of_fit(evidence, directions) / tuning.SIGNIFICANT_NATS - 1
+            belief = max(belief, float(np.clip(1 - excess, 0, 1)))
+    if belief == 1:
+        return evidence.posterior
     # The more rows there are to a column, the likelier a contradicted label is to be mere overlap.
-    odds = float(
-        np.interp(
-            np.log1p(rows_per_column), [0, np.log(tuning.ROWS_PER_COLUMN)], tuning.HIDDEN_NOISE
-        )
-    )
-    belief = belief_in_matrix(evidence)
+    plenty = np.log1p(rows_per_column) / np.log(tuning.ROWS_PER_COLUMN)
+    odds = float(np.interp(plenty, [0, 1], tuning.HIDDEN_NOISE))
     return lambda rows: (
         belief * evidence.posterior(rows)
         + (1 - belief) * evidence.posterior(rows, odds, tuning.SHARPENING)
@@ -71,9 +70,10 @@ def belief_in_matrix(evidence: Evidence) -> float:
     return float(np.interp(explained, tuning.EXPLAINED_RANGE, [0, 1]))
 
 
-def _curved(evidence: Evidence, directions: Directions, rng: np.random.Generator) -> bool:
-    """A score test: do the commonest label's residuals follow squares of random projections?"""
-    rows = sample_rows(evidence.weights, _LARGEST_SAMPLE, rng)
+def _lack_of_fit(evidence: Evidence, directions: Directions) -> float:
+    """In nats, by a score test: do the commonest label's residuals follow squared projections?"""
+    rng = np.random.default_rng(0)  # The same test, whatever the caller's seed.
+    rows = sample_rows(evidence.weights, _LARGEST_SAMPLE)
     label = evidence.shares.argmax()
     expected = evidence.for_all(
         lambda part: evidence.probabilities(part) @ evidence.noise[:, label]
@@ -85,4 +85,4 @@ def _curved(evidence: Evidence, directions: Directions, rng: np.random.Generator
     # The statistic is the explained sum of squares in a regression of ones on the terms.
     coefficients, _, rank, _ = np.linalg.lstsq(terms, np.ones(len(rows)), rcond=1e-5)
     level = chdtrc(max(rank, 1), terms.sum(axis=0) @ coefficients)
-    return bool(level < np.exp(-tuning.SIGNIFICANT_NATS))
+    return float(-np.log(level + 1e-300))

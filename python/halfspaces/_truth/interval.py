@@ -60,5 +60,5 @@ def _strata(
     bits = tuning.SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(weights)
     tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=bits, random_state=0)
     leaves = tree.fit(features, checked, np.sign(weights)).apply(features)
-    cells = leaves * bands + (ranks(predicted, weights, rng) * bands).astype(np.intp)
+    cells = leaves * bands + np.minimum(predicted * bands, bands - 1).astype(np.intp)
     return np.unique(cells, return_inverse=True)[1]

@@ -1,7 +1,6 @@
 """The fit to all that the caller knows: labels, votes or soft labels, checks, and class shares."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -45,7 +44,7 @@ def learn(
             data = replace(data, codes=voted.codes)
         else:
             # The final fit averages out the noise of one deal into folds.
-            truth = consensus(votes, voted, settings, rng, repeat=False)
+            truth = consensus(votes, voted, settings, repeat=False)
 
     if truth is not None:
         data = replace(data, codes=targets.labels_in_use(truth))
@@ -77,7 +76,7 @@ def _with_checks(
     """
     if truth is None:
         check_memory(len(data.codes), data.n_classes)
-        evidence = evidence_of_fit(data, settings, deepcopy(rng))
+        evidence = evidence_of_fit(data, settings)
         if (checked.codes != data.codes[checked.rows]).all() and belief_in_matrix(evidence) < 1:
             return None
     else:
@@ -85,7 +84,7 @@ def _with_checks(
         evidence = evidence_of_classes(truth, truth.argmax(axis=1), weights)
     if shares is not None:
         evidence = evidence_with_shares(evidence, shares)
-    directions = Directions(data.X, evidence.weights, rng)
+    directions = Directions(data.X, evidence.weights)
     return weigh_checks(evidence, directions, checked, rng)[0]
 
 

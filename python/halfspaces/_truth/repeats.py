@@ -11,11 +11,9 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from halfspaces._input.votes import Votes
+from halfspaces._truth.tuning import TELLING_ROWS
 from halfspaces._typing import Array
 
-# A source's record means something from this many votes on. With fewer, it seems as good as its
-# luck, and two sources may agree throughout by chance.
-TELLING_VOTES = 30
 # A source repeats another up to this fraction: of its rows that the other lacks, and of the
 # disagreements that chance would give. A language model that is asked twice differs a little.
 _SLACK = 0.1
@@ -61,7 +59,7 @@ def _originals(votes: Votes, weights: Array) -> Array:
     """For each source, a number that it shares with those that repeat it."""
     n_sources = len(votes.names)
     sizes = np.bincount(votes.sources, weights, n_sources).round()
-    telling = sizes[votes.sources] >= TELLING_VOTES
+    telling = sizes[votes.sources] >= TELLING_ROWS
     if not telling.any():
         return np.arange(n_sources)
 

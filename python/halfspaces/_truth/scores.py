@@ -22,7 +22,7 @@ from halfspaces._truth.evidence import (
     counted_noise,
     counts_by_label,
 )
-from halfspaces._truth.tuning import BETWEEN_CLUSTERS, REPEATED_ROWS
+from halfspaces._truth.tuning import ASSUMED_NOISE, BETWEEN_CLUSTERS, REPEATED_ROWS, TELLING_ROWS
 from halfspaces._typing import Array, Matrix
 
 _LEAST_PROBABILITY = 1e-6  # Trees and neighbours give exact zeros.
@@ -42,23 +42,25 @@ def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
         )
 
 
-def evidence_of_fit(
-    data: Labelled, settings: Settings, rng: np.random.Generator, *, repeat: bool = True
-) -> Evidence:
-    """With `repeat`, a small table is dealt into folds several times, for steadier scores."""
+def evidence_of_fit(data: Labelled, settings: Settings, *, repeat: bool = True) -> Evidence:
+    """With `repeat`, a small table is dealt into folds several times, for steadier scores.
+
+    The deals follow from the rows alone, so the same table always has the same suspects.
+    """
     weights = relative_weights(data.weights, len(data.codes))
     counts = np.bincount(data.codes[weights > 0], minlength=data.n_classes)
     # A fit that has not seen a class's only row knows nothing of that class.
     learnt = counts > (1 if np.count_nonzero(counts > 1) >= 2 else 0)
     seen = learnt[data.codes] & (weights > 0)
 
-    def held_out_scores() -> Array:
+    def held_out_scores(deal: int) -> Array:
+        rng = np.random.default_rng(deal)
         fit = fit_arrays(data, replace(settings, audit=True), rng, learnt.astype(np.float64))
         assert fit.scores is not None
         return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores)
 
     deals = _DEALS if repeat and len(seen) < REPEATED_ROWS else 1
-    logits = np.mean([held_out_scores() for _ in range(deals)], axis=0)
+    logits = np.mean([held_out_scores(deal) for deal in range(deals)], axis=0)
     logits = np.hstack([-logits, logits]) / 2 if logits.shape[1] == 1 else logits
     return _evidence(logits, data.codes, weights, seen, settings, _is_continuous(data.X, seen))
 
@@ -68,6 +70,8 @@ def evidence_of_probabilities(
 ) -> Evidence:
     weights = relative_weights(given_weights, len(codes))
     logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32))
+    if np.count_nonzero(weights) < TELLING_ROWS:
+        return _at_face_value(logits, codes, weights, settings)
     evidence = _evidence(logits, codes, weights, weights > 0, settings, continuous=False)
     # No label says how far to trust the model on a class that these rows lack, so calibration has
     # left that class out. It comes back where the model holds it likelier than all the others.
@@ -82,6 +86,13 @@ def evidence_of_probabilities(
     if evidence.belief != "stated":
         noise[lacking] = evidence.shares  # A row of such a class has some other label.
     return replace(Evidence.of(codes, weights, logs, noise), belief=evidence.belief)
+
+
+def _at_face_value(logits: Array, codes: Array, weights: Array, settings: Settings) -> Evidence:
+    """For rows that are too few to judge a model by, or to estimate their noise."""
+    n_classes = logits.shape[1]
+    noise = NoiseModel(n_classes, ASSUMED_NOISE, None).with_stated(settings.noise_matrix).dense()
+    return replace(Evidence.of(codes, weights, logits, noise), belief="stated")
 
 
 def _evidence(

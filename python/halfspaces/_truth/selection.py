@@ -35,7 +35,7 @@ def systematic_sample(checked: Array) -> tuple[Array, Array]:
 
 
 def selection_bias(
-    ranks: Array, wrong: Array, predicted: Array, in_sample: Array
+    ranks: Array, wrong: Array, predicted: Array, in_sample: Array, n_classes: int
 ) -> tuple[float, float]:
     """The factor by which the picking raised the odds of a wrong label; and, if there seem to be
     complaints, a lower bound on the true rate, or else 1.
@@ -63,6 +63,9 @@ def selection_bias(
     # Another blind choice may find errors at any rate, and gets the flatter Beta(1, 2).
     logs[:-1] += np.log(3 * (1 - rates[:-1]) ** 2)
     logs[-1] += np.log(2 * (1 - seen))
+    # Labels that are no better than chance are as rare as complaints, unless suspects were picked.
+    is_typical = np.r_[np.ones(len(rates) - 1, bool), means[0, 0] < 0.75]
+    logs[is_typical & (rates > 1 - 1 / n_classes)] += np.log(tuning.COMPLAINT_ODDS)
     prior = np.log(seen / len(_GRID) / (1 - rates[:-2]))
     logs[:-2] += prior + np.log(tuning.COMPLAINT_ODDS)
     # Batches hold no complaints, and their sample shows how many checks they account for.
@@ -79,6 +82,7 @@ def selection_bias(
     # A few right rows among many wrong ones cannot rule complaints out.
     is_open = n_rows - n_wrong < tuning.FEW_VERIFIED_ROWS <= n_wrong
     least = 0 if is_open else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
-    if chances[:-2].sum() < 0.5:
-        return 1.0, least if is_open else 1.0
-    return np.exp(chances @ shifts), least
+    of_complaints = chances[:-2].sum()
+    if of_complaints < 0.5:
+        return 1.0, least if is_open or of_complaints > tuning.CAUTIOUS_QUANTILE else 1.0
+    return np.exp(shifts[np.searchsorted(chances.cumsum(), tuning.CAUTIOUS_QUANTILE)]), least

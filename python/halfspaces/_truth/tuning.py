@@ -28,8 +28,13 @@ SIGNAL_RANGE = (0.01, 0.25)
 # Otherwise some wrong labels at the edge of a distant cluster pass for overlap.
 BETWEEN_CLUSTERS = 0.01
 # A table of under this many rows is dealt into folds several times. Otherwise a seventh of its
-# suspects change with the seed.
+# suspects owe their place to the deal.
 REPEATED_ROWS = 1000
+# The record of a model or a voter means something from this many rows on. With fewer, it seems as
+# good as its luck, and two voters may agree throughout by chance.
+TELLING_ROWS = 30
+# Where the noise cannot be measured, this share of the labels is taken to be drawn at random.
+ASSUMED_NOISE = 0.2
 # The least probability in a likelihood, so that one row cannot decide between two models.
 LEAST_CHANCE = 1e-3
 
@@ -37,19 +42,23 @@ LEAST_CHANCE = 1e-3
 
 # The prior variances of D that are tried. Few checks need the first, and many classes the last.
 FEATURE_VARIANCES = (1.0, 6.0, 32.0)
-# That of B is a tenth of D's, up to this. Without B, errors that depend on the class go unlearnt.
-MOST_LABEL_VARIANCE = 0.5
-# The prior variance of the offsets c, which let the true classes have other sizes than the labels.
-OFFSET_VARIANCE = 0.4
-# Prior means of a, b, f and g. They make a few checks start from the scores and the label.
-SCALAR_MEANS = (0.8, 1.7, 0.0, 0.2)
-# Their prior variances. Without f, a small batch of checks does harm under random flips.
-SCALAR_VARIANCES = (0.7, 1.5, 0.3, 0.5)
+# That of the offsets c, which let the true classes have other sizes than the labels. That of B is a
+# tenth of D's, up to this. Without B, errors that depend on the class go unlearnt.
+OFFSET_VARIANCE = 0.5
+# The prior means of a and b, which make a few checks start from the scores and the label. Those of
+# f and g are 0, and all four have the variance 1.
+SCALAR_MEANS = (1.0, 2.0)
+# The prior variance of the slope with which held-out checks recalibrate the odds of a wrong label.
+# Without that slope, a model that fits noise miscounts the errors.
+SLOPE_VARIANCE = 0.1
 # Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
 FEW_VERIFIED_ROWS = 15
 # Prior odds that wrong rows were favoured for checking. Higher ones mistake honest checks for
 # complaints, and lower ones miss complaints.
-COMPLAINT_ODDS = 0.05
+COMPLAINT_ODDS = 0.02
+# Among complaints the true rate is taken at this quantile, since to correct right labels costs far
+# more than to leave wrong ones.
+CAUTIOUS_QUANTILE = 0.1
 # Checks are related to their rows if they agree with the labels (by Cohen's kappa), or a model
 # explains their entropy, to this share. A higher one would refuse honest checks of poor labels.
 LEAST_RELATION = 0.2
@@ -65,8 +74,8 @@ LARGEST_POOL = 2000
 # This share of a batch is spread over all rows. Without it, the interval is twice as wide.
 EVEN_SHARE = 0.2
 
-# Known class shares
+# Known class shares and counts of errors
 
-# The prior variance of a class's shift, in squared nats. Without it, a share that is off by one row
-# drives the boundary across the whole gap between classes that lie apart.
+# The prior variance of a shift in log-odds, in squared nats. Without it, a share that is off by one
+# row drives the boundary across the whole gap between classes that lie apart.
 SHIFT_VARIANCE = 10

@@ -47,7 +47,6 @@ def consensus(
     votes: Votes,
     data: Labelled,
     settings: Settings,
-    rng: np.random.Generator,
     pred_probs: Array | None = None,
     *,
     repeat: bool = True,
@@ -57,7 +56,7 @@ def consensus(
     if np.ptp(data.codes[weights > 0]) == 0:  # No model can be fitted to a single class.
         return combined(votes, np.full((len(weights), data.n_classes), 1 / data.n_classes), weights)
     if pred_probs is None:
-        evidence = evidence_of_fit(data, settings, rng, repeat=repeat)
+        evidence = evidence_of_fit(data, settings, repeat=repeat)
     else:
         evidence = evidence_of_probabilities(pred_probs, data.codes, data.weights, settings)
     if not predicts_labels(evidence):
@@ -70,8 +69,8 @@ def consensus(
         warnings.warn(finding, UserWarning, stacklevel=2)
     model = evidence.for_all(evidence.probabilities)
     if is_one_column(votes):
-        directions = Directions(data.X, weights, rng) if data.X.shape[1] else None
-        audited = evidence.for_all(from_labels_alone(evidence, directions, rng))
+        directions = Directions(data.X, weights) if data.X.shape[1] else None
+        audited = evidence.for_all(from_labels_alone(evidence, directions))
         return np.where(tally(votes, len(weights)).any(axis=1, keepdims=True), audited, model)
     return combined(votes, model, weights)
 

@@ -37,6 +37,8 @@ from halfspaces.metrics._scored_rows import ScoredRows
 # happen to be alike looks too certain.
 _IMAGINED_CHECKS = 2
 _TAIL = 0.025
+# A class is rare if the average one is predicted so many times as often.
+_RARE_CLASS = 4
 
 
 class Estimator:
@@ -58,7 +60,10 @@ class Estimator:
         self._checked = np.flatnonzero(is_checked)
         self._truth = truth[is_checked]
         self._outcomes = self._rows.outcomes(self._checked, self._truth)
-        self._cells = _cells(self._rows, sample.strata[kept], is_checked)
+        is_class_mean = metric != "accuracy" and not self._is_loss
+        self._cells = _cells(
+            self._rows, sample.strata[kept], is_checked, is_class_mean=is_class_mean
+        )
         self._open = weights * ~is_checked  # The weight whose true class is unknown.
         self._agrees = self._by_cell(given == predicted) > 0
         self._unchecked = self._by_cell(self._open)
@@ -141,11 +146,16 @@ class Estimator:
         return np.bincount(self._cells, values)
 
 
-def _cells(rows: Rows, strata: Array, is_checked: Array) -> Array:
+def _cells(rows: Rows, strata: Array, is_checked: Array, *, is_class_mean: bool) -> Array:
     """A number for each row. Of many predicted classes, those with few checks share a cell."""
     coarse = 2 * strata + (rows.given == rows.predicted)
     fine = np.unique(coarse * rows.n_classes + rows.predicted, return_inverse=True)[1]
     is_alone = (np.bincount(fine, is_checked)[fine] >= ENOUGH_CHECKS) | (rows.n_classes == 2)
+    if is_class_mean:
+        # A rarely predicted class counts as much as any, and fares too differently to share a cell.
+        sizes = np.bincount(rows.predicted)[rows.predicted]
+        is_rare = sizes * rows.n_classes * _RARE_CLASS < len(sizes)
+        coarse = np.where(is_rare, coarse.max() + 1 + fine, coarse)
     # What is left over would have no check, or too few, if only the best-checked cells left.
     left = np.bincount(coarse, is_checked & ~is_alone)[coarse]
     has_left = np.bincount(coarse, ~is_alone)[coarse] > 0

@@ -1,0 +1,41 @@
+"""Raises or lowers the odds that labels are wrong, so that a count of errors comes out right."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+from halfspaces import _core
+from halfspaces._truth import tuning
+from halfspaces._truth.evidence import normalised
+from halfspaces._typing import Array
+
+
+def tilted(chances: Array, labels: Array, factor: Array | float) -> Array:
+    """(rows, K) chances of the true classes, with each row's odds of a wrong label multiplied."""
+    is_label = labels[:, None] == np.arange(chances.shape[1])
+    return normalised(chances * np.where(is_label, 1, np.reshape(factor, (-1, 1))))
+
+
+def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
+    """The factor under which the first chances of a wrong label have the sum of the `wanted`."""
+    logits = _logits(chance_wrong)
+    n_errors = weights @ wanted
+
+    def excess(shift: float) -> float:
+        return float(weights @ expit(logits + shift) - n_errors + shift / tuning.SHIFT_VARIANCE)
+
+    reach = tuning.SHIFT_VARIANCE * weights.sum()
+    return float(np.exp(brentq(excess, -reach, reach, xtol=1e-6)))
+
+
+def recalibration(chance_wrong: Array, held_out: Array, wrong: Array) -> Array:
+    """Each row's factor, by the line in the log-odds that suits the checks' `held_out` chances."""
+    design = np.column_stack([_logits(held_out), np.ones(len(wrong))]).astype(np.float32)
+    no_folds = np.zeros(len(wrong), np.int32)
+    prior = [1], [tuning.SLOPE_VARIANCE], [tuning.SHIFT_VARIANCE]
+    slope, offset, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
+    return np.asarray(np.exp((slope - 1) * _logits(chance_wrong) + offset))
+
+
+def _logits(chances: Array) -> Array:
+    return np.asarray(logit(chances.clip(1e-6, 1 - 1e-6)))

@@ -1,0 +1,82 @@
+"""What a report counts and lists follows from the checks and the rows, and not from chance."""
+
+import warnings
+
+import numpy as np
+import pytest
+from numpy.random import default_rng
+from numpy.testing import assert_array_equal
+from scipy.special import expit
+
+import halfspaces as hs
+
+
+def at(rows, truth):
+    return np.where(np.isin(np.arange(len(truth)), rows), truth, np.nan)
+
+
+@pytest.mark.parametrize("pick", ["random", "one label"])
+@pytest.mark.parametrize("rate", [0.1, 0.25, 0.4])
+@pytest.mark.parametrize("signal", [0, 0.3])
+def test_the_count_agrees_with_the_checks_where_features_are_weak(signal, rate, pick):
+    r = default_rng(0)
+    X = r.normal(size=(3000, 10))
+    truth = r.random(3000) < expit(signal * X[:, 0])
+    y = truth ^ (r.random(3000) < rate)
+    among = np.arange(3000) if pick == "random" else np.flatnonzero(~y)
+    rows = r.choice(among, 200, replace=False)
+    report = hs.find_label_errors(X, y, 0, verified=at(rows, truth))
+    plain = np.mean((y != truth)[rows])
+    error = np.sqrt(plain * (1 - plain) / len(rows))
+    assert np.mean(1 - report.quality[among]) == pytest.approx(plain, abs=error)
+
+
+def test_checks_that_count_for_little_say_so():
+    r = default_rng(0)
+    X = r.normal(size=(2000, 5))
+    y = X[:, 0] > 0
+    with pytest.warns(UserWarning, match="only replace their own labels"):
+        report = hs.find_label_errors(X, y, 0, verified=at(range(30), np.roll(y, 1)))
+    assert report.noise_rate_interval == (0, 1)
+    assert len(report.suspects) < 20
+
+
+def test_the_suspects_are_the_same_for_every_seed():
+    r = default_rng(0)
+    X = np.exp(r.normal(size=(4000, 6)))
+    y = r.random(4000) < expit(np.log(X[:, 0] * X[:, 1]) - 1)
+    first, *others = (hs.find_label_errors(X, y, seed).suspects for seed in range(3))
+    assert len(first) > 50
+    for suspects in others:
+        assert_array_equal(suspects, first)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_rows_full_of_a_code_make_no_other_row_suspect(n_classes):
+    r = default_rng(0)
+    X = r.normal(size=(8000, 10))
+    y = (X @ r.normal(size=(10, n_classes))).argmax(axis=1)
+    X[:450] = -9
+    assert np.count_nonzero(hs.find_label_errors(X, y, 0).suspects >= 450) < 10
+
+
+def test_a_model_is_taken_at_its_word_on_six_rows():
+    chances = [0.02, 0.1, 0.98, 0.9, 0.02, 0.98]
+    with warnings.catch_warnings(action="error"):
+        report = hs.find_label_errors(y=[0, 0, 1, 1, 1, 0], pred_probs=chances)
+    assert sorted(report.suspects) == [4, 5]
+
+
+def test_the_interval_of_mean_precision_allows_for_a_rare_class():
+    r = default_rng(0)
+    predicted = np.r_[np.zeros(12, int), r.integers(1, 4, 4000)]
+    truth = np.where(r.random(4012) < 0.4, r.integers(1, 4, 4012), predicted)
+    truth[:12] = 0
+    y = np.where(r.random(4012) < 0.5, predicted, truth)
+    exact = np.mean([np.mean(truth[predicted == k] == k) for k in range(4)])
+    covered = 0
+    for _ in range(20):
+        checks = at(12 + r.choice(4000, 400, replace=False), truth)
+        found = hs.metrics.true_score(y, predicted, verified=checks, metric="precision")
+        covered += found.interval[0] < exact < found.interval[1]
+    assert covered >= 18
