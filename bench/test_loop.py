@@ -18,8 +18,10 @@ from halfspaces import _core
 ONE, EIGHT, SKLEARN, MEMORY = "SphereSGD", "SphereSGD, 8 widths", "SGDClassifier", "X @ w"
 BATCHED = "SphereSGD, 8 widths, batches of 16"
 CLASSIFIER = "the classifier's descent, 8 widths"
-SPEED_UPS = {16: 2.5, 128: 5, 1024: 5}
-LADDER_SPEED_UPS = {16: 18, 128: 18, 1024: 14}
+SPEED_UPS = {2: 4, 16: 4, 64: 4.5, 128: 5.5, 1024: 5}
+LADDER_SPEED_UPS = (
+    {16: 28, 128: 26, 1024: 21} if _core.isa == "avx512" else {16: 22, 128: 16, 1024: 15}
+)
 
 
 @pytest.fixture(scope="module")
@@ -81,13 +83,15 @@ def test_against_d(d, stream, race, record):
     if d not in SPEED_UPS:
         return
     against_sklearn(record, f"Loop, d = {d}", best, len(X), SPEED_UPS[d])
-    if d >= 128:
+    if d == 1024:
         record.target(
             f"Loop, d = {d}, time against one `X @ w`",
             best[ONE] / best[MEMORY],
-            at_most=1.3,
+            at_most=1.1,
             detail=f"{ns[ONE]:,.0f} against {ns[MEMORY]:,.0f} ns a row",
         )
+    if d not in LADDER_SPEED_UPS:
+        return
     record.target(
         f"Loop, d = {d}, eight widths, speed against eight epochs",
         8 * ns[SKLEARN] / ns[EIGHT],
@@ -117,20 +121,36 @@ def test_batches_against_sgemm(d, stream, size, race, record):
         )
 
 
-def test_float64(stream, race, record):
-    X, y = (array.astype(np.float64) for array in stream(128))
-    against_sklearn(record, "Loop, float64, d = 128", race(contenders(X, y)), len(X), 3)
+@pytest.mark.parametrize("d", [16, 128])
+def test_float64(d, stream, race, record):
+    X, y = (array.astype(np.float64) for array in stream(d))
+    against_sklearn(record, f"Loop, float64, d = {d}", race(contenders(X, y)), len(X), 3)
 
 
-@pytest.mark.parametrize("step", [0.01, 0.09])
-def test_sparse(step, size, race, record):
+@pytest.mark.parametrize("d", [16, 128])
+def test_options(d, stream, race, record):
+    X, y = stream(d)
+    field = {
+        "intercept": lambda: hs.SphereSGD(d, SIGMA, fit_intercept=True).update(X, y),
+        "weights": lambda: hs.SphereSGD(d, SIGMA).update(X, y, np.abs(y)),
+        "logistic": lambda: hs.SphereSGD(d, SIGMA, loss="logistic").update(X, y),
+        "hinge": lambda: hs.SphereSGD(d, SIGMA, loss="hinge").update(X, y),
+        SKLEARN: lambda: peers.hinge_epochs(X, y),
+    }
+    record.row("options", {"d": d} | per_row(race(field, rounds=3), len(X)))
+
+
+@pytest.mark.parametrize(
+    ("power", "step", "at_least"), [(18, 0.01, 1.5), (18, 0.09, 1.5), (18, 0.5, 1.1), (22, 0.09, 2)]
+)
+def test_sparse(power, step, at_least, size, race, record):
     """The default step is far too small for rows of length 1; for them, sigma^2 is a large one."""
-    X = data.sparse_rows(size(500_000, quick=2_000), 10**6, 50)
+    X = data.sparse_rows(size(500_000, quick=2_000), 2**power, 50)
     y = data.noisy_labels(X)
     ours = {ONE: checked(X, y, step=step, rows=size(4000, quick=200))}
     best = race(ours | {SKLEARN: lambda: peers.hinge_epochs(X, y)}, rounds=4)
-    label = f"Loop, sparse, d = 10⁶, 50 entries a row, step {step}"
-    against_sklearn(record, label, best, len(y), 1)
+    label = f"Loop, sparse, d = 2^{power}, 50 entries a row, step {step}"
+    against_sklearn(record, label, best, len(y), at_least)
 
 
 @pytest.mark.parametrize("power", range(4, 10))
@@ -155,7 +175,7 @@ def test_against_steps(power, quick, race, record):
     record.row("steps", {"T": steps} | per_row(best, steps))
 
 
-@pytest.mark.parametrize("d", SPEED_UPS)
+@pytest.mark.parametrize("d", [16, 128, 1024])
 def test_compiled_peers(d, stream, size, peer, race, record, tmp_path):
     X, y = stream(d)
     field = contenders(X, y)

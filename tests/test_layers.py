@@ -1,6 +1,8 @@
 """Imports point one way."""
 
 import ast
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -56,3 +58,19 @@ def test_a_layer_imports_only_those_below_it(layer, below):
 def test_the_main_path_imports_no_leaf():
     main = [name for name in FILES if top(name) not in {*LEAVES, "__init__"}]
     assert not LEAVES & {top(other) for name in main for other in imports_of(name)}
+
+
+def test_the_papers_loop_needs_no_scikit_learn():
+    script = """
+import sys
+import halfspaces as hs
+problem = hs.Problem(hs.marginals.Gaussian(5), hs.noise.RandomFlips(0.1), seed=0)
+X, y = problem.sample(500)
+problem.error(hs.SphereSGD(5).run(problem, 100).update(X, y).weights[0])
+hs.search_sigma(problem, 0.1)
+hs.search_sigma((X, y), 0.1)
+assert "sklearn" not in sys.modules
+assert set(hs.__all__) <= set(dir(hs))
+assert hs.HalfspaceClassifier().fit(X, y).score(X, y) > 0.8
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -31,6 +31,11 @@ void for_fields(LearnerState& state, Function function) {
   function("pending_bias", state.pending_bias);
   function("kept_weights", state.kept.weights);
   function("kept_bias", state.kept.bias);
+  function("waiting_rows", state.waiting_rows);
+  function("waiting_labels", state.waiting_labels);
+  function("waiting_weights", state.waiting_weights);
+  function("epochs", state.epochs);
+  function("epoch_factors", state.epoch_factors);
 }
 
 Learner make_learner(const py::kwargs& given) {
@@ -76,19 +81,23 @@ void register_learner(py::module_& module) {
       .def("current", [](const Learner& self) { return to_tuple(self.current()); })
       .def("averaged", [](const Learner& self) { return to_tuple(self.averaged()); })
       .def("kept", [](const Learner& self) { return to_tuple(self.kept()); })
-      .def("state",
-           [](const Learner& self) {
-             LearnerState state = self.state();
-             py::dict fields;
-             fields["n_seen"] = state.n_seen;
-             for_fields(state,
-                        [&](const char* name, auto& field) { fields[name] = to_array(field); });
-             return fields;
-           })
+      .def(
+          "state",
+          [](const Learner& self, bool with_rows) {
+            LearnerState state = with_rows ? self.state() : self.state_without_rows();
+            py::dict fields;
+            fields["n_seen"] = state.n_seen;
+            for_fields(state,
+                       [&](const char* name, auto& field) { fields[name] = to_array(field); });
+            return fields;
+          },
+          py::arg("with_rows") = true)
       .def("restore", [](Learner& self, const py::dict& fields) {
         LearnerState state;
         state.n_seen = fields["n_seen"].cast<Index>();
-        for_fields(state, [&](const char* name, auto& field) { field = to_vector(fields[name]); });
+        for_fields(state, [&](const char* name, auto& field) {
+          if (fields.contains(name)) field = to_vector(fields[name]);
+        });
         self.restore(state);
       });
 }

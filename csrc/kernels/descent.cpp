@@ -8,9 +8,13 @@ namespace halfspaces {
 namespace {
 
 template <class T>
-constexpr DescentKernels<T> kTable{descend_online<T>, descend_batched<T>,
-                                   descend_sparse<T, std::int32_t>, descend_sparse<T, std::int64_t>,
-                                   settle<T>};
+constexpr DescentKernels<T> kTable{plan_online<T>,
+                                   descend_online<T>,
+                                   descend_batched<T>,
+                                   descend_sparse<T, std::int32_t>,
+                                   descend_sparse<T, std::int64_t>,
+                                   settle<T>,
+                                   settle_sparse<T>};
 
 }  // namespace
 

@@ -10,7 +10,7 @@ namespace {
 template <class T>
 void turn_along_pending(const Lanes<T>& s, Index lane) {
   const auto pending = [&](Index h, Index j) {
-    return saturate(s.pending[(lane * s.heads + h) * s.column_stride + j], kLargest<T>);
+    return saturate(s.pending[(lane * s.heads + h) * s.layout.group_stride + j], kLargest<T>);
   };
   double size = 1;
   for_weights(s, lane, [&](Index h, Index j, Index) {
@@ -26,7 +26,8 @@ template <int G, class T>
 HALFSPACES_INLINE void step_along_pending(const Lanes<T>& s, Index first, Lookahead& ahead) {
   using V = Vec<T>;
   using Q = Quad<T>;
-  const Index stride = s.heads * s.column_stride, length = stride - s.column_stride + s.features;
+  const Index stride = s.heads * s.layout.group_stride,
+              length = stride - s.layout.group_stride + s.features;
   const Strided<T> u{s.direction + first * stride, stride}, lag{s.lag + first * stride, stride};
   const Strided<T> x{s.pending + first * stride, stride};
   V product[G] = {}, norm2[G] = {};
@@ -39,8 +40,9 @@ HALFSPACES_INLINE void step_along_pending(const Lanes<T>& s, Index first, Lookah
     ahead.turn();
   }
   const Q scale = load<Q>(s.scale + first);
-  const Step<Q> step = step_on_sphere<Q>({load<Q>(s.gain + first), splat<Q>(1)},
-                                         scale * sums(product), sums(norm2), scale, kDenseLimits);
+  const Q gain = load<Q>(s.gain + first);
+  const Step<Q> step = step_on_sphere<Q>({gain, splat<Q>(1)}, gain * (scale * sums(product)),
+                                         sums(norm2), scale, kDenseLimits);
   for (Index g = 0, k = first; g < G; ++g, ++k) {
     if (!step.safe[g]) {
       turn_along_pending(s, k);
@@ -135,15 +137,16 @@ Index descend_batched(const Lanes<T>& s, Loss loss, const DenseRows<T>& rows, Ba
     const Tile<T> tile = tile_of(s, part);
     Lookahead ahead(tile, 2 * s.columns);
     if (s.columns > 2) {
-      dots<T>(tile, {s.direction, s.column_stride}, s.columns, score, ahead);
+      dots<T>(tile, {s.direction, s.layout.group_stride}, s.columns, score, ahead);
     } else {  // Too few turns to fetch a tile in.
-      dots<T>(tile, {s.direction, s.column_stride}, s.columns, score);
+      dots<T>(tile, {s.direction, s.layout.group_stride}, s.columns, score);
     }
     const Index good = score_tile(s, part, column_scale, score);
     if (good < count) return first + good;
     pull_on_tile(s, loss, part, column_scale, score, pull);
-    accumulate<kTileRows, T>(tile, {pull[0], pull.stride}, {s.pending, s.column_stride}, s.columns,
-                             batch.filled > 0 ? Start::from_columns : Start::from_zero, ahead);
+    accumulate<kTileRows, T>(tile, {pull[0], pull.stride}, {s.pending, s.layout.group_stride},
+                             s.columns, batch.filled > 0 ? Start::from_columns : Start::from_zero,
+                             ahead);
 
     first += count;
     batch.filled += count;

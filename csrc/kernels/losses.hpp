@@ -32,10 +32,15 @@ struct Sigmoid {
   // The slope is 1 / (2 cosh(t / 2))^2. Where the series falls short the slope is tiny: the error
   // is under 4e-8 of the peak with 8 terms, 1e-15 with 16. It has half the latency of exp.
   template <class V>
-  static HALFSPACES_INLINE Slope<V> slope(V t) {
+  static HALFSPACES_INLINE Slope<V> slope_at_square(V square) {
     const V limit = splat<V>(kSaturation<V> * kSaturation<V>);
-    const V root = polynomial<Series, 2 * sizeof(t[0])>(min(t * t, limit));
-    return {one_where<V>(t * t < limit), root * root};
+    const V root = polynomial<Series, 2 * sizeof(square[0])>(min(square, limit));
+    return {one_where<V>(square < limit), root * root};
+  }
+
+  template <class V>
+  static HALFSPACES_INLINE Slope<V> slope(V t) {
+    return slope_at_square(t * t);
   }
 };
 

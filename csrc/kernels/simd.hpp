@@ -87,7 +87,10 @@ HALFSPACES_INLINE void store(T* to, V value) {
 template <class V>
 HALFSPACES_INLINE V in_register(V value) {
 #if defined(__AVX2__) && !defined(__clang__)
-  if constexpr (sizeof(V) == 32) asm("" : "+x"(value));
+  if constexpr (sizeof(V) == 16 || sizeof(V) == 32) asm("" : "+x"(value));
+#endif
+#if defined(__AVX512F__) && !defined(__clang__)
+  if constexpr (sizeof(V) == 64) asm("" : "+v"(value));
 #endif
   return value;
 }
@@ -171,6 +174,9 @@ HALFSPACES_INLINE V sqrt(V x) {
 // Whether every lane of a comparison's result is true.
 template <class M>
 HALFSPACES_INLINE bool all(M mask) {
+#if defined(__AVX512DQ__)
+  if constexpr (sizeof(M) == 64) return _mm512_movepi32_mask((__m512i)mask) == 0xffff;
+#endif
 #if defined(__AVX2__)
   if constexpr (sizeof(M) == 32) return _mm256_movemask_ps((__m256)mask) == 0xff;
 #endif
@@ -189,6 +195,7 @@ HALFSPACES_INLINE V min(V a, V b) {
   // GCC would compare and blend, which lengthens every step of the descent.
   if constexpr (__is_same(V, Pack<float, 4>)) return _mm_min_ps(a, b);
   if constexpr (__is_same(V, Pack<float, 8>)) return _mm256_min_ps(a, b);
+  if constexpr (__is_same(V, Pack<double, 2>)) return _mm_min_pd(a, b);
   if constexpr (__is_same(V, Pack<double, 4>)) return _mm256_min_pd(a, b);
 #endif
   return a < b ? a : b;
@@ -213,17 +220,130 @@ HALFSPACES_INLINE V only_where(MaskOf<V> condition, V value) {
   return (V)(condition & (MaskOf<V>)value);
 }
 
-// {x[0], x[0], x[2], x[2], ...}
-template <class V>
-HALFSPACES_INLINE V evens_twice(V x) {
-  if constexpr (kLanes<V> == 2) {
-    return __builtin_shufflevector(x, x, 0, 0);
-  } else if constexpr (kLanes<V> == 4) {
-    return __builtin_shufflevector(x, x, 0, 0, 2, 2);
-  } else if constexpr (kLanes<V> == 8) {
-    return __builtin_shufflevector(x, x, 0, 0, 2, 2, 4, 4, 6, 6);
+// A vector of N lanes, of which lane i is x[Pattern::source(i)].
+template <int N, class Pattern, int... Sources, class V>
+HALFSPACES_INLINE Pack<ElementOf<V>, N> permuted(V x) {
+#if defined(__AVX512F__)
+  // GCC would widen it through memory.
+  if constexpr (N * sizeof(x[0]) == 64 && sizeof(V) == 16) {
+    return permuted<N, Pattern>((Pack<ElementOf<V>, N>)_mm512_castps128_ps512((__m128)x));
+  } else if constexpr (N * sizeof(x[0]) == 64 && sizeof(V) == 32) {
+    return permuted<N, Pattern>((Pack<ElementOf<V>, N>)_mm512_castps256_ps512((__m256)x));
+  } else
+#endif
+      if constexpr (sizeof...(Sources) == N) {
+    return __builtin_shufflevector(x, x, Sources...);
   } else {
-    return __builtin_shufflevector(x, x, 0, 0, 2, 2, 4, 4, 6, 6, 8, 8, 10, 10, 12, 12, 14, 14);
+    return permuted<N, Pattern, Sources..., Pattern::source(sizeof...(Sources))>(x);
+  }
+}
+
+// The pattern that takes every Step-th lane Times times over, and starts again after Period lanes.
+template <int Step, int Times, int Period>
+struct Regular {
+  static constexpr int source(int i) { return i / Times * Step % Period; }
+};
+
+template <int Distance>
+struct Exchanged {
+  static constexpr int source(int i) { return i ^ Distance; }
+};
+
+// Each run of N lanes holds its sum in all of them.
+template <int N, class V>
+HALFSPACES_INLINE V sums_of_runs(V x) {
+  if constexpr (N == 1) {
+    return x;
+  } else {
+    return sums_of_runs<N / 2>(x + permuted<kLanes<V>, Exchanged<N / 2>>(x));
+  }
+}
+
+// As permuted(), from the lanes of a followed by those of b.
+template <class Pattern, int... Sources, class V>
+HALFSPACES_INLINE V merged(V a, V b) {
+  if constexpr (sizeof...(Sources) == kLanes<V>) {
+    return __builtin_shufflevector(a, b, Sources...);
+  } else {
+    return merged<Pattern, Sources..., Pattern::source(sizeof...(Sources))>(a, b);
+  }
+}
+
+// Of two vectors of N lanes, the first or the second Size lanes of every 2 Size, in turns.
+template <int N, int Size, bool Second>
+struct Interleaved {
+  static constexpr int source(int i) { return (i & Size ? N + i - Size : i) + (Second ? Size : 0); }
+};
+
+template <int Size = 1, class V, int N>
+HALFSPACES_INLINE void transpose(V (&rows)[N]) {
+  static_assert(N == kLanes<V>);
+  if constexpr (Size < N) {
+#pragma GCC unroll 16
+    for (int i = 0; i < N; ++i) {
+      if (i & Size) continue;
+      const V upper = merged<Interleaved<N, Size, false>>(rows[i], rows[i + Size]);
+      rows[i + Size] = merged<Interleaved<N, Size, true>>(rows[i], rows[i + Size]);
+      rows[i] = upper;
+    }
+    transpose<2 * Size>(rows);
+  }
+}
+
+template <class V>
+HALFSPACES_INLINE V lane_numbers() {
+  V numbers{};
+  for (int i = 0; i < kLanes<V>; ++i) numbers[i] = i;
+  return numbers;
+}
+
+// The last lane of the first half of each run of 2 Size lanes, for all lanes of that run.
+template <int Size>
+struct EndOfFirstHalf {
+  static constexpr int source(int i) { return i / (2 * Size) * 2 * Size + Size - 1; }
+};
+
+// Lane i holds the sum of the lanes up to and including i.
+template <int Size = 1, class V>
+HALFSPACES_INLINE V running_sums(V x) {
+  if constexpr (Size == kLanes<V>) {
+    return x;
+  } else {
+    V in_second_half{};
+    for (int i = 0; i < kLanes<V>; ++i) in_second_half[i] = (i & Size) != 0;
+    return running_sums<2 * Size>(
+        fma(permuted<kLanes<V>, EndOfFirstHalf<Size>>(x), in_second_half, x));
+  }
+}
+
+template <class V>
+HALFSPACES_INLINE V last_of(V x) {
+  return permuted<kLanes<V>, EndOfFirstHalf<kLanes<V>>>(x);
+}
+
+// The N values at `from`, over and over.
+template <int N, class T>
+HALFSPACES_INLINE Vec<T> load_repeated(const T* from) {
+  [[maybe_unused]] constexpr int kBytes = N * sizeof(T);
+  // Compilers would load and then shuffle, where one load does both.
+#if defined(__AVX512F__) && HALFSPACES_VECTOR_BYTES == 64
+  const float* floats = reinterpret_cast<const float*>(from);
+  if constexpr (kBytes == 16)
+    return (Vec<T>)_mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(floats));
+  if constexpr (kBytes == 32)
+    return (Vec<T>)_mm512_maskz_broadcast_f32x8(0xffff, _mm256_loadu_ps(floats));
+#elif defined(__AVX2__) && HALFSPACES_VECTOR_BYTES == 32
+  if constexpr (kBytes == 16)
+    return (Vec<T>)_mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
+#endif
+  if constexpr (N == 1) {
+    return splat<Vec<T>>(*from);
+  } else if constexpr (kBytes == 8) {
+    double pair;
+    __builtin_memcpy(&pair, from, sizeof pair);
+    return (Vec<T>)splat<Vec<double>>(pair);
+  } else {
+    return permuted<kWidth<T>, Regular<1, 1, N>>(load<Pack<T, N>>(from));
   }
 }
 

@@ -20,14 +20,9 @@ struct Limits {
 // The scale rises as the direction shrinks, which magnifies the rounding error of its length by the
 // scale's square. Logistic and hinge losses do that on labels that they cannot fit.
 constexpr float kLargestScale = 4;
+constexpr float kLargestRadial = 0.7f;  // The most that |c m| may be.
 
 constexpr Limits kDenseLimits{0x1p8f, 0.5f};
-
-template <class T>
-HALFSPACES_INLINE DenseRows<T> some_rows(const DenseRows<T>& rows, Index first, Index count) {
-  return {rows.values + first * rows.stride, rows.stride, count, rows.labels + first,
-          rows.weights ? rows.weights + first : nullptr};
-}
 
 template <class T>
 HALFSPACES_INLINE T weight_of(const DenseRows<T>& rows, Index i) {
@@ -43,21 +38,25 @@ template <class V>
 struct Step {
   V along;         // direction += along * x
   V scale;         // The new scale.
+  V squared_norm;  // Of the iterate before it is normalised, times bottom^2.
+  V norm;
   MaskOf<V> safe;  // Where false, ignore the above and use turn().
 };
 
 // A step of sgd/algorithm1.hpp. With w = scale * direction, c = top / bottom, m = <w, x> and q =
-// |x|^2, the next iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)).
+// |x|^2, the next iterate is ((1 - c m) w + c x) / sqrt(1 + c^2 (q - m^2)). `radial` is top * m.
 template <class V>
-HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V m, V q, V scale, Limits limits) {
-  const V kept = fma(-c.top, m, c.bottom);
-  const V top2 = c.top * c.top, bottom2 = c.bottom * c.bottom;
-  const V norm = sqrt(fma(top2, fma(-m, m, q), bottom2));
-  // Small c x and c m rule out cancellation, overflow and NaN.
-  const auto safe = (top2 * (4 * q) <= 4 * limits.length * limits.length * bottom2) &
-                    (top2 * (2 * m * m) <= bottom2) & (scale > 1 / limits.scale) &
-                    (scale < kLargestScale);
-  return {c.top / scale / kept, scale * (kept / norm), safe};
+HALFSPACES_INLINE Step<V> step_on_sphere(Slope<V> c, V radial, V q, V scale, Limits limits) {
+  const V squared_length = c.top * c.top * q;
+  const V squared_norm = fma(c.bottom, c.bottom, fma(-radial, radial, squared_length));
+  const V norm = sqrt(squared_norm);
+  const V kept = scale * (c.bottom - radial);
+  // Small c x and c m rule out cancellation, overflow and NaN. The second is at most the first.
+  auto safe = squared_length <= limits.length * limits.length * c.bottom * c.bottom;
+  if (limits.length > kLargestRadial) safe &= abs(radial) <= kLargestRadial * c.bottom;
+  safe &= squared_norm > 0;  // The caller's m may have overflowed on its own.
+  safe &= (scale > 1 / limits.scale) & (scale < kLargestScale);
+  return {c.top / kept, kept / norm, squared_norm, norm, safe};
 }
 
 HALFSPACES_INLINE double magnitude(double x) { return __builtin_fabs(x); }
@@ -74,9 +73,21 @@ constexpr double kScoreLimit = kLargest<T> * 0x1p-32;
 // Calls function(head, feature, offset into direction) for every weight of a lane.
 template <class T, class Function>
 HALFSPACES_INLINE void for_weights(const Lanes<T>& s, Index lane, Function function) {
+  const Layout layout = s.layout;
   for (Index h = 0; h < s.heads; ++h) {
-    const Index first = (lane * s.heads + h) * s.column_stride;
-    for (Index j = 0; j < s.features; ++j) function(h, j, first + j * s.feature_stride);
+    const Index first = column_offset(layout, lane * s.heads + h);
+    for (Index j = 0; j < s.features; ++j) function(h, j, first + feature_offset(layout, j));
+  }
+}
+
+// The part of settling that follows the pass over the weights, which has found their squared norm.
+template <class T>
+void finish_settling(const Lanes<T>& s, Index lane, double norm2) {
+  s.scale[lane] = T(1 / __builtin_sqrt(norm2));
+  s.scale_sum[lane] = 0;
+  for (Index c = lane * s.heads; c < (lane + 1) * s.heads; ++c) {
+    s.bias_total[c] = saturate(s.bias_total[c] + s.bias_sum[c], kLargest<double>);
+    s.bias_sum[c] = 0;
   }
 }
 
@@ -86,14 +97,16 @@ template <class T>
 void settle(const Lanes<T>& s, Index lane) {
   using Wide = Quad<double>;
   const double scale = s.scale[lane], scale_sum = s.scale_sum[lane];
-  const Index stride = s.feature_stride;
+  const Layout layout = s.layout;
   Wide norm2{};
   const auto visit = [&](auto count, Index column, Index j) __attribute__((always_inline)) {
-    const Index at = column * s.column_stride + j * stride;
+    T* direction = s.direction + column_offset(layout, column);
+    T* lags = s.lag + column_offset(layout, column);
     double* total = s.total + column * s.features + j;
     Wide u{}, lag{};
     for (int i = 0; i < count.value; ++i) {
-      u[i] = s.direction[at + i * stride], lag[i] = s.lag[at + i * stride];
+      u[i] = direction[feature_offset(layout, j + i)];
+      lag[i] = lags[feature_offset(layout, j + i)];
     }
     const Wide added = scale_sum * u - lag, w = scale * u;
     norm2 += w * w;
@@ -102,24 +115,16 @@ void settle(const Lanes<T>& s, Index lane) {
     const Quad<T> flushed = abs(kept) > 1024 / kLargest<T> ? kept : Quad<T>{};
     for (int i = 0; i < count.value; ++i) {
       total[i] += added[i];
-      s.direction[at + i * stride] = flushed[i], s.lag[at + i * stride] = 0;
+      direction[feature_offset(layout, j + i)] = flushed[i];
+      lags[feature_offset(layout, j + i)] = 0;
     }
   };
-  // In the sparse layout the heads share cache lines, so they take each block of features in turn.
-  for (Index block = 0; block < s.features; block += 256) {
-    const Index end = block + 256 < s.features ? block + 256 : s.features;
-    for (Index column = lane * s.heads; column < (lane + 1) * s.heads; ++column) {
-      Index j = block;
-      for (; j + 4 <= end; j += 4) visit(Count<4>{}, column, j);
-      for (; j < end; ++j) visit(Count<1>{}, column, j);
-    }
+  for (Index column = lane * s.heads; column < (lane + 1) * s.heads; ++column) {
+    Index j = 0;
+    for (; j + 4 <= s.features; j += 4) visit(Count<4>{}, column, j);
+    for (; j < s.features; ++j) visit(Count<1>{}, column, j);
   }
-  s.scale[lane] = T(1 / __builtin_sqrt(sum(norm2)));
-  s.scale_sum[lane] = 0;
-  for (Index c = lane * s.heads; c < (lane + 1) * s.heads; ++c) {
-    s.bias_total[c] = saturate(s.bias_total[c] + s.bias_sum[c], kLargest<double>);
-    s.bias_sum[c] = 0;
-  }
+  finish_settling(s, lane, sum(norm2));
 }
 
 // The step of a settled lane along c * x(head, feature), for |x| <= 1 and any c >= 0.
@@ -216,7 +221,8 @@ void wide_scores(const Lanes<T>& s, Index lane, double size, T* score) {
   for (Index c = lane * s.heads; c < (lane + 1) * s.heads; ++c) {
     double total = 0;
     for (Index j = 0; j < s.features; ++j) {
-      total += s.direction[c * s.column_stride + j * s.feature_stride] * s.wide_row[j];
+      total +=
+          s.direction[column_offset(s.layout, c) + feature_offset(s.layout, j)] * s.wide_row[j];
     }
     score[c] = T(saturate(total * s.scale[lane] * size + s.bias[c], kScoreLimit<T>));
   }

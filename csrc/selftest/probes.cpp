@@ -39,30 +39,40 @@ void append(Results& results, const std::vector<T>& more) {
 template <class T>
 Results descent() {
   struct Case {
-    Index lanes, heads, batch_size;
+    Index lanes, heads, batch_size, features;
     Loss loss;
     bool sparse;
   };
-  const std::vector<T> x = values<T>(kRows * kFeatures);
+  constexpr Index kWide = 165;
+  const Case cases[] = {
+      {1, 1, 1, 13, Loss::sigmoid, false},         {1, 1, 1, kFeatures, Loss::logistic, false},
+      {1, 1, 1, kWide, Loss::sigmoid, false},      {2, 1, 1, kWide, Loss::sigmoid, false},
+      {3, 1, 1, 13, Loss::sigmoid, false},         {9, 1, 1, 13, Loss::sigmoid, false},
+      {9, 1, 1, kFeatures, Loss::logistic, false}, {9, 1, 16, kFeatures, Loss::logistic, false},
+      {2, 3, 4, kFeatures, Loss::sigmoid, false},  {1, 1, 1, kFeatures, Loss::sigmoid, true},
+      {3, 1, 1, kFeatures, Loss::logistic, true},  {2, 3, 1, kFeatures, Loss::logistic, true}};
+  const std::vector<T> x = values<T>(kRows * kWide);
   std::vector<std::int32_t> indices, indptr;
   for (Index e = 0; e < kRows * kFeatures; ++e) indices.push_back(std::int32_t(e % kFeatures));
   for (Index i = 0; i <= kRows; ++i) indptr.push_back(std::int32_t(i * kFeatures));
   const CsrMatrix csr{x.data(),   indices.data(), indptr.data(), DtypeOf<T>::value,
                       Dtype::i32, kRows,          kFeatures,     kRows * kFeatures};
   Results results;
-  for (const Case& c : {Case{9, 1, 1, Loss::sigmoid, false}, Case{9, 1, 16, Loss::logistic, false},
-                        Case{2, 3, 4, Loss::sigmoid, false}, Case{1, 1, 1, Loss::sigmoid, true},
-                        Case{3, 1, 1, Loss::logistic, true}, Case{2, 3, 1, Loss::logistic, true}}) {
+  for (const Case& c : cases) {
     LearnerOptions options;
-    options.n_features = kFeatures, options.dtype = DtypeOf<T>::value;
-    options.heads = c.heads, options.batch_size = c.batch_size, options.loss = c.loss;
+    options.n_features = c.features;
+    options.dtype = DtypeOf<T>::value;
+    options.heads = c.heads;
+    options.batch_size = c.batch_size;
+    options.loss = c.loss;
     for (Index k = 0; k < c.lanes; ++k) options.sigma.push_back(1 - 0.05 * k);
-    options.step = options.bias_step = std::vector<double>(c.lanes, 0.02);
+    options.step.assign(c.lanes, 0.02);
+    if (c.features == kFeatures) options.bias_step = options.step;
     std::vector<T> y(kRows);
     for (Index i = 0; i < kRows; ++i) y[i] = T(c.heads > 1 ? i % c.heads : i % 3 ? 1 : -1);
     Learner learner(options);
     c.sparse ? learner.update(csr, {y.data()})
-             : learner.update(row_major(x.data(), kRows, kFeatures), {y.data()});
+             : learner.update(row_major(x.data(), kRows, c.features), {y.data()});
     for (const Halfspaces& models : {learner.current(), learner.averaged()}) {
       append(results, models.weights), append(results, models.bias);
     }

@@ -58,6 +58,9 @@ Halfspaces Learner::current() const { return Exclusive(*engine_)->current(); }
 Halfspaces Learner::averaged() const { return Exclusive(*engine_)->averaged(); }
 Halfspaces Learner::kept() const { return Exclusive(*engine_)->kept; }
 LearnerState Learner::state() const { return Exclusive(*engine_)->state(); }
+LearnerState Learner::state_without_rows() const {
+  return Exclusive(*engine_)->state_without_rows();
+}
 void Learner::restore(const LearnerState& state) { Exclusive(*engine_)->restore(state); }
 
 }  // namespace halfspaces

@@ -60,6 +60,53 @@ bool is_listed(Loss loss) {
 #undef HALFSPACES_IS
 }
 
+void check_waiting_rows(const LearnerOptions& o, const LearnerState& state) {
+  const Index count = static_cast<Index>(state.waiting_labels.size());
+  const bool may_wait = o.batch_size == 1 && o.heads == 1 && state.epochs.empty();
+  const Index since_kept = o.keep_every > 0 ? state.n_seen % o.keep_every : state.n_seen;
+  if (count > (may_wait ? std::min(kLargestBlock, since_kept) : 0)) {
+    refuse("waiting_labels has " + to_string(count) + " values, more than this learner can hold");
+  }
+  check_values("waiting_rows", state.waiting_rows, count * o.n_features, largest(o.dtype));
+  check_values("waiting_weights", state.waiting_weights, count, largest(o.dtype));
+  check_targets(state.waiting_labels.data(), state.waiting_weights.data(), count, 1, 0);
+}
+
+void check_epochs(const LearnerOptions& o, const LearnerState& state) {
+  if (state.epochs.empty()) return check_size("epoch_factors", state.epoch_factors, 0);
+  const Index per_epoch = 2 * static_cast<Index>(o.sigma.size()) * o.heads;
+  const Index count = static_cast<Index>(state.epoch_factors.size()) / per_epoch;
+  if (o.batch_size > 1 || count < 2 || count >= epoch_capacity(o.n_features)) {
+    refuse("epoch_factors has " + to_string(count) + " epochs, which this learner cannot have");
+  }
+  check_values("epoch_factors", state.epoch_factors, count * per_epoch, 0x1p60);
+  check_size("epochs", state.epochs, o.n_features);
+  for (double epoch : state.epochs) {
+    if (!(epoch >= 0 && epoch < count && epoch == std::floor(epoch))) {
+      refuse("epochs has " + describe(epoch) + ", which names no row of epoch_factors");
+    }
+  }
+}
+
+void check_unit_weights(const LearnerOptions& o, const LearnerState& state) {
+  const Index lanes = static_cast<Index>(o.sigma.size());
+  const Index per_epoch = 2 * lanes * o.heads;
+  for (Index k = 0; k < lanes; ++k) {
+    double norm2 = 0;
+    for (Index c = k * o.heads; c < (k + 1) * o.heads; ++c) {
+      for (Index j = 0; j < o.n_features; ++j) {
+        double weight = state.direction[c * o.n_features + j];
+        if (!state.epochs.empty())
+          weight *= state.epoch_factors[Index(state.epochs[j]) * per_epoch + c];
+        norm2 += weight * weight;
+      }
+    }
+    if (!(std::fabs(state.scale[k] * std::sqrt(norm2) - 1) < 0.25)) {
+      refuse("the weights of model " + to_string(k) + " are not a unit vector");
+    }
+  }
+}
+
 }  // namespace
 
 void check_options(const LearnerOptions& o) {
@@ -93,7 +140,7 @@ void check_options(const LearnerOptions& o) {
 
 void check_state(const LearnerOptions& o, const LearnerState& state) {
   const Index lanes = static_cast<Index>(o.sigma.size()), columns = lanes * o.heads;
-  const Index length = o.heads * o.n_features, weights = lanes * length;
+  const Index weights = columns * o.n_features;
   const double limit = largest(o.dtype), wide_limit = largest(Dtype::f64);
   if (state.n_seen < 0 || state.n_seen > (Index{1} << 62)) refuse("n_seen is out of range");
   check_values("direction", state.direction, weights, 0x1p16);
@@ -111,15 +158,9 @@ void check_state(const LearnerOptions& o, const LearnerState& state) {
   if (static_cast<double>(snapshots) * weights > 0x1p60) refuse("n_seen is out of range");
   check_values("kept weights", state.kept.weights, snapshots * weights, 2);
   check_values("kept bias", state.kept.bias, snapshots * columns, wide_limit);
-  for (Index k = 0; k < lanes; ++k) {
-    double norm2 = 0;
-    for (Index j = k * length; j < (k + 1) * length; ++j) {
-      norm2 += state.direction[j] * state.direction[j];
-    }
-    if (!(std::fabs(state.scale[k] * std::sqrt(norm2) - 1) < 0.25)) {
-      refuse("the weights of model " + to_string(k) + " are not a unit vector");
-    }
-  }
+  check_waiting_rows(o, state);
+  check_epochs(o, state);
+  check_unit_weights(o, state);
 }
 
 void check_shape(const LearnerOptions& options, Index rows, Index cols, const Targets& targets) {

@@ -1,9 +1,15 @@
 // What a learner accepts. Each check throws Error with a message for the end user.
 #pragma once
 
+#include <algorithm>
+
 #include "halfspaces/learner.hpp"
+#include "kernels/descent.hpp"
 
 namespace halfspaces {
+
+// How many epochs the sparse layout has room for.
+inline Index epoch_capacity(Index features) { return std::min(features / 16 + 64, kMostEpochs); }
 
 void check_options(const LearnerOptions& options);
 

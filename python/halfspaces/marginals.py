@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from scipy import special
-from scipy.interpolate import CubicSpline
-from scipy.optimize import brentq
 
 from halfspaces._core.sampling import Family
 from halfspaces._input.checks import check_real
@@ -138,7 +137,9 @@ class Laplace(Marginal):
         def swept(t: float) -> float:
             return (t - 2 * float((terms * np.exp(2j * k * t)).imag.sum())) / math.pi
 
-        return float(brentq(lambda width: swept(end) - swept(end - width) - mass, 0, math.pi))
+        return float(
+            scipy.optimize.brentq(lambda width: swept(end) - swept(end - width) - mass, 0, math.pi)
+        )
 
 
 _LOG_STEP = 0.125
@@ -185,6 +186,6 @@ def _mean_tail(k: int, z: Array, dimensions: int) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _mixture_spline(k: int) -> "CubicSpline[np.float64]":
+def _mixture_spline(k: int) -> "scipy.interpolate.CubicSpline[np.float64]":
     knots = 30 * np.linspace(0, 1, 500) ** 2
-    return CubicSpline(knots, _mean_tail(k, knots, 3))
+    return scipy.interpolate.CubicSpline(knots, _mean_tail(k, knots, 3))

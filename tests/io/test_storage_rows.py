@@ -133,7 +133,7 @@ def test_a_shipped_stream_learns_although_one_class_never_comes():
     assert model.partial_fit(X[20:], y[20:]).score(*classes_of(2000, 2, 1)) > 0.97
 
 
-# One row into a batch, the batch's sum is that row. Two rows after settling, so is the lag.
+# One row into a batch, the batch's sum is that row. Single rows wait for their block.
 @pytest.mark.parametrize(("batch_size", "n"), [(4, 101), (1, 4098)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("route", [shipped, through_pickle])
@@ -151,7 +151,9 @@ def test_a_learner_keeps_its_results_and_not_its_last_rows(batch_size, n, dtype,
     weights[n - n % batch_size : n] = 0
     whole = hs.SphereSGD(9, [1.0, 0.5], 0.01, **options).update(X, y, weights)
     twin.update(X[n:], y[n:])
-    assert_array_equal(twin.weights, whole.weights)
+    # Single rows that were waiting for their block have been stepped on early, which rounds anew.
+    rounding = 0 if batch_size > 1 else 10 * np.finfo(dtype).eps
+    np.testing.assert_allclose(twin.weights, whole.weights, rtol=0, atol=rounding)
     np.testing.assert_allclose(twin.averaged_weights, whole.averaged_weights, atol=1e-5)
 
 

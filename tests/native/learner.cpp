@@ -210,7 +210,7 @@ PROPERTY(weights_keep_their_length_on_labels_that_cannot_be_fitted, 8) {
   Learner learner(options);
   for (Index first = 0; first < task.n; first += 100) {
     task.feed(random, learner, first, 100);
-    const LearnerState state = learner.state();
+    const LearnerState state = learner.state_without_rows();
     double squares = 0;
     for (double entry : state.direction) squares += entry * entry;
     CHECK(std::fabs(state.scale[0] * std::sqrt(squares) - 1) < 1e-3);
@@ -312,9 +312,10 @@ PROPERTY(a_damaged_state_is_refused_or_harmless, 400) {
   task.feed(random, learner, 0, task.n);
   const Learner before = copy_of(learner);
   LearnerState s = learner.state();
-  Doubles& field =
-      *random.pick({&s.direction, &s.lag, &s.total, &s.scale, &s.scale_sum, &s.bias, &s.bias_sum,
-                    &s.bias_total, &s.pending, &s.pending_bias, &s.kept.weights, &s.kept.bias});
+  Doubles& field = *random.pick({&s.direction, &s.lag, &s.total, &s.scale, &s.scale_sum, &s.bias,
+                                 &s.bias_sum, &s.bias_total, &s.pending, &s.pending_bias,
+                                 &s.kept.weights, &s.kept.bias, &s.waiting_rows, &s.waiting_labels,
+                                 &s.waiting_weights, &s.epochs, &s.epoch_factors});
   const bool resized = field.empty() || random.chance(0.2);
   if (resized) {
     field.resize(field.empty() || random.chance(0.5) ? field.size() + 1 : field.size() - 1);

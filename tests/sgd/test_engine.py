@@ -143,9 +143,69 @@ def test_a_lane_does_not_depend_on_its_neighbours(dtype, d):
         sigma = 2.0 ** -np.arange(lanes)
         together = hs.SphereSGD(d, sigma, dtype=dtype).update(X, y)
         for k in range(lanes):
+            # The kernel, and so the rounding, depends on the other lanes.
             alone = hs.SphereSGD(d, sigma[k], dtype=dtype).update(X, y)
-            assert_array_equal(together.weights[k], alone.weights[0])
-            assert_array_equal(together.averaged_weights[k], alone.averaged_weights[0])
+            rounding = len(X) / 4 * np.finfo(dtype).eps
+            assert_allclose(together.weights[k], alone.weights[0], rtol=0, atol=rounding)
+            assert_allclose(
+                together.averaged_weights[k], alone.averaged_weights[0], rtol=0, atol=rounding
+            )
+
+
+@pytest.mark.parametrize("d", [1, 2, 5, 8, 9, 15, 16])
+@pytest.mark.parametrize("size", [1, 4, 15])
+def test_narrow_rows_in_float32_are_algorithm_1(d, size):
+    """Small steps are solved sixteen at a time, and the larger ones now and then are not."""
+    X, y = noisy_rows(700, d, seed=d, dtype=np.float32)
+    X[333] *= 300
+    weights = np.random.default_rng(0).integers(0, 4, len(X)) / 2
+    step = size * 0.25 / 16
+    sgd = hs.SphereSGD(d, 2.0, step).update(X, y, weights)
+    assert_follows(sgd, 0, descend(X, y, 2.0, step, weights=weights), atol=1e-5)
+
+
+@pytest.mark.parametrize("d", [2, 14, 48])
+@pytest.mark.parametrize("step", [None, 0.05])
+def test_rows_that_wait_for_their_block_change_no_bit(d, step):
+    X, y = noisy_rows(4300, d, dtype=np.float32)
+    whole = hs.SphereSGD(d, 0.3, step).update(X, y)
+    pieces = hs.SphereSGD(d, 0.3, step)
+    for start, end in pairwise([*range(70), 127, 129, 640, 1000, 4095, 4097, 4300]):
+        pieces = copy.deepcopy(pieces.update(X[start:end], y[start:end]))
+        if end < 200:
+            assert_array_equal(
+                pieces.weights, hs.SphereSGD(d, 0.3, step).update(X[:end], y[:end]).weights
+            )
+    for a, b in zip(results(whole), results(pieces), strict=True):
+        assert a.tobytes() == b.tobytes()
+
+
+@pytest.mark.parametrize("step", [0.01, 0.09, 0.5])
+def test_the_sparse_average_is_as_exact_as_the_iterate(step):
+    rng = np.random.default_rng(0)
+    X = sp.random_array((20_000, 50_000), density=4e-4, format="csr", rng=rng)
+    X.data = rng.normal(0, 0.2, X.nnz).astype(np.float32)
+    y = rng.choice([-1, 1], X.shape[0])
+    single, double = (
+        hs.SphereSGD(X.shape[1], 0.3, step, dtype=dtype).update(X, y)
+        for dtype in (np.float32, np.float64)
+    )
+    drift = np.linalg.norm(single.weights - double.weights)
+    assert np.linalg.norm(single.averaged_weights - double.averaged_weights) < drift + 5e-6
+    assert drift < 3e-4
+
+
+def test_a_refused_update_of_the_other_form_changes_no_bit():
+    X, y = noisy_rows(3000, 30, dtype=np.float32)
+    spoiled = X.copy()
+    spoiled[-1, 3] = np.nan
+    for form, other in ((np.asarray, sp.csr_array), (sp.csr_array, np.asarray)):
+        hit, spared = (hs.SphereSGD(30).update(form(X[:1500]), y[:1500]) for _ in range(2))
+        with pytest.raises(ValueError, match="NaN at row 2999"):
+            hit.update(other(spoiled), y)
+        for sgd in (hit, spared):
+            sgd.update(form(X[1500:]), y[1500:])
+        assert_array_equal(hit.averaged_weights, spared.averaged_weights)
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
@@ -176,7 +236,7 @@ def test_cutting_the_stream_changes_no_bit(d, lanes, batch, step, loss, dtype, s
         assert a.tobytes() == b.tobytes()
 
 
-LONG = 789  # On rows this long, a lane that does not move skips its stores.
+LONG = 789  # Rows this long have kernels of their own.
 
 
 @pytest.mark.parametrize("loss", SLOPES)

@@ -92,6 +92,14 @@ struct LearnerState {
   // one head.
   std::vector<double> pending, pending_bias;
   Halfspaces kept;  // count = snapshots * lanes
+  // The last dense rows, if they still wait for their step. They count in n_seen, but in none of
+  // the fields above.
+  std::vector<double> waiting_rows;  // (count, n_features)
+  std::vector<double> waiting_labels, waiting_weights;
+  // Sparse rows may leave features out of date. Then feature j still has to add its direction times
+  // epoch_factors[epochs[j], 1] to its lag, and to multiply the direction by [epochs[j], 0].
+  std::vector<double> epochs;         // (n_features), or empty
+  std::vector<double> epoch_factors;  // (count, 2, lanes, heads)
 };
 
 // An update that throws, cancellation included, leaves the learner as it was. Results do not
@@ -117,7 +125,11 @@ class Learner {
   Halfspaces averaged() const;
   Halfspaces kept() const;
 
+  // A learner that is restored from state() goes on exactly as this one would. The second form is
+  // for sharing: it is the same to rounding, but holds neither the last rows nor sums of them, and
+  // so leaves out an unfinished batch.
   LearnerState state() const;
+  LearnerState state_without_rows() const;
   void restore(const LearnerState& state);
 
   class Engine;

@@ -10,7 +10,6 @@ from typing import Any
 import joblib
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.utils import check_random_state
 
 _MOST_THREADS = 256
 
@@ -92,7 +91,7 @@ def as_generator(
     if isinstance(state, np.random.Generator):
         return np.random.default_rng(state.integers(2**62))
     if state is None or isinstance(state, np.random.RandomState):
-        return np.random.default_rng(check_random_state(state).randint(2**31, size=2))
+        return np.random.default_rng((state or np.random).randint(2**31, size=2))
     # The caller may have chosen which labels to flip by default_rng(state). With the same random
     # numbers the fit would hold out exactly those rows, so the spawn key gives it others.
     seed = check_seed(state, "random_state")

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from sklearn.exceptions import DataConversionWarning
 
 from halfspaces._input.checks import check_real
 from halfspaces._input.columns import as_array
@@ -37,6 +36,8 @@ def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array
     if labels.dtype.kind == "T":  # NumPy's StringDType, which many of its functions do not take.
         labels = labels.astype(object)
     if labels.ndim == 2 and labels.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected; using its one column.",
             DataConversionWarning,

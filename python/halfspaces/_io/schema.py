@@ -70,6 +70,14 @@ SPHERE_STATE: dict[str, Rule] = {
     "kept_weights": array("float64", "kept iterates", "widths", "scores", "features"),
     "kept_bias": array("float64", "kept iterates", "widths", "scores"),
 }
+# Only a checkpoint has these.
+SPHERE_EXTRAS: dict[str, Rule] = {
+    "waiting_rows": array("float64", "waiting rows", "features"),
+    "waiting_labels": array("float64", "waiting rows"),
+    "waiting_weights": array("float64", "waiting rows"),
+    "epochs": array("float64", "features"),
+    "epoch_factors": array("float64", "epochs", "2", "widths", "scores"),
+}
 
 _LINEAR: dict[str, Rule] = {
     "classes_": setting(
@@ -108,7 +116,7 @@ _CLASSIFIER_EXTRAS: dict[str, Rule] = {
 MODELS = {
     layout.name: (f"halfspaces.{module}", layout)
     for module, layout in [
-        ("_sgd", Layout("SphereSGD", SPHERE_OPTIONS | SPHERE_STATE)),
+        ("_sgd", Layout("SphereSGD", SPHERE_OPTIONS | SPHERE_STATE, SPHERE_EXTRAS)),
         ("_classifier", Layout("HalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS)),
         ("dask._classifier", Layout("DaskHalfspaceClassifier", _CLASSIFIER, _CLASSIFIER_EXTRAS)),
         ("svm._estimators", Layout("SeparatorLP", _SEPARATOR, _NAMED)),

@@ -6,8 +6,6 @@ from collections.abc import Container
 from copy import deepcopy
 from typing import Any, Self
 
-import numpy as np
-
 from halfspaces._io import earlier, parts, schema
 from halfspaces._io.manifest import Decoder, Encoder, Node
 from halfspaces._io.rules import Record
@@ -132,7 +130,7 @@ def _fields_of(model: Any, cls: type, checkpoint: bool) -> dict[str, Any]:
             own = own | {"_stream": model._stream_without_rows()}
         return {name: parts.write(own[name]) for name in _covered_attributes(cls) if name in own}
     fields = {name: getattr(model, f"_{name}") for name in schema.SPHERE_OPTIONS}
-    fields |= model._learner.state()
+    fields |= model._learner.state(with_rows=checkpoint)
     # The native state is flat. Each of the widths has one score, or one for each class.
     widths, scores, features = len(model._sigma), model._n_classes or 1, model._n_features
     for names, shape in (
@@ -140,18 +138,12 @@ def _fields_of(model: Any, cls: type, checkpoint: bool) -> dict[str, Any]:
         (("bias", "bias_sum", "bias_total", "pending_bias"), (widths, scores)),
         (("kept_weights",), (-1, widths, scores, features)),
         (("kept_bias",), (-1, widths, scores)),
+        (("waiting_rows",), (-1, features)),
+        (("epoch_factors",), (-1, 2, widths, scores)),
     ):
         fields |= {name: fields[name].reshape(shape) for name in names}
-    return fields if checkpoint else fields | _without_last_rows(fields)
-
-
-def _without_last_rows(fields: dict[str, Any]) -> dict[str, Array]:
-    """A learner's lag and unfinished batch are sums of its last rows, perhaps of only one."""
-    recent = fields["scale_sum"][:, None, None] * fields["direction"] - fields["lag"]
-    cleared = ("lag", "scale_sum", "pending", "pending_bias")
-    return {name: np.zeros_like(fields[name]) for name in cleared} | {
-        "total": fields["total"] + recent
-    }
+    absent = [name for name in schema.SPHERE_EXTRAS if not fields[name].size]
+    return {name: value for name, value in fields.items() if name not in absent}
 
 
 def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
@@ -159,7 +151,7 @@ def _fill(model: Any, cls: Any, fields: dict[str, Any]) -> None:
     if _is_learner(cls):
         options = {name: fields[name] for name in schema.SPHERE_OPTIONS}
         cls.__init__(model, **options, fit_intercept=options["bias_step"] is not None)
-        model._learner.restore({name: fields[name] for name in schema.SPHERE_STATE})
+        model._learner.restore(fields)
     else:
         cls.__init__(model)
         vars(model).update({name: parts.read(value) for name, value in fields.items()})

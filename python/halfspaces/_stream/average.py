@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import expit, logsumexp
 
 from halfspaces._fit.result import ABSENT
@@ -94,4 +94,8 @@ def _fading(
         return float(stream_weight * wrongly_given - earlier_weight * lost)
 
     lowest = -max(odds.max(), 0) - _NEVER
-    return lowest if excess(lowest) >= 0 else float(brentq(excess, lowest, 0, disp=False))
+    return (
+        lowest
+        if excess(lowest) >= 0
+        else float(scipy.optimize.brentq(excess, lowest, 0, disp=False))
+    )

@@ -7,9 +7,6 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from halfspaces._input.checks import check_choice, check_real, check_seed
 from halfspaces._input.features import as_matrix
@@ -66,6 +63,10 @@ class _Labelled:
 
     def scored(self) -> tuple[Matrix, Array]:
         """The scaled rows, and a logistic regression's scores of them, one column per class."""
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+
         scaler = StandardScaler() if isinstance(self.X, np.ndarray) else MaxAbsScaler()
         scaled: Matrix = scaler.fit_transform(self.X.astype(np.float64))
         with warnings.catch_warnings():

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, DTypeLike
-from scipy.optimize import brentq
 
 from halfspaces._core import sampling
 from halfspaces._input.checks import check_int, check_precision, check_seed, thread_count
@@ -121,7 +121,7 @@ def invert_tail(tail: Callable[[float], float], mass: float) -> float:
         high *= 2
     if tail(high) > mass:
         return high
-    return float(brentq(lambda z: tail(z) - mass, 0, high, xtol=1e-15, maxiter=1000))
+    return float(scipy.optimize.brentq(lambda z: tail(z) - mass, 0, high, xtol=1e-15, maxiter=1000))
 
 
 def rows_to_fill(n: int, d: int, dtype: DTypeLike, out: Array | None) -> Array:

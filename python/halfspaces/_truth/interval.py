@@ -7,7 +7,6 @@ rate, so checking only the most suspect rows leaves the interval wide.
 """
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth import tuning
@@ -58,6 +57,8 @@ def _strata(
     weights, bands = evidence.weights, tuning.INTERVAL_BANDS
     features = np.column_stack([ranks(suspicion, weights, rng), evidence.codes])
     bits = tuning.SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(weights)
+    from sklearn.tree import DecisionTreeClassifier  # The samplers import this module.
+
     tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=bits, random_state=0)
     leaves = tree.fit(features, checked, np.sign(weights)).apply(features)
     cells = leaves * bands + np.minimum(predicted * bands, bands - 1).astype(np.intp)

@@ -1,7 +1,7 @@
 """Raises or lowers the odds that labels are wrong, so that a count of errors comes out right."""
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 from scipy.special import expit, logit
 
 from halfspaces import _core
@@ -25,7 +25,7 @@ def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
         return float(weights @ expit(logits + shift) - n_errors + shift / tuning.SHIFT_VARIANCE)
 
     reach = tuning.SHIFT_VARIANCE * weights.sum()
-    return float(np.exp(brentq(excess, -reach, reach, xtol=1e-6)))
+    return float(np.exp(scipy.optimize.brentq(excess, -reach, reach, xtol=1e-6)))
 
 
 def recalibration(chance_wrong: Array, held_out: Array, wrong: Array) -> Array:

@@ -7,8 +7,8 @@ of the two looks like the whole data, and its share of wrong rows is the true ra
 """
 
 import numpy as np
+import scipy
 from scipy.special import log_expit, logit, rel_entr, softmax
-from scipy.stats import multivariate_normal
 
 from halfspaces._truth import tuning
 from halfspaces._truth.interval import TAIL
@@ -56,7 +56,7 @@ def selection_bias(
     rates = seen * np.r_[_GRID, 1, 1]
     errors = np.sqrt((1 - rates) ** 2 / (n_rows - n_wrong) + rates**2 / n_wrong)
     gaps = np.column_stack([1 - rates, rates]) @ means - 0.5
-    logs = multivariate_normal(cov=covariance).logpdf(gaps / errors[:, None])
+    logs = scipy.stats.multivariate_normal(cov=covariance).logpdf(gaps / errors[:, None])
     logs -= n_measures * np.log(errors)
     logs[-1] = n_measures * np.log(2)  # Mean ranks anywhere from 1/2 to 1.
     # The true rate has the prior Beta(1, 3). With complaints, the seen one is uniform above it.

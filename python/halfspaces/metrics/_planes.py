@@ -6,8 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from halfspaces._input.features import as_matrix, check_same_columns, column_names, linear_scores
 from halfspaces._input.targets import as_labels, as_signs, encode
@@ -98,6 +96,8 @@ def as_planes(model: Model, intercept: ArrayLike | None = None) -> Planes:
     estimator, steps, searched = _unwrap(model)
     name = type(estimator).__name__
     if not hasattr(estimator, "coef_") and hasattr(estimator, "get_params"):
+        from sklearn.utils.validation import check_is_fitted
+
         check_is_fitted(estimator)
     if not (hasattr(estimator, "coef_") and hasattr(estimator, "classes_")):
         raise TypeError(f"model must be a linear classifier, with coef_ and classes_; got {name}")
@@ -125,6 +125,8 @@ def as_one_plane(model: Model, intercept: ArrayLike | None = None) -> Planes:
 
 def _unwrap(model: Any) -> tuple[Any, tuple[Any, ...], bool]:
     """The innermost estimator, the transformers before it, and whether a search chose them."""
+    from sklearn.pipeline import Pipeline
+
     steps, searched = [], False
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         if isinstance(model, Pipeline):

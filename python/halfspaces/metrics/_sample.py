@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.stats import binom, hypergeom
 
 from halfspaces._input.columns import as_array, as_entries
 from halfspaces._input.labels import MISSING, distinct, matcher
@@ -111,7 +111,7 @@ def _from_batches(checked: Array) -> Array:
     run = order[gaps[longest] + 1 : gaps[longest + 1]]
     # The start may have gaps where a reviewer skipped rows, or only seem dense because of the run.
     by_chance = len(run) * np.log(checked.mean())
-    start_by_chance = binom.logpmf(len(start), n_spanned, checked.mean())
+    start_by_chance = scipy.stats.binom.logpmf(len(start), n_spanned, checked.mean())
     if min(by_chance, start_by_chance) > np.log(_LEVEL / len(order)):
         return run[:0]
     return run if by_chance < start_by_chance else start
@@ -141,8 +141,8 @@ def _refuse_uneven(rows: ScoredRows, checked: Array, level: float) -> None:
         # The exact test is slow, and no count within a standard error can fail it.
         variances = expected * (1 - sizes / n_rows) * (1 - n_checks / n_rows)
         far = np.flatnonzero((found - expected) ** 2 > variances)
-        fewer = hypergeom.cdf(found[far], n_rows, sizes[far], n_checks)
-        more = hypergeom.sf(found[far] - 1, n_rows, sizes[far], n_checks)
+        fewer = scipy.stats.hypergeom.cdf(found[far], n_rows, sizes[far], n_checks)
+        more = scipy.stats.hypergeom.sf(found[far] - 1, n_rows, sizes[far], n_checks)
         tails = np.minimum(fewer, more)
         # With two kinds, the tests of both are the same.
         n_tails = 2 if len(sizes) == 2 else 2 * len(sizes)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.metadata_routing import MetadataRequest
 
 from halfspaces._input.checks import check_choice
 from halfspaces._input.verified import VerifiedLike
@@ -122,6 +121,8 @@ class _TrueScorer:
         return -self._value(y, columns, classes=classes, **routed)
 
     def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
         request = MetadataRequest(owner="true_scorer")
         for name in _ROUTED:
             request.score.add_request(param=name, alias=True)
