@@ -57,6 +57,20 @@ def dense_task(n: int, d: int, n_classes: int) -> tuple[Matrix, Array]:
     return X + means[y], y
 
 
+def correlated_task(n: int, d: int, n_classes: int) -> tuple[Matrix, Array]:
+    """As `dense_task`, but half of each column's variance comes from 40 common factors."""
+    X, y = dense_task(n, d, n_classes)
+    loadings = np.random.default_rng(2).standard_normal((40, d), np.float32) / np.float32(40**0.5)
+    X += gaussian_rows(n, 40, seed=1) @ loadings
+    return X, (clean_labels(X) > 0).astype(int) if n_classes == 2 else y
+
+
+def sharp_task(n: int, d: int, n_classes: int) -> tuple[Matrix, Array]:
+    """Gaussian rows, labelled by the largest of some random linear scores."""
+    X = gaussian_rows(n, d)
+    return X, (X @ np.random.default_rng(1).standard_normal((d, n_classes))).argmax(axis=1)
+
+
 def documents(n: int, vocabulary: int, n_classes: int) -> tuple[Array, Array]:
     """50 Zipf-distributed words a row. For a fifth of them, each class ranks the words its way."""
     rng = np.random.default_rng(0)

@@ -41,4 +41,4 @@ def test_against_the_tuned_logistic(folder, record):
         row = {"task": name, "halfspaces, s": mine, f"{peers.TUNED}, s": theirs}
         record.row("real tasks", row)
     label = f"Real tasks, speed against the {peers.TUNED}, geometric mean"
-    record.target(label, geometric_mean(speeds), at_least=35, headline=True, readme=True)
+    record.target(label, geometric_mean(speeds), at_least=40, headline=True, readme=True)

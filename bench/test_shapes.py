@@ -24,14 +24,14 @@ class Shape(NamedTuple):
     rows: int
     columns: int
     classes: int
-    text: bool = False
+    kind: str = ""  # Or "text", "correlated", or "sharp" for classes that do not overlap.
 
     def __str__(self):
-        return f"{'text ' * self.text}{self.rows:,} × {self.columns:,}, {self.classes}"
+        return f"{self.kind} {self.rows:,} × {self.columns:,}, {self.classes}".strip()
 
     def shrunk(self):
         rows, columns = max(self.rows // 200, 200), min(self.columns // 10, 400)
-        return Shape(rows, columns, min(self.classes, 3), self.text)
+        return Shape(rows, columns, min(self.classes, 3), self.kind)
 
 
 SHAPES = [
@@ -43,17 +43,29 @@ SHAPES = [
     Shape(20_000, 768, 2),
     Shape(50_000, 384, 10),
     Shape(30_000, 384, 100),
-    Shape(10_000, 30_000, 2, text=True),
-    Shape(200_000, 200_000, 2, text=True),
-    Shape(20_000, 100_000, 20, text=True),
+    Shape(10_000, 30_000, 2, "text"),
+    Shape(200_000, 200_000, 2, "text"),
+    Shape(20_000, 100_000, 20, "text"),
 ]
-# These take half a second or more on one thread.
+HARDER_SHAPES = [
+    Shape(300, 12_000, 2, "correlated"),
+    Shape(20_000, 700, 2, "correlated"),
+    Shape(15_000, 110, 9, "sharp"),
+]
+MAKERS = {
+    "": data.dense_task,
+    "text": data.text_task,
+    "correlated": data.correlated_task,
+    "sharp": data.sharp_task,
+}
+# These take a tenth of a second or more on one thread.
 LONG_FITS = [
     Shape(30_000, 384, 100),
     Shape(100_000, 384, 100),
     Shape(2_000_000, 128, 2),
-    Shape(200_000, 200_000, 2, text=True),
-    Shape(500_000, 200_000, 2, text=True),
+    *HARDER_SHAPES[1:],
+    Shape(200_000, 200_000, 2, "text"),
+    Shape(500_000, 200_000, 2, "text"),
 ]
 OTHER_PEERS = {
     peers.TUNED: peers.tuned_logistic,
@@ -63,9 +75,10 @@ OTHER_PEERS = {
 
 
 def task(shape, test_rows):
-    n, make = shape.rows, data.text_task if shape.text else data.dense_task
-    X, y = make(n + test_rows, shape.columns, shape.classes)
-    return X[:n], data.redrawn(y[:n], shape.classes), X[n:], y[n:]
+    n = shape.rows
+    X, y = MAKERS[shape.kind](n + test_rows, shape.columns, shape.classes)
+    given = y[:n] if shape.kind == "sharp" else data.redrawn(y[:n], shape.classes)
+    return X[:n], given, X[n:], y[n:]
 
 
 def fit_apart(model, X, y, X_test, y_test, patience):
@@ -99,7 +112,7 @@ def speeds():
     return {}
 
 
-@pytest.mark.parametrize("shape", SHAPES, ids=lambda s: "x".join(map(str, s[:3])))
+@pytest.mark.parametrize("shape", SHAPES + HARDER_SHAPES, ids=lambda s: "x".join(map(str, s[:3])))
 def test_shape(shape, speeds, size, pytestconfig, race, record):
     X, y, *test = task(size(shape, quick=shape.shrunk()), size(TEST_ROWS, quick=1000))
     ours, logistic = hs.HalfspaceClassifier(random_state=0), LogisticRegression(max_iter=200)
@@ -120,20 +133,27 @@ def test_shape(shape, speeds, size, pytestconfig, race, record):
 
     speeds[shape] = best[LOGISTIC] / best[OURS]
     times = f"{best[OURS]:.3g} against {best[LOGISTIC]:.3g} s"
-    record.target(f"{shape}: speed against {LOGISTIC}", speeds[shape], at_least=0.6, detail=times)
+    record.target(f"{shape}: speed against {LOGISTIC}", speeds[shape], at_least=0.8, detail=times)
     lead = scores[OURS] - scores[LOGISTIC]
-    record.target(f"{shape}: accuracy above {LOGISTIC}", lead, at_least=-1, unit=" points")
+    record.target(f"{shape}: accuracy above {LOGISTIC}", lead, at_least=-0.5, unit=" points")
 
 
 def test_over_all_shapes(speeds, record):
-    if len(speeds) < len(SHAPES):
-        pytest.skip("the mean over the shapes needs all of them")
-    label, shown = f"Eleven shapes, speed against {LOGISTIC}", {"headline": True, "readme": True}
-    mean, worst = geometric_mean(speeds.values()), min(speeds, key=speeds.get)
-    record.target(f"{label}, geometric mean", mean, at_least=2.5, **shown)
-    record.target(f"{label}, worst", speeds[worst], at_least=0.6, detail=str(worst), **shown)
-    slower = sum(speed < 1 for speed in speeds.values())
-    record.target(f"Shapes that are slower than {LOGISTIC}", slower, at_most=3, unit="")
+    if len(speeds) < len(SHAPES + HARDER_SHAPES):
+        pytest.skip("the means over the shapes need all of them")
+    shown = {"headline": True, "readme": True}
+    dense_pairs = [shape for shape in SHAPES if shape.classes == 2 and not shape.kind]
+    for name, shapes, at_least in (
+        ("Eleven shapes", SHAPES, 3.3),
+        ("The six dense two-class shapes among them", dense_pairs, 1.5),
+        ("Three shapes with correlated columns or sharp classes", HARDER_SHAPES, 2.5),
+    ):
+        mean = geometric_mean(speeds[shape] for shape in shapes)
+        label = f"{name}, speed against {LOGISTIC}, geometric mean"
+        record.target(label, mean, at_least=at_least, **shown)
+    worst = min(speeds, key=speeds.get)
+    label = f"The worst of those shapes, speed against {LOGISTIC}"
+    record.target(label, speeds[worst], at_least=0.8, detail=str(worst), **shown)
 
 
 @pytest.mark.skipif((os.cpu_count() or 1) < 2, reason="two threads need two cores")

@@ -31,6 +31,15 @@ py::array score_sparse_as(const CsrMatrix& rows, const Matrix& weights, py::hand
   return scores;
 }
 
+template <class T>
+void softmax_in_place(py::array_t<T, py::array::c_style> scores, int threads) {
+  if (scores.ndim() != 2 || scores.shape(1) < 1) {
+    throw Error(Errc::invalid_argument, "the scores need a column for each class");
+  }
+  T* values = scores.mutable_data();
+  without_gil([&] { softmax(values, scores.shape(0), scores.shape(1), {threads, signal_poll()}); });
+}
+
 }  // namespace
 
 void register_rows(py::module_& module) {
@@ -46,6 +55,10 @@ void register_rows(py::module_& module) {
         dtype_of(precision) == Dtype::f32 ? score_sparse_as<float> : score_sparse_as<double>;
     return run(csr_of(x), matrix_of(weights), bias, threads);
   });
+  module.def("softmax", &softmax_in_place<float>, py::arg("scores").noconvert(),
+             py::arg("threads"));
+  module.def("softmax", &softmax_in_place<double>, py::arg("scores").noconvert(),
+             py::arg("threads"));
   module.def("check_finite", [](const py::array& x, int threads) {
     const Matrix matrix = matrix_of(x);
     without_gil([&] { check_finite(matrix, {threads, signal_poll()}); });

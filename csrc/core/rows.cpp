@@ -1,6 +1,7 @@
 #include "core/rows.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
@@ -55,11 +56,71 @@ T convert(Source value) {
   }
 }
 
+// Writes the rows row_at(0) ... row_at(count - 1), row-major.
+template <class T, class Source, class RowAt>
+void convert_rows(const Matrix m, RowAt row_at, Index count, T* out) {
+  const char* data = static_cast<const char*>(m.data);
+  const auto read = [](const char* at) {
+    Source source;
+    std::memcpy(&source, at, sizeof source);
+    return convert<T>(source);
+  };
+  if (std::abs(m.col_stride) <= std::abs(m.row_stride)) {
+    for (Index r = 0; r < count; ++r) {
+      const char* row = data + row_at(r) * m.row_stride;
+      for (Index j = 0; j < m.cols; ++j) out[r * m.cols + j] = read(row + j * m.col_stride);
+    }
+    return;
+  }
+  // Column-major: transpose in strips that use whole cache lines on both sides. The runs down the
+  // columns are too short for the processor to fetch ahead by itself.
+  constexpr Index kStrip = 8;
+  Index first = 0;
+  for (; first + kStrip <= m.cols; first += kStrip) {
+    const Index to_later = first + 2 * kStrip <= m.cols ? kStrip * m.col_stride : 0;
+    for (Index r = 0; r < count; ++r) {
+      const char* from = data + row_at(r) * m.row_stride + first * m.col_stride;
+      const bool is_scattered = r > 0 && row_at(r) != row_at(r - 1) + 1;
+      __builtin_prefetch(from + to_later + r % kStrip * m.col_stride);
+      for (Index j = 0; is_scattered && j < kStrip; ++j) {
+        __builtin_prefetch(from + to_later + j * m.col_stride);
+      }
+      for (Index j = 0; j < kStrip; ++j)
+        out[r * m.cols + first + j] = read(from + j * m.col_stride);
+    }
+  }
+  for (Index r = 0; first < m.cols && r < count; ++r) {
+    const char* row = data + row_at(r) * m.row_stride;
+    for (Index j = first; j < m.cols; ++j) out[r * m.cols + j] = read(row + j * m.col_stride);
+  }
+}
+
+template <class T, class RowAt>
+void convert_rows(const Matrix& matrix, RowAt row_at, Index count, std::vector<T>& buffer) {
+  if (static_cast<Index>(buffer.size()) < count * matrix.cols) buffer.resize(count * matrix.cols);
+  with_dtype(matrix.dtype, [&](auto source) {
+    convert_rows<T, decltype(source)>(matrix, row_at, count, buffer.data());
+  });
+}
+
+// Whether the matrix lies by columns, and those are finite.
 template <class T>
-bool readable_in_place(const Matrix& m) {
-  constexpr Index size = sizeof(T);
-  return m.dtype == DtypeOf<T>::value && (m.col_stride == size || m.cols == 1) &&
-         m.row_stride % size == 0 && reinterpret_cast<std::uintptr_t>(m.data) % size == 0;
+bool has_finite_columns(const Matrix& matrix, const Execution& how) {
+  Matrix turned = matrix;
+  std::swap(turned.rows, turned.cols);
+  std::swap(turned.row_stride, turned.col_stride);
+  if (readable_in_place<T>(matrix) || !readable_in_place<T>(turned)) return false;
+  const auto all_finite = in_precision<T>(HALFSPACES_KERNELS(row_kernels)).all_finite;
+  std::atomic<bool> is_finite{true};
+  const Index block = rows_holding(1 << 18, turned.cols);
+  parallel_for((turned.rows + block - 1) / block, how, [&](Index b, int) {
+    for (Index j = b * block; j < std::min((b + 1) * block, turned.rows); ++j) {
+      const T* column =
+          static_cast<const T*>(turned.data) + j * (turned.row_stride / Index{sizeof(T)});
+      if (!all_finite(column, turned.cols)) is_finite = false;
+    }
+  });
+  return is_finite;
 }
 
 [[noreturn]] void throw_not_finite(double value, Index row, Index column) {
@@ -70,6 +131,7 @@ bool readable_in_place(const Matrix& m) {
 
 template <class T>
 void check_finite_as(const Matrix& matrix, const Execution& how) {
+  if (has_finite_columns<T>(matrix, how)) return;
   const auto all_finite = in_precision<T>(HALFSPACES_KERNELS(row_kernels)).all_finite;
   const Index block = rows_holding(1 << 18, matrix.cols);
   const Index blocks = (matrix.rows + block - 1) / block;
@@ -130,27 +192,21 @@ RowSpan<T> read_rows(const Matrix& matrix, Index first, Index count, std::vector
   if (readable_in_place<T>(matrix)) {
     return {reinterpret_cast<const T*>(start), matrix.row_stride / Index{sizeof(T)}};
   }
-  if (static_cast<Index>(buffer.size()) < count * matrix.cols) buffer.resize(count * matrix.cols);
-  with_dtype(matrix.dtype, [&, m = matrix, out = buffer.data()](auto source) {
-    const auto copy = [&](Index r, Index j) {
-      std::memcpy(&source, start + r * m.row_stride + j * m.col_stride, sizeof source);
-      out[r * m.cols + j] = convert<T>(source);
-    };
-    if (std::abs(m.col_stride) <= std::abs(m.row_stride)) {
-      for (Index r = 0; r < count; ++r) {
-        for (Index j = 0; j < m.cols; ++j) copy(r, j);
-      }
-      return;
-    }
-    // Column-major: transpose in strips that use whole cache lines on both sides.
-    for (Index strip = 0; strip < m.cols; strip += 8) {
-      const Index end = std::min(strip + 8, m.cols);
-      for (Index r = 0; r < count; ++r) {
-        for (Index j = strip; j < end; ++j) copy(r, j);
-      }
-    }
-  });
+  convert_rows(matrix, [first](Index r) { return first + r; }, count, buffer);
   return {buffer.data(), matrix.cols};
+}
+
+template <class T>
+void read_rows(const Matrix& matrix, Selection chosen, std::vector<T>& buffer, const T** starts) {
+  if (readable_in_place<T>(matrix)) {
+    const Index stride = matrix.row_stride / Index{sizeof(T)};
+    for (Index r = 0; r < chosen.count; ++r) {
+      starts[r] = static_cast<const T*>(matrix.data) + chosen.rows[r] * stride;
+    }
+    return;
+  }
+  convert_rows(matrix, [rows = chosen.rows](Index r) { return rows[r]; }, chosen.count, buffer);
+  for (Index r = 0; r < chosen.count; ++r) starts[r] = buffer.data() + r * matrix.cols;
 }
 
 std::string describe(double value) {
@@ -186,6 +242,8 @@ void check_csr(const CsrMatrix& matrix, const Poll& poll) {
 
 template RowSpan<float> read_rows(const Matrix&, Index, Index, std::vector<float>&);
 template RowSpan<double> read_rows(const Matrix&, Index, Index, std::vector<double>&);
+template void read_rows(const Matrix&, Selection, std::vector<float>&, const float**);
+template void read_rows(const Matrix&, Selection, std::vector<double>&, const double**);
 template void check_finite_row(const float*, Index, Index);
 template void check_finite_row(const double*, Index, Index);
 

@@ -23,6 +23,18 @@ struct RowSpan {
 template <class T>
 RowSpan<T> read_rows(const Matrix& matrix, Index first, Index count, std::vector<T>& buffer);
 
+// The same for chosen rows. `starts` gets the address of each.
+template <class T>
+void read_rows(const Matrix& matrix, Selection chosen, std::vector<T>& buffer, const T** starts);
+
+// Whether rows of this matrix can be read as rows of T without a copy.
+template <class T>
+bool readable_in_place(const Matrix& m) {
+  constexpr Index size = sizeof(T);
+  return m.dtype == DtypeOf<T>::value && (m.col_stride == size || m.cols == 1) &&
+         m.row_stride % size == 0 && reinterpret_cast<std::uintptr_t>(m.data) % size == 0;
+}
+
 // How many rows hold about `values` values; at least one.
 inline Index rows_holding(Index values, Index per_row) {
   return per_row >= values ? 1 : values / (per_row > 0 ? per_row : 1);

@@ -170,6 +170,19 @@ void score(const CsrMatrix& rows, const Matrix& weights, const T* bias, T* out,
   run(rows, weights, bias, out, how);
 }
 
+template <class T>
+void softmax(T* scores, Index rows, Index classes, const Execution& how) {
+  const RowKernels<T>& kernels = in_precision<T>(HALFSPACES_KERNELS(row_kernels));
+  const Index block = std::max<Index>(16, rows_holding(1 << 17, classes));
+  parallel_for((rows + block - 1) / block, how, [&](Index b, int) {
+    std::vector<T> scratch(16 * (classes + 16));
+    kernels.softmax(scores + b * block * classes, std::min(block, rows - b * block), classes,
+                    scratch.data());
+  });
+}
+
+template void softmax(float*, Index, Index, const Execution&);
+template void softmax(double*, Index, Index, const Execution&);
 template void score(const CsrMatrix&, const Matrix&, const float*, float*, const Execution&);
 template void score(const CsrMatrix&, const Matrix&, const double*, double*, const Execution&);
 template void score(const Matrix&, const LinearModels<float>&, float*, const Execution&);

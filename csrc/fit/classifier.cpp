@@ -69,14 +69,11 @@ void Model::scores(const Rows& rows, double* out, const Execution& how) const {
 template <class Rows>
 void Model::probabilities(const Rows& rows, double* out, const Execution& how) const {
   scores(rows, out, how);
-  for (Index i = rows.rows - 1; i >= 0; --i) {
-    double *own = out + i * n_classes, *end = own + n_classes;
-    if (n_classes == 2) own[1] = out[i], own[0] = 0;
-    const double top = *std::max_element(own, end);
-    std::transform(own, end, own, [&](double value) { return std::exp(value - top); });
-    const double total = std::accumulate(own, end, 0.0);
-    std::transform(own, end, own, [&](double value) { return value / total; });
+  for (Index i = rows.rows - 1; n_classes == 2 && i >= 0; --i) {
+    out[2 * i + 1] = out[i];
+    out[2 * i] = 0;
   }
+  softmax(out, rows.rows, n_classes, how);
 }
 
 template <class Rows>

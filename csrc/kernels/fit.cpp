@@ -6,21 +6,6 @@
 namespace halfspaces {
 namespace {
 
-void measure(const float* row, const float* direction, Index features, float* both) {
-  Floats squares{}, along{};
-  Index j = 0;
-  for (; j + kFloats <= features; j += kFloats) {
-    const Floats x = load<Floats>(row + j);
-    squares = fma(x, x, squares), along = fma(x, load<Floats>(direction + j), along);
-  }
-  if (j < features) {
-    const Floats x = load_first(row + j, int(features - j));
-    squares = fma(x, x, squares);
-    along = fma(x, load_first(direction + j, int(features - j)), along);
-  }
-  both[0] = sum(squares), both[1] = sum(along);
-}
-
 // A bitonic network has no branches, so it sorts a vector of columns at once.
 void sort_columns(double* values, Index size) {
   using V = Vec<double>;
@@ -52,12 +37,12 @@ struct Anywhere {
 
 void multiply_matrices(const ProductTask& task) {
   multiply(Anywhere{task.left, task.row_step, task.depth_step}, task.rows,
-           {task.right, task.out, task.stride, 0, task.depth, false});
+           {task.right, task.out, task.stride, 0, task.depth, task.adds});
 }
 
 }  // namespace
 
-const FitKernels HALFSPACES_ISA::fit_kernels{kFloats, descend, add_gradients, evaluate,
-                                             blend,   measure, sort_columns,  multiply_matrices};
+const FitKernels HALFSPACES_ISA::fit_kernels{kFloats, descend,      add_gradients,    evaluate,
+                                             blend,   sort_columns, multiply_matrices};
 
 }  // namespace halfspaces

@@ -72,14 +72,15 @@ struct BlendGradient {
   double *loss, *slopes, *offsets, *noise, *noise_matrix;
 };
 
-// out = a * right, where a(i, k) = left[i * row_step + k * depth_step]. The rows of `right` and of
-// `out` hold `stride` values, in whole vectors.
+// out (+)= a * right, where a(i, k) = left[i * row_step + k * depth_step]. The rows of `right` and
+// of `out` hold `stride` values, in whole vectors.
 struct ProductTask {
   const float* left;
   Index row_step, depth_step, rows, depth;
   const float* right;
   Index stride;
   float* out;
+  bool adds = false;
 };
 
 struct FitKernels {
@@ -90,11 +91,10 @@ struct FitKernels {
   // Both add to their sums. `gradient` is laid out as the panel is.
   void (*add_gradients)(const Block&, const Labels&, Selection, const Panel&, const Workspace&,
                         double* loss, float* gradient, double* bias_gradient);
-  void (*evaluate)(const Block&, const Labels&, Selection, const Panel&, const Workspace&,
-                   const Evaluation&, Index scores_stride);
+  // Writes a row of scores for each of the panel's columns.
+  void (*evaluate)(const Block&, Selection, const Panel&, const Workspace&, float* scores,
+                   Index scores_stride);
   void (*blend)(const BlendTask&, const Labels&, Selection, const Workspace&, const BlendGradient&);
-  // A row's squared norm and a fixed projection of it, given that projection's direction.
-  void (*measure)(const float* row, const float* direction, Index features, float* both);
   // Sorts each column of `size` rows, a power of two, that hold one vector of doubles each.
   void (*sort_columns)(double* values, Index size);
   void (*multiply)(const ProductTask&);

@@ -1,4 +1,4 @@
-// Sums over rows that change no model: gradients, evaluation, and the likelihood of a blend.
+// Sums over rows that change no model: gradients, scores, and the likelihood of a blend.
 #pragma once
 
 #include "kernels/likelihood.hpp"
@@ -49,58 +49,17 @@ inline void add_gradients(const Block& block, const Labels& labels, Selection ro
   }
 }
 
-// Adds model m's errors, losses and moments, given its scores.
-template <int Classes>
-HALFSPACES_INLINE void assess(const Labels& labels, const Panel& panel, Index m,
-                              const Workspace& work, const Evaluation& out) {
-  Likelihood<Classes> rows(labels, work, panel.noise[m], panel.noise_matrix);
-  const Index n = work.rows, heads = rows.heads();
-  const float* column = work.by_column + m * heads * n;
-  Floats errors{}, loss{};
-  for (Index r = 0; r < n; r += kFloats) {
-    const auto score = [&](Index h) __attribute__((always_inline)) {
-      return load<Floats>(column + h * n + r);
-    };
-    const Floats weight = weights_outside(work, r, panel.held_out[m]);
-    const auto input = [&](Index h) __attribute__((always_inline)) {
-      return Classes == 2 ? odds_of(score(h)) : score(h);
-    };
-    loss = fma(weight, rows.template read<true>(r, input), loss);
-    Floats top = score(0),
-           predicted = Classes == 2 ? (top >= 0 ? 1 - Floats{} : Floats{}) : Floats{};
-    for (Index h = 1; h < heads; ++h) {
-      predicted = score(h) > top ? splat<Floats>(h) : predicted, top = max(top, score(h));
-    }
-    errors += predicted == load<Floats>(work.row_facts + 2 * n + r) ? Floats{} : weight;
-  }
-  out.errors[m] += sum(errors), out.loss[m] += sum(loss);
-  for (Index h = 0; h < heads; ++h) {
-    Floats first{}, second{};
-    for (Index r = 0; r < n; r += kFloats) {
-      const Floats score = load<Floats>(column + h * n + r);
-      const Floats weighted = score * weights_outside(work, r, panel.held_out[m]);
-      first += weighted, second = fma(weighted, score, second);
-    }
-    out.first[m * heads + h] += sum(first), out.second[m * heads + h] += sum(second);
-  }
-}
-
-inline void evaluate(const Block& block, const Labels& labels, Selection rows, const Panel& panel,
-                     const Workspace& work, const Evaluation& out, Index scores_stride) {
+inline void evaluate(const Block& block, Selection rows, const Panel& panel, const Workspace& work,
+                     float* scores, Index scores_stride) {
   for (Index first = 0; first < rows.count; first += work.rows) {
     // Half the products of a step, so rows are wanted twice as fast.
     Batches batches(block, rows, first, work.rows, (panel.columns + 1) / 2);
-    const Selection batch = batches.now;
     score_rows(block, batches, panel, work);
     lay_by_column(batches.now.count, panel, work);
-    read_labels(labels, batch, panel.noise_matrix, work);
     for (Index c = 0; c < panel.columns; ++c) {
-      float *from = work.by_column + c * work.rows, *to = out.scores + c * scores_stride + first;
-      for (Index r = 0; r < batch.count; ++r) to[r] = from[r] += panel.bias[c];
-    }
-    for (Index m = 0; m < panel.models; ++m) {
-      panel.heads == 1 ? assess<2>(labels, panel, m, work, out)
-                       : assess<0>(labels, panel, m, work, out);
+      const float* from = work.by_column + c * work.rows;
+      float* to = scores + c * scores_stride + first;
+      for (Index r = 0; r < batches.now.count; ++r) to[r] = from[r] + panel.bias[c];
     }
   }
 }

@@ -84,14 +84,18 @@ __attribute__((noinline)) void multiply_strip(A a, const Product p, Index i, Ind
     if (p.ahead) p.ahead->turns(p.last - p.first);
     multiply_tile<R, N>(a, p, i, c);
   }
+  if constexpr (R == 8 && N > 1) {
+    if (i + 4 <= end) return multiply_strip<4, N>(a, p, i, end, c);
+  }
   for (; i < end; ++i) multiply_tile<1, N>(a, p, i, c);
 }
 
-// Tiles hold 8 or 12 vectors, which hides the latency of the multiply-add. The blocks keep a strip
-// of `right` and of `out` in the first-level cache.
+// Tiles hold 8 vectors or more, which hides the latency of the multiply-add. The blocks keep a
+// strip of `right` and of `out` in the first-level cache.
 template <class A>
 void multiply(A a, Index rows, Product p) {
   constexpr Index kDepth = 192, kHeight = 64;
+  constexpr int kRows = kFloats == 16 ? 8 : 4;  // AVX-512 has twice the registers.
   for (const Index last = p.last; p.first < last; p.first = p.last, p.add = true) {
     p.last = p.first + kDepth < last ? p.first + kDepth : last;
     for (Index i = 0; i < rows; i += kHeight) {
@@ -101,9 +105,9 @@ void multiply(A a, Index rows, Product p) {
         if (vectors == 1) {
           multiply_strip<8, 1>(a, p, i, end, c), c += kFloats;
         } else if (vectors == 2 || vectors == 4) {
-          multiply_strip<4, 2>(a, p, i, end, c), c += 2 * kFloats;
+          multiply_strip<kRows, 2>(a, p, i, end, c), c += 2 * kFloats;
         } else {
-          multiply_strip<4, 3>(a, p, i, end, c), c += 3 * kFloats;
+          multiply_strip<kRows, 3>(a, p, i, end, c), c += 3 * kFloats;
         }
       }
     }

@@ -1,6 +1,7 @@
 #include "kernels/rows.hpp"
 
-#include "kernels/tiles.hpp"
+#include "kernels/column_passes.hpp"
+#include "kernels/exp.hpp"
 
 namespace halfspaces {
 namespace {
@@ -34,53 +35,48 @@ bool all_finite(const T* values, Index count) {
   return all(finite);
 }
 
-// Works in double whatever T is, so that equal values give equal results in every dtype.
-template <class T, bool Drop>
-void standardise(const T* row, Index features, const ColumnMap& columns, float* out) {
-  const ColumnMap map = columns;  // A copy stays in registers.
-  using V = Vec<double>;
-  constexpr int W = kWidth<double>;
-  Index j = 0;
-  for (; j + W <= features; j += W) {
-    if (j % 8 == 0) prefetch(row + j, 4096);
-    const V x = load_as_doubles(row + j);
-    const V z = (x - load<V>(map.centre + j)) * load<V>(map.factor + j);
-    const V limit = load<V>(map.limit + j);
-    const V kept = Drop ? (abs(z) < limit ? z : V{}) : min(max(z, -limit), limit);
-    store(out + j, __builtin_convertvector(kept, Pack<float, W>));
-  }
-  for (; j < features; ++j) {
-    const double z = (row[j] - map.centre[j]) * map.factor[j];
-    const double limit = map.limit[j];
-    out[j] =
-        static_cast<float>(Drop ? (-limit < z && z < limit ? z : 0) : min(max(z, -limit), limit));
-  }
-}
-
+// A vector holds one class of several rows, so that it is full however few the classes are.
 template <class T>
-void add_moments(const T* row, Index features, const ColumnMap& columns, double* sums) {
-  const ColumnMap map = columns;
-  double* squares = sums + features;
-  double* peaks = squares + features;
-  using V = Vec<double>;
-  constexpr int W = kWidth<double>;
-  Index j = 0;
-  for (; j + W <= features; j += W) {
-    if (j % 8 == 0) prefetch(row + j, 4096);
-    const V half = load_as_doubles(row + j) * 0.5 - load<V>(map.centre + j) * 0.5;
-    const V z = half * load<V>(map.factor + j) * 2;
-    const V kept = abs(z) <= load<V>(map.limit + j) ? z : V{};
-    store(sums + j, load<V>(sums + j) + kept);
-    store(squares + j, load<V>(squares + j) + kept * kept);
-    store(peaks + j, max(load<V>(peaks + j), abs(half)));
-  }
-  for (; j < features; ++j) {
-    const double half = row[j] * 0.5 - map.centre[j] * 0.5;
-    const double z = half * map.factor[j] * 2;
-    const double kept = __builtin_fabs(z) <= map.limit[j] ? z : 0;
-    sums[j] += kept;
-    squares[j] += kept * kept;
-    peaks[j] = max(peaks[j], __builtin_fabs(half));
+void softmax(T* scores, Index rows, Index classes, T* scratch) {
+  using V = Vec<T>;
+  constexpr int W = kWidth<T>;
+  const V least = splat<V>(sizeof(T) == 4 ? -87 : -708);
+  for (Index first = 0; first < rows; first += W) {
+    const int count = rows - first < W ? int(rows - first) : W;
+    T* const block = scores + first * classes;
+    for (Index k = 0; k < classes; k += W) {
+      V square[W] = {};
+#pragma GCC unroll 16
+      for (int r = 0; r < W; ++r) {
+        const T* from = block + (r < count ? r : 0) * classes + k;
+        square[r] = classes - k < W ? load_first(from, int(classes - k)) : load<V>(from);
+      }
+      transpose(square);
+#pragma GCC unroll 16
+      for (int i = 0; i < W; ++i) store(scratch + (k + i) * W, square[i]);
+    }
+    V top = load<V>(scratch);
+    for (Index k = 1; k < classes; ++k) top = max(top, load<V>(scratch + k * W));
+    V total{};
+    for (Index k = 0; k < classes; ++k) {
+      const V gap = load<V>(scratch + k * W) - top;
+      const V odds = gap > least ? exp(gap) : V{};
+      store(scratch + k * W, odds);
+      total += odds;
+    }
+    const V inverse = 1 / total;
+    for (Index k = 0; k < classes; k += W) {
+      V square[W];
+#pragma GCC unroll 16
+      for (int i = 0; i < W; ++i) square[i] = load<V>(scratch + (k + i) * W) * inverse;
+      transpose(square);
+#pragma GCC unroll 16
+      for (int r = 0; r < W; ++r) {
+        if (r >= count) continue;
+        T* to = block + r * classes + k;
+        classes - k < W ? store_first(to, square[r], int(classes - k)) : store(to, square[r]);
+      }
+    }
   }
 }
 
@@ -89,36 +85,19 @@ T squared_norm(const T* row, Index features) {
   return dot(row, row, features);
 }
 
-// Each half of a double is stirred by itself, and summed with the same half of the others.
 template <class T>
-std::uint64_t hash(const T* row, Index features, const std::uint32_t* salts) {
-  constexpr int W = kWidth<double>;
-  using Words = Pack<std::uint32_t, 2 * W>;
-  const auto stirred = [](auto words, auto salt) {
-    words = (words ^ (words >> 16)) * salt;
-    return words ^ (words >> 13);
-  };
-  Words sums{};
-  Index j = 0;
-  for (; j + W <= features; j += W) {
-    // Adding 0 turns -0 into 0.
-    sums += stirred((Words)(load_as_doubles(row + j) + 0.0), load<Words>(salts + 2 * j));
-  }
-  std::uint32_t halves[2] = {};
-  for (int k = 0; k < 2 * W; ++k) halves[k % 2] += sums[k];
-  for (; j < features; ++j) {
-    const double value = row[j] + 0.0;
-    std::uint32_t words[2];
-    __builtin_memcpy(words, &value, sizeof value);
-    for (int k = 0; k < 2; ++k) halves[k] += stirred(words[k], salts[2 * j + k]);
-  }
-  return std::uint64_t{halves[1]} << 32 | halves[0];
+void add_row(T* sums, T factor, const T* row, Index features) {
+  using V = Vec<T>;
+  NoLookahead none;
+  for_vectors<T>(features, none, [&](auto read, Index j) __attribute__((always_inline)) {
+    prefetch(row + j, 4096);
+    store(sums + j, load<V>(sums + j) + factor * read(row));
+  });
 }
 
 template <class T>
-constexpr RowKernels<T> kTable{
-    score<T>,        all_finite<T>, standardise<T, false>, standardise<T, true>, add_moments<T>,
-    squared_norm<T>, hash<T>};
+constexpr RowKernels<T> kTable{score<T>,   all_finite<T>,  softmax<T>,     squared_norm<T>,
+                               add_row<T>, standardise<T>, add_moments<T>, hash<T>};
 
 }  // namespace
 

@@ -6,6 +6,13 @@
 
 namespace halfspaces {
 
+// z = (x - centre) * factor, and a limit on |z|; one of each for every column.
+struct ColumnMap {
+  const double* centre;
+  const double* factor;
+  const double* limit;
+};
+
 template <class T>
 struct ScoreTask {
   const T* rows;
@@ -16,19 +23,34 @@ struct ScoreTask {
   T* out;  // Row-major (count, models).
 };
 
+// Rows that lie anywhere.
+template <class T>
+struct RowList {
+  const T* const* starts;
+  Index count, features;
+};
+
+// The salts of a hash are padded with this many more.
+constexpr Index kSaltPadding = 16;
+
 template <class T>
 struct RowKernels {
   void (*score)(const ScoreTask<T>&);
   bool (*all_finite)(const T* values, Index count);
-  void (*standardise)(const T* row, Index features, const ColumnMap&, float* out);
-  // The same, but an entry beyond its limit is taken as missing, and becomes 0.
-  void (*standardise_or_drop)(const T* row, Index features, const ColumnMap&, float* out);
+  // Turns each row of the row-major log-odds into chances. The scratch has room for
+  // 16 * (classes + 16) values.
+  void (*softmax)(T* scores, Index rows, Index classes, T* scratch);
+  T (*squared_norm)(const T* row, Index features);
+  // sums += factor * row. The sums are padded to a multiple of 64 bytes.
+  void (*add_row)(T* sums, T factor, const T* row, Index features);
+
+  // Writes row-major rows. An entry beyond its limit is taken as missing, and becomes 0.
+  void (*standardise)(RowList<T>, const ColumnMap&, float* out);
   // `sums` is (3, features). Its first two rows gain those entries and their squares, and the third
   // keeps the largest half distance of any entry from its centre.
-  void (*add_moments)(const T* row, Index features, const ColumnMap&, double* sums);
-  T (*squared_norm)(const T* row, Index features);
+  void (*add_moments)(RowList<T>, const ColumnMap&, double* sums);
   // The same for equal values of any type, on any instruction set. It takes two odd salts a value.
-  std::uint64_t (*hash)(const T* row, Index features, const std::uint32_t* salts);
+  void (*hash)(RowList<T>, const std::uint32_t* salts, std::uint64_t* keys);
 };
 
 HALFSPACES_DECLARE_KERNELS(BothPrecisions<RowKernels>, row_kernels)

@@ -117,8 +117,25 @@ HALFSPACES_INLINE Vec<T> load_first(const T* from, int count) {
 #endif
 }
 
+// Writes the first `count` lanes, and no memory past them.
+template <class V>
+HALFSPACES_INLINE void store_first(ElementOf<V>* to, V values, int count) {
+#if defined(__AVX512F__) && HALFSPACES_VECTOR_BYTES == 64
+  const unsigned mask = (1u << count) - 1;
+  if constexpr (__is_same(V, Pack<float, 8>)) return _mm256_mask_storeu_ps(to, mask, values);
+  if constexpr (__is_same(V, Pack<float, 16>)) return _mm512_mask_storeu_ps(to, mask, values);
+  if constexpr (__is_same(V, Pack<double, 8>)) return _mm512_mask_storeu_pd(to, mask, values);
+#endif
+  for (int i = 0; i < kLanes<V> - 1; ++i) {
+    if (i < count) to[i] = values[i];
+  }
+}
+
 template <class T>
 HALFSPACES_INLINE Vec<double> load_as_doubles(const T* values) {
+#if defined(__AVX512F__) && HALFSPACES_VECTOR_BYTES == 64
+  if constexpr (sizeof(T) == 4) return _mm512_maskz_cvtps_pd(0xff, _mm256_loadu_ps(values));
+#endif
 #if defined(__AVX2__) && HALFSPACES_VECTOR_BYTES == 32
   if constexpr (sizeof(T) == 4) return _mm256_cvtps_pd(_mm_loadu_ps(values));  // GCC takes two.
 #endif

@@ -86,6 +86,23 @@ void solve_symmetric(Index n, double* a, double* values, const Poll& poll) {
   }
 }
 
+// Copies the matrix to rows that start `stride` apart.
+void copy_rows(View from, float* to, Index stride) {
+  if (from.col_step == 1) {
+    for (Index i = 0; i < from.rows; ++i)
+      std::copy_n(from.values + i * from.row_step, from.cols, to + i * stride);
+    return;
+  }
+  // A few columns at a time use whole cache lines on both sides.
+  for (Index first = 0; first < from.cols; first += 8) {
+    const Index count = std::min<Index>(8, from.cols - first);
+    for (Index i = 0; i < from.rows; ++i) {
+      const float* row = from.values + i * from.row_step + first * from.col_step;
+      for (Index j = 0; j < count; ++j) to[i * stride + first + j] = row[j * from.col_step];
+    }
+  }
+}
+
 }  // namespace
 
 void multiply(View a, View b, float* out, const Execution& how) {
@@ -107,11 +124,9 @@ void multiply(View a, View b, float* out, const Execution& how) {
   const Index width = std::min<Index>(96, round_up(b.cols, HALFSPACES_KERNELS(fit_kernels).width));
   const Buffer panels(round_up(b.cols, width) * depth * Index{sizeof(float)});
   for (Index first = 0; first < b.cols; first += width) {
-    for (Index k = 0; k < depth; ++k) {
-      float* to = panels.at<float>() + first * depth + k * width;
-      const float* from = b.values + k * b.row_step + first * b.col_step;
-      for (Index j = 0; j < std::min(width, b.cols - first); ++j) to[j] = from[j * b.col_step];
-    }
+    const View part{b.values + first * b.col_step, depth, std::min(width, b.cols - first),
+                    b.row_step, b.col_step};
+    copy_rows(part, panels.at<float>() + first * depth, width);
   }
   in_strips([&](Index top, Index count) {
     std::vector<float> tile(count * width);
@@ -130,6 +145,44 @@ void multiply(View a, View b, float* out, const Execution& how) {
 Dense product(View a, View b, const Execution& how) {
   Dense out(a.rows, b.cols);
   multiply(a, b, out.values.data(), how);
+  return out;
+}
+
+// The rows of `a` go in strips. For a run of columns at a time, the strips are packed to stay in
+// cache, and each is multiplied by those up to itself.
+Dense gram(View a, const Execution& how) {
+  constexpr Index kStrip = 48;
+  constexpr Index kTile = kStrip * kStrip;
+  const Index n_strips = (a.rows + kStrip - 1) / kStrip;
+  const Index run = std::min(a.cols, std::max<Index>(192, rows_holding(1 << 17, a.rows)));
+  const Buffer packed(n_strips * run * kStrip * Index{sizeof(float)});
+  const Buffer tiles(n_strips * (n_strips + 1) / 2 * kTile * Index{sizeof(float)});
+  const auto strip = [&](Index s) { return packed.at<float>() + s * run * kStrip; };
+  const auto height = [&](Index s) { return std::min(kStrip, a.rows - s * kStrip); };
+  const auto tile = [&](Index s, Index t) {
+    return tiles.at<float>() + (s * (s + 1) / 2 + t) * kTile;
+  };
+  for (Index first = 0; first < a.cols; first += run) {
+    const Index depth = std::min(run, a.cols - first);
+    for (Index s = 0; s < n_strips; ++s) {
+      const float* from = a.values + s * kStrip * a.row_step + first * a.col_step;
+      copy_rows({from, depth, height(s), a.col_step, a.row_step}, strip(s), kStrip);
+    }
+    const bool is_small = a.rows * a.rows * depth < (1 << 22);
+    parallel_for(n_strips, {is_small ? 1 : how.threads, how.poll}, [&](Index task, int) {
+      const Index s = n_strips - 1 - task;
+      for (Index t = 0; t <= s; ++t) {
+        HALFSPACES_KERNELS(fit_kernels)
+            .multiply({strip(s), 1, kStrip, height(s), depth, strip(t), kStrip, tile(s, t), true});
+      }
+    });
+  }
+  Dense out(a.rows, a.rows);
+  for (Index i = 0; i < a.rows; ++i) {
+    for (Index j = 0; j <= i; ++j) {
+      out[i][j] = out[j][i] = tile(i / kStrip, j / kStrip)[i % kStrip * kStrip + j % kStrip];
+    }
+  }
   return out;
 }
 

@@ -35,6 +35,8 @@ struct Dense {
 // Writes the row-major a b to `out`.
 void multiply(View a, View b, float* out, const Execution& how = {});
 Dense product(View a, View b, const Execution& how = {});
+// a times its own transpose, in half the time.
+Dense gram(View a, const Execution& how = {});
 
 struct Eigenpairs {
   Vector values;  // Increasing, and not negative.

@@ -52,7 +52,8 @@ void Ladder::update(const Block& block, const Labels& labels, const Selection& r
     paces.push_back(std::clamp(pace.first + done * (pace.last - pace.first), 0.0, 1.0));
   }
   const Execution how{options_.threads, poll};
-  in_slices(block, rows.count, batch, stores_, how, [&](Index p, Index first, Index count) {
+  const Index slice = slice_rows(block, stores_[0].panel(), batch);
+  in_slices(rows.count, slice, Index(stores_.size()), how, [&](Index p, Index first, Index count) {
     const Panel& panel = stores_[p].panel();
     const Index m = stores_[p].first();
     // Copies, since neighbours in one array would have threads fight over a cache line.

@@ -1,4 +1,4 @@
-// Runs every panel over some rows, a slice at a time, so that a long pass can be cancelled.
+// Runs tasks over some rows, a slice at a time, so that a long pass can be cancelled.
 #pragma once
 
 #include <algorithm>
@@ -9,18 +9,20 @@
 
 namespace halfspaces {
 
-// Calls function(panel number, first row, count). A slice holds whole batches.
-template <class Function>
-void in_slices(const Block& block, Index n_rows, Index batch, const std::vector<PanelStore>& stores,
-               const Execution& how, Function function) {
+// How many rows a panel gets through in a few milliseconds, in whole batches.
+inline Index slice_rows(const Block& block, const Panel& panel, Index batch) {
   const Index entries =
       block.offsets ? 4 * block.offsets[block.rows] / (block.rows + 1) : block.cols;
-  const Index work = (entries + 16) * stores[0].panel().stride;
-  const Index slice = round_up(rows_holding(1 << 28, work), batch);
+  return round_up(rows_holding(1 << 28, (entries + 16) * panel.stride), batch);
+}
+
+// Calls function(task, first row, count) for each task and each slice of the rows.
+template <class Function>
+void in_slices(Index n_rows, Index slice, Index n_tasks, const Execution& how, Function function) {
   for (Index first = 0; first < n_rows; first += slice) {
     if (first > 0 && how.poll) how.poll();
-    parallel_for(static_cast<Index>(stores.size()), how,
-                 [&](Index p, int) { function(p, first, std::min(slice, n_rows - first)); });
+    parallel_for(n_tasks, how,
+                 [&](Index task, int) { function(task, first, std::min(slice, n_rows - first)); });
   }
 }
 

@@ -89,18 +89,19 @@ Results rows() {
   Results results(scores.begin(), scores.end());
 
   const std::vector<double> map = values<double>(kFeatures + 1), limit(kFeatures, 0.5);
-  const Index first = 0;
-  std::vector<float> standardised(kFeatures + 1);  // And the row's weight.
-  std::uint64_t key;
-  gather(matrix, {&first, 1}, {map.data(), map.data() + 1, limit.data()},
-         {standardised.data(), &standardised.back(), &key, 1});
-  append(results, standardised);
+  const T* starts[] = {&x[0], &x[kFeatures], &x[5], &x[7], &x[11]};
+  const RowList<T> list{starts, 5, kFeatures};
   const RowKernels<T>& kernels = in_precision<T>(HALFSPACES_KERNELS(row_kernels));
   const ColumnMap columns{map.data(), map.data() + 1, limit.data()};
-  kernels.standardise_or_drop(x.data(), kFeatures, columns, standardised.data());
+  std::vector<float> standardised(list.count * kFeatures);
+  kernels.standardise(list, columns, standardised.data());
   append(results, standardised);
+  softmax(scores.data(), kRows, kModels);
+  kernels.add_row(scores.data(), 2, x.data(), kFeatures);
+  append(results, scores);
+  results.push_back(kernels.squared_norm(x.data(), kFeatures));
   Results moments(3 * kFeatures);
-  kernels.add_moments(x.data(), kFeatures, columns, moments.data());
+  kernels.add_moments(list, columns, moments.data());
   append(results, moments);
 
   for (Index at : {Index{1}, kFeatures - 1}) {
@@ -149,15 +150,13 @@ Results fit() {
     const Labels labels{n_classes, classes.data()};
     const Index width = kModels * scores_per_model(n_classes);
     std::vector<float> weights(kFeatures * width), bias(width), scores(width * kRows);
-    Results sums(2 * kModels + 2 * width);
-    double *loss = sums.data() + kModels, *moments = loss + kModels;
+    Results losses(kModels);
     for (const Block& block : {Block{kRows, kFeatures, x.data()},
                                Block{kRows, kFeatures, x.data(), columns.data(), offsets.data()}}) {
-      sum_gradients(block, labels, models, {loss, weights.data(), bias.data()});
+      sum_gradients(block, labels, models, {losses.data(), weights.data(), bias.data()});
       append(results, weights), append(results, bias);
-      evaluate(block, labels, {order.data(), kRows}, models,
-               {scores.data(), sums.data(), loss, moments, moments + width});
-      append(results, scores), append(results, sums);
+      evaluate(block, labels, {order.data(), kRows}, models, {scores.data()});
+      append(results, scores), append(results, losses);
       LadderOptions options;
       options.features = kFeatures, options.n_classes = n_classes, options.start = models;
       options.sigma.assign(kModels, 1), options.step.assign(kModels, 0.01);

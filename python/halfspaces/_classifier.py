@@ -6,10 +6,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import log_expit, log_softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from halfspaces import _core
 from halfspaces._export import as_logistic_regression, as_onnx
 from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.caveats import warn_of_a_constant, warn_of_codes, warn_of_no_hold_out
@@ -240,10 +241,9 @@ class HalfspaceClassifier(LinearClassifier):
         """
         scores = self.decision_function(X)
         if scores.ndim == 1:
-            return np.column_stack([expit(-scores), expit(scores)])
-        with np.errstate(over="ignore"):
-            probabilities: Array = softmax(scores, axis=1)
-        return probabilities
+            scores = np.column_stack([np.zeros_like(scores), scores])
+        _core.softmax(scores, self._threads_for(scores.size))
+        return scores
 
     def predict_log_proba(self, X: MatrixLike) -> Array:
         """The logarithm of `predict_proba`."""

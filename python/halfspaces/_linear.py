@@ -31,8 +31,7 @@ class LinearClassifier(state.Stored, ClassifierMixin, BaseEstimator):
         if "coef_" not in self.__dict__:
             check_is_fitted(self, "coef_")
         rows = self._read_features(X, reset=False, check_finite=False)
-        is_small = rows.shape[0] * self.coef_.size < _FEWEST_PRODUCTS_FOR_THREADS
-        threads = 1 if is_small else self._threads()
+        threads = self._threads_for(rows.shape[0] * self.coef_.size)
         scores = linear_scores(rows, self.coef_, self.intercept_, threads)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
@@ -56,6 +55,9 @@ class LinearClassifier(state.Stored, ClassifierMixin, BaseEstimator):
 
     def _threads(self) -> int:
         return 1
+
+    def _threads_for(self, n_products: int) -> int:
+        return 1 if n_products < _FEWEST_PRODUCTS_FOR_THREADS else self._threads()
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:

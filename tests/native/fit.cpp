@@ -1,7 +1,9 @@
 // The classifier's passes, against plain loops in double precision.
 #include <numeric>
 
+#include "fit/data/table.hpp"
 #include "halfspaces/passes.hpp"
+#include "halfspaces/score.hpp"
 #include "inputs.hpp"
 #include "passes/ladder.hpp"
 
@@ -30,150 +32,52 @@ Floats chances(Random& random, Index rows, Index cols) {
   return values;
 }
 
-template <class T>
-struct Gathering {
-  Gathering(Random& random, double zeros)
-      : n(random.integer(1, 40)),
-        d(random.width()),
-        x(random.reals<T>(n * d, -4, 4)),
-        centre(random.reals(d, -1, 1)),
-        factor(random.reals(d, 0.1, 2)),
-        limit(random.reals(d, 1, 8)),
-        rows(some_rows(random, n)),
-        values(rows.size() * d),
-        weights(rows.size()),
-        keys(rows.size()) {
-    for (T& value : x) value = random.chance(zeros) ? 0 : value;
-    map = {centre.data(), factor.data(), limit.data()};
-    out = {values.data(), weights.data(), keys.data(), random.real(0.5, 3) * std::sqrt(d)};
-  }
-
-  Doubles mapped() const {
-    Doubles z;
-    for (Index row : rows) {
-      for (Index j = 0; j < d; ++j) {
-        z.push_back(std::clamp((x[row * d + j] - centre[j]) * factor[j], -limit[j], limit[j]));
-      }
-    }
-    return z;
-  }
-
-  void check_summaries(const Doubles& z) const {
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const double* row = z.data() + i * d;
-      const double norm = std::sqrt(std::inner_product(row, row + d, row, 0.0));
-      CHECK(std::fabs(weights[i] - out.longest / std::max(norm, out.longest)) < 1e-5);
-      for (std::size_t k = 0; k < i; ++k) {
-        CHECK((keys[i] == keys[k]) == std::equal(row, row + d, z.data() + k * d));
-      }
+PROPERTY(standardised_rows_and_their_moments_match_a_plain_loop, 100) {
+  const Index n = random.integer(1, 40);
+  const Index d = random.width();
+  const std::vector<T> x = random.reals<T>(n * d, -4, 4);
+  const Doubles centre = random.reals(d, -1, 1);
+  const Doubles factor = random.reals(d, 0.1, 2);
+  const Doubles limit = random.reals(d, 1, 8);
+  const std::vector<Index> rows = some_rows(random, n);
+  Doubles expected;
+  Doubles expected_moments(3 * d);
+  for (Index row : rows) {
+    for (Index j = 0; j < d; ++j) {
+      const double z = (x[row * d + j] - centre[j]) * factor[j];
+      expected.push_back(std::fabs(z) < limit[j] ? z : 0);
+      expected_moments[j] += expected.back();
+      expected_moments[d + j] += expected.back() * expected.back();
+      double& peak = expected_moments[2 * d + j];
+      peak = std::max(peak, std::fabs(z / factor[j] / 2));
     }
   }
-
-  Index n, d;
-  std::vector<T> x;
-  Doubles centre, factor, limit;
-  std::vector<Index> rows;
-  Floats values, weights;
-  std::vector<std::uint64_t> keys;
-  ColumnMap map;
-  Gathered out;
-};
-
-PROPERTY(gathered_dense_rows_match_a_plain_loop, 100) {
-  Gathering<T> g(random, 0);
-  gather(Scattered(random, g.x.data(), g.n, g.d, DtypeOf<T>::value).matrix, all_of(g.rows), g.map,
-         g.out);
-  CHECK(close(g.values, g.mapped(), 1e-5));
-  g.check_summaries(g.mapped());
+  const Scattered stored(random, x.data(), n, d, DtypeOf<T>::value);
+  const ColumnMap map{centre.data(), factor.data(), limit.data()};
+  Floats found(expected.size());
+  Doubles moments(3 * d);
+  fitting::Features(stored.matrix).each_list(all_of(rows), [&](Index first, auto list) {
+    fitting::kernels_for(list).standardise(list, map, &found[first * d]);
+    fitting::kernels_for(list).add_moments(list, map, moments.data());
+  });
+  CHECK(close(found, expected, 1e-6));
+  CHECK(close(moments, expected_moments, 1e-10));
 }
 
-PROPERTY(gather_reads_integers, 20) {
-  Gathering<T> g(random, 0);
-  using Integer = std::conditional_t<sizeof(T) == 4, std::int8_t, std::uint64_t>;
-  std::vector<Integer> whole;
-  for (T& value : g.x) whole.push_back(Integer(value = T(random.integer(0, 9))));
-  const Scattered rows(random, whole.data(), g.n, g.d, sizeof(T) == 4 ? Dtype::i8 : Dtype::u64);
-  gather(rows.matrix, all_of(g.rows), g.map, g.out);
-  CHECK(close(g.values, g.mapped(), 1e-5));
-}
-
-PROPERTY(gather_loses_nothing_to_an_offset_and_clips_a_huge_value, 2) {
-  const T offset = sizeof(T) == 4 ? 1e6 : 1e12, most = std::numeric_limits<T>::max();
-  const std::vector<T> x{offset + 1, offset - 2, most, -most};
-  const double centre = offset + 0.01, factor = 3, limit = 50;
-  Floats values(4), weights(4);
-  std::vector<std::uint64_t> keys(4);
-  gather(Scattered(random, x.data(), 4, 1, DtypeOf<T>::value).matrix, all_of({0, 1, 2, 3}),
-         {&centre, &factor, &limit}, {values.data(), weights.data(), keys.data(), 9});
-  CHECK(close(values, Doubles{2.97, -6.03, 50, -50}, 1e-3));
-}
-
-PROPERTY(gathered_sparse_rows_match_a_plain_loop, 100) {
-  Gathering<T> g(random, 0.7);
-  std::fill(g.centre.begin(), g.centre.end(), 0);
-  const Index count = g.rows.size(), n_filled = random.integer(0, 1);
-  const auto column = std::int32_t(random.integer(0, g.d - 1));
-  const Floats head = random.reals<float>(count * n_filled, -1, 1);
-  g.factor[column] = 0;
-  Doubles expected = g.mapped();
-  for (Index i = 0; i < count * n_filled; ++i) expected[i * g.d + column] = head[i];
-
-  const Sparse<T, std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>> sparse(g.x.data(),
-                                                                                         g.n, g.d);
-  Index room = head.size();
-  for (Index row : g.rows) room += sparse.indptr[row + 1] - sparse.indptr[row];
-  Floats values(room);
-  std::vector<std::int32_t> columns(room);
-  std::vector<Index> offsets(count + 1);
-  g.out.values = values.data(), g.out.columns = columns.data(), g.out.offsets = offsets.data();
-  gather(sparse.matrix(), all_of(g.rows), g.map, g.out, {head.data(), &column, n_filled});
-  for (Index i = 0; i < count; ++i) {
-    for (Index e = offsets[i]; e < offsets[i + 1]; ++e) {
-      CHECK(values[e] != 0);
-      g.values[i * g.d + columns[e]] += values[e];
-    }
+PROPERTY(softmax_matches_a_plain_loop, 100) {
+  const Index n = random.integer(1, 40);
+  const Index classes = random.integer(1, 40);
+  const double size = random.pick({1.0, 30.0, 1e30});
+  std::vector<T> scores = random.reals<T>(n * classes, -size, size);
+  Doubles expected(scores.begin(), scores.end());
+  for (auto row = expected.begin(); row != expected.end(); row += classes) {
+    const double top = *std::max_element(row, row + classes);
+    for (Index k = 0; k < classes; ++k) row[k] = std::exp(row[k] - top);
+    const double total = std::accumulate(row, row + classes, 0.0);
+    for (Index k = 0; k < classes; ++k) row[k] /= total;
   }
-  CHECK(close(g.values, expected, 1e-5));
-  g.check_summaries(expected);
-}
-
-PROPERTY(gather_refuses_bad_arguments, 60) {
-  Gathering<T> g(random, 0.5);
-  const Sparse<T, std::int32_t> sparse(g.x.data(), g.n, g.d);
-  Index row = 0, offsets[2];
-  Floats values(g.d + 1), weight(1, 1);
-  std::vector<std::int32_t> columns(g.d + 1);
-  std::uint64_t key;
-  Gathered out{values.data(), weight.data(), &key, 1, columns.data(), offsets};
-  Selection selection{&row, 1};
-  Matrix dense = row_major(g.x.data(), g.n, g.d);
-  const std::int32_t outside = random.pick({-1, int(g.d)});
-  FilledColumns filled;
-  switch (random.integer(0, 6)) {
-    case 0:
-      row = random.pick({Index{-1}, g.n});
-      break;
-    case 1:
-      selection = random.pick({Selection{nullptr, 1}, Selection{&row, -1}});
-      break;
-    case 2:
-      out.longest = random.pick({0.0, -1.0, std::nan("")});
-      break;
-    case 3:
-      g.map.limit = nullptr;
-      break;
-    case 4:
-      out.keys = nullptr;
-      break;
-    case 5:
-      g.map.centre = nullptr, out.offsets = nullptr;
-      break;
-    default:
-      dense.cols = 0, filled = {weight.data(), &outside, 1};
-  }
-  CHECK(throws(Errc::invalid_argument, [&] { gather(dense, selection, g.map, out); }));
-  CHECK(throws(Errc::invalid_argument,
-               [&] { gather(sparse.matrix(), selection, g.map, out, filled); }));
+  softmax(scores.data(), n, classes);
+  CHECK(close(scores, expected, 8 * std::numeric_limits<T>::epsilon()));
 }
 
 // A block, its labels, and models of norm 1.
@@ -277,17 +181,9 @@ struct Summed {
 };
 
 struct Evaluated {
-  Evaluated(const Case& c, Index rows, double filler)
-      : scores(c.b.size() * rows, filler),
-        errors(c.count, filler),
-        loss(errors),
-        first(c.b.size(), filler),
-        second(first) {}
-  Evaluation out() {
-    return {scores.data(), errors.data(), loss.data(), first.data(), second.data()};
-  }
+  Evaluated(const Case& c, Index rows, double filler) : scores(c.b.size() * rows, filler) {}
+  Evaluation out() { return {scores.data()}; }
   Floats scores;
-  Doubles errors, loss, first, second;
 };
 
 PROPERTY(summed_gradients_match_a_plain_loop, 100) {
@@ -331,20 +227,13 @@ PROPERTY(evaluation_matches_a_plain_loop, 100) {
   for (Index m = 0; m < c.count; ++m) {
     for (Index r = 0; r < n; ++r) {
       Doubles s = c.scores(rows[r], m, c.w, c.b);
-      const double weight = c.weight(rows[r], m);
       for (Index h = 0, column = m * c.heads; h < c.heads; ++h, ++column) {
         expected.scores[column * n + r] = float(s[h]);
-        expected.first[column] += weight * s[h], expected.second[column] += weight * s[h] * s[h];
       }
-      const Index top = c.k == 2 ? s[0] >= 0 : std::max_element(s.begin(), s.end()) - s.begin();
-      expected.errors[m] += weight * (top != c.classes[rows[r]]);
-      expected.loss[m] += weight * c.loss(rows[r], m, s);
     }
   }
   evaluate(c.block, c.labels, all_of(rows), c.models, found.out());
-  CHECK(close(found.scores, expected.scores, 1e-5) && close(found.errors, expected.errors, 1e-4));
-  CHECK(close(found.loss, expected.loss, 5e-4) && close(found.first, expected.first, 5e-4));
-  CHECK(close(found.second, expected.second, 1e-3));
+  CHECK(close(found.scores, expected.scores, 1e-5));
 }
 
 LadderOptions ladder_options(Random& random, const Case& c) {
@@ -423,8 +312,7 @@ PROPERTY(threads_change_no_bit_of_the_fits_passes, 30) {
     Ladder ladder(options);
     ladder.update(c.block, c.labels, all_of(rows), {1, 0}, {});
     ladder.read(learnt.w.data(), learnt.b.data());
-    return std::pair(std::vector{sums.w, sums.b, learnt.w, learnt.b, judged.scores},
-                     std::vector{sums.loss, judged.loss, judged.errors, judged.second});
+    return std::pair(std::vector{sums.w, sums.b, learnt.w, learnt.b, judged.scores}, sums.loss);
   };
   CHECK(run(1) == run(3));
 }

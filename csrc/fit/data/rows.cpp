@@ -60,25 +60,38 @@ Vector tally(const Table& table, const Weighting& weighting, const Execution& ho
   return sums;
 }
 
+// Dense rows are added up in float32, for so many rows of a set at a time.
+constexpr Index kRowsInSingles = 128;
+
 void add_class_sums(const Batch& batch, Index folds, Vector& sums) {
   const Block& block = batch.rows.block;
   const LabelStore& labels = batch.labels;
-  sums.resize((folds + 1) * labels.n_classes * (block.cols + 1));
+  const Index n_sets = (folds + 1) * labels.n_classes;
+  const Index d = block.cols;
+  sums.resize(n_sets * (d + 1));
+  Dense recent(block.offsets ? 0 : n_sets, round_up(d, kFitPadding));
+  Indices n_recent(recent.rows);
+  const auto move_recent = [&](Index set) {
+    for (Index j = 0; j < d; ++j) sums[set * (d + 1) + j] += std::exchange(recent[set][j], 0.0f);
+    n_recent[set] = 0;
+  };
+  const auto add_row = HALFSPACES_KERNELS(row_kernels).f32.add_row;
   for (Index i = 0; i < block.rows; ++i) {
-    const Index set =
-        (labels.folds[i] < 0 ? folds : labels.folds[i]) * labels.n_classes + labels.classes[i];
-    double* sum = &sums[set * (block.cols + 1)];
+    const Index fold = labels.folds[i] < 0 ? folds : labels.folds[i];
+    const Index set = fold * labels.n_classes + labels.classes[i];
+    double* sum = &sums[set * (d + 1)];
     const float weight = labels.damped[i];
-    sum[block.cols] += weight;
+    sum[d] += weight;
     if (block.offsets) {
       for (Index e = block.offsets[i]; e < block.offsets[i + 1]; ++e) {
         sum[block.columns[e]] += weight * block.values[e];
       }
     } else {
-      const float* row = block.values + i * block.cols;
-      for (Index j = 0; j < block.cols; ++j) sum[j] += weight * row[j];
+      add_row(recent[set], weight, block.values + i * d, d);
+      if (++n_recent[set] == kRowsInSingles) move_recent(set);
     }
   }
+  for (Index set = 0; set < recent.rows; ++set) move_recent(set);
 }
 
 // Cuts the rows in use into sorted sets. Each takes one run of consecutive rows from every stripe

@@ -30,7 +30,7 @@ Index Features::entries(Selection chosen) const {
       }
     });
   } else {
-    each_dense_row(chosen, [&](Index, const auto* row) {
+    each_row(chosen, [&](Index, const auto* row) {
       count += std::count_if(row, row + cols_, [](auto value) { return value != 0; });
     });
   }
@@ -41,7 +41,7 @@ Vector Features::columns(Selection chosen, const Indices& which) const {
   const Index width = size_of(which);
   Vector out(chosen.count * width);
   if (!is_sparse_) {
-    each_dense_row(chosen, [&](Index i, const auto* row) {
+    each_row(chosen, [&](Index i, const auto* row) {
       for (Index k = 0; k < width; ++k) out[i * width + k] = row[which[k]];
     });
     return out;
@@ -57,7 +57,7 @@ Vector Features::columns(Selection chosen, const Indices& which) const {
 
 Keys Features::hashes(Selection chosen, bool as_sparse, const Execution& how) const {
   Keys keys(chosen.count);
-  std::vector<std::uint32_t> salts(as_sparse ? 0 : 2 * cols_);
+  std::vector<std::uint32_t> salts(as_sparse ? 0 : 2 * cols_ + kSaltPadding);
   for (Index j = 0; j < size_of(salts); ++j) salts[j] = static_cast<std::uint32_t>(mix(j, 0)) | 1;
   const Index width = is_sparse_ ? sparse_.capacity / rows_ : cols_;
   in_parts(chosen, width, how, [&](Index first, Selection part) {
@@ -69,10 +69,8 @@ Keys Features::hashes(Selection chosen, bool as_sparse, const Execution& how) co
       };
       return each_entry(part, add, [](Index) {});
     }
-    const auto& kernels = HALFSPACES_KERNELS(row_kernels);
-    each_row(part, [&](Index i, const auto* row) {
-      using T = std::decay_t<decltype(*row)>;
-      keys[first + i] = in_precision<T>(kernels).hash(row, cols_, salts.data());
+    each_list(part, [&](Index i, auto list) {
+      kernels_for(list).hash(list, salts.data(), &keys[first + i]);
     });
   });
   return keys;

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/dispatch.hpp"
 #include "core/parallel.hpp"
 #include "core/rows.hpp"
 #include "halfspaces/block.hpp"
@@ -14,6 +15,19 @@
 #include "passes/columns.hpp"
 
 namespace halfspaces::fitting {
+
+// Turns a visitor of single rows into one of lists.
+template <class Visit>
+auto row_by_row(Visit visit) {
+  return [visit](Index first, auto list) mutable {
+    for (Index r = 0; r < list.count; ++r) visit(first + r, list.starts[r]);
+  };
+}
+
+template <class T>
+const RowKernels<T>& kernels_for(RowList<T>) {
+  return in_precision<T>(HALFSPACES_KERNELS(row_kernels));
+}
 
 // Dense or sparse storage. Either can be read in either way, with equal results for equal numbers.
 class Features {
@@ -29,26 +43,36 @@ class Features {
   // Throws for a bad shape, a bad index or a value that is not finite.
   const Features& checked(const Execution& how) const;
 
+  // Calls visit(first, list) for consecutive parts of the chosen rows, as a RowList of float or of
+  // double.
+  template <class Visit>
+  void each_list(Selection chosen, Visit visit) const {
+    if (!is_sparse_) return each_dense_list(chosen, visit);
+    Vector row(cols_);
+    const double* start = row.data();
+    const auto put = [&](Index, Index j, double value) { row[j] = value; };
+    each_entry(chosen, put, [&](Index i) {
+      visit(i, RowList<double>{&start, 1, cols_});
+      std::fill(row.begin(), row.end(), 0);
+    });
+  }
+
   // Calls visit(i, row) for the i-th chosen row, as an array of float or of double.
   template <class Visit>
   void each_row(Selection chosen, Visit visit) const {
-    if (!is_sparse_) return each_dense_row(chosen, visit);
-    Vector row(cols_);
-    each_entry(
-        chosen, [&](Index, Index j, double value) { row[j] = value; },
-        [&](Index i) { visit(i, &std::as_const(row)[0]), std::fill(row.begin(), row.end(), 0); });
+    each_list(chosen, row_by_row(visit));
   }
 
   // Calls entry(i, column, value) for the nonzero entries of the i-th chosen row, then done(i).
   template <class Entry, class Done>
   void each_entry(Selection chosen, Entry entry, Done done) const {
     if (!is_sparse_) {
-      return each_dense_row(chosen, [&](Index i, const auto* row) {
-        for (Index j = 0; j < cols_; ++j) {
-          if (row[j] != 0) entry(i, j, double{row[j]});
-        }
-        done(i);
-      });
+      return each_dense_list(chosen, row_by_row([&](Index i, const auto* row) {
+                               for (Index j = 0; j < cols_; ++j) {
+                                 if (row[j] != 0) entry(i, j, double{row[j]});
+                               }
+                               done(i);
+                             }));
     }
     with_entries(sparse_, [&](auto values, auto indices, auto indptr) {
       for (Index i = 0; i < chosen.count; ++i) {
@@ -70,20 +94,24 @@ class Features {
   Keys hashes(Selection chosen, bool as_sparse, const Execution& how) const;
 
  private:
+  template <class T, class Visit>
+  void each_list_of(Selection chosen, Visit visit) const {
+    // A copy stays in cache, but has enough rows to use whole cache lines of column-major input.
+    const Index copied = std::max<Index>(rows_holding(1 << 15, cols_), 16);
+    const Index longest = std::min(readable_in_place<T>(dense_) ? 1024 : copied, chosen.count);
+    std::vector<T> buffer;
+    std::vector<const T*> starts(longest);
+    for (Index first = 0; first < chosen.count; first += longest) {
+      const Index count = std::min(longest, chosen.count - first);
+      read_rows(dense_, Selection{chosen.rows + first, count}, buffer, starts.data());
+      visit(first, RowList<T>{starts.data(), count, cols_});
+    }
+  }
+
   template <class Visit>
-  void each_dense_row(Selection chosen, Visit visit) const {
-    const auto read = [&](auto buffer) {
-      const Index longest = rows_holding(1 << 14, cols_), *rows = chosen.rows;
-      for (Index i = 0, run; i < chosen.count; i += run) {
-        // Consecutive rows are converted together, which makes column-major input fast.
-        for (run = 1; run < longest && i + run < chosen.count && rows[i + run] == rows[i] + run;) {
-          ++run;
-        }
-        const auto span = read_rows(dense_, rows[i], run, buffer);
-        for (Index r = 0; r < run; ++r) visit(i + r, span.values + r * span.stride);
-      }
-    };
-    dense_.dtype == Dtype::f32 ? read(std::vector<float>{}) : read(Vector{});
+  void each_dense_list(Selection chosen, Visit visit) const {
+    dense_.dtype == Dtype::f32 ? each_list_of<float>(chosen, visit)
+                               : each_list_of<double>(chosen, visit);
   }
 
   Matrix dense_{};
@@ -95,7 +123,7 @@ class Features {
 // Calls task(first, part) for consecutive parts of the chosen rows, on several threads.
 template <class Task>
 void in_parts(Selection chosen, Index values_per_row, const Execution& how, Task task) {
-  const Index size = rows_holding(1 << 16, values_per_row);
+  const Index size = std::max<Index>(rows_holding(1 << 17, values_per_row), 16);
   parallel_for((chosen.count + size - 1) / size, how, [&](Index p, int) {
     task(p * size, Selection{chosen.rows + p * size, std::min(size, chosen.count - p * size)});
   });

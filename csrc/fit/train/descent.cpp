@@ -19,11 +19,8 @@ std::vector<float> reweighted(const LabelStore& labels, std::vector<float> weigh
 std::vector<float> scores_of(const Batch& batch, const Indices& rows, const Weights& models,
                              const Execution& how) {
   std::vector<float> scores(models.width() * size_of(rows));
-  Vector unused(4 * models.width());
-  const Index step = models.width();
   evaluate(batch.rows.block, batch.labels.view(batch.labels.weights), selection_of(rows),
-           Losses{}.of(models),
-           {scores.data(), &unused[0], &unused[step], &unused[2 * step], &unused[3 * step]}, how);
+           Losses{}.of(models), {scores.data()}, how);
   return scores;
 }
 

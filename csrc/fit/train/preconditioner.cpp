@@ -9,10 +9,11 @@ PreconditionerStore::PreconditionerStore(const Rotation& rotation)
   const float identity = rotation.complete ? 0 : 1;
   for (Index k = 0; k < basis.rows; ++k) {
     const float square = rotation.scales[k] * rotation.scales[k];
-    for (Index j = 0; j < basis.cols; ++j) factor_[j][k] = (square - identity) * basis[k][j];
+    const float factor = rotation.complete ? rotation.scales[k] : square - identity;
+    for (Index j = 0; j < basis.cols; ++j) factor_[j][k] = factor * basis[k][j];
     metric_.push_back(1.0 / square - identity);
   }
-  if (rotation.complete) factor_ = product(factor_, basis);
+  if (rotation.complete) factor_ = gram(factor_);
 }
 
 Preconditioner PreconditionerStore::view() const {

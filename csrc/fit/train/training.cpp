@@ -5,6 +5,14 @@
 #include "fit/whiten/whiten.hpp"
 
 namespace halfspaces::fitting {
+namespace {
+
+// From so many columns, and so many rows for each direction, it is faster to rotate the steps of
+// the models than the rows.
+constexpr Index kFewestUnrotatedColumns = 80;
+constexpr Index kRowsToRepay = 15;
+
+}  // namespace
 
 Whitener whiten(const Prepared& prepared, FarValues treatment) {
   WhitenOptions options;
@@ -46,7 +54,9 @@ Training::Training(const Prepared& prepared, Whitener found, Reach wanted_reach)
 
 const Rotation* Training::pending() const {
   const Whitener& by = whitener();
-  return by.rotation && !sample.is_whole && !by.is_sparse ? &by.rotation : nullptr;
+  const bool is_costly = by.filled() >= kFewestUnrotatedColumns &&
+                         sample.size() >= kRowsToRepay * by.rotation.basis.rows;
+  return by.rotation && !by.is_sparse && (!sample.is_whole || is_costly) ? &by.rotation : nullptr;
 }
 
 Weights Training::for_blocks(const Weights& models) const {

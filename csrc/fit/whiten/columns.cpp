@@ -40,9 +40,11 @@ constexpr double kUnevenSizes = 2;
 // float32. Only a row outside the sample can have one, unless far values are left out.
 constexpr double kLargestEntry = 1e4;
 
+constexpr double kLargestHalf = 8e307;
+
 // Halves cannot overflow, and a distance within rounding error counts as none.
 double distance(double value, double centre) {
-  const double half = std::min(std::fabs(value / 2 - centre / 2), 8e307);
+  const double half = std::min(std::fabs(value / 2 - centre / 2), kLargestHalf);
   return half > 1e-15 * std::fabs(centre) ? 2 * half : 0;
 }
 
@@ -54,27 +56,72 @@ struct Location {
   double reach = HUGE_VAL;  // Values are far from this distance on.
 };
 
-// From a column's sorted values. Under `most_far` of them can be far. `distances` is scratch space.
-Location locate(const double* sorted, Index n, Index most_far, double centre, Vector& distances) {
-  Location found;
-  found.centre = centre;
-  distances.clear();  // Those that are not 0, from the largest down.
-  for (Index low = 0, high = n - 1; low <= high;) {
-    const double below = distance(sorted[low], found.centre);
-    const double above = distance(sorted[high], found.centre);
-    if (below == 0 && above == 0) break;
-    distances.push_back(std::max(below, above));
+// A column's values in increasing order, `stride` apart.
+struct SortedColumn {
+  const double* values;
+  Index count, stride;
+
+  double operator[](Index i) const { return values[i * stride]; }
+
+  // The number of values at the start for which `holds` is true.
+  template <class Holds>
+  Index leading(Holds holds) const {
+    Index low = 0;
+    for (Index left = count; left > 0;) {
+      const Index half = left / 2;
+      const bool is_further = holds((*this)[low + half]);
+      low += is_further * (half + 1);
+      left = is_further ? left - half - 1 : half;
+    }
+    return low;
+  }
+};
+
+// Writes the `wanted` largest distances from the centre, from the largest down.
+void largest_distances(const SortedColumn& sorted, double centre, Index wanted, Vector& distances) {
+  distances.resize(wanted);
+  Index low = 0;
+  Index high = sorted.count - 1;
+  for (double& next : distances) {
+    const double below = centre / 2 - sorted[low] / 2;
+    const double above = sorted[high] / 2 - centre / 2;
+    next = 2 * std::min(std::max(below, above), kLargestHalf);
     low += below > above;
     high -= below <= above;
   }
-  const Index count = size_of(distances);
+}
+
+// Whether some value occurs twice among the first or the last `reach` values.
+bool has_ties(const SortedColumn& sorted, Index reach) {
+  bool found = false;
+  for (Index i = 1; i < reach; ++i) {
+    found |=
+        (sorted[i] == sorted[i - 1]) | (sorted[sorted.count - i] == sorted[sorted.count - i - 1]);
+  }
+  return found;
+}
+
+// Under `most_far` of the values can be far. `distances` is scratch space.
+Location locate(const SortedColumn& sorted, Index most_far, double centre, Vector& distances) {
+  Location found;
+  found.centre = centre;
+  const Index below =
+      sorted.leading([&](double x) { return x < centre && distance(x, centre) > 0; });
+  const Index not_above =
+      sorted.leading([&](double x) { return x < centre || distance(x, centre) == 0; });
+  const Index count = below + sorted.count - not_above;  // Of the distances that are not 0.
   if (count == 0) return found;
+  // A code repeats, so a column without ties has none.
+  most_far = std::min(count, most_far);
+  if (!has_ties(sorted, most_far)) most_far = 0;
+  const Index wanted = most_far + Index((1 - kSpreadLevel) * (count - most_far)) + 2;
+  largest_distances(sorted, centre, std::min(wanted, count), distances);
   const auto spread_without = [&](Index far) {
     return distances[far + Index((1 - kSpreadLevel) * (count - far))];
   };
   found.spread = spread_without(0);
   double widest_gap = kCodeGap;
-  for (Index far = 2; far < std::min(count, most_far); ++far) {
+  for (Index far = 2; far < most_far; ++far) {
     const double nearest = distances[far - 1];
     if (nearest != distances[far - 2] || nearest <= widest_gap * distances[far]) continue;
     widest_gap = nearest / distances[far];
@@ -86,16 +133,20 @@ Location locate(const double* sorted, Index n, Index most_far, double centre, Ve
 
 // A code can fill most of a column. It is then the median and one of its ends, and is far from the
 // median of the rest.
-Location locate_centred(const double* sorted, Index n, Vector& distances) {
+Location locate_centred(const SortedColumn& sorted, Vector& distances) {
+  const Index n = sorted.count;
   const double median = sorted[(n - 1) / 2];
-  const auto [first, end] = std::equal_range(sorted, sorted + n, median);
-  const Index others = n - (end - first);
-  if ((first == sorted || end == sorted + n) && others >= kLeastOrdinary) {
-    const double centre = (first == sorted ? end : sorted)[(others - 1) / 2];
-    const Location rest = locate(sorted, n, n - others / 2, centre, distances);
-    if (rest.reach < distance(median, centre)) return rest;
+  if (sorted[0] == median || sorted[n - 1] == median) {
+    const Index first = sorted.leading([&](double x) { return x < median; });
+    const Index end = sorted.leading([&](double x) { return x <= median; });
+    const Index others = n - (end - first);
+    if (others >= kLeastOrdinary) {
+      const double centre = sorted[(first == 0 ? end : 0) + (others - 1) / 2];
+      const Location rest = locate(sorted, n - others / 2, centre, distances);
+      if (rest.reach < distance(median, centre)) return rest;
+    }
   }
-  return locate(sorted, n, n / 2, median, distances);
+  return locate(sorted, n / 2, median, distances);
 }
 
 // Values count as far only if they make the column's deviation, here in spreads, large.
@@ -116,22 +167,25 @@ std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& 
   const Indices rows = sample.rows_at(sample.some(size - 1));
   const Index n = size_of(rows);
   while (size / 2 >= n) size /= 2;
-  Vector pilot(groups * size * lanes, HUGE_VAL);
-  columns.each_row(selection_of(rows), [&](Index i, const auto* row) {
-    for (Index g = 0; g < groups; ++g) {
-      for (Index k = 0; k < std::min(lanes, d - g * lanes); ++k) {
-        pilot[(g * size + i) * lanes + k] = row[g * lanes + k];
+  const Buffer pilot(groups * size * lanes * Index{sizeof(double)});
+  std::vector<Location> found(d);
+  columns.each_list(selection_of(rows), [&](Index first, auto list) {
+    for (Index j = 0; j < d; j += lanes) {
+      for (Index r = 0; r < list.count; ++r) {
+        double* to = pilot.at<double>() + j * size + (first + r) * lanes;
+        std::copy_n(list.starts[r] + j, std::min(lanes, d - j), to);
       }
     }
   });
-  std::vector<Location> found;
-  Vector column(n), scratch;
+  Vector scratch;
   for (Index j = 0; j < d; ++j) {
-    double* group = &pilot[j / lanes * size * lanes];
-    if (j % lanes == 0) kernels.sort_columns(group, size);
-    for (Index i = 0; i < n; ++i) column[i] = group[i * lanes + j % lanes];
-    found.push_back(centred ? locate_centred(column.data(), n, scratch)
-                            : locate(column.data(), n, n / 2, 0, scratch));
+    double* group = pilot.at<double>() + j / lanes * size * lanes;
+    if (j % lanes == 0) {
+      std::fill(group + n * lanes, group + size * lanes, HUGE_VAL);
+      kernels.sort_columns(group, size);
+    }
+    const SortedColumn column{group + j % lanes, n, lanes};
+    found[j] = centred ? locate_centred(column, scratch) : locate(column, n / 2, 0, scratch);
   }
   return found;
 }
@@ -145,7 +199,6 @@ struct Moments {
 Moments measure(const DenseColumns& columns, const Sample& sample, const Whitener& by,
                 const Execution& how) {
   const Index d = columns.size();
-  const auto& kernels = HALFSPACES_KERNELS(row_kernels);
   const ColumnMap map{by.centre.data(), by.factor.data(), by.limit.data()};
   // Each part has sums of its own, so the totals do not depend on the threads.
   const Index step = std::max<Index>(rows_holding(1 << 19, d), 64);
@@ -153,9 +206,8 @@ Moments measure(const DenseColumns& columns, const Sample& sample, const Whitene
   parallel_for(size_of(parts), how, [&](Index p, int) {
     parts[p].resize(3 * d);
     const Selection rows{&sample.rows[p * step], std::min(step, sample.size() - p * step)};
-    columns.each_row(rows, [&](Index, const auto* row) {
-      in_precision<std::decay_t<decltype(*row)>>(kernels).add_moments(row, d, map, parts[p].data());
-    });
+    columns.each_list(
+        rows, [&](Index, auto list) { kernels_for(list).add_moments(list, map, parts[p].data()); });
   });
   Moments all{Vector(d), Vector(d), Vector(d)};
   for (const Vector& part : parts) {
@@ -169,24 +221,24 @@ Moments measure(const DenseColumns& columns, const Sample& sample, const Whitene
 }
 
 // The root mean square of each column's entries in the sample, as a multiple of its typical size.
-// `places` maps the caller's columns to those of `sizes`.
-Vector root_mean_squares(const Sample& sample, const std::vector<std::int32_t>& places,
-                         const Vector& sizes) {
+Vector root_mean_squares(const Sample& sample, const Indices& columns, const Vector& sizes) {
+  // By the caller's columns, so that an entry waits for one read from memory and not for two.
   struct Sums {
     double unit, count, squares;
   };
-  std::vector<Sums> sums;
-  for (double size : sizes) sums.push_back({1 / size, 0, 0});
-  const auto add = [&](Index, Index j, double value) {
-    if (places[j] < 0) return;
-    Sums& own = sums[places[j]];
+  std::vector<Sums> sums(sample.table.X.cols());
+  for (Index k = 0; k < size_of(sizes); ++k) sums[columns[k]].unit = 1 / sizes[k];
+  const auto add = [by_column = sums.data()](Index, Index j, double value) {
+    Sums& own = by_column[j];
     const double z = std::min(std::fabs(value * own.unit), 1e150);
     own.count += 1;
     own.squares += z * z;
   };
   sample.table.X.each_entry(selection_of(sample.rows), add, [](Index) {});
   Vector roots;
-  for (const Sums& own : sums) roots.push_back(own.count ? std::sqrt(own.squares / own.count) : 1);
+  for (Index j : columns) {
+    roots.push_back(sums[j].count ? std::sqrt(sums[j].squares / sums[j].count) : 1);
+  }
   return roots;
 }
 
@@ -225,7 +277,7 @@ Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, 
     has_code[j] = own.reach < HUGE_VAL;
     own.reach = reach_of(own, std::sqrt(moments.squares[j]));
     if (own.reach < HUGE_VAL) out.far_places.push_back(j);
-    const double peak = 2 * std::min(moments.peaks[j], 8e307);
+    const double peak = 2 * std::min(moments.peaks[j], kLargestHalf);
     spreads[j] = own.spread;
     if (own.reach < HUGE_VAL && treatment == FarValues::left_out) {
       out.limit[j] = own.reach * out.factor[j];
@@ -297,7 +349,7 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
     const double mean_log = sizes[2 * j + 1] / std::max(sizes[2 * j], 1.0);
     entry_sizes.push_back(std::exp(std::max(mean_log, -660.0)));
   }
-  const Vector roots = root_mean_squares(sample, places, entry_sizes);
+  const Vector roots = root_mean_squares(sample, columns, entry_sizes);
 
   std::vector<Vector> entries = uneven_entries(sample, places, roots);
   Vector reaches(columns.size(), HUGE_VAL), scratch;
@@ -307,7 +359,7 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
     const double deviation = entry_sizes[k] * roots[k];
     entry_sizes[k] = deviation / kUnevenSizes;
     std::sort(own.begin(), own.end());
-    Location found = locate(own.data(), size_of(own), sample.size() / 2, 0, scratch);
+    Location found = locate({own.data(), size_of(own), 1}, sample.size() / 2, 0, scratch);
     found.reach = reach_of(found, deviation / found.spread);
     if (found.reach == HUGE_VAL) continue;
     out.far_places.push_back(out.filled() + k);

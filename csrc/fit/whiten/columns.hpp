@@ -14,16 +14,24 @@ struct DenseColumns {
   Index size() const { return which.empty() ? X.cols() : size_of(which); }
   Index column(Index place) const { return which.empty() ? place : which[place]; }
 
-  // As Features::each_row.
+  // As those of Features.
   template <class Visit>
-  void each_row(Selection chosen, Visit visit) const {
-    if (which.empty()) return X.each_row(chosen, visit);
+  void each_list(Selection chosen, Visit visit) const {
+    if (which.empty()) return X.each_list(chosen, visit);
     const Index step = rows_holding(1 << 18, size());
+    std::vector<const double*> starts;
     for (Index first = 0; first < chosen.count; first += step) {
       const Selection part{chosen.rows + first, std::min(step, chosen.count - first)};
       const Vector values = X.columns(part, which);
-      for (Index i = 0; i < part.count; ++i) visit(first + i, &values[i * size()]);
+      starts.clear();
+      for (Index i = 0; i < part.count; ++i) starts.push_back(&values[i * size()]);
+      visit(first, RowList<double>{starts.data(), part.count, size()});
     }
+  }
+
+  template <class Visit>
+  void each_row(Selection chosen, Visit visit) const {
+    each_list(chosen, row_by_row(visit));
   }
 };
 

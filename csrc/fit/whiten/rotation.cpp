@@ -8,9 +8,10 @@
 namespace halfspaces::fitting {
 namespace {
 
-// An orthonormal basis of the span of the rows, with their sum of squares along each direction.
-Eigenpairs span_of(const Dense& rows, const Eigensolver& solver, const Execution& how) {
-  const Eigenpairs inner = eigenpairs(product(rows, rows.transposed(), how), solver, how.poll);
+// An orthonormal basis of the span of some rows, with their sum of squares along each direction.
+// Each direction is given as a combination of the rows.
+Eigenpairs mixtures_of(const Dense& rows, const Eigensolver& solver, const Execution& how) {
+  const Eigenpairs inner = eigenpairs(gram(rows, how), solver, how.poll);
   Index first = 0;  // Those before are rounding errors.
   while (first < rows.rows && !(inner.values[first] > 1e-6 * inner.values.back())) ++first;
   Dense mixing(rows.rows - first, rows.rows);
@@ -18,7 +19,25 @@ Eigenpairs span_of(const Dense& rows, const Eigensolver& solver, const Execution
     const float length = static_cast<float>(std::sqrt(inner.values[first + k]));
     for (Index i = 0; i < rows.rows; ++i) mixing[k][i] = inner.vectors[first + k][i] / length;
   }
-  return {{inner.values.begin() + first, inner.values.end()}, product(mixing, rows, how)};
+  return {{inner.values.begin() + first, inner.values.end()}, std::move(mixing)};
+}
+
+// The same, with the directions written out.
+Eigenpairs span_of(const Dense& rows, const Eigensolver& solver, const Execution& how) {
+  Eigenpairs found = mixtures_of(rows, solver, how);
+  found.vectors = product(found.vectors, rows, how);
+  return found;
+}
+
+// With Z Z' = U L U', the coordinates of the rows are U sqrt(L), and the mixtures U / sqrt(L).
+std::shared_ptr<const Span> span_with_coordinates(Dense rows, const Rotation& rotation,
+                                                  const Vector& variances) {
+  Dense rotated(rows.rows, rotation.basis.rows);
+  for (Index k = 0; k < rotated.cols; ++k) {
+    const float factor = static_cast<float>(variances[k] * rows.rows * rotation.scales[k]);
+    for (Index i = 0; i < rotated.rows; ++i) rotated[i][k] = rotation.basis[k][i] * factor;
+  }
+  return std::make_shared<const Span>(Span{std::move(rows), std::move(rotated)});
 }
 
 // Subspace iteration from some of the rows, which forms no square matrix of all columns.
@@ -39,10 +58,16 @@ Eigenpairs strongest(const Dense& Z, const Eigensolver& solver, const Execution&
 
 // The rows that make up a column's variance may be absent from these few, and the column would then
 // be lifted without bound. So it keeps at least half of the variance that it has in the sample.
-Dense second_moments(const Dense& Z, const Vector& variances, const Execution& how) {
-  Dense sums = product(Z.transposed(), Z, how);
-  for (Index j = 0; j < Z.cols; ++j) {
-    sums[j][j] = std::max(sums[j][j], static_cast<float>(Z.rows * variances[j] / 2));
+Dense second_moments(const ScaledRows& rows, const Vector& variances, const Execution& how) {
+  const Index d = size_of(variances);
+  const Index step = std::max<Index>(2 * d, rows_holding(1 << 18, d));
+  Dense sums(d, d);
+  for (Index first = 0; first < rows.size(); first += step) {
+    const Dense part = gram(rows.read(first, step).transposed(), how);
+    for (Index at = 0; at < d * d; ++at) sums.values[at] += part.values[at];
+  }
+  for (Index j = 0; j < d; ++j) {
+    sums[j][j] = std::max(sums[j][j], static_cast<float>(rows.size() * variances[j] / 2));
   }
   return sums;
 }
@@ -51,13 +76,13 @@ Dense second_moments(const Dense& Z, const Vector& variances, const Execution& h
 
 // The mean square of the product of two rows is the sum of the squared eigenvalues.
 bool are_correlated(const Dense& Z, const Vector& variances) {
-  const Dense gram = product(Z, Z.transposed());
+  const Dense products = gram(Z);
   double pairs = 0, sum = 0, squares = 0, trace = 0;
   for (Index i = 0; i < Z.rows; ++i) {
-    trace += gram[i][i];
+    trace += products[i][i];
     for (Index k = 0; k < i; ++k) {
-      const double value = gram[i][k];
-      if (std::fabs(value - gram[i][i]) <= 1e-5 * gram[i][i]) continue;  // A copy.
+      const double value = products[i][k];
+      if (std::fabs(value - products[i][i]) <= 1e-5 * products[i][i]) continue;  // A copy.
       ++pairs, sum += value, squares += value * value;
     }
   }
@@ -73,12 +98,13 @@ bool are_correlated(const Dense& Z, const Vector& variances) {
 // The direction of eigenvalue e is scaled by sqrt((1 + l) / (e + l)). The shrinkage l keeps weak
 // directions, which few rows cannot pin down, weak. It vanishes fast once rows are many, so that
 // those can use nearly collinear columns.
-void add_rotation(Whitener& whitener, const Dense& Z, bool in_span, const WhitenOptions& options,
-                  const Execution& how) {
-  const Index d = Z.cols;
+void add_rotation(Whitener& whitener, const ScaledRows& rows, bool in_span,
+                  const WhitenOptions& options, const Execution& how) {
+  const Index d = whitener.filled();
   const bool complete = in_span || d <= kTuning.full_rank;
-  Eigenpairs found = in_span    ? span_of(Z, options.eigensolver, how)
-                     : complete ? eigenpairs(second_moments(Z, whitener.variances, how),
+  Dense Z = in_span || !complete ? rows.all() : Dense{};
+  Eigenpairs found = in_span    ? mixtures_of(Z, options.eigensolver, how)
+                     : complete ? eigenpairs(second_moments(rows, whitener.variances, how),
                                              options.eigensolver, how.poll)
                                 : strongest(Z, options.eigensolver, how);
   const Index rank = found.vectors.rows;
@@ -86,7 +112,7 @@ void add_rotation(Whitener& whitener, const Dense& Z, bool in_span, const Whiten
   // The directions outside an incomplete basis share what is left of the trace.
   Vector& variances = whitener.variances;
   double left = std::accumulate(variances.begin(), variances.end(), 0.0), trace = 0;
-  for (double& value : found.values) left -= value /= Z.rows;
+  for (double& value : found.values) left -= value /= rows.size();
   left = complete ? 0 : std::max(left, 0.0);
 
   // With many columns, a few strong factors can hold most of the trace. Those are well estimated,
@@ -104,7 +130,7 @@ void add_rotation(Whitener& whitener, const Dense& Z, bool in_span, const Whiten
   };
 
   const double other = complete ? 1 : scale_of(left / (d - rank));
-  whitener.rotation = {std::move(found.vectors), {}, complete};
+  whitener.rotation = {std::move(found.vectors), {}, complete, nullptr};
   if (complete) variances.resize(rank), whitener.penalties.resize(rank);
   for (Index k = 0; k < rank; ++k) {
     const double scale = scale_of(found.values[k]);
@@ -114,6 +140,9 @@ void add_rotation(Whitener& whitener, const Dense& Z, bool in_span, const Whiten
   }
   trace += left * other * other;
   whitener.squared_norm = std::max(trace, 1.0);
+  if (in_span) {
+    whitener.rotation.span = span_with_coordinates(std::move(Z), whitener.rotation, found.values);
+  }
   if (complete) return;
   for (Index j = 0; j < d; ++j) whitener.factor[j] *= other, whitener.limit[j] *= other;
   whitener.plain_squared_norm *= other * other;

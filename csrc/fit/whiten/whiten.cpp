@@ -10,19 +10,6 @@
 namespace halfspaces::fitting {
 namespace {
 
-// At most so many random rows of the sample, standardised.
-Dense scaled_rows(const DenseColumns& columns, const Sample& sample, double count,
-                  const Whitener& by) {
-  const Indices rows = sample.rows_at(sample.some(count));
-  const auto& kernels = HALFSPACES_KERNELS(row_kernels);
-  const ColumnMap map{by.centre.data(), by.factor.data(), by.limit.data()};
-  Dense Z(size_of(rows), columns.size());
-  columns.each_row(selection_of(rows), [&](Index i, const auto* row) {
-    in_precision<std::decay_t<decltype(*row)>>(kernels).standardise_or_drop(row, Z.cols, map, Z[i]);
-  });
-  return Z;
-}
-
 double total_variance(const Whitener& by) {
   return std::accumulate(by.variances.begin(), by.variances.end(), 0.0);
 }
@@ -39,7 +26,8 @@ Whitener whiten_dense(const DenseColumns& columns, const Sample& sample,
   if (options.decorrelate == Decorrelate::automatic && d > kTuning.always_rotated) {
     const double few =
         std::clamp(kTuning.pilot_values / d, kTuning.few_rows / 4, 2 * kTuning.few_rows);
-    if (!are_correlated(scaled_rows(columns, sample, few, out), out.variances)) return out;
+    if (!are_correlated(ScaledRows(columns, sample, few, out, how).all(), out.variances))
+      return out;
   }
   const bool in_span =
       options.may_use_span && sample.size() < d && sample.size() <= kTuning.full_rank;
@@ -47,7 +35,7 @@ Whitener whiten_dense(const DenseColumns& columns, const Sample& sample,
       d <= kTuning.full_rank ? std::max<double>(d, kTuning.always_rotated) : kTuning.low_rank;
   const double wanted = std::min(kTuning.rows_per_direction * rank, kTuning.resident_values / d);
   const double count = in_span ? d : std::max(wanted, 2 * kTuning.low_rank);
-  add_rotation(out, scaled_rows(columns, sample, count, out), in_span, options, how);
+  add_rotation(out, ScaledRows(columns, sample, count, out, how), in_span, options, how);
   return out;
 }
 
@@ -87,6 +75,22 @@ Whitener whiten_sparse(const Sample& sample, const Vector& sizes, Index n_rows,
 }
 
 }  // namespace
+
+ScaledRows::ScaledRows(const DenseColumns& columns, const Sample& sample, double count,
+                       const Whitener& by, const Execution& how)
+    : columns_(columns),
+      rows_(sample.rows_at(sample.some(count))),
+      map_{by.centre.data(), by.factor.data(), by.limit.data()},
+      how_(how) {}
+
+Dense ScaledRows::read(Index first, Index count) const {
+  Dense Z(std::min(count, size() - first), columns_.size());
+  in_parts({&rows_[first], Z.rows}, Z.cols, how_, [&](Index start, Selection part) {
+    columns_.each_list(
+        part, [&](Index i, auto list) { kernels_for(list).standardise(list, map_, Z[start + i]); });
+  });
+  return Z;
+}
 
 Whitener whiten(const Sample& sample, const Vector& sizes, Index n_rows,
                 const WhitenOptions& options, const Execution& how) {

@@ -1,8 +1,7 @@
 // Estimates the Whitener: a scaling of each column, then a rotation if it is worth one.
 #pragma once
 
-#include "fit/data/sample.hpp"
-#include "fit/whiten/whitener.hpp"
+#include "fit/whiten/columns.hpp"
 
 namespace halfspaces::fitting {
 
@@ -20,11 +19,29 @@ struct WhitenOptions {
 Whitener whiten(const Sample& sample, const Vector& sizes, Index n_rows,
                 const WhitenOptions& options, const Execution& how);
 
+// Some random rows of the sample, scaled on demand.
+class ScaledRows {
+ public:
+  // It takes at most `count` rows. The columns and the whitener must outlive it.
+  ScaledRows(const DenseColumns& columns, const Sample& sample, double count, const Whitener& by,
+             const Execution& how);
+
+  Index size() const { return size_of(rows_); }
+  Dense read(Index first, Index count) const;
+  Dense all() const { return read(0, size()); }
+
+ private:
+  const DenseColumns& columns_;
+  const Indices rows_;
+  const ColumnMap map_;
+  const Execution& how_;
+};
+
 // Whether the rows' columns are correlated enough to repay a rotation.
 bool are_correlated(const Dense& Z, const Vector& variances);
 
 // Sets the rotation, and the variances after it, of a whitener that has only scaled the rows.
-void add_rotation(Whitener& whitener, const Dense& Z, bool in_span, const WhitenOptions& options,
-                  const Execution& how);
+void add_rotation(Whitener& whitener, const ScaledRows& rows, bool in_span,
+                  const WhitenOptions& options, const Execution& how);
 
 }  // namespace halfspaces::fitting

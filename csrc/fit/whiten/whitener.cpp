@@ -49,16 +49,16 @@ void gather_dense(const Whitener& by, const Features& X, Selection rows, bool ro
   const Index d = X.cols(), width = out.block.cols = rotate ? by.features() : d;
   make_room(out, rows.count * width, false);
   const ColumnMap map{by.centre.data(), by.factor.data(), by.limit.data()};
-  const auto& kernels = HALFSPACES_KERNELS(row_kernels);
   // A rotation is a matrix product, which wants many rows at once.
   in_parts(rows, rotate ? std::min<Index>(d, 256) : d, how, [&](Index first, Selection part) {
     Dense scaled(rotate ? part.count : 0, d);
     float* values = out.values.at<float>() + first * width;
-    X.each_row(part, [&](Index i, const auto* row) {
-      float* z = rotate ? scaled[i] : values + i * d;
-      in_precision<std::decay_t<decltype(*row)>>(kernels).standardise_or_drop(row, d, map, z);
-      out.damping[first + i] = damping_of(squared_length(z, d), by.plain_squared_norm);
-    });
+    float* z = rotate ? scaled[0] : values;
+    X.each_list(part,
+                [&](Index i, auto list) { kernels_for(list).standardise(list, map, z + i * d); });
+    for (Index i = 0; i < part.count; ++i) {
+      out.damping[first + i] = damping_of(squared_length(z + i * d, d), by.plain_squared_norm);
+    }
     if (!rotate) return;
     const Dense rotated = by.rotation.of_rows(scaled);
     std::copy(rotated.values.begin(), rotated.values.end(), values);
@@ -67,6 +67,19 @@ void gather_dense(const Whitener& by, const Features& X, Selection rows, bool ro
       damping = std::min(damping, damping_of(squared_length(rotated[i], width), by.squared_norm));
     }
   });
+}
+
+void copy_span(const Whitener& by, Gathering& out) {
+  const Span& span = *by.rotation.span;
+  out.block.cols = span.rotated.cols;
+  make_room(out, size_of(span.rotated.values), false);
+  std::copy(span.rotated.values.begin(), span.rotated.values.end(), out.values.at<float>());
+  for (Index i = 0; i < span.rows.rows; ++i) {
+    const double before = squared_length(span.rows[i], span.rows.cols);
+    const double after = squared_length(span.rotated[i], span.rotated.cols);
+    out.damping[i] =
+        std::min(damping_of(before, by.plain_squared_norm), damping_of(after, by.squared_norm));
+  }
 }
 
 void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gathering& out,
@@ -108,8 +121,9 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
       for (; at < offsets[i + 1]; ++at) values[at] = 0, columns[at] = 0;  // Entries left out.
       at += filled;
       if (filled == 0) return;
-      HALFSPACES_KERNELS(row_kernels)
-          .f64.standardise_or_drop(raw.data(), filled, {by.centre.data(), factor, limit}, head[i]);
+      const double* start = raw.data();
+      const RowList<double> list{&start, 1, filled};
+      kernels_for(list).standardise(list, {by.centre.data(), factor, limit}, head[i]);
       std::fill(raw.begin(), raw.end(), 0);
     });
     if (by.rotation) head = by.rotation.of_rows(head);
@@ -148,7 +162,9 @@ Weights Rotation::before(const Weights& after) const {
   for (Index at = 0; at < width() * after.width(); ++at) {
     scaled.values[at] *= scales[at / after.width()];
   }
-  return with_head(after, width(), product(head_of(scaled, width()), basis));
+  Dense turned = product(head_of(scaled, width()), basis);
+  if (span) turned = product(turned, span->rows);
+  return with_head(after, width(), turned);
 }
 
 Weights Rotation::after(const Weights& before, int power) const {
@@ -174,6 +190,7 @@ void Whitener::gather(const Features& X, Selection rows, bool rotate, Gathering&
                       const Execution& how) const {
   out.block.rows = rows.count;
   out.damping.resize(rows.count);
+  if (rotation.span) return copy_span(*this, out);
   is_sparse ? gather_sparse(*this, X, rows, out, how)
             : gather_dense(*this, X, rows, rotate && rotation, out, how);
 }

@@ -1,11 +1,19 @@
 // The affine change of coordinates in which the fit runs.
 #pragma once
 
+#include <memory>
+
 #include "core/buffer.hpp"
 #include "fit/data/table.hpp"
 #include "fit/data/weights.hpp"
 
 namespace halfspaces::fitting {
+
+// All rows of a fit that has fewer of them than columns.
+struct Span {
+  Dense rows;     // Scaled.
+  Dense rotated;  // After the rotation too.
+};
 
 // Scales each direction of an orthonormal basis. A complete rotation gives coordinates along those
 // directions. Otherwise the coordinates stay as they are, and so do all other directions.
@@ -13,6 +21,9 @@ struct Rotation {
   Dense basis;  // A direction in each row; none means no rotation.
   std::vector<float> scales;
   bool complete = false;
+  // If set, the directions are `basis` times these rows. Multiplying that out would take longer
+  // than the rest of the fit. Such a rotation only turns its own rows, and models back.
+  std::shared_ptr<const Span> span;
 
   explicit operator bool() const { return basis.rows > 0; }
   Index width() const { return complete ? basis.rows : basis.cols; }
@@ -81,7 +92,8 @@ struct Whitener {
   // Gives a place to each of these columns of sparse rows that has none.
   void extend(const Indices& more);
 
-  // Unless `rotate`, dense rows are only scaled.
+  // Unless `rotate`, dense rows are only scaled. If the rotation has a span, the rows must be its
+  // own.
   void gather(const Features& X, Selection rows, bool rotate, Gathering& out,
               const Execution& how) const;
 

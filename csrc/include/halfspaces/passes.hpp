@@ -1,4 +1,4 @@
-// Passes of many linear models over a block of rows: summed gradients, and evaluation.
+// Passes of many linear models over a block of rows: summed gradients, and scores.
 //
 // With p = softmax(scores) the chance of each true class, and T[i][j] the chance that class i is
 // labelled j, a row's loss is -log sum_i p[i] T[i][label]. A model's T is
@@ -44,13 +44,8 @@ struct Gradients {
 void sum_gradients(const Block& block, const Labels& labels, const Models& models,
                    const Gradients& out, const Execution& how = {});
 
-// All but `scores` are weighted sums over the selected rows.
 struct Evaluation {
-  float* scores;   // Row-major (count, scores_per_model, selected rows).
-  double* errors;  // (count): the weight of the rows whose class does not have the top score.
-  double* loss;    // (count)
-  double* first;   // (count, scores_per_model): the sums of the scores,
-  double* second;  // and of their squares.
+  float* scores;  // Row-major (count, scores_per_model, selected rows).
 };
 
 void evaluate(const Block& block, const Labels& labels, const Selection& selection,

@@ -26,4 +26,8 @@ template <class T>
 void score(const CsrMatrix& rows, const Matrix& weights, const T* bias, T* out,
            const Execution& how = {});
 
+// Turns each row of finite, row-major log-odds into probabilities.
+template <class T>
+void softmax(T* scores, Index rows, Index classes, const Execution& how = {});
+
 }  // namespace halfspaces

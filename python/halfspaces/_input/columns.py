@@ -44,6 +44,32 @@ def as_entries(column: Any) -> Array:
     return _as_objects(column) if isinstance(column, list | tuple) else as_array(column)
 
 
+def factorised(column: Any) -> tuple[Array, Array] | None:
+    """The distinct values of a library's column of text, and each entry's position among them.
+
+    This makes no Python object for each row. None for any other column, and for one with nulls.
+    """
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    if not isinstance(series, nw.Series) or series.dtype not in (
+        nw.String,
+        nw.Categorical,
+        nw.Enum,
+    ):
+        return None
+    if hasattr(column, "factorize"):
+        try:
+            places, distinct = column.factorize()
+        except (TypeError, NotImplementedError):  # Its objects have no hash, or Arrow no method.
+            return None
+        return (as_array(distinct), places) if len(places) and places.min() >= 0 else None
+    if _as_arrow(column) is not None or series.null_count() or not len(series):
+        return None
+    text = series.cast(nw.String)
+    names = text.unique().to_list()
+    numbers = text.replace_strict(names, list(range(len(names))), return_dtype=nw.UInt32)
+    return _as_objects(names), numbers.to_numpy()
+
+
 def entries_at(column: Any, rows: Array) -> list[Any]:
     """Some entries of a library's column, without converting the others."""
     if (arrow := _as_arrow(column)) is not None:

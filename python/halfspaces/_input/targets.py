@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from halfspaces._input.checks import check_real
-from halfspaces._input.columns import as_array
+from halfspaces._input.columns import as_array, factorised
 from halfspaces._typing import Array
 
 # Labels are handled this many at a time, so that encoding them takes about a byte a row.
 _BLOCK = 1 << 18
+# Whole numbers below this are looked up in a table.
+_TABLE = 1 << 14
 # A message shows this many labels.
 _LISTED = 10
 
@@ -76,6 +78,18 @@ def find_classes(labels: Array, name: str = "y") -> Array:
     return classes
 
 
+def read_labels(y: ArrayLike | None, n_rows: int) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them."""
+    if (factors := factorised(y)) is None:
+        labels = as_labels(y, n_rows)
+        classes = find_classes(labels)
+        return classes, encode(labels, classes)
+    distinct, places = factors
+    check_one_per_row("y", len(places), n_rows)
+    classes = find_classes(distinct)
+    return classes, encode(distinct, classes).take(places)
+
+
 def check_two_or_more(classes: Array) -> None:
     if len(classes) < 2:
         raise ValueError(
@@ -99,6 +113,11 @@ def encode(labels: Array, classes: Array) -> Array:
         if len(classes) == 2:
             found = (block == classes[1:]).view(np.uint8)
             known = found.view(bool) | (block == classes[:1])
+        elif _are_small_numbers(block) and _are_small_numbers(classes):
+            places = np.zeros(max(block.max(), classes.max()) + np.intp(1), codes.dtype)
+            places[classes] = np.arange(len(classes))
+            found = places.take(block)
+            known = classes.take(found) == block
         else:
             try:
                 found = np.minimum(np.searchsorted(classes, block), len(classes) - 1)
@@ -198,13 +217,21 @@ def class_factors(class_weight: object, classes: Array, totals: Array) -> Array:
     return np.where(totals > 0, given, 0.0)
 
 
+def _are_small_numbers(labels: Array) -> bool:
+    """Whether they can index a short table, which is faster than a search or a sort."""
+    is_index = labels.dtype.kind in "iu" and np.can_cast(labels.dtype, np.intp)
+    return bool(is_index and labels.min() >= 0 and labels.max() < _TABLE)
+
+
 def _distinct(labels: Array) -> Array:
     if labels.dtype.kind in "iubf":  # Two classes are the usual case, and need no sort.
         low, high = labels.min(), labels.max()
         if ((labels == low) | (labels == high)).all():
             return np.array([low, high])
+    if _are_small_numbers(labels):
+        return np.flatnonzero(np.bincount(labels)).astype(labels.dtype)
     if labels.dtype.kind == "O":
-        return np.fromiter(set(labels), dtype=object)
+        return np.fromiter(set(labels.tolist()), dtype=object)
     return np.unique(labels)
 
 
@@ -233,7 +260,7 @@ def _check_present(name: str, values: Array) -> None:
         missing = np.ma.getmaskarray(values)
     elif values.dtype.kind in "fmM":
         missing = ~np.isfinite(values)
-    elif values.dtype.kind == "O" and not all(type(value) is str for value in values):
+    elif values.dtype.kind == "O" and set(map(type, values.tolist())) != {str}:
         missing = np.fromiter(map(is_missing, values), bool, len(values))
     else:
         return
