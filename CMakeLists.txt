@@ -22,7 +22,8 @@ function(halfspaces_configure target)
                                                ${PROJECT_SOURCE_DIR}/csrc/include)
   # Without contraction, only an explicit fma() fuses, so every tiling of a loop rounds alike.
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra -Wshadow
-                                           -Wno-psabi $<$<BOOL:${HALFSPACES_WERROR}>:-Werror>)
+                                           -Wno-psabi $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wcomma>
+                                           $<$<BOOL:${HALFSPACES_WERROR}>:-Werror>)
   set_target_properties(
     ${target}
     PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden

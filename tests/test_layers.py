@@ -1,6 +1,7 @@
 """Imports point one way."""
 
 import ast
+import re
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -74,3 +75,40 @@ assert set(hs.__all__) <= set(dir(hs))
 assert hs.HalfspaceClassifier().fit(X, y).score(X, y) > 0.8
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+SOURCE = Path(__file__).parents[1] / "csrc"
+# The folders of the core, from the lowest up. A file includes only from its own and those before.
+FOLDERS = [
+    *("include/halfspaces", "kernels", "core", "sgd", "sampling", "passes", "math", "svm"),
+    *("fit/data", "fit/whiten", "fit/source", "fit/train", "fit/blend", "fit"),
+    *("selftest", "bindings"),
+]
+
+
+def includes():
+    """For each C++ file, the project's headers that it includes."""
+    found = {}
+    for path in SOURCE.rglob("*.[ch]pp"):
+        names = re.findall(r'^#include "(\w+/.+)"', path.read_text("utf-8"), re.MULTILINE)
+        names = [f"include/{name}" if name.startswith("halfspaces/") else name for name in names]
+        found[path.relative_to(SOURCE).as_posix()] = names
+    return found
+
+
+def test_a_cpp_file_includes_only_from_below():
+    def height(name):
+        return FOLDERS.index(name.rpartition("/")[0])
+
+    pairs = [(file, header) for file, headers in includes().items() for header in headers]
+    assert len(pairs) > 100
+    assert [(file, header) for file, header in pairs if height(header) > height(file)] == []
+
+
+def test_no_cpp_modules_include_each_other_in_a_circle():
+    """A module is a header with the source file of the same name."""
+    uses = {}
+    for file, headers in includes().items():
+        uses.setdefault(file[:-4], set()).update({name[:-4] for name in headers} - {file[:-4]})
+    order = list(TopologicalSorter(uses).static_order())
+    assert order.index("fit/source/rows") < order.index("fit/train/trainer")

@@ -25,7 +25,10 @@ inline std::vector<double> copied(const double* values, Index count) {
 
 inline CsrMatrix sparse_view(const hs_rows& c) {
   const Index entries = given(c.indptr, "indptr")[counted(c.n_rows, "n_rows")];
-  if (entries > 0) given(c.values, "values"), given(c.indices, "indices");
+  if (entries > 0) {
+    given(c.values, "values");
+    given(c.indices, "indices");
+  }
   return {c.values,   c.indices, c.indptr,     static_cast<Dtype>(c.dtype),
           Dtype::i32, c.n_rows,  c.n_features, entries};
 }

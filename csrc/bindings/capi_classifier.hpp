@@ -28,7 +28,8 @@ inline void classifier_fit_with_noise(const hs_rows* rows, const hs_targets* t,
                            given(t->classes, "classes"), t->weights, t->groups, t->soft};
   if (c.whiten < HS_WHITEN_AUTO || c.whiten > HS_WHITEN_NEVER) refuse("whiten is not an hs_whiten");
   FitOptions options;
-  options.sigma = c.sigma, options.seed = c.seed;
+  options.sigma = c.sigma;
+  options.seed = c.seed;
   options.fit_intercept = c.fit_intercept != 0;
   options.decorrelate = static_cast<Decorrelate>(c.whiten);
   options.class_weights = copied(c.class_weights, targets.n_classes);
@@ -40,7 +41,10 @@ inline void classifier_fit_with_noise(const hs_rows* rows, const hs_targets* t,
     how.poll = [&] {
       if (c.progress(c.context, done) != 0) throw Cancelled{};
     };
-    options.progress = [&](double share) { done = share, how.poll(); };
+    options.progress = [&](double share) {
+      done = share;
+      how.poll();
+    };
   }
   Model model = with_rows(rows, [&](const auto& x) { return fit(x, targets, options, how); });
   const std::vector<float> scores = std::move(model.out_of_fold);

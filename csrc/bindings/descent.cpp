@@ -17,8 +17,9 @@ Block block_of(const py::handle& x, std::vector<Index>& offsets) {
   }
   const CsrMatrix rows = csr_of(x);
   check_csr(rows, {});
-  if (rows.dtype != Dtype::f32 || rows.index_dtype != Dtype::i32)
+  if (rows.dtype != Dtype::f32 || rows.index_dtype != Dtype::i32) {
     refuse("X must be float32 and int32");
+  }
   offsets = copied_from<Index>(x.attr("indptr"));
   return {rows.rows, rows.cols, static_cast<const float*>(rows.values),
           static_cast<const std::int32_t*>(rows.indices), offsets.data()};
@@ -48,14 +49,17 @@ py::tuple descend_alone(const py::handle& x, const Array<std::int32_t>& classes,
       fitting::size_of(rotation.basis.values) != rotation.basis.rows * d) {
     refuse("the arguments of the descent do not match");
   }
-  std::vector<float> weights(d * count * heads), bias(count * heads);
+  std::vector<float> weights(d * count * heads);
+  std::vector<float> bias(count * heads);
   LadderOptions options;
-  options.features = d, options.n_classes = std::max<Index>(heads, 2);
+  options.features = d;
+  options.n_classes = std::max<Index>(heads, 2);
   options.start = {count, start.data(), bias.data(), noise.data()};
   options.sigma = copied_from<double>(given["sigma"]);
   options.step = copied_from<double>(given["step"]);
   options.batch = given["batch"].cast<Index>();
-  options.free_bias = given["free_bias"].cast<bool>(), options.dense = !block.offsets;
+  options.free_bias = given["free_bias"].cast<bool>();
+  options.dense = !block.offsets;
   std::optional<fitting::PreconditionerStore> preconditioner;
   if (rotation) options.preconditioner = preconditioner.emplace(rotation).view();
   Ladder ladder(options);

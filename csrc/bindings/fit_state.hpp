@@ -24,7 +24,7 @@ void members(Visit& visit, fitting::Whitener& by, fitting::FoldRule& rule) {
   visit("complete", by.rotation.complete);
   visit("unseen_factor", by.unseen_factor), visit("unseen_limit", by.unseen_limit);
   visit("squared_norm", by.squared_norm), visit("plain_squared_norm", by.plain_squared_norm);
-  visit("seed", rule.seed), visit("thirds", rule.thirds), visit("by_chance", rule.by_chance);
+  visit("seed", rule.seed), visit("thirds", rule.by_hash), visit("by_chance", rule.by_chance);
   visit("held", rule.held);
 }
 

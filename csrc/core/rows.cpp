@@ -16,7 +16,8 @@ namespace {
 struct Half {
   std::uint16_t bits;
   explicit operator double() const {
-    const int exponent = (bits >> 10) & 31, fraction = bits & 1023;
+    const int exponent = (bits >> 10) & 31;
+    const int fraction = bits & 1023;
     const double size = exponent == 31  ? (fraction ? std::nan("") : HUGE_VAL)
                         : exponent == 0 ? fraction * 0x1p-24
                                         : (1024 + fraction) * 0x1p-25 * (1 << exponent);
@@ -85,8 +86,9 @@ void convert_rows(const Matrix m, RowAt row_at, Index count, T* out) {
       for (Index j = 0; is_scattered && j < kStrip; ++j) {
         __builtin_prefetch(from + to_later + j * m.col_stride);
       }
-      for (Index j = 0; j < kStrip; ++j)
+      for (Index j = 0; j < kStrip; ++j) {
         out[r * m.cols + first + j] = read(from + j * m.col_stride);
+      }
     }
   }
   for (Index r = 0; first < m.cols && r < count; ++r) {
@@ -137,7 +139,8 @@ void check_finite_as(const Matrix& matrix, const Execution& how) {
   const Index blocks = (matrix.rows + block - 1) / block;
   std::vector<std::vector<T>> buffers(worker_count(blocks, how));
   parallel_for(blocks, how, [&](Index b, int worker) {
-    const Index first = b * block, count = std::min(block, matrix.rows - first);
+    const Index first = b * block;
+    const Index count = std::min(block, matrix.rows - first);
     const RowSpan<T> span = read_rows(matrix, first, count, buffers[worker]);
     if (span.stride == matrix.cols && all_finite(span.values, count * matrix.cols)) return;
     for (Index r = 0; r < count; ++r) {
@@ -155,7 +158,8 @@ void check_csr_as(const CsrMatrix& matrix, const Poll& poll) {
   bool sorted = true;
   for (Index i = 0; i < matrix.rows; ++i) {
     if (poll && i % 4096 == 4095) poll();
-    const Index start = indptr[i], end = indptr[i + 1];
+    const Index start = indptr[i];
+    const Index end = indptr[i + 1];
     if (start < 0 || end < start || end > matrix.capacity) {
       throw Error(Errc::invalid_argument,
                   "X.indptr is inconsistent at row " + std::to_string(i) +
@@ -230,7 +234,8 @@ void check_finite(const Matrix& matrix, const Execution& how) {
 }
 
 void check_csr(const CsrMatrix& matrix, const Poll& poll) {
-  const bool single = matrix.dtype == Dtype::f32, narrow = matrix.index_dtype == Dtype::i32;
+  const bool single = matrix.dtype == Dtype::f32;
+  const bool narrow = matrix.index_dtype == Dtype::i32;
   if ((!single && matrix.dtype != Dtype::f64) || (!narrow && matrix.index_dtype != Dtype::i64)) {
     throw Error(Errc::invalid_argument,
                 "a sparse X needs float32 or float64 values and int32 or int64 indices");

@@ -60,14 +60,17 @@ template <class T, class W, class V, class I>
 void score_entries(const V* values, const I* indices, Index entries, const Matrix& weights,
                    T* __restrict scores) {
   const char* base = static_cast<const char*>(weights.data);
-  const Index count = weights.rows, per_model = weights.row_stride, per_column = weights.col_stride;
+  const Index count = weights.rows;
+  const Index per_model = weights.row_stride;
+  const Index per_column = weights.col_stride;
   if (count > 2 && per_model == Index{sizeof(W)}) {  // A column's weights are adjacent.
     std::fill_n(scores, count, T(0));
     for (Index e = 0; e < entries; ++e) {
       const char* column = base + indices[e] * per_column;
       const T value = T(values[e]);
-      for (Index k = 0; k < count; ++k)
+      for (Index k = 0; k < count; ++k) {
         scores[k] += value * T(load<W>(column + k * Index{sizeof(W)}));
+      }
     }
     return;
   }
@@ -92,7 +95,8 @@ void score_sparse(const CsrMatrix& rows, const Matrix& weights, const T* bias, T
   const auto score_rows = [&](Index first, Index last) {
     for (Index i = first; i < last; ++i) {
       T* scores = out + i * count;
-      const Index start = indptr[i], end = indptr[i + 1];
+      const Index start = indptr[i];
+      const Index end = indptr[i + 1];
       if (!in_range<I>(rows, start, end)) refuse(rows, i, precision);
       score_entries<T, W>(values + start, indices + start, end - start, weights, scores);
       for (Index k = 0; k < count; ++k) {
@@ -133,7 +137,8 @@ void score(const Matrix& rows, const LinearModels<T>& models, T* out, const Exec
     if (kernels.all_finite(scores, count * models.count)) return;
     for (Index at = 0; at < count * models.count; ++at) {
       if (std::isfinite(scores[at])) continue;
-      const Index r = at / models.count, k = at % models.count;
+      const Index r = at / models.count;
+      const Index k = at % models.count;
       const T* row = span.values + r * span.stride;
       check_finite_row(row, rows.cols, first + r);
       scores[at] = saturated_score(row, models.weights + k * rows.cols, rows.cols,

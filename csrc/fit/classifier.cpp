@@ -8,6 +8,22 @@
 
 namespace halfspaces {
 
+void fitting::check_options(const FitOptions& options, Index n_classes, bool has_soft_targets) {
+  if (options.sigma != 0 && !(options.sigma >= 1e-5 && options.sigma <= 1e5)) {
+    throw Error(Errc::invalid_argument, "sigma must be 0, to search, or in [1e-5, 1e5]");
+  }
+  if (options.noise_matrix.empty()) return;
+  if (options.estimate_noise) {
+    throw Error(Errc::invalid_argument,
+                "noise_matrix and estimate_noise were both given; give one");
+  }
+  if (has_soft_targets) {
+    throw Error(Errc::invalid_argument,
+                "noise_matrix describes labels, and cannot be used with soft targets");
+  }
+  check_noise_matrix(options.noise_matrix, n_classes);
+}
+
 Model fitting::fit(const Features& X, const FitTargets& targets, const FitOptions& options,
                    const Execution& how) {
   LocalRows rows(Table(X, targets, options.class_weights), how);

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "fit/search.hpp"
+#include "fit/train/means.hpp"
 
 namespace halfspaces::fitting {
 namespace {
@@ -26,7 +27,7 @@ struct Trial {
   double loss() const { return pool.judge().loss(blend); }
 
   Training training;
-  Pool pool;
+  CandidatePool pool;
   Blend blend;
 };
 
@@ -66,21 +67,22 @@ Scaling choose_scaling(const Prepared& prepared) {
   if (out.whitener.far_places.empty()) return out;
   const double plain_loss = Trial(prepared, out.whitener, FarEntries::as_they_are).loss();
 
-  // What the caller would get by replacing the far values, and what that model does without.
+  // The model that the caller would get by replacing the far values.
   Trial cured(prepared, whiten(prepared, FarValues::left_out), FarEntries::missing);
   if (prepared.options.out_of_fold && cured.loss() < plain_loss - kClearGain) {
     // An audit ships no model, so it can apply the cure itself.
     return {cured.training.whitener(), {}, FarEntries::missing};
   }
-  Pool uncured(cured.training, FarEntries::as_they_are);
-  uncured.add({{"logistic"}, {NAN}, cured.pool.blended(cured.blend)});
+  // The same model, on rows that still hold them.
+  CandidatePool uncured(cured.training, FarEntries::as_they_are);
+  uncured.add({{{"logistic", NAN, 0}}, cured.pool.blended(cured.blend)});
   Blend same = uncured.judge().only(0);
   same.noise = cured.blend.noise;
   const double uncured_loss = uncured.judge().loss(same);
 
   if (uncured_loss < plain_loss - kClearGain) out.whitener = cured.training.whitener();
   const double cost = std::min(plain_loss, uncured_loss) - cured.loss();
-  if (cost > kClearGain + kCostlyNats * uncured.judge().worth) {
+  if (cost > kClearGain + kCostlyNats * uncured.judge().effective_size) {
     out.costly_codes = codes_that_matter(cured);
   }
   return out;

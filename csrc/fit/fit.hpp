@@ -1,6 +1,8 @@
 // The fit, for rows in this process, on a cluster and in a stream alike.
 #pragma once
 
+#include "fit/calibrate.hpp"
+#include "fit/model.hpp"
 #include "fit/search.hpp"
 
 namespace halfspaces::fitting {
@@ -12,18 +14,5 @@ Model fit(const Features& X, const FitTargets& targets, const FitOptions& option
           const Execution& how);
 
 void check_options(const FitOptions& options, Index n_classes, bool has_soft_targets);
-
-// The chosen blend, in the caller's units and classes.
-Model finished(const Training& training, const Pool& pool, const Choice& chosen);
-
-struct Calibration {
-  Blend calibrated;
-  NoisyBlends noisy;
-};
-
-// The noise model of another model's out-of-fold scores, with a column for each head. Every class
-// must have weight.
-Calibration calibrate(const Features& scores, const FitTargets& targets, const FitOptions& options,
-                      const Execution& how);
 
 }  // namespace halfspaces::fitting

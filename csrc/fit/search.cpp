@@ -2,11 +2,22 @@
 
 #include <cmath>
 
+#include "fit/train/means.hpp"
 #include "fit/train/ridge.hpp"
-#include "fit/tuning.hpp"
 
 namespace halfspaces::fitting {
 namespace {
+
+// In standard deviations of the score. A narrow loss has false minima, so every descent starts with
+// this width.
+constexpr double kWarmUpWidth = 0.5;
+// The narrow candidates, which fit sharp boundaries, are this many times narrower than the wide.
+constexpr double kNarrowing = 4;
+
+// The regressions stop by themselves, but at the latest after so many passes over the rows. On a
+// cluster each pass is a round of tasks.
+constexpr Index kMostLocalPasses = 300;
+constexpr Index kMostRemotePasses = 36;
 
 // A ridge regression gets at least so many passes, and more as long as they cost under so many
 // multiplications together, which is a few milliseconds. One that helps earns the next several
@@ -29,53 +40,65 @@ bool has_fallen(double before, double after, Index passes) {
 }
 
 // Among many classes the sigmoid loss can lose one, so those warm up with the logistic loss.
-Family warm_up(const Training& training, Schedule& schedule, const Weights& means) {
+CandidateGroup warm_up(const Training& training, Schedule& schedule, const Weights& means) {
   const float rate = training.census.n_classes() == 2 ? kSigmoid : kLogistic;
-  return schedule.warm_up({rate, std::max(kTuning.warm_up_width, training.options.sigma), &means});
+  return schedule.warm_up({rate, std::max(kWarmUpWidth, training.options.sigma), &means});
 }
 
-// Returns the number of the wide sigmoid candidate, if it is fit to guide the choice.
-std::optional<Index> first_round(Training& training, Schedule& schedule, Pool& pool) {
-  const Weights means = pool.last().member(0);
-  const Family warm = warm_up(training, schedule, means);
+void add_first_round(Training& training, Schedule& schedule, CandidatePool& pool) {
+  const Weights means = pool.last().copies_of(0);
+  const CandidateGroup warm = warm_up(training, schedule, means);
   const Weights* start = &warm.models;
-  const double wide = schedule.sigmoid_width(schedule.first_visits);
-  const double narrow = wide / kTuning.narrowing;
-  std::optional<Index> sigmoid;
-  std::vector<Rung> rungs;
+  const double wide = schedule.first_width();
+  const double narrow = wide / kNarrowing;
+  std::vector<DescentPlan> plans;
   if (training.census.n_classes() == 2) {
-    sigmoid = pool.judge().count();
-    rungs = {{kSigmoid, wide, start}, {kSigmoid, narrow, start}, {kLogistic, narrow, start}};
+    plans = {{kSigmoid, wide, start, Role::guide},
+             {kSigmoid, narrow, start},
+             {kLogistic, narrow, start}};
   } else {
-    // The logistic warm-up has learnt some wrong labels, which the sigmoid candidate is spared.
     pool.add(warm);
-    rungs = {{kSigmoid, wide, &means}, {float(kStartRate), narrow, start}};
+    // The logistic warm-up has learnt some wrong labels, so the sigmoid candidate does without it.
+    plans = {{kSigmoid, wide, &means}, {float(kStartRate), narrow, start}};
   }
-  rungs.push_back({kLogistic, wide, start});
-  pool.add(schedule.first_round(rungs));
-  return sigmoid;
+  plans.push_back({kLogistic, wide, start});
+  pool.add(schedule.first_round(plans));
+}
+
+void add_previous_model(std::optional<Weights> previous, CandidatePool& pool) {
+  if (previous) pool.add({{{"earlier", NAN, 1, Role::previous_model}}, std::move(*previous)});
+}
+
+// A stream's model has seen far more rows than the guide, which must then not pull it back.
+std::optional<Index> guide_in(const CandidatePool& pool) {
+  return pool.latest(Role::previous_model) ? std::nullopt : pool.latest(Role::guide);
 }
 
 // From the likeliest blend so far, under its noise, at its width and at a narrower one. If the
-// sigmoid candidate has yet to see most rows, it goes on beside them; its new number is returned.
-std::optional<Index> second_round(Training& training, Schedule& schedule, Pool& pool,
-                                  const Blend& likeliest, std::optional<Index> sigmoid) {
+// guide has yet to see most rows, it goes on beside them.
+void add_second_round(Schedule& schedule, CandidatePool& pool, const Blend& likeliest) {
   Weights start = pool.blended(likeliest);
   const double width = schedule.width_of(start);
   const float rate = static_cast<float>(likeliest.noise.rate);
   start.normalise();
-  std::vector<Rung> rungs{{rate, width, &start}, {rate, width / kTuning.narrowing, &start}};
+  std::vector<DescentPlan> plans{{rate, width, &start}, {rate, width / kNarrowing, &start}};
   Weights unfinished;
-  if (schedule.leaves_rows_unread() && sigmoid) {
-    unfinished = pool.blended(pool.judge().only(*sigmoid));
-    sigmoid = pool.judge().count() + size_of(rungs);
-    rungs.push_back({kSigmoid, schedule.sigmoid_width(training.census.rows), &unfinished});
+  if (const std::optional<Index> guide = guide_in(pool); guide && schedule.leaves_rows_unread()) {
+    unfinished = pool.blended(pool.judge().only(*guide));
+    plans.push_back({kSigmoid, schedule.final_width(), &unfinished, Role::guide});
   }
-  pool.add(schedule.second_round(rungs, likeliest.noise));
-  return sigmoid;
+  pool.add(schedule.second_round(plans, likeliest.noise));
 }
 
-Choice choose_among(const Training& training, const Pool& pool, const Vector& allowed) {
+// The held-out loss of the plain class means, which must be all that the pool holds besides their
+// variant. A discriminant that beats them shows that there is more to learn, as a descent does.
+double loss_of_means(const Training& training, const Judge& judge) {
+  const bool has_discriminant = !training.census.is_sparse() && judge.count() > 1;
+  const Vector allowed = has_discriminant ? Vector{1, 0} : Vector{};
+  return judge.loss(calibrated_blend(judge, training.belief, allowed, nullptr));
+}
+
+Choice choose_among(const Training& training, const CandidatePool& pool, const Vector& allowed) {
   const Blend calibrated = calibrated_blend(pool.judge(), training.belief, allowed, nullptr);
   const NoisyBlends noisy =
       noisy_blends(pool.judge(), training.belief, calibrated, allowed, nullptr);
@@ -83,32 +106,35 @@ Choice choose_among(const Training& training, const Pool& pool, const Vector& al
 }
 
 // The caller has asked for the sigmoid loss of one width, so the class means only give the start.
-Choice search_at_one_width(Training& training, Schedule& schedule, Pool& pool, Family earlier) {
-  training.planned_visits = schedule.warm_up_visits + schedule.second_visits;
-  const Vector allowed(pool.judge().count(), 0);
-  const Family warm = warm_up(training, schedule, pool.last().member(0));
-  const Rung rung{kSigmoid, training.options.sigma, &warm.models};
-  pool.add(schedule.second_round({rung}, training.belief.noise));
-  pool.add(std::move(earlier));
-  return choose_among(training, pool,
-                      is_blank(training.whitener()) ? Vector(pool.judge().count()) : allowed);
+Choice search_at_one_width(Training& training, Schedule& schedule, CandidatePool& pool,
+                           std::optional<Weights> previous) {
+  schedule.expect(false, true);
+  const Index n_means = pool.judge().count();
+  const CandidateGroup warm = warm_up(training, schedule, pool.last().copies_of(0));
+  const DescentPlan plan{kSigmoid, training.options.sigma, &warm.models};
+  pool.add(schedule.second_round({plan}, training.belief.noise));
+  add_previous_model(std::move(previous), pool);
+  const Index n_barred = is_blank(training.whitener()) ? pool.judge().count() : n_means;
+  return choose_among(training, pool, Vector(n_barred, 0));
 }
 
 }  // namespace
 
 // On whitened rows every direction has a spread of about 1. Sparse rows are not whitened.
-double unit_of(const Training& training, const Pool& pool) {
+double unit_of(const Training& training, const CandidatePool& pool) {
   const Index classes = training.census.n_classes();
   if (training.census.is_sparse() && pool.judge().spreads[0] > 0) return pool.judge().spreads[0];
   return classes > 2 ? std::sqrt(2.0 / (classes - 1)) : 1;
 }
 
-Blend add_ridge_regressions(Training& training, Pool& pool, Blend calibrated, bool is_falling) {
+Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calibrated,
+                            bool is_falling) {
   const Judge& judge = pool.judge();
   Index allowance = Index(kFreeWork / ridge_pass_cost(training));
   if (allowance < kUsualPasses && !is_falling) return calibrated;
   allowance = std::max<Index>(allowance, kLeastPasses);
-  Index left = training.reach == Reach::sample ? kMostLocalPasses : training.rows.most_passes();
+  const bool is_local = training.reach == Reach::sample || training.rows.at_hand();
+  Index left = is_local ? kMostLocalPasses : kMostRemotePasses;
   for (Reach reach = Reach::sample; left >= kLeastPasses; reach = Reach::all_rows) {
     const double before = judge.loss(calibrated);
     Index passes = std::min(allowance, left);
@@ -121,45 +147,39 @@ Blend add_ridge_regressions(Training& training, Pool& pool, Blend calibrated, bo
   return calibrated;
 }
 
-Choice search(Training& training, Pool& pool, Family earlier) {
+Choice search(Training& training, CandidatePool& pool, std::optional<Weights> previous) {
   const Judge& judge = pool.judge();
   const NoiseBelief& belief = training.belief;
   pool.add(class_means(training));
   Schedule schedule(training, unit_of(training, pool));
   if (training.options.sigma > 0) {
-    return search_at_one_width(training, schedule, pool, std::move(earlier));
+    return search_at_one_width(training, schedule, pool, std::move(previous));
   }
-  // A discriminant that beats the plain means shows that there is more to learn, as a descent does.
-  const Vector plain_means =
-      training.census.is_sparse() || judge.count() == 1 ? Vector{} : Vector{1, 0};
-  const double loss_of_means = judge.loss(calibrated_blend(judge, belief, plain_means, nullptr));
-  const bool goes_on =
-      schedule.leaves_rows_unread() || training.rows_per_parameter() > kTuning.plenty / 2;
-  training.planned_visits =
-      schedule.warm_up_visits + schedule.first_visits + goes_on * schedule.second_visits;
+  const double first_loss = loss_of_means(training, judge);
+  const bool has_second_round =
+      schedule.leaves_rows_unread() || training.rows_per_parameter() > kPlentyOfRows / 2;
+  schedule.expect(true, has_second_round);
 
-  std::optional<Index> sigmoid = first_round(training, schedule, pool);
-  if (is_blank(training.whitener())) return choose_among(training, pool, Vector(judge.count()));
-  // A stream's model has seen far more rows than the sigmoid candidate.
-  if (earlier.size() > 0) sigmoid.reset();
-  pool.add(std::move(earlier));
+  add_first_round(training, schedule, pool);
+  if (is_blank(training.whitener())) return choose_among(training, pool, Vector(judge.count(), 0));
+  add_previous_model(std::move(previous), pool);
   Blend calibrated = calibrated_blend(judge, belief, {}, nullptr);
 
-  std::optional<NoisyBlends> first;
-  if (goes_on) {
-    first = noisy_blends(judge, belief, calibrated, {}, nullptr);
-    const Blend likeliest = between(calibrated, first->preferred, first->weight());
-    sigmoid = second_round(training, schedule, pool, likeliest, sigmoid);
+  std::optional<NoisyBlends> early;
+  if (has_second_round) {
+    early = noisy_blends(judge, belief, calibrated, {}, nullptr);
+    add_second_round(schedule, pool, between(calibrated, early->preferred, early->weight()));
     calibrated = calibrated_blend(judge, belief, {}, &calibrated);
   }
-  const Index descents = judge.count();
-  calibrated = add_ridge_regressions(training, pool, calibrated,
-                                     has_fallen(loss_of_means, judge.loss(calibrated), 1));
-  const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, first ? &*first : nullptr);
-  Choice choice = choose(judge, belief, calibrated, noisy, sigmoid);
-  if (judge.count() > descents) {
+
+  const bool is_falling = has_fallen(first_loss, judge.loss(calibrated), 1);
+  calibrated = add_ridge_regressions(training, pool, calibrated, is_falling);
+
+  const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, early ? &*early : nullptr);
+  Choice choice = choose(judge, belief, calibrated, noisy, guide_in(pool));
+  if (const std::optional<Index> regression = pool.latest(Role::regression)) {
     const double unjudged_share = 1 - double(judge.labels.size()) / training.sample.size();
-    lean_on_regression(judge, calibrated, judge.count() - 1, unjudged_share, choice);
+    lean_on_regression(judge, calibrated, *regression, unjudged_share, choice);
   }
   return choice;
 }

@@ -3,16 +3,20 @@
 
 #include "fit/blend/pool.hpp"
 #include "fit/blend/select.hpp"
+#include "fit/train/schedule.hpp"
 
 namespace halfspaces::fitting {
 
-// Trains the candidates and chooses among them. `earlier` is one more, if it has any models.
-Choice search(Training& training, Pool& pool, Family earlier);
+// Trains the candidates and chooses among them. A stream's `previous` model, with a copy for each
+// fold, is one more.
+Choice search(Training& training, CandidatePool& pool, std::optional<Weights> previous);
 
-// Each starts from the calibrated blend so far, for as long as that improves. Returns the last one.
-Blend add_ridge_regressions(Training& training, Pool& pool, Blend calibrated, bool is_falling);
+// Adds regressions, each started from the calibrated blend so far, for as long as that blend
+// improves. Returns the last blend. `is_falling` says that the candidates before them improved it.
+Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calibrated,
+                            bool is_falling);
 
 // The standard deviation of the scores of weights of norm 1, once the class means are in the pool.
-double unit_of(const Training& training, const Pool& pool);
+double unit_of(const Training& training, const CandidatePool& pool);
 
 }  // namespace halfspaces::fitting

@@ -5,12 +5,16 @@
 
 #include "fit/far_values.hpp"
 #include "fit/train/descent.hpp"
-#include "fit/tuning.hpp"
 
 namespace halfspaces::fitting {
 namespace {
 
-constexpr Index kCopies = Tuning::folds + 1;
+// A stream's model is the mean of its iterates over about the last 1 / kRecency of its rows.
+constexpr double kRecency = 6;
+// An iterate joins that mean at most once in so many rows.
+constexpr double kLeastWindowRows = 512;
+
+constexpr Index kCopies = kFolds + 1;
 // The log-odds of the mean's share in the model, for each standard error of its lead.
 constexpr double kLeadSteepness = 2;
 // To save time, only so many rows of a window are used to measure that lead.
@@ -24,8 +28,8 @@ void widen(Weights& models, Index features) {
 }
 
 // For each of these rows of the batch, whether the copy that ignores its fold gives it its label.
-std::vector<bool> rightly_labelled(const Batch& batch, const Indices& rows, const Weights& copies,
-                                   const Execution& how) {
+std::vector<bool> rightly_labelled(const LabelledBlock& batch, const Indices& rows,
+                                   const Weights& copies, const Execution& how) {
   const std::vector<float> scores = scores_of(batch, rows, copies, how);
   const Index n = size_of(rows);
   std::vector<bool> is_right(n);
@@ -39,11 +43,11 @@ std::vector<bool> rightly_labelled(const Batch& batch, const Indices& rows, cons
 }
 
 // What the rows before have shown keeps the share `kept` of its weight.
-void update_lead(Online& online, const Batch& batch, double kept, const Execution& how) {
+void update_lead(Online& online, const LabelledBlock& batch, double kept, const Execution& how) {
   Indices rows;
   const Index stride = (batch.labels.size() + kLeadRows - 1) / kLeadRows;
   for (Index i = 0; i < batch.labels.size(); i += stride) {
-    if (batch.labels.folds[i] >= 0 && batch.labels.folds[i] < Tuning::folds) rows.push_back(i);
+    if (batch.labels.folds[i] >= 0 && batch.labels.folds[i] < kFolds) rows.push_back(i);
   }
   online.lead *= kept;
   online.lead_variance *= kept * kept;
@@ -130,22 +134,21 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
     for (Weights* models : {&current, &mean, &fitted}) widen(*models, whitener.features());
   }
   // Nothing here stops short or slows down, so the step is the cautious one, and falls as 1 / rows.
-  const double step =
-      sigma * std::min(kTuning.pace * sigma / whitener.squared_norm, kTuning.most_travel / n_rows);
+  const double step = sigma * std::min(kPace * sigma / whitener.squared_norm, kMostTravel / n_rows);
   Stage stage{losses, Vector(kCopies, sigma), Vector(kCopies, step),
               0,      options.fit_intercept,  options.seed};
   // The mean sees the iterate only after each window of rows, which must repay a pass over both.
   const double worthwhile = size_of(mean.values) / whitener.squared_norm / kCopies;
-  const double window =
-      std::max({n_rows / kTuning.recency / kTuning.recency, 4 * kTuning.few_rows, worthwhile});
-  const Index windows = Index(std::ceil(size_of(rows) / std::min(window, kTuning.sample_rows)));
+  const double window = std::max({n_rows / kRecency / kRecency, kLeastWindowRows, worthwhile});
+  const Index windows = Index(std::ceil(size_of(rows) / std::min(window, kMostSampleRows)));
   const FoldFinder finder(rule);
   const Weighting weighting{1, Vector(numbers.size(), 1), numbers};
-  Batch part;
+  LabelledBlock part;
   for (Index w = 0; w < windows; ++w) {
     Indices own;
-    Keys tickets;
-    for (Index i = w; i < size_of(rows); i += windows) own.push_back(rows[i]), tickets.push_back(i);
+    Keys distinct_keys;
+    for (Index i = w; i < size_of(rows); i += windows)
+      own.push_back(rows[i]), distinct_keys.push_back(i);
     part.labels = LabelStore(batch, own, weighting);
     whitener.gather(batch.X, selection_of(own), true, part.rows, how);
     finder.assign(batch, own, whitener.is_sparse, part.labels.folds, how);
@@ -153,12 +156,12 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
     stage.visits = size_of(own);
     Descent descent(stage, std::move(current), whitener, nullptr, how.threads);
     descent.slows_down = false;
-    descent.run(part, tickets, stage.visits, how.poll);
+    descent.run(part, distinct_keys, stage.visits, how.poll);
     current = descent.finish();
     // An exponential moving average, whose memory is a fixed share of the stream.
     const double weight =
         std::accumulate(part.labels.weights.begin(), part.labels.weights.end(), 0.0);
-    const float share = static_cast<float>(-std::expm1(-kTuning.recency * weight / n_rows));
+    const float share = static_cast<float>(-std::expm1(-kRecency * weight / n_rows));
     for (Index at = 0; at < size_of(mean.values); ++at) {
       mean.values[at] += share * (current.values[at] - mean.values[at]);
     }
@@ -180,11 +183,11 @@ std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOpt
     for (Index m = 0; m < wanted; ++m) sources[m] = std::max<Index>(models.count - wanted + m, 0);
     return models.picked(sources);
   };
-  Family before;
+  std::optional<Weights> before;
   if (!earlier.intercept.empty() && earlier.heads == training.census.heads()) {
-    before = {{"earlier"}, {NAN}, stretched(training.whitener().lower(earlier), count), {1}};
+    before = stretched(training.whitener().lower(earlier), count);
   }
-  Pool pool(training);
+  CandidatePool pool(training);
   const Choice chosen = search(training, pool, std::move(before));
 
   Online online;
@@ -197,8 +200,7 @@ std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOpt
   online.losses.rates.assign(
       kCopies, is_fixed ? kSigmoid : static_cast<float>(chosen.stationary.noise.rate));
   if (!is_fixed) online.losses.matrix = chosen.stationary.noise.matrix;
-  for (std::int32_t m = 0; m < kCopies; ++m)
-    online.losses.held_out.push_back(m < Tuning::folds ? m : -1);
+  for (std::int32_t m = 0; m < kCopies; ++m) online.losses.held_out.push_back(m < kFolds ? m : -1);
   online.mean = stretched(pool.blended(chosen.model), kCopies);
   online.norms = online.mean.norms();
   for (double& norm : online.norms) norm = norm < 1e-12 ? 1 : norm;

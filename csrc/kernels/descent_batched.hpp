@@ -26,11 +26,13 @@ template <int G, class T>
 HALFSPACES_INLINE void step_along_pending(const Lanes<T>& s, Index first, Lookahead& ahead) {
   using V = Vec<T>;
   using Q = Quad<T>;
-  const Index stride = s.heads * s.layout.group_stride,
-              length = stride - s.layout.group_stride + s.features;
-  const Strided<T> u{s.direction + first * stride, stride}, lag{s.lag + first * stride, stride};
+  const Index stride = s.heads * s.layout.group_stride;
+  const Index length = stride - s.layout.group_stride + s.features;
+  const Strided<T> u{s.direction + first * stride, stride};
+  const Strided<T> lag{s.lag + first * stride, stride};
   const Strided<T> x{s.pending + first * stride, stride};
-  V product[G] = {}, norm2[G] = {};
+  V product[G] = {};
+  V norm2[G] = {};
   for (Index j = 0; j < length; j += kWidth<T>) {
     for (int g = 0; g < G; ++g) {
       const V value = in_register(load<V>(x[g] + j));
@@ -48,7 +50,8 @@ HALFSPACES_INLINE void step_along_pending(const Lanes<T>& s, Index first, Lookah
       turn_along_pending(s, k);
       continue;
     }
-    const V along = splat<V>(step.along[g]), lag_along = along * s.scale_sum[k];
+    const V along = splat<V>(step.along[g]);
+    const V lag_along = along * s.scale_sum[k];
 #pragma GCC unroll 2
     for (Index j = 0; j < length; j += kWidth<T>) {
       const V value = in_register(load<V>(x[g] + j));
@@ -67,8 +70,9 @@ void finish_batch(const Lanes<T>& s, Lookahead ahead) {
     step_bias(s, k, 1, s.pending_bias + k * s.heads);
   }
   for (Index c = 0; c < s.columns; c += kWidth<T>) {
-    if (!s.free_bias)
+    if (!s.free_bias) {
       store(s.bias_sum + c, load<Vec<T>>(s.bias_sum + c) + load<Vec<T>>(s.bias + c));
+    }
     store(s.pending_bias + c, Vec<T>{});
   }
 }
@@ -80,7 +84,8 @@ Index score_tile(const Lanes<T>& s, DenseRows<T> rows, const T* column_scale, St
   using V = Vec<T>;
   MaskOf<V> ordinary = V{} == 0;
   for (Index c = 0; c < s.columns; c += kWidth<T>) {
-    const V scale = load<V>(column_scale + c), bias = load<V>(s.bias + c);
+    const V scale = load<V>(column_scale + c);
+    const V bias = load<V>(s.bias + c);
     for (Index r = 0; r < rows.count; ++r) {
       const V value = fma(load<V>(score[r] + c), scale, bias);
       store(score[r] + c, value);
@@ -99,23 +104,24 @@ Index score_tile(const Lanes<T>& s, DenseRows<T> rows, const T* column_scale, St
   return rows.count;
 }
 
-// Sets the rows' weighted pulls, and adds them to the pending biases.
+// Sets the rows' weighted residuals, and adds them to the pending biases.
 template <class T>
-void pull_on_tile(const Lanes<T>& s, Loss loss, DenseRows<T> rows, const T* column_scale,
-                  Strided<T> score, Strided<T> pull) {
+void residual_on_tile(const Lanes<T>& s, Loss loss, DenseRows<T> rows, const T* column_scale,
+                      Strided<T> score, Strided<T> residual) {
   using V = Vec<T>;
   for (Index r = 0; s.heads > 1 && r < rows.count; ++r) {
-    pulls(s, loss, score[r], rows.labels[r], pull[r]);
+    residuals(s, loss, score[r], rows.labels[r], residual[r]);
   }
   for (Index c = 0; c < s.columns; c += kWidth<T>) {
     const V sharpness = load<V>(s.sharpness + c);
     const auto not_padding = load<V>(column_scale + c) > 0;
     V total = load<V>(s.pending_bias + c);
     for (Index r = 0; r < rows.count; ++r) {
-      V value = s.heads > 1 ? load<V>(pull[r] + c)
-                            : binary_pull(loss, sharpness, load<V>(score[r] + c), rows.labels[r]);
+      V value = s.heads > 1
+                    ? load<V>(residual[r] + c)
+                    : binary_residual(loss, sharpness, load<V>(score[r] + c), rows.labels[r]);
       value = not_padding ? weight_of(rows, r) * value : V{};
-      store(pull[r] + c, value);
+      store(residual[r] + c, value);
       total += value;
     }
     store(s.pending_bias + c, total);
@@ -124,8 +130,9 @@ void pull_on_tile(const Lanes<T>& s, Loss loss, DenseRows<T> rows, const T* colu
 
 template <class T>
 Index descend_batched(const Lanes<T>& s, Loss loss, const DenseRows<T>& rows, Batch batch) {
-  const Strided<T> score{s.scratch, s.padded_columns}, pull{score[kTileRows], s.padded_columns};
-  T* column_scale = pull[kTileRows];
+  const Strided<T> score{s.scratch, s.padded_columns};
+  const Strided<T> residual{score[kTileRows], s.padded_columns};
+  T* column_scale = residual[kTileRows];
   for (Index first = 0; first < rows.count;) {
     Index count = batch.size - batch.filled;
     if (count > kTileRows) count = kTileRows;
@@ -143,10 +150,10 @@ Index descend_batched(const Lanes<T>& s, Loss loss, const DenseRows<T>& rows, Ba
     }
     const Index good = score_tile(s, part, column_scale, score);
     if (good < count) return first + good;
-    pull_on_tile(s, loss, part, column_scale, score, pull);
-    accumulate<kTileRows, T>(tile, {pull[0], pull.stride}, {s.pending, s.layout.group_stride},
-                             s.columns, batch.filled > 0 ? Start::from_columns : Start::from_zero,
-                             ahead);
+    residual_on_tile(s, loss, part, column_scale, score, residual);
+    accumulate<kTileRows, T>(tile, {residual[0], residual.stride},
+                             {s.pending, s.layout.group_stride}, s.columns,
+                             batch.filled > 0 ? Start::from_columns : Start::from_zero, ahead);
 
     first += count;
     batch.filled += count;

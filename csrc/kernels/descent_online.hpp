@@ -89,8 +89,9 @@ Index step_while_safe(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T> 
     }
     const T* ahead = at[R + kWindow - 1] + (R > 1 ? s.features : 0) + kFetchDistance / sizeof(T);
     if constexpr (R > 1) {
-      if (tile + kLead < end)
+      if (tile + kLead < end) {
         overlaps_of<kWithOverlaps, R>(at + R, s.features, overlaps + kLead, ahead);
+      }
     }
     const T norm2 = group.template sweep<kTileBytes - kWithOverlaps>(
         at, along, lag_along, at + kWindow, products + kLead,
@@ -148,8 +149,9 @@ Index step_group(const Lanes<T>& s, Loss loss, Index k, const DenseRows<T>& rows
     }
     // Wide rows look no further than their tile, so one run can take many blocks.
     Index count = rows.count - i;
-    if (const Index left = block - i % block; left < count && (narrow || left < block))
+    if (const Index left = block - i % block; left < count && (narrow || left < block)) {
       count = left;
+    }
     T left_out[8] = {};
     i += run(s, loss, k, some_rows(rows, i, count), left_out);
     const DenseRows<T> last = some_rows(rows, i - 1, 1);

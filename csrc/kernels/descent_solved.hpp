@@ -30,8 +30,9 @@ struct RowProducts {
 
   template <int Piece>
   HALFSPACES_INLINE void prepare(const DenseRows<float>& rows, Index first, int features) {
-    if constexpr (Piece == 0)
+    if constexpr (Piece == 0) {
       transpose_rows(rows.values + first * rows.stride, rows.stride, features);
+    }
     if constexpr (Piece == 1) multiply<0, 0>(features);
     if constexpr (Piece == 2) multiply<kParts - 1, 8>(features);
     if constexpr (Piece == 3 && kParts > 1) multiply<1, 0>(features);
@@ -73,8 +74,9 @@ struct RowProducts {
     for (int j = 0; j < features; ++j) {
       const float* values = reinterpret_cast<const float*>(by_feature[j]);
 #pragma GCC unroll 16
-      for (int k = 0; k < 8; ++k)
+      for (int k = 0; k < 8; ++k) {
         sums[k] = fma(by_feature[j][Part], splat<V>(values[First + k]), sums[k]);
+      }
     }
 #pragma GCC unroll 16
     for (int k = 0; k < 8; ++k) {
@@ -109,8 +111,8 @@ class BlockSolver {
       start_[part] = even + odd;
       p_[part] = start_[part];
       norm2_[part] = splat<V>(norm2);
-      pull_[part] = load<V>(rows.labels + first + part * W) * s.gain[0];
-      if (rows.weights) pull_[part] *= load<V>(rows.weights + first + part * W);
+      residual_[part] = load<V>(rows.labels + first + part * W) * s.gain[0];
+      if (rows.weights) residual_[part] *= load<V>(rows.weights + first + part * W);
     }
   }
 
@@ -184,7 +186,7 @@ class BlockSolver {
       const V q = products_.norm2[part];
       const V share = p_[part] / norm2;
       const Slope<V> slope = Sigmoid::slope_at_square(share * (sharpness2_ * p_[part]));
-      const V top = slope.top * (pull_[part] * sqrt(norm2));
+      const V top = slope.top * (residual_[part] * sqrt(norm2));
       const V along = top / (slope.bottom - top * share);
       const V change = along - along_[part];
       along_[part] = along;
@@ -219,7 +221,7 @@ class BlockSolver {
 
   const RowProducts& products_;
   const float start_norm2_, sharpness2_;
-  V start_[kParts], pull_[kParts];
+  V start_[kParts], residual_[kParts];
   V p_[kParts], norm2_[kParts], along_[kParts] = {};
   MaskOf<V> is_final_;
 };

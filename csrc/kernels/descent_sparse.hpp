@@ -73,8 +73,9 @@ HALFSPACES_INLINE void for_entries(const SparseRow<T, I>& row, Visit visit) {
     // Loads are scarcer here than shuffles.
     const Quad<T> values = in_register(load<Quad<T>>(row.values + e));
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 4; ++i) {
       visit(e + i, splat<V>(kLanes<V> == 4 ? values[i] : row.values[e + i]), i);
+    }
   }
   for (; e < row.count; ++e) visit(e, splat<V>(row.values[e]), 0);
 }
@@ -129,7 +130,7 @@ HALFSPACES_INLINE void mark_live(const Lanes<T>& s, const SparseRow<T, I>& row) 
 template <bool IsSingle, class T, class I>
 bool step_by_epoch(const Lanes<T>& s, Loss loss, Index lane, const SparseRow<T, I>& row) {
   T* score = s.scratch + (kScratchRows - 2) * s.padded_columns;
-  T* pull = score + s.padded_columns;
+  T* residual = score + s.padded_columns;
   const Index first = lane * s.heads;
   const Index end = first + s.heads;
   const Entries<T, IsSingle> before(s);
@@ -142,7 +143,7 @@ bool step_by_epoch(const Lanes<T>& s, Loss loss, Index lane, const SparseRow<T, 
   for (Index c = first; c < end; ++c) {
     score[c] = T(saturate(s.scale[lane] * s.wide_lanes[c] + s.bias[c], kScoreLimit<T>));
   }
-  pulls(s, loss, score, row.facts.label, pull);
+  residuals(s, loss, score, row.facts.label, residual);
   const double size = double{s.gain[lane]} * row.facts.weight;
   // Unlike the row's own squared norm, this cannot underflow while the step still matters.
   double stretched_norm2 = 0;
@@ -152,8 +153,8 @@ bool step_by_epoch(const Lanes<T>& s, Loss loss, Index lane, const SparseRow<T, 
   double radial = 0;
   double squared_length = 0;
   for (Index c = first; c < end; ++c) {
-    radial += size * pull[c] * s.scale[lane] * s.wide_lanes[c];
-    squared_length += double{pull[c]} * pull[c] * stretched_norm2;
+    radial += size * residual[c] * s.scale[lane] * s.wide_lanes[c];
+    squared_length += double{residual[c]} * residual[c] * stretched_norm2;
   }
   const double norm = __builtin_sqrt(1 + squared_length - radial * radial);
   const bool is_sound = 2 * radial * radial <= squared_length && magnitude(1 - radial) <= norm;
@@ -164,10 +165,10 @@ bool step_by_epoch(const Lanes<T>& s, Loss loss, Index lane, const SparseRow<T, 
   for (Index e = 0; e < row.count; ++e) {
     after.catch_up(row.indices[e]);
     T* weights = after[row.indices[e]];
-    for (Index c = first; c < end; ++c) weights[c] += T(size / norm * pull[c] * row.values[e]);
+    for (Index c = first; c < end; ++c) weights[c] += T(size / norm * residual[c] * row.values[e]);
   }
   s.scale_sum[lane] = 1;
-  step_bias(s, lane, row.facts.weight, pull + first);
+  step_bias(s, lane, row.facts.weight, residual + first);
   if (must_settle) settle_sparse(s);
   return true;
 }
@@ -218,7 +219,7 @@ HALFSPACES_INLINE bool step_single_heads(const Lanes<T>& s, Loss loss, const Spa
   return is_done;
 }
 
-// A lane with several heads steps along the row (pull[0] x, pull[1] x, ...).
+// A lane with several heads steps along the row (residual[0] x, residual[1] x, ...).
 template <class T, class I>
 bool step_many_heads(const Lanes<T>& s, Loss loss, const SparseRow<T, I>& row, T* left_out) {
   using Q = Quad<T>;
@@ -227,7 +228,7 @@ bool step_many_heads(const Lanes<T>& s, Loss loss, const SparseRow<T, I>& row, T
   const Strided<T> scratch{s.scratch, s.padded_columns};
   T* product = scratch[0];
   T* score = scratch[1];
-  T* pull = scratch[2];
+  T* residual = scratch[2];
   T* along = scratch[3];
   T* lag_along = scratch[4];
   for (Index c = 0; c < s.columns; c += kLanes<V>) {
@@ -240,32 +241,32 @@ bool step_many_heads(const Lanes<T>& s, Loss loss, const SparseRow<T, I>& row, T
       score[c] = T(saturate(s.scale[k] * product[c] + s.bias[c], kScoreLimit<T>));
     }
   }
-  pulls(s, loss, score, row.facts.label, pull);
+  residuals(s, loss, score, row.facts.label, residual);
 
   bool is_done = true;
   for (Index k = 0, first = 0; k < s.lanes; ++k, first += s.heads) {
     T m = 0;
-    T pull2 = 0;
+    T residual2 = 0;
     for (Index c = first; c < first + s.heads; ++c) {
-      m += pull[c] * product[c];
-      pull2 += pull[c] * pull[c];
+      m += residual[c] * product[c];
+      residual2 += residual[c] * residual[c];
     }
     const Q size = splat<Q>(s.gain[k] * row.facts.weight);
-    const Step<Q> step =
-        step_on_sphere<Q>({size, splat<Q>(1)}, size * (s.scale[k] * m),
-                          splat<Q>(pull2 * row.facts.norm2), splat<Q>(s.scale[k]), kSparseLimits);
+    const Step<Q> step = step_on_sphere<Q>({size, splat<Q>(1)}, size * (s.scale[k] * m),
+                                           splat<Q>(residual2 * row.facts.norm2),
+                                           splat<Q>(s.scale[k]), kSparseLimits);
     left_out[k] = !step.safe[0];
     if (!step.safe[0]) {
       is_done = false;
       continue;
     }
     for (Index c = first; c < first + s.heads; ++c) {
-      along[c] = step.along[0] * pull[c];
+      along[c] = step.along[0] * residual[c];
       lag_along[c] = along[c] * s.scale_sum[k];
     }
     s.scale[k] = step.scale[0];
     s.scale_sum[k] += s.scale[k];
-    step_bias(s, k, row.facts.weight, pull + first);
+    step_bias(s, k, row.facts.weight, residual + first);
   }
   for (Index c = 0; c < s.columns; c += kLanes<V>) {
     add_row(entries, c, load<V>(along + c), load<V>(lag_along + c), row);

@@ -10,9 +10,12 @@ namespace {
 void sort_columns(double* values, Index size) {
   using V = Vec<double>;
   const auto order = [&](Index low, Index high) __attribute__((always_inline)) {
-    double *a = values + low * kWidth<double>, *b = values + high * kWidth<double>;
-    const V x = load<V>(a), y = load<V>(b);
-    store(a, min(x, y)), store(b, max(x, y));
+    double* a = values + low * kWidth<double>;
+    double* b = values + high * kWidth<double>;
+    const V x = load<V>(a);
+    const V y = load<V>(b);
+    store(a, min(x, y));
+    store(b, max(x, y));
   };
   for (Index run = 2; run <= size; run *= 2) {
     for (Index at = 0; at < size; at += run) {

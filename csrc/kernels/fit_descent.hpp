@@ -1,5 +1,5 @@
 // Projected SGD for a panel of models, each with its own width, loss and fold. With G the sum of a
-// batch's pulls times its rows, and c = step / sigma, a model takes Algorithm 1's step
+// batch's residuals times its rows, and c = step / sigma, a model takes Algorithm 1's step
 //   w <- normalise(w + c (G - <w, G> w)).
 #pragma once
 
@@ -8,11 +8,13 @@
 namespace halfspaces {
 namespace {
 
-// Turns model m's products with the rows into their pulls. Returns the sum of pull times product.
-HALFSPACES_INLINE float find_pulls(const Labels& labels, const Panel& panel, Index m,
-                                   const SphereState& state, const Workspace& work) {
+// Turns model m's products with the rows into their residuals. Returns the sum of residual times
+// product.
+HALFSPACES_INLINE float find_residuals(const Labels& labels, const Panel& panel, Index m,
+                                       const SphereState& state, const Workspace& work) {
   Likelihood<0> rows(labels, work, panel.noise[m], panel.noise_matrix);
-  const Index n = work.rows, heads = rows.heads();
+  const Index n = work.rows;
+  const Index heads = rows.heads();
   float* column = work.by_column + m * heads * n;
   const float* bias = panel.bias + m * heads;
   const float sharpness = float(1 / state.sigma[m]);
@@ -24,20 +26,22 @@ HALFSPACES_INLINE float find_pulls(const Labels& labels, const Panel& panel, Ind
     });
     const Floats weight = weights_outside(work, r, panel.held_out[m]);
     for (Index h = 0; h < heads; ++h) {
-      const Floats pull = weight * rows.pull(h);
-      along = fma(pull, load<Floats>(column + h * n + r), along);
-      store(column + h * n + r, pull);
+      const Floats residual = weight * rows.residual(h);
+      along = fma(residual, load<Floats>(column + h * n + r), along);
+      store(column + h * n + r, residual);
     }
   }
   return sum(along);
 }
 
-// Turns model m's pulls into the multiples of the rows that its weights gain, and steps its bias.
-// Returns the sum of those multiples times the rows' products with the weights.
+// Turns model m's residuals into the multiples of the rows that its weights gain, and steps its
+// bias. Returns the sum of those multiples times the rows' products with the weights.
 HALFSPACES_INLINE double plan_step(const Panel& panel, Index m, double product, double pace,
                                    const SphereState& state, const Workspace& work) {
-  const Index n = work.rows, heads = panel.heads;
-  float *column = work.by_column + m * heads * n, *bias = panel.bias + m * heads;
+  const Index n = work.rows;
+  const Index heads = panel.heads;
+  float* column = work.by_column + m * heads * n;
+  float* bias = panel.bias + m * heads;
   // A step that would shrink w by more than half is shortened, which rules out cancellation.
   const double radial = product * state.scale[m];
   double c = pace * state.step[m] * float(1 / state.sigma[m]);
@@ -46,8 +50,9 @@ HALFSPACES_INLINE double plan_step(const Panel& panel, Index m, double product, 
   for (Index h = 0; h < heads; ++h) {
     Floats total{};
     for (Index r = 0; r < n; r += kFloats) {
-      const Floats pull = load<Floats>(column + h * n + r);
-      total += pull, store(column + h * n + r, pull * factor);
+      const Floats residual = load<Floats>(column + h * n + r);
+      total += residual;
+      store(column + h * n + r, residual * factor);
     }
     if (state.free_bias) bias[h] += float(c) * sum(total);
   }
@@ -60,7 +65,9 @@ struct ManyClassSteps {
     lay_by_column(batch.count, panel, work);
     read_labels(labels, batch, panel.noise_matrix, work);
     // In two loops, so that one model's divisions do not hold up the next one's loss.
-    for (Index m = 0; m < panel.models; ++m) cross[m] = find_pulls(labels, panel, m, state, work);
+    for (Index m = 0; m < panel.models; ++m) {
+      cross[m] = find_residuals(labels, panel, m, state, work);
+    }
     for (Index m = 0; m < panel.models; ++m) {
       cross[m] = float(plan_step(panel, m, cross[m], pace, state, work));
     }
@@ -88,7 +95,9 @@ inline void transform(RowMajor matrix, Index rows, const Panel& panel, const flo
 inline void add_preconditioned(const Block& block, Batches& batches, const Panel& panel,
                                const SphereState& state, const Workspace& work, float* growth) {
   const Preconditioner& by = state.preconditioner;
-  float *gradient = state.scratch, *move = gradient + panel.size, *reduced = move + panel.size;
+  float* gradient = state.scratch;
+  float* move = gradient + panel.size;
+  float* reduced = move + panel.size;
   for (Index at = 0; at < panel.size; ++at) gradient[at] = 0;
   add_batch(block, batches, panel, work, gradient, growth);
   transform({by.first, panel.features}, by.rank, panel, gradient, by.second ? reduced : move);
@@ -151,7 +160,8 @@ void descend_by(const Block& block, const Labels& labels, Selection rows, const 
   const bool preconditioned = state.preconditioner.first != nullptr;
   const bool measured = !preconditioned && !block.offsets;  // Others track the norm's change.
   const Steps steps{panel, state, work};
-  float *cross = work.per_column, *growth = cross;
+  float* cross = work.per_column;
+  float* growth = cross;
   for (Index first = 0; first < rows.count; first += work.rows, ++pace) {
     Batches batches(block, rows, first, work.rows, panel.columns);
     score_rows(block, batches, panel, work);
@@ -171,7 +181,8 @@ void descend_by(const Block& block, const Labels& labels, Selection rows, const 
       double total = state.squared_norm[m];
       for (Index h = 0; h < panel.heads; ++h) total += growth[m * panel.heads + h];
       state.squared_norm[m] = total;
-      project(panel, m, state), steps.refresh(m);
+      project(panel, m, state);
+      steps.refresh(m);
     }
   }
 }

@@ -11,7 +11,8 @@ template <int Classes>
 HALFSPACES_INLINE void differentiate(const Labels& labels, const Panel& panel, Index m,
                                      const Workspace& work, double* loss, double* bias_gradient) {
   Likelihood<Classes> rows(labels, work, panel.noise[m], panel.noise_matrix);
-  const Index n = work.rows, heads = rows.heads();
+  const Index n = work.rows;
+  const Index heads = rows.heads();
   float* column = work.by_column + m * heads * n;
   const float* bias = panel.bias + m * heads;
   if constexpr (Classes == 2) find_odds(column, n, 1, bias[0], column);
@@ -22,7 +23,7 @@ HALFSPACES_INLINE void differentiate(const Labels& labels, const Panel& panel, I
     });
     const Floats weight = weights_outside(work, r, panel.held_out[m]);
     total = fma(weight, losses, total);
-    for (Index h = 0; h < heads; ++h) store(column + h * n + r, -weight * rows.pull(h));
+    for (Index h = 0; h < heads; ++h) store(column + h * n + r, -weight * rows.residual(h));
   }
   loss[m] += sum(total);
   for (Index h = 0; h < heads; ++h) {
@@ -69,24 +70,29 @@ template <int Classes>
 void blend_batch(const BlendTask& task, const float* scores, const Labels& labels,
                  const Workspace& work, const BlendGradient& out) {
   Likelihood<Classes> rows(labels, work, task.noise, task.noise_matrix);
-  const Index n = work.rows, heads = rows.heads(), classes = labels.n_classes;
+  const Index n = work.rows;
+  const Index heads = rows.heads();
+  const Index classes = labels.n_classes;
   float* logits = work.by_column;
   for (Index h = 0; h < heads; ++h) {
     for (Index at = h * n; at < (h + 1) * n; at += 2 * kFloats) {
-      Floats even = splat<Floats>(task.offsets[h]), odd = even;
+      Floats even = splat<Floats>(task.offsets[h]);
+      Floats odd = even;
       for (Index c = 0; c < task.candidates; ++c) {
         if (task.slopes[c] == 0) continue;
         const float* own = scores + c * heads * n + at;
         const Floats slope = splat<Floats>(task.slopes[c]);
-        even = fma(slope, load<Floats>(own), even),
+        even = fma(slope, load<Floats>(own), even);
         odd = fma(slope, load<Floats>(own + kFloats), odd);
       }
-      store(logits + at, even), store(logits + at + kFloats, odd);
+      store(logits + at, even);
+      store(logits + at + kFloats, odd);
     }
   }
 
   if constexpr (Classes == 2) find_odds(logits, n, 1, 0, logits);
-  Floats loss{}, by_noise{};
+  Floats loss{};
+  Floats by_noise{};
   for (Index r = 0; r < n; r += kFloats) {
     const Floats weight = load<Floats>(work.row_facts + r);
     const Floats losses = rows.template read<true>(r, [&](Index h) __attribute__((always_inline)) {
@@ -96,8 +102,8 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
     const Floats gain = weight * rows.gain();
     by_noise = fma(gain, rows.surplus(), by_noise);
     // Where the log-odds are cut off, the loss is flat.
-    const Floats pulling = losses < -kLeastLogChance - 0.5f ? weight : Floats{};
-    for (Index h = 0; h < heads; ++h) store(logits + h * n + r, pulling * rows.pull(h));
+    const Floats has_slope = losses < -kLeastLogChance - 0.5f ? weight : Floats{};
+    for (Index h = 0; h < heads; ++h) store(logits + h * n + r, has_slope * rows.residual(h));
     if (!task.noise_matrix) continue;
     const Floats label = load<Floats>(work.row_facts + 2 * n + r);
     const bool alike = all(label == label[0]);  // As they mostly are, if sorted by label.
@@ -108,7 +114,8 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
       for (int k = 0; !alike && k < kFloats; ++k) sums[Index(label[k])] -= term[k];
     }
   }
-  *out.loss += sum(loss), *out.noise += sum(by_noise) / (1 - task.noise);
+  *out.loss += sum(loss);
+  *out.noise += sum(by_noise) / (1 - task.noise);
 
   for (Index h = 0; h < heads; ++h) {
     Floats total{};
@@ -118,7 +125,8 @@ void blend_batch(const BlendTask& task, const float* scores, const Labels& label
   for (Index c = 0; c < task.candidates; ++c) {
     if (task.slopes[c] == 0) continue;
     const float* own = scores + c * heads * n;
-    Floats even{}, odd{};
+    Floats even{};
+    Floats odd{};
     for (Index at = 0; at < heads * n; at += 2 * kFloats) {
       even = fma(load<Floats>(logits + at), load<Floats>(own + at), even);
       odd = fma(load<Floats>(logits + at + kFloats), load<Floats>(own + at + kFloats), odd);

@@ -102,8 +102,9 @@ HALFSPACES_INLINE void overlaps_of(const T* const* rows, Index features, T (*out
   const auto visit = [&](auto whole, Index j) __attribute__((always_inline)) {
     for (int byte = 0; byte < kWidth<T> * Fetched; byte += 64) prefetch(ahead, j * Fetched + byte);
     V x[4];
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < 4; ++i) {
       x[i] = in_register(load_features<whole.value != 0>(rows[i] + j, features - j));
+    }
 #pragma GCC unroll 4
     for (int i = 4 - R; i < 4; ++i) {
 #pragma GCC unroll 4

@@ -56,9 +56,9 @@ struct LaneSteps {
         __builtin_expect(is_plain, 1)
             ? Sigmoid::slope_at_square(squared_margin)
             : slope_of(loss, fma(margin, splat<V>(row.label), row.label * sharpness * bias));
-    const V pull = slope.top * (row.label * row.weight);
-    const V top = pull * gain;
-    const V radial = pull * size * margin;
+    const V residual = slope.top * (row.label * row.weight);
+    const V top = residual * gain;
+    const V radial = residual * size * margin;
     Step<V> found =
         step_on_sphere<V>({top, slope.bottom}, radial, splat<V>(row.norm2), scale, limits);
     const V ahead = scale * (sharpness * next.product);
@@ -69,7 +69,7 @@ struct LaneSteps {
 
     V next_bias = bias;
     if (__builtin_expect(free_bias, 0)) {
-      next_bias += pull * bias_gain / slope.bottom;
+      next_bias += residual * bias_gain / slope.bottom;
       found.safe &= abs(next_bias) <= T(kScoreLimit<T>);
     }
     const bool safe = all(found.safe);

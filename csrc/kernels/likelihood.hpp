@@ -30,8 +30,12 @@ HALFSPACES_INLINE void read_per_row(const T* from, Selection batch, Index n, flo
 // the soft target or base[i][label]. Rows that pad the batch get weight 0.
 inline void read_labels(const Labels& labels, Selection batch, const float* base,
                         const Workspace& work) {
-  const Index n = work.rows, classes = labels.n_classes;
-  float *weight = work.row_facts, *fold = weight + n, *label = fold + n, *targets = work.targets;
+  const Index n = work.rows;
+  const Index classes = labels.n_classes;
+  float* weight = work.row_facts;
+  float* fold = weight + n;
+  float* label = fold + n;
+  float* targets = work.targets;
   read_per_row(labels.weights, batch, n, 1, weight);
   for (Index r = batch.count; r < n; ++r) weight[r] = 0;
   read_per_row(labels.folds, batch, n, -1, fold);
@@ -115,7 +119,7 @@ class Likelihood {
   }
 
   // -d loss / d score[h].
-  HALFSPACES_INLINE Floats pull(Index h) const {
+  HALFSPACES_INLINE Floats residual(Index h) const {
     const Index i = Classes == 2 ? 1 : h;
     const Floats own = soft_ ? load<Floats>(scratch_ + (classes() + i) * kFloats) : target(i);
     const Floats value = gain_ * chance(i) * (own - agreement_);
@@ -146,17 +150,21 @@ class Likelihood {
   HALFSPACES_INLINE void softmax(Score score) {
     if constexpr (Classes == 2) {
       const Floats odds = score(0);
-      two_[0] = 1 / (1 + odds), two_[1] = odds * two_[0];
+      two_[0] = 1 / (1 + odds);
+      two_[1] = odds * two_[0];
     } else {
       const Floats least = splat<Floats>(kLeastLogChance);
-      Floats top = splat<Floats>(-kLargest<float>), total{};
+      Floats top = splat<Floats>(-kLargest<float>);
+      Floats total{};
       for (Index i = 0; i < classes_; ++i) {
         const Floats value = score(i);
-        store(scratch_ + i * kFloats, value), top = max(top, value);
+        store(scratch_ + i * kFloats, value);
+        top = max(top, value);
       }
       for (Index i = 0; i < classes_; ++i) {
         const Floats odds = exp(max(load<Floats>(scratch_ + i * kFloats) - top, least));
-        store(scratch_ + i * kFloats, odds), total += odds;
+        store(scratch_ + i * kFloats, odds);
+        total += odds;
       }
       inverse_ = 1 / total;
     }
@@ -168,7 +176,8 @@ class Likelihood {
     float* own = scratch_ + classes() * kFloats;
     Floats total{};
     mass_ = Floats{};
-    agreement_ = Floats{}, gain_ = splat<Floats>(1);
+    agreement_ = Floats{};
+    gain_ = splat<Floats>(1);
     for (Index i = 0; base_ && i < classes(); ++i) store(own + i * kFloats, Floats{});
     for (Index j = 0; j < classes(); ++j) {
       Floats b = base_ ? Floats{} : chance(j);

@@ -43,7 +43,8 @@ HALFSPACES_INLINE V log(V x) {
   constexpr bool single = sizeof(x[0]) == 4;
   constexpr int mantissa = single ? 23 : 52;
   using Bits = Pack<std::conditional_t<single, std::uint32_t, std::uint64_t>, kLanes<V>>;
-  const V one = splat<V>(1), integers = splat<V>(single ? 0x1p23 : 0x1p52);
+  const V one = splat<V>(1);
+  const V integers = splat<V>(single ? 0x1p23 : 0x1p52);
   const Bits biased = ((Bits)x + ((Bits)one - (Bits)splat<V>(0.7071067811865476))) >> mantissa;
   const V m = (V)((Bits)x - (biased << mantissa) + (Bits)one);
   const V n = (V)(biased | (Bits)integers) - (integers + splat<V>(single ? 127 : 1023));

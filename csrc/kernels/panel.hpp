@@ -94,7 +94,8 @@ __attribute__((noinline)) void multiply_strip(A a, const Product p, Index i, Ind
 // strip of `right` and of `out` in the first-level cache.
 template <class A>
 void multiply(A a, Index rows, Product p) {
-  constexpr Index kDepth = 192, kHeight = 64;
+  constexpr Index kDepth = 192;
+  constexpr Index kHeight = 64;
   constexpr int kRows = kFloats == 16 ? 8 : 4;  // AVX-512 has twice the registers.
   for (const Index last = p.last; p.first < last; p.first = p.last, p.add = true) {
     p.last = p.first + kDepth < last ? p.first + kDepth : last;
@@ -103,11 +104,14 @@ void multiply(A a, Index rows, Product p) {
       for (Index c = 0; c < p.stride;) {
         const Index vectors = (p.stride - c) / kFloats;
         if (vectors == 1) {
-          multiply_strip<8, 1>(a, p, i, end, c), c += kFloats;
+          multiply_strip<8, 1>(a, p, i, end, c);
+          c += kFloats;
         } else if (vectors == 2 || vectors == 4) {
-          multiply_strip<kRows, 2>(a, p, i, end, c), c += 2 * kFloats;
+          multiply_strip<kRows, 2>(a, p, i, end, c);
+          c += 2 * kFloats;
         } else {
-          multiply_strip<kRows, 3>(a, p, i, end, c), c += 3 * kFloats;
+          multiply_strip<kRows, 3>(a, p, i, end, c);
+          c += 3 * kFloats;
         }
       }
     }
@@ -121,8 +125,10 @@ inline void transpose(const float* from, Index from_stride, Index rows, Index co
   for (Index i = 0; i < rows; i += 4) {
     for (Index j = 0; j < columns; j += 4) {
       const float* in = from + i * from_stride + j;
-      const Q a = load<Q>(in), b = load<Q>(in + from_stride);
-      const Q c = load<Q>(in + 2 * from_stride), d = load<Q>(in + 3 * from_stride);
+      const Q a = load<Q>(in);
+      const Q b = load<Q>(in + from_stride);
+      const Q c = load<Q>(in + 2 * from_stride);
+      const Q d = load<Q>(in + 3 * from_stride);
       const Q ab0 = __builtin_shufflevector(a, b, 0, 4, 1, 5);
       const Q ab1 = __builtin_shufflevector(a, b, 2, 6, 3, 7);
       const Q cd0 = __builtin_shufflevector(c, d, 0, 4, 1, 5);
@@ -147,12 +153,14 @@ HALFSPACES_INLINE void across(Index stride, Function function) {
 // Shuffled rows are read at random, and a row's offset gives the address of its entries. So the
 // offset is sent for some rows before the entries.
 HALFSPACES_INLINE void fetch_sparse(const Block& block, Selection coming) {
-  constexpr Index kOffsetAhead = 12, kEntriesAhead = 4;
+  constexpr Index kOffsetAhead = 12;
+  constexpr Index kEntriesAhead = 4;
   if (coming.count <= kOffsetAhead) return;
   prefetch(block.offsets + coming.rows[kOffsetAhead]);
   const Index* span = block.offsets + coming.rows[kEntriesAhead];
   for (Index e = span[0]; e < span[1] + 15 && e < span[0] + 256; e += 16) {
-    prefetch(block.values, e * 4), prefetch(block.columns, e * 4);
+    prefetch(block.values, e * 4);
+    prefetch(block.columns, e * 4);
   }
 }
 
@@ -161,7 +169,8 @@ inline void sparse_scores(const Block& block, const Batches& batches, const Pane
   const Selection batch = batches.now;
   const Index stride = panel.stride;
   for (Index r = 0; r < batch.count; ++r) {
-    const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
+    const Index start = block.offsets[batch.rows[r]];
+    const Index end = block.offsets[batch.rows[r] + 1];
     fetch_sparse(block, {batch.rows + r, batch.count + batches.next.count - r});
     // The next row's weights are sent for meanwhile, entry by entry.
     const Index next =
@@ -169,17 +178,23 @@ inline void sparse_scores(const Block& block, const Batches& batches, const Pane
     const Index shift = next + end - start <= block.offsets[block.rows] ? next - start : 0;
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
       constexpr int N = vectors.value;
-      Floats even[N] = {}, odd[N] = {};  // One sum would wait for each addition.
+      Floats even[N] = {};
+      Floats odd[N] = {};  // One sum would wait for each addition.
       const auto add = [&](Index e, Floats(&total)[N]) __attribute__((always_inline)) {
         const float* weights = panel.weights + block.columns[e] * stride + c;
-        for (int at = 0; at < N * kFloats; at += 16)
+        for (int at = 0; at < N * kFloats; at += 16) {
           prefetch(panel.weights + block.columns[e + shift] * stride + c + at);
+        }
         const Floats x = splat<Floats>(block.values[e]);
-        for (int n = 0; n < N; ++n)
+        for (int n = 0; n < N; ++n) {
           total[n] = fma(x, load<Floats>(weights + n * kFloats), total[n]);
+        }
       };
       Index e = start;
-      for (; e + 2 <= end; e += 2) add(e, even), add(e + 1, odd);
+      for (; e + 2 <= end; e += 2) {
+        add(e, even);
+        add(e + 1, odd);
+      }
       if (e < end) add(e, even);
       for (int n = 0; n < N; ++n) store(out + r * stride + c + n * kFloats, even[n] + odd[n]);
     });
@@ -231,10 +246,12 @@ inline void add_batch(const Block& block, Batches& batches, const Panel& panel,
                     {work.by_row, out, stride, 0, batch.count, true, &batches.ahead});
   }
   for (Index r = 0; r < batch.count; ++r) {
-    const Index start = block.offsets[batch.rows[r]], end = block.offsets[batch.rows[r] + 1];
+    const Index start = block.offsets[batch.rows[r]];
+    const Index end = block.offsets[batch.rows[r] + 1];
     across(stride, [&](auto vectors, Index c) __attribute__((always_inline)) {
       constexpr int N = vectors.value;
-      Floats factor[N], change[N] = {};
+      Floats factor[N];
+      Floats change[N] = {};
       for (int n = 0; n < N; ++n) {
         factor[n] = load<Floats>(work.by_row + r * stride + c + n * kFloats);
       }
@@ -242,7 +259,8 @@ inline void add_batch(const Block& block, Batches& batches, const Panel& panel,
         float* at = out + block.columns[e] * stride + c;
         const Floats x = splat<Floats>(block.values[e]);
         for (int n = 0; n < N; ++n) {
-          const Floats before = load<Floats>(at + n * kFloats), after = fma(x, factor[n], before);
+          const Floats before = load<Floats>(at + n * kFloats);
+          const Floats after = fma(x, factor[n], before);
           store(at + n * kFloats, after);
           change[n] += x * (before + after);  // An fma would be a longer wait.
         }
@@ -273,7 +291,10 @@ inline void column_products(const float* a, const float* b, const Panel& panel, 
       }
     };
     Index j = 0;
-    for (; j + 2 <= panel.features; j += 2) add(j, total[0]), add(j + 1, total[1]);
+    for (; j + 2 <= panel.features; j += 2) {
+      add(j, total[0]);
+      add(j + 1, total[1]);
+    }
     if (j < panel.features) add(j, total[0]);
     for (int n = 0; n < N; ++n) store(out + c + n * kFloats, total[0][n] + total[1][n]);
   });

@@ -31,7 +31,10 @@ class ChosenLookahead {
   }
 
   HALFSPACES_INLINE void turn() {
-    if (--wait_ == 0) fetch(), wait_ = period_;
+    if (--wait_ == 0) {
+      fetch();
+      wait_ = period_;
+    }
   }
   HALFSPACES_INLINE void turns(Index count) {
     for (wait_ -= count; wait_ <= 0; wait_ += period_) fetch();
@@ -46,7 +49,8 @@ class ChosenLookahead {
   // Without a branch, which would be mispredicted once a row.
   HALFSPACES_INLINE void fetch() {
     const Index at = *row_ * row_bytes_ + byte_;
-    prefetch(values_, at), prefetch(values_, at + 64);
+    prefetch(values_, at);
+    prefetch(values_, at + 64);
     const bool has_more = byte_ + 128 < row_bytes_ + kOverhang;
     byte_ = (byte_ + 128) & -Index{has_more};
     row_ += !has_more & (row_ < last_);

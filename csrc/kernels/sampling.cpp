@@ -7,9 +7,11 @@ namespace {
 // Gamma(shape) given that log U < z^2 / 2 + k (1 - v + log v). Over 95% of proposals pass.
 void chi_square(BitSource& source, double dof, double numerator, double* out, Index count) {
   using V = Vec<double>;
-  const double k = dof / 2 - 1.0 / 3, spread = 1 / (3 * __builtin_sqrt(k));
+  const double k = dof / 2 - 1.0 / 3;
+  const double spread = 1 / (3 * __builtin_sqrt(k));
   const double factor = 2 * k / numerator;
-  alignas(64) double value[kBatch], slack[kBatch];
+  alignas(64) double value[kBatch];
+  alignas(64) double slack[kBatch];
   for (Index done = 0; done < count;) {
     const Index batch = batch_for(count - done);
     fill<Gaussian>(source, value, batch);
@@ -17,7 +19,8 @@ void chi_square(BitSource& source, double dof, double numerator, double* out, In
     for (Index i = 0; i < batch; i += kLanes<V>) store(slack + i, log(load<V>(slack + i)));
     for (Index i = 0; i < batch; i += kLanes<V>) {
       // A negative root is clamped to a value that never passes.
-      const V z = load<V>(value + i), root = max(z * spread + 1, splat<V>(1e-50));
+      const V z = load<V>(value + i);
+      const V root = max(z * spread + 1, splat<V>(1e-50));
       const V v = root * root * root;
       store(slack + i, z * z * 0.5 + (1 - v + log(v)) * k - load<V>(slack + i));
       store(value + i, v * factor);
@@ -106,7 +109,9 @@ void mark(const RegionTest<T>& given, const T* first, const T* second, T* keep, 
   using V = Vec<T>;
   const RegionTest<T> region = given;
   for (Index i = 0; i < count; i += kWidth<T>) {
-    const V a = load<V>(first + i), b = load<V>(second + i), before = load<V>(keep + i);
+    const V a = load<V>(first + i);
+    const V b = load<V>(second + i);
+    const V before = load<V>(keep + i);
     const auto along = [&](Normal<T> normal) { return a * normal.a + b * normal.b; };
     auto inside = (a * a + b * b >= region.radius2) & (along(region.band) >= region.band_low) &
                   (along(region.band) < region.band_high);

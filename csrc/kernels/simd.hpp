@@ -345,13 +345,16 @@ HALFSPACES_INLINE Vec<T> load_repeated(const T* from) {
   // Compilers would load and then shuffle, where one load does both.
 #if defined(__AVX512F__) && HALFSPACES_VECTOR_BYTES == 64
   const float* floats = reinterpret_cast<const float*>(from);
-  if constexpr (kBytes == 16)
+  if constexpr (kBytes == 16) {
     return (Vec<T>)_mm512_maskz_broadcast_f32x4(0xffff, _mm_loadu_ps(floats));
-  if constexpr (kBytes == 32)
+  }
+  if constexpr (kBytes == 32) {
     return (Vec<T>)_mm512_maskz_broadcast_f32x8(0xffff, _mm256_loadu_ps(floats));
+  }
 #elif defined(__AVX2__) && HALFSPACES_VECTOR_BYTES == 32
-  if constexpr (kBytes == 16)
+  if constexpr (kBytes == 16) {
     return (Vec<T>)_mm256_broadcast_ps(reinterpret_cast<const __m128*>(from));
+  }
 #endif
   if constexpr (N == 1) {
     return splat<Vec<T>>(*from);
@@ -396,7 +399,10 @@ HALFSPACES_INLINE Pack<ElementOf<V>, 4> sum4(V a, V b, V c, V d) {
   if constexpr (kLanes<V> == 2) {
     return Pack<ElementOf<V>, 4>{sum(a), sum(b), sum(c), sum(d)};
   } else {
-    const auto p = fold_to<4>(a), q = fold_to<4>(b), r = fold_to<4>(c), s = fold_to<4>(d);
+    const auto p = fold_to<4>(a);
+    const auto q = fold_to<4>(b);
+    const auto r = fold_to<4>(c);
+    const auto s = fold_to<4>(d);
     const auto pq =
         __builtin_shufflevector(p, q, 0, 1, 4, 5) + __builtin_shufflevector(p, q, 2, 3, 6, 7);
     const auto rs =
@@ -415,9 +421,12 @@ HALFSPACES_INLINE void prefetch(const void* base, Index bytes_ahead = 0) {
 // For a pass that calls this once per cache line: fetches the following block of memory as several
 // streams at once. The hardware runs ahead on each, which is faster than one stream can be.
 HALFSPACES_INLINE void prefetch_streams(const void* reading) {
-  constexpr std::uintptr_t kStreams = 4, kBlock = 32 << 10, kLine = 64;
+  constexpr std::uintptr_t kStreams = 4;
+  constexpr std::uintptr_t kBlock = 32 << 10;
+  constexpr std::uintptr_t kLine = 64;
   const auto address = reinterpret_cast<std::uintptr_t>(reading);
-  const auto line = address % kBlock / kLine, next_block = address / kBlock * kBlock + kBlock;
+  const auto line = address % kBlock / kLine;
+  const auto next_block = address / kBlock * kBlock + kBlock;
   __builtin_prefetch(reinterpret_cast<const void*>(
       next_block + line % kStreams * (kBlock / kStreams) + line / kStreams * kLine));
 }

@@ -96,19 +96,22 @@ void finish_settling(const Lanes<T>& s, Index lane, double norm2) {
 template <class T>
 void settle(const Lanes<T>& s, Index lane) {
   using Wide = Quad<double>;
-  const double scale = s.scale[lane], scale_sum = s.scale_sum[lane];
+  const double scale = s.scale[lane];
+  const double scale_sum = s.scale_sum[lane];
   const Layout layout = s.layout;
   Wide norm2{};
   const auto visit = [&](auto count, Index column, Index j) __attribute__((always_inline)) {
     T* direction = s.direction + column_offset(layout, column);
     T* lags = s.lag + column_offset(layout, column);
     double* total = s.total + column * s.features + j;
-    Wide u{}, lag{};
+    Wide u{};
+    Wide lag{};
     for (int i = 0; i < count.value; ++i) {
       u[i] = direction[feature_offset(layout, j + i)];
       lag[i] = lags[feature_offset(layout, j + i)];
     }
-    const Wide added = scale_sum * u - lag, w = scale * u;
+    const Wide added = scale_sum * u - lag;
+    const Wide w = scale * u;
     norm2 += w * w;
     // Weights that have decayed this far would soon be denormal, and slow. This also clears -0.
     const Quad<T> kept = __builtin_convertvector(w, Quad<T>);
@@ -132,7 +135,8 @@ template <class T, class X>
 void turn(const Lanes<T>& s, Index lane, double c, X x) {
   double m = 0;
   for_weights(s, lane, [&](Index h, Index j, Index at) { m += s.direction[at] * x(h, j); });
-  const double of_w = c > 1 ? 1 / c : 1, of_tangent = c > 1 ? 1 : c;
+  const double of_w = c > 1 ? 1 / c : 1;
+  const double of_tangent = c > 1 ? 1 : c;
   const auto next = [&](Index h, Index j, Index at) {
     return of_w * s.direction[at] + of_tangent * (x(h, j) - m * s.direction[at]);
   };
@@ -149,43 +153,48 @@ void turn(const Lanes<T>& s, Index lane, double c, X x) {
   s.scale_sum[lane] = s.scale[lane];
 }
 
-// Steps the biases of a lane by weight * pull[head].
+// Steps the biases of a lane by weight * residual[head].
 template <class T>
-HALFSPACES_INLINE void step_bias(const Lanes<T>& s, Index lane, double weight, const T* pull) {
+HALFSPACES_INLINE void step_bias(const Lanes<T>& s, Index lane, double weight, const T* residual) {
   for (Index h = 0; h < s.heads; ++h) {
     T& bias = s.bias[lane * s.heads + h];
-    bias = T(saturate(bias + saturate(weight * pull[h] * s.bias_gain[lane], kLargest<double>),
+    bias = T(saturate(bias + saturate(weight * residual[h] * s.bias_gain[lane], kLargest<double>),
                       kScoreLimit<T>));
     s.bias_sum[lane * s.heads + h] += bias;
   }
 }
 
 template <class V>
-HALFSPACES_INLINE V binary_pull(Loss loss, V sharpness, V score, ElementOf<V> label) {
+HALFSPACES_INLINE V binary_residual(Loss loss, V sharpness, V score, ElementOf<V> label) {
   const Slope<V> slope = slope_of(loss, label * sharpness * score);
   return label * slope.top / slope.bottom;
 }
 
-// pull[c] = -sigma * d loss / d score[c], for every column c. Scores are finite.
+// residual[c] = -sigma * d loss / d score[c], for every column c. Scores are finite.
 template <class T>
-HALFSPACES_INLINE void pulls(const Lanes<T>& s, Loss loss, const T* score, T label, T* pull) {
+HALFSPACES_INLINE void residuals(const Lanes<T>& s, Loss loss, const T* score, T label,
+                                 T* residual) {
   using V = Vec<T>;
   if (s.heads == 1) {
     for (Index k = 0; k < s.lanes; k += kWidth<T>) {
-      store(pull + k, binary_pull(loss, load<V>(s.sharpness + k), load<V>(score + k), label));
+      store(residual + k,
+            binary_residual(loss, load<V>(s.sharpness + k), load<V>(score + k), label));
     }
     return;
   }
   for (Index k = 0, first = 0; k < s.lanes; ++k, first += s.heads) {
     T best = score[first];
     for (Index c = first; c < first + s.heads; ++c) best = score[c] > best ? score[c] : best;
-    for (Index c = first; c < first + s.heads; ++c) pull[c] = (score[c] - best) * s.sharpness[k];
+    for (Index c = first; c < first + s.heads; ++c) {
+      residual[c] = (score[c] - best) * s.sharpness[k];
+    }
   }
   for (Index c = 0; c < s.columns; c += kWidth<T>) {
-    const V t = load<V>(pull + c), limit = splat<V>(-kSaturation<V>);
-    store(pull + c, one_where<V>(t > limit) * exp(max(t, limit)));
+    const V t = load<V>(residual + c);
+    const V limit = splat<V>(-kSaturation<V>);
+    store(residual + c, one_where<V>(t > limit) * exp(max(t, limit)));
   }
-  for (T* p = pull; p < pull + s.columns; p += s.heads) {
+  for (T* p = residual; p < residual + s.columns; p += s.heads) {
     T total = 0;
     for (Index h = 0; h < s.heads; ++h) total += p[h];
     const T inverse = 1 / total;
@@ -238,14 +247,14 @@ struct WideRow {
 template <class T>
 void step_on_wide_row(const Lanes<T>& s, Loss loss, Index lane, WideRow<T> row) {
   T* score = s.scratch + (kScratchRows - 2) * s.padded_columns;
-  T* pull = score + s.padded_columns;
+  T* residual = score + s.padded_columns;
   settle(s, lane);
   wide_scores(s, lane, row.size, score);
-  pulls(s, loss, score, row.label, pull);
-  pull += lane * s.heads;
+  residuals(s, loss, score, row.label, residual);
+  residual += lane * s.heads;
   turn(s, lane, double{s.gain[lane]} * row.weight * row.size,
-       [&](Index h, Index j) { return pull[h] * s.wide_row[j]; });
-  step_bias(s, lane, row.weight, pull);
+       [&](Index h, Index j) { return residual[h] * s.wide_row[j]; });
+  step_bias(s, lane, row.weight, residual);
 }
 
 }  // namespace

@@ -89,7 +89,10 @@ struct Lookahead {
         bytes_per_turn(11 * int{sizeof(Vec<T>)} / products) {  // A turn has 8 to 12 of them.
     if (bytes < 2048) bytes = 2048;
   }
-  HALFSPACES_INLINE void turn() { prefetch(from, bytes), bytes += bytes_per_turn; }
+  HALFSPACES_INLINE void turn() {
+    prefetch(from, bytes);
+    bytes += bytes_per_turn;
+  }
 
   const void* from;
   Index bytes, bytes_per_turn;
@@ -143,7 +146,8 @@ void dots(Tile<T, Rows> tile, Strided<const T> columns, Index count, Strided<T> 
           Ahead& lookahead) {
   Ahead ahead = lookahead;  // A copy stays in registers.
   in_fours(count, [&](auto group, Index c) __attribute__((always_inline)) {
-    constexpr int G = group.value, R = G <= 2 ? 4 : 3;
+    constexpr int G = group.value;
+    constexpr int R = G <= 2 ? 4 : 3;
     const auto block = [&](auto rows, Index r) __attribute__((always_inline)) {
       dots_block<G, rows.value, T>(tile.rows.from(r), tile.features, columns.from(c),
                                    {out[r] + c, out.stride}, ahead);

@@ -15,7 +15,8 @@ HALFSPACES_INLINE U rotate_left(U x) {
 void fill_words(Generator& generator, std::int32_t* out, Index count) {
   using U = Vec<std::uint64_t>;
   // Two vectors at a time where there are two, since one step waits for the one before.
-  constexpr int W = kLanes<U>, G = W == Generator::kLanes ? 1 : 2;
+  constexpr int W = kLanes<U>;
+  constexpr int G = W == Generator::kLanes ? 1 : 2;
   for (int lane = 0; lane < Generator::kLanes; lane += G * W) {
     U state[G][4];
     for (int g = 0; g < G; ++g) {
@@ -24,10 +25,15 @@ void fill_words(Generator& generator, std::int32_t* out, Index count) {
     for (Index i = 0; i < count; i += Generator::kWords) {
       for (int g = 0; g < G; ++g) {
         U* s = state[g];
-        const U result = rotate_left<23>(s[0] + s[3]) + s[0], shifted = s[1] << 17;
+        const U result = rotate_left<23>(s[0] + s[3]) + s[0];
+        const U shifted = s[1] << 17;
         store(out + i + 2 * (lane + g * W), (Vec<std::int32_t>)result);
-        s[2] ^= s[0], s[3] ^= s[1], s[1] ^= s[2], s[0] ^= s[3];
-        s[2] ^= shifted, s[3] = rotate_left<45>(s[3]);
+        s[2] ^= s[0];
+        s[3] ^= s[1];
+        s[1] ^= s[2];
+        s[0] ^= s[3];
+        s[2] ^= shifted;
+        s[3] = rotate_left<45>(s[3]);
       }
     }
     for (int g = 0; g < G; ++g) {
@@ -113,7 +119,8 @@ struct Gaussian {
     };
     for_pairs([&](Index i) { store(out + i, log(words.open(i))); });
     for_pairs([&](Index i) {
-      const V radius = sqrt(load<V>(out + i) * T(-2)), turn = words.centred(i + kHalf);
+      const V radius = sqrt(load<V>(out + i) * T(-2));
+      const V turn = words.centred(i + kHalf);
       const V angle = fma(abs(turn), splat<V>(kPi), splat<V>(-kPi / 2));
       store(out + i, radius * sin(angle));
       store(out + i + kHalf, radius * times_sign(cos(angle), turn));

@@ -13,7 +13,8 @@ namespace {
 
 // Householder's reflections make `a` tridiagonal. Its rows then become the basis in which it is so.
 void tridiagonalise(Index n, double* a, double* diagonal, Vector& beside, const Poll& poll) {
-  Vector image(n), gains(n);
+  Vector image(n);
+  Vector gains(n);
   for (Index k = 0; k + 1 < n; ++k) {
     if (poll) poll();
     // The reflection I - gain v v' clears row k beyond its first neighbour; v takes its place.
@@ -34,7 +35,10 @@ void tridiagonalise(Index n, double* a, double* diagonal, Vector& beside, const 
     }
   }
   Vector basis(n * n);
-  for (Index k = 0; k < n; ++k) diagonal[k] = a[k * n + k], basis[k * n + k] = 1;
+  for (Index k = 0; k < n; ++k) {
+    diagonal[k] = a[k * n + k];
+    basis[k * n + k] = 1;
+  }
   for (Index k = n - 2; k >= 0; --k) {
     const double* v = a + k * n;
     for (Index i = k + 1; i < n; ++i) {
@@ -61,36 +65,48 @@ void solve_symmetric(Index n, double* a, double* values, const Poll& poll) {
     if (poll) poll();
     Index first = last - 1;
     while (first > 0 && !is_cleared(first - 1)) --first;
-    const double half = (values[last - 1] - values[last]) / 2, off = beside[last - 1];
+    const double half = (values[last - 1] - values[last]) / 2;
+    const double off = beside[last - 1];
     const double shift =
         values[last] - off * off / (half + std::copysign(std::hypot(half, off), half));
-    double x = values[first] - shift, bulge = beside[first];
+    double x = values[first] - shift;
+    double bulge = beside[first];
     for (Index k = first; k < last; ++k) {
-      const double r = std::hypot(x, bulge), c = r > 0 ? x / r : 1, s = r > 0 ? bulge / r : 0;
+      const double r = std::hypot(x, bulge);
+      const double c = r > 0 ? x / r : 1;
+      const double s = r > 0 ? bulge / r : 0;
       if (k > first) beside[k - 1] = r;
-      const double p = values[k], q = values[k + 1], b = beside[k];
+      const double p = values[k];
+      const double q = values[k + 1];
+      const double b = beside[k];
       values[k] = c * c * p + 2 * c * s * b + s * s * q;
       values[k + 1] = p + q - values[k];
       x = beside[k] = c * s * (q - p) + (c * c - s * s) * b;
-      if (k + 1 < last) bulge = s * beside[k + 1], beside[k + 1] *= c;
+      if (k + 1 < last) {
+        bulge = s * beside[k + 1];
+        beside[k + 1] *= c;
+      }
       for (double *u = a + k * n, *v = u + n, *end = v; u < end; ++u, ++v) {
         const double before = *u;
-        *u = c * before + s * *v, *v = c * *v - s * before;
+        *u = c * before + s * *v;
+        *v = c * *v - s * before;
       }
     }
   }
   for (Index k = 0; k < n; ++k) {
     const Index least = std::min_element(values + k, values + n) - values;
     if (least == k) continue;
-    std::swap(values[k], values[least]), std::swap_ranges(a + k * n, a + k * n + n, a + least * n);
+    std::swap(values[k], values[least]);
+    std::swap_ranges(a + k * n, a + k * n + n, a + least * n);
   }
 }
 
 // Copies the matrix to rows that start `stride` apart.
 void copy_rows(View from, float* to, Index stride) {
   if (from.col_step == 1) {
-    for (Index i = 0; i < from.rows; ++i)
+    for (Index i = 0; i < from.rows; ++i) {
       std::copy_n(from.values + i * from.row_step, from.cols, to + i * stride);
+    }
     return;
   }
   // A few columns at a time use whole cache lines on both sides.
@@ -106,7 +122,8 @@ void copy_rows(View from, float* to, Index stride) {
 }  // namespace
 
 void multiply(View a, View b, float* out, const Execution& how) {
-  const Index depth = a.cols, height = std::max<Index>(64, rows_holding(1 << 22, depth * b.cols));
+  const Index depth = a.cols;
+  const Index height = std::max<Index>(64, rows_holding(1 << 22, depth * b.cols));
   const auto in_strips = [&](auto strip) {
     parallel_for((a.rows + height - 1) / height, how,
                  [&](Index p, int) { strip(p * height, std::min(height, a.rows - p * height)); });

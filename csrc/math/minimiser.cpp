@@ -41,9 +41,10 @@ bool Minimiser<T>::step(double value, const T* gradient) {
   const bool first = gradient_.empty();
   if (first || value <= value_ + 1e-4 * length_ * slope_) {
     if (!first) remember(gradient);
-    point_ = trial_, value_ = value;
+    point_ = trial_;
+    value_ = value;
     gradient_.assign(gradient, gradient + point_.size());
-    aim();
+    find_direction();
     small_steps_ = -slope_ / 2 < options_.tolerance ? small_steps_ + 1 : 0;
     if (small_steps_ == 2 || !(slope_ < 0)) return false;
   } else {
@@ -60,8 +61,10 @@ bool Minimiser<T>::step(double value, const T* gradient) {
 template <class T>
 void Minimiser<T>::remember(const T* gradient) {
   Pair pair;
-  pair.move = trial_, pair.change.assign(gradient, gradient + point_.size());
-  add(pair.move, -1, point_), add(pair.change, -1, gradient_);
+  pair.move = trial_;
+  pair.change.assign(gradient, gradient + point_.size());
+  add(pair.move, -1, point_);
+  add(pair.change, -1, gradient_);
   pair.curvature = dot(pair.move, pair.change);
   const double distance = std::sqrt(dot(pair.move, pair.move));
   const double change2 = dot(pair.change, pair.change);
@@ -78,7 +81,7 @@ void Minimiser<T>::remember(const T* gradient) {
 
 // The two-loop recursion.
 template <class T>
-void Minimiser<T>::aim() {
+void Minimiser<T>::find_direction() {
   direction_ = gradient_;
   Vector& shares = shares_;
   shares.resize(pairs_.size());
@@ -119,7 +122,8 @@ Vector minimise(std::vector<Vector>& points, const MinimiserOptions& options, In
   }
   Vector least;
   for (std::size_t k = 0; k < points.size(); ++k) {
-    points[k] = problems[k].best(), least.push_back(problems[k].least());
+    points[k] = problems[k].best();
+    least.push_back(problems[k].least());
   }
   return least;
 }

@@ -35,7 +35,7 @@ class Minimiser {
   };
 
   void remember(const T* gradient);
-  void aim();
+  void find_direction();
 
   MinimiserOptions options_;
   std::vector<T> point_, gradient_, trial_, direction_;

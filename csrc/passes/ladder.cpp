@@ -24,7 +24,9 @@ Ladder::Ladder(const LadderOptions& options) : options_(options) {
   options_.batch = round_up(std::max<Index>(options.batch, 1), kFitPadding);
   stores_ = PanelStore::cut(options.start, options.features, options.n_classes, options.dense,
                             options.threads);
-  scale_.assign(count, 1), squared_norm_.assign(count, 1), peak_.assign(count, 1);
+  scale_.assign(count, 1);
+  squared_norm_.assign(count, 1);
+  peak_.assign(count, 1);
   const Preconditioner& by = options.preconditioner;
   for (const PanelStore& store : stores_) {
     const Index stride = store.panel().stride;
@@ -58,7 +60,8 @@ void Ladder::update(const Block& block, const Labels& labels, const Selection& r
     const Index m = stores_[p].first();
     // Copies, since neighbours in one array would have threads fight over a cache line.
     std::vector<double> own(3 * panel.models + 16);
-    double *scale = own.data() + 8, *squared_norm = scale + panel.models;
+    double* scale = own.data() + 8;
+    double* squared_norm = scale + panel.models;
     double* peak = squared_norm + panel.models;
     std::copy_n(&peak_[m], panel.models, peak);
     std::copy_n(&scale_[m], panel.models, scale);

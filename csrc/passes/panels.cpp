@@ -34,8 +34,9 @@ void check_labels(const Labels& labels, Index rows) {
   }
   const auto n_classes = static_cast<std::int32_t>(labels.n_classes);
   int bad = 0;
-  for (Index i = 0; i < rows; ++i)
+  for (Index i = 0; i < rows; ++i) {
     bad |= (labels.classes[i] < 0) | (labels.classes[i] >= n_classes);
+  }
   if (bad) throw Error(Errc::bad_label, "a class number is out of range");
   for (Index i = 0; labels.weights && i < rows; ++i) {
     bad |= !((labels.weights[i] >= 0) & (labels.weights[i] <= std::numeric_limits<float>::max()));
@@ -75,8 +76,10 @@ Scratch::Scratch(Index rows, Index stride, Index n_classes) : pointers_(rows) {
 
 std::vector<PanelStore> PanelStore::cut(const Models& models, Index features, Index n_classes,
                                         bool dense, int threads) {
-  constexpr Index kMostColumns = 128, kLeastColumns = 16;
-  const Index heads = scores_per_model(n_classes), columns = models.count * heads;
+  constexpr Index kMostColumns = 128;
+  constexpr Index kLeastColumns = 16;
+  const Index heads = scores_per_model(n_classes);
+  const Index columns = models.count * heads;
   const Index busy = std::clamp<Index>(columns / kLeastColumns, 1, std::max(threads, 1));
   const Index parts =
       std::min(models.count, round_up((columns + kMostColumns - 1) / kMostColumns, busy));
@@ -89,7 +92,8 @@ std::vector<PanelStore> PanelStore::cut(const Models& models, Index features, In
   for (Index part = 0; part < parts; ++part) {
     const Index first = part * models.count / parts;
     Panel shape{};
-    shape.features = features, shape.heads = heads;
+    shape.features = features;
+    shape.heads = heads;
     shape.models = (part + 1) * models.count / parts - first;
     shape.columns = shape.models * heads;
     shape.stride = round_up(shape.columns, HALFSPACES_KERNELS(fit_kernels).width);
@@ -111,8 +115,10 @@ PanelStore::PanelStore(const Models& models, Index first, Panel shape)
       panel_(shape) {
   if (models.noise) std::copy_n(models.noise + first, shape.models, noise_.begin());
   if (models.held_out) std::copy_n(models.held_out + first, shape.models, held_out_.begin());
-  panel_.weights = weights_.at<float>(), panel_.bias = bias_.data();
-  panel_.noise = noise_.data(), panel_.held_out = held_out_.data();
+  panel_.weights = weights_.at<float>();
+  panel_.bias = bias_.data();
+  panel_.noise = noise_.data();
+  panel_.held_out = held_out_.data();
   panel_.noise_matrix = models.noise_matrix;
   for (Index j = 0; j < shape.features; ++j) {
     const float* from = models.weights + (j * models.count + first) * shape.heads;

@@ -139,7 +139,8 @@ template <class T>
 void Sampler<T>::make_labels(Index block, const T* rows, T* labels) const {
   const auto& kernels = in_precision<T>(HALFSPACES_KERNELS(sampling_kernels));
   const auto score = in_precision<T>(HALFSPACES_KERNELS(row_kernels)).score;
-  const Index d = marginal_.n_features, count = block_rows_;
+  const Index d = marginal_.n_features;
+  const Index count = block_rows_;
   T a[kMostBlockRows], b[kMostBlockRows], keep[kMostBlockRows], draw[kMostBlockRows];
   std::fill_n(a, padded(count), T(0));
   std::fill_n(b, padded(count), T(0));
@@ -185,14 +186,16 @@ void Sampler<T>::draw(Index first, Index count, T* rows, T* labels, const Execut
     if (labels) std::copy_n(&labels_[offset], n, labels + at);
   };
   const Index head = std::min(count, (block_rows_ - first % block_rows_) % block_rows_);
-  const Index blocks = (count - head) / block_rows_, end = head + blocks * block_rows_;
+  const Index blocks = (count - head) / block_rows_;
+  const Index end = head + blocks * block_rows_;
   copy(0, head);
   if (blocks > 0) {
     // A task of a few megabytes keeps threads from faulting in the same huge page.
     const Index per_task = rows_holding(1 << 20, block_rows_ * d);
     const auto task = [&](Index i, int) {
       for (Index k = i * per_task; k < std::min(blocks, (i + 1) * per_task); ++k) {
-        const Index at = head + k * block_rows_, block = (first + at) / block_rows_;
+        const Index at = head + k * block_rows_;
+        const Index block = (first + at) / block_rows_;
         make_rows(block, rows + at * d);
         if (labels) make_labels(block, rows + at * d, labels + at);
       }

@@ -19,7 +19,8 @@ inline std::uint64_t split_mix(std::uint64_t x) {
 // Every step below can be undone, so distinct (seed, branch, block, lane) never share a state.
 inline void seed_generator(Generator& generator, const Stream& stream, Index block,
                            std::uint64_t number) {
-  const std::uint64_t a = split_mix(stream.seed), b = split_mix(a + stream.branch);
+  const std::uint64_t a = split_mix(stream.seed);
+  const std::uint64_t b = split_mix(a + stream.branch);
   const std::uint64_t c = split_mix(b + static_cast<std::uint64_t>(block));
   auto& s = generator.state;
   constexpr int n = Generator::kLanes;

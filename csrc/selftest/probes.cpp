@@ -21,7 +21,8 @@ namespace {
 using Results = std::vector<double>;
 
 // Whole vectors and tiles of every width, and a part of one more.
-constexpr Index kRows = 19, kFeatures = 37;
+constexpr Index kRows = 19;
+constexpr Index kFeatures = 37;
 
 // Irregular values in [-1, 1], made without any kernel.
 template <class T>
@@ -74,7 +75,8 @@ Results descent() {
     c.sparse ? learner.update(csr, {y.data()})
              : learner.update(row_major(x.data(), kRows, c.features), {y.data()});
     for (const Halfspaces& models : {learner.current(), learner.averaged()}) {
-      append(results, models.weights), append(results, models.bias);
+      append(results, models.weights);
+      append(results, models.bias);
     }
   }
   return results;
@@ -83,12 +85,14 @@ Results descent() {
 template <class T>
 Results rows() {
   constexpr Index kModels = 5;
-  std::vector<T> x = values<T>(kRows * kFeatures), scores(kRows * kModels);
+  std::vector<T> x = values<T>(kRows * kFeatures);
+  std::vector<T> scores(kRows * kModels);
   const Matrix matrix = row_major(x.data(), kRows, kFeatures);
   score<T>(matrix, {x.data(), x.data(), kModels}, scores.data());
   Results results(scores.begin(), scores.end());
 
-  const std::vector<double> map = values<double>(kFeatures + 1), limit(kFeatures, 0.5);
+  const std::vector<double> map = values<double>(kFeatures + 1);
+  const std::vector<double> limit(kFeatures, 0.5);
   const T* starts[] = {&x[0], &x[kFeatures], &x[5], &x[7], &x[11]};
   const RowList<T> list{starts, 5, kFeatures};
   const RowKernels<T>& kernels = in_precision<T>(HALFSPACES_KERNELS(row_kernels));
@@ -122,10 +126,15 @@ Results fit() {
   constexpr Index kClasses = 5;
   const std::vector<float> x = values<float>(kFeatures * (kRows + kModels * kClasses));
   std::vector<std::int32_t> columns, classes;
-  std::vector<Index> offsets{0}, order;
+  std::vector<Index> offsets{0};
+  std::vector<Index> order;
   for (Index e = 0; e < kRows * kFeatures; ++e) columns.push_back(std::int32_t(e % kFeatures));
-  for (Index i = 0; i < kRows; ++i) offsets.push_back((i + 1) * kFeatures), order.push_back(i);
-  std::vector<float> small = x, noise;
+  for (Index i = 0; i < kRows; ++i) {
+    offsets.push_back((i + 1) * kFeatures);
+    order.push_back(i);
+  }
+  std::vector<float> small = x;
+  std::vector<float> noise;
   for (float& value : small) value /= 8;
   for (Index m = 0; m < kModels; ++m) noise.push_back(float(m + 1) / kModels);
   const Models models{kModels, small.data(), x.data(), noise.data()};
@@ -149,22 +158,30 @@ Results fit() {
     for (Index i = 0; i < kRows; ++i) classes.push_back(std::int32_t(i % n_classes));
     const Labels labels{n_classes, classes.data()};
     const Index width = kModels * scores_per_model(n_classes);
-    std::vector<float> weights(kFeatures * width), bias(width), scores(width * kRows);
+    std::vector<float> weights(kFeatures * width);
+    std::vector<float> bias(width);
+    std::vector<float> scores(width * kRows);
     Results losses(kModels);
     for (const Block& block : {Block{kRows, kFeatures, x.data()},
                                Block{kRows, kFeatures, x.data(), columns.data(), offsets.data()}}) {
       sum_gradients(block, labels, models, {losses.data(), weights.data(), bias.data()});
-      append(results, weights), append(results, bias);
+      append(results, weights);
+      append(results, bias);
       evaluate(block, labels, {order.data(), kRows}, models, {scores.data()});
-      append(results, scores), append(results, losses);
+      append(results, scores);
+      append(results, losses);
       LadderOptions options;
-      options.features = kFeatures, options.n_classes = n_classes, options.start = models;
-      options.sigma.assign(kModels, 1), options.step.assign(kModels, 0.01);
+      options.features = kFeatures;
+      options.n_classes = n_classes;
+      options.start = models;
+      options.sigma.assign(kModels, 1);
+      options.step.assign(kModels, 0.01);
       options.dense = !block.offsets;
       Ladder ladder(options);
       ladder.update(block, labels, {order.data(), kRows}, {1, 0}, {});
       ladder.read(weights.data(), bias.data());
-      append(results, weights), append(results, bias);
+      append(results, weights);
+      append(results, bias);
     }
     const Results line = values<double>(kModels + kClasses);
     Results slopes(2 + line.size());
@@ -179,14 +196,18 @@ Results fit() {
 template <class T>
 Results sampling() {
   FlipRegion region;
-  region.probability = 0.5, region.radius = 0.5, region.wedge_width = 2;
+  region.probability = 0.5;
+  region.radius = 0.5;
+  region.wedge_width = 2;
   Labelling labelling{Results(kFeatures), Results(kFeatures), {region}};
   labelling.w_star[0] = labelling.u[1] = 1;
   Results results;
   for (Family family : {Family::student_t, Family::uniform_ball, Family::laplace}) {
-    std::vector<T> x(kRows * kFeatures), y(kRows);
+    std::vector<T> x(kRows * kFeatures);
+    std::vector<T> y(kRows);
     Sampler<T>({family, kFeatures, 5}, {}, labelling).draw(0, kRows, x.data(), y.data());
-    append(results, x), append(results, y);
+    append(results, x);
+    append(results, y);
   }
   return results;
 }

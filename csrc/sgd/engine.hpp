@@ -37,7 +37,8 @@ class Learner::Engine {
 inline bool normalise(Halfspaces& models, Index length, Index heads) {
   for (std::size_t k = 0; k * length < models.weights.size(); ++k) {
     double* w = models.weights.data() + k * length;
-    double size = 0, norm2 = 0;
+    double size = 0;
+    double norm2 = 0;
     for (Index j = 0; j < length; ++j) size = std::max(size, std::fabs(w[j]));
     if (size == 0) return false;
     for (Index j = 0; j < length; ++j) norm2 += (w[j] / size) * (w[j] / size);
@@ -60,8 +61,9 @@ class TypedEngine final : public Learner::Engine {
     Halfspaces start{std::move(options.w0), std::move(options.b0)};
     options.w0 = options.b0 = {};
     if (start.weights.empty()) {
-      for (Index k = 0; k < s().lanes; ++k)
+      for (Index k = 0; k < s().lanes; ++k) {
         s().direction[column_offset(s().layout, k * s().heads)] = 1;
+      }
     } else {
       normalise(start, lane_length(), 0);
       store_.spread(start.weights, s().direction);

@@ -96,8 +96,9 @@ void check_unit_weights(const LearnerOptions& o, const LearnerState& state) {
     for (Index c = k * o.heads; c < (k + 1) * o.heads; ++c) {
       for (Index j = 0; j < o.n_features; ++j) {
         double weight = state.direction[c * o.n_features + j];
-        if (!state.epochs.empty())
+        if (!state.epochs.empty()) {
           weight *= state.epoch_factors[Index(state.epochs[j]) * per_epoch + c];
+        }
         norm2 += weight * weight;
       }
     }
@@ -139,9 +140,11 @@ void check_options(const LearnerOptions& o) {
 }
 
 void check_state(const LearnerOptions& o, const LearnerState& state) {
-  const Index lanes = static_cast<Index>(o.sigma.size()), columns = lanes * o.heads;
+  const Index lanes = static_cast<Index>(o.sigma.size());
+  const Index columns = lanes * o.heads;
   const Index weights = columns * o.n_features;
-  const double limit = largest(o.dtype), wide_limit = largest(Dtype::f64);
+  const double limit = largest(o.dtype);
+  const double wide_limit = largest(Dtype::f64);
   if (state.n_seen < 0 || state.n_seen > (Index{1} << 62)) refuse("n_seen is out of range");
   check_values("direction", state.direction, weights, 0x1p16);
   check_values("lag", state.lag, weights, 0x1p80);

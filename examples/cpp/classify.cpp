@@ -8,7 +8,9 @@
 namespace hs = halfspaces;
 
 int main() try {
-  const hs::Index d = 8, n = 5000, n_test = 1000;
+  const hs::Index d = 8;
+  const hs::Index n = 5000;
+  const hs::Index n_test = 1000;
   std::mt19937 random(0);
   std::normal_distribution<float> normal;
   std::vector<float> x((n + n_test) * d);

@@ -8,7 +8,8 @@
 namespace hs = halfspaces;
 
 int main() try {
-  const hs::Index d = 16, n = 5000;
+  const hs::Index d = 16;
+  const hs::Index n = 5000;
   const hs::Marginal marginal{hs::Family::gaussian, d};
   hs::Labelling clean;
   clean.w_star.assign(d, 0.25);
@@ -21,7 +22,8 @@ int main() try {
   options.step = {0.008, 0.002, 0.0005};
   hs::Learner learner(options);
 
-  std::vector<float> x(n * d), y(n);
+  std::vector<float> x(n * d);
+  std::vector<float> y(n);
   hs::Sampler<float> training(marginal, hs::Stream{1}, noisy);
   for (hs::Index first = 0; first < 20 * n; first += n) {
     training.draw(first, n, x.data(), y.data());

@@ -7,7 +7,8 @@
 namespace halfspaces::tests {
 namespace {
 
-std::atomic<Index> allocations_made{0}, doomed_allocation{FailingAllocation::kNone};
+std::atomic<Index> allocations_made{0};
+std::atomic<Index> doomed_allocation{FailingAllocation::kNone};
 
 // Relaxed, so that counting does not order the threads and hide a race from ThreadSanitizer.
 bool fails() {
@@ -18,7 +19,8 @@ bool fails() {
 }  // namespace
 
 FailingAllocation::FailingAllocation(Index failing) {
-  allocations_made = 0, doomed_allocation = failing;
+  allocations_made = 0;
+  doomed_allocation = failing;
 }
 FailingAllocation::~FailingAllocation() { doomed_allocation = kNone; }
 Index FailingAllocation::count() const { return allocations_made; }

@@ -61,15 +61,17 @@ struct Table {
 
   void add_options(Random& random) {
     if (random.chance(0.3)) weights = random.reals(n, 0.5, 2);
-    for (Index i = 0, size = random.pick({0, 0, 1, 3, 1000}); size && i < n; ++i)
+    for (Index i = 0, size = random.pick({0, 0, 1, 3, 1000}); size && i < n; ++i) {
       groups.push_back(i / size);
+    }
     if (random.chance(0.15)) {
       soft.assign(n * k, 0.25f / k);
       for (Index i = 0; i < n; ++i) soft[i * k + labels[i]] += 0.75f;
     }
     if (random.chance(0.2)) options.class_weights = random.reals(k, 0.2, 5);
     options.sigma = random.chance(0.85) ? 0 : random.pick({1e-5, 0.3, 1e5});
-    options.fit_intercept = random.chance(0.8), options.out_of_fold = random.chance(0.4);
+    options.fit_intercept = random.chance(0.8);
+    options.out_of_fold = random.chance(0.4);
     options.decorrelate =
         random.pick({Decorrelate::automatic, Decorrelate::always, Decorrelate::never});
   }
@@ -131,7 +133,9 @@ void check_fit(const Table<T>& table) {
     return CHECK(throws(Errc::bad_label, [&] { table.fitted(); }, "two classes"));
   }
   const Model model = table.fitted();
-  const Index n = table.n, k = table.k, heads = k == 2 ? 1 : k;
+  const Index n = table.n;
+  const Index k = table.k;
+  const Index heads = k == 2 ? 1 : k;
   CHECK(Index(model.coef.size()) == heads * table.d && Index(model.intercept.size()) == heads);
   CHECK(Index(model.out_of_fold.size()) == table.options.out_of_fold * n * heads);
   CHECK(all_finite(model.coef) && all_finite(model.intercept) && all_finite(model.out_of_fold));
@@ -154,7 +158,8 @@ PROPERTY(a_fit_takes_any_shape, 24) { check_fit(Table<T>::any(random)); }
 
 PROPERTY(a_fit_takes_empty_constant_repeated_and_extreme_columns, 24) {
   Table<T> table = Table<T>::any(random);
-  const double huge = std::numeric_limits<T>::max() / 2, tiny = std::numeric_limits<T>::min();
+  const double huge = std::numeric_limits<T>::max() / 2;
+  const double tiny = std::numeric_limits<T>::min();
   const Index same_for_all = random.chance(0.3) ? random.integer(0, 7) : -1;
   for (Index j = 0; j < table.d; ++j) {
     const Index kind = same_for_all >= 0 ? same_for_all : random.integer(0, 12);
@@ -171,7 +176,8 @@ PROPERTY(a_fit_takes_empty_constant_repeated_and_extreme_columns, 24) {
 PROPERTY(a_fit_takes_extreme_weights, 24) {
   Table<T> table = Table<T>::any(random);
   const auto extreme = [&] { return random.pick({0.0, 5e-324, 1e-300, 1e-40, 1.0, 1e40, 1e308}); };
-  const double usual = extreme(), share_of_others = random.pick({0.0, 0.05, 0.5});
+  const double usual = extreme();
+  const double share_of_others = random.pick({0.0, 0.05, 0.5});
   table.weights.resize(table.n);
   for (double& weight : table.weights) weight = random.chance(share_of_others) ? extreme() : usual;
   for (double& weight : table.options.class_weights) weight = random.pick({1e-300, 1.0, 1e300});
@@ -182,7 +188,8 @@ PROPERTY(a_fit_finds_the_true_classes_in_any_units, 4) {
   const Index k = random.pick({2, 3});
   Table<T> table(random, 400, k + 2, k);
   for (Index j = 0; j < k; ++j) {
-    const double unit = random.pick({1e-12, 1.0, 1e12}), offset = random.pick({0, 1000});
+    const double unit = random.pick({1e-12, 1.0, 1e12});
+    const double offset = random.pick({0, 1000});
     table.change_column(j, [&](double x, Index) { return unit * (x + offset); });
   }
   table.change_column(k, [](double, Index) { return 0; });
@@ -200,7 +207,8 @@ PROPERTY(a_fit_ignores_rows_without_weight_and_the_layout_of_memory, 6) {
   Table<T> padded = table;
   for (Index extra = random.integer(1, 5); extra > 0; --extra, ++padded.n) {
     padded.x.insert(padded.x.end(), padded.d, T(1e30));
-    padded.labels.push_back(0), padded.weights.push_back(0);
+    padded.labels.push_back(0);
+    padded.weights.push_back(0);
     if (!padded.groups.empty()) padded.groups.push_back(0);
     if (!padded.soft.empty()) padded.soft.insert(padded.soft.end(), padded.k, 1.0f / padded.k);
   }
@@ -210,7 +218,8 @@ PROPERTY(a_fit_ignores_rows_without_weight_and_the_layout_of_memory, 6) {
 
 PROPERTY(a_fit_names_what_is_wrong_with_its_input, 60) {
   Table<T> table = Table<T>::fittable(random);
-  const Index row = random.integer(0, table.n - 1), column = random.integer(0, table.d - 1);
+  const Index row = random.integer(0, table.n - 1);
+  const Index column = random.integer(0, table.d - 1);
   const double bad = random.pick({-1.0, not_finite_value<double>(random)});
   const std::string at_row = "row " + std::to_string(row);
   const auto refused = [&](Errc code, const std::string& part) {
@@ -224,10 +233,12 @@ PROPERTY(a_fit_names_what_is_wrong_with_its_input, 60) {
       table.labels[row] = random.pick({-1, int(table.k)});
       return CHECK(refused(Errc::bad_label, at_row));
     case 2:
-      table.weights.assign(table.n, 1), table.weights[row] = bad;
+      table.weights.assign(table.n, 1);
+      table.weights[row] = bad;
       return CHECK(refused(Errc::bad_label, at_row));
     case 3:
-      table.soft.assign(table.n * table.k, 1.0f / table.k), table.soft[row * table.k] = float(bad);
+      table.soft.assign(table.n * table.k, 1.0f / table.k);
+      table.soft[row * table.k] = float(bad);
       return CHECK(refused(Errc::bad_label, at_row));
     case 4:
       table.options.class_weights = random.pick({Doubles(table.k, bad), Doubles(table.k + 1, 1)});
@@ -244,19 +255,23 @@ PROPERTY(a_fit_names_what_is_wrong_with_its_input, 60) {
 PROPERTY(a_fit_can_be_cancelled_at_any_point, 8) {
   struct Stop {};
   Table<T> table = Table<T>::fittable(random);
-  Index calls = 0, last = -1;
+  Index calls = 0;
+  Index last = -1;
   double done = 0;
   const Execution how{random.pick({1, 3}), [&] {
                         if (calls++ == last) throw Stop{};
                       }};
   table.options.progress = [&](double share) {
     CHECK(share >= done && share <= 1);
-    done = share, how.poll();
+    done = share;
+    how.poll();
   };
   const Model whole = table.fitted(how);
   CHECK(done == 1);
   for (Index attempt = 0, total = calls; attempt < 3; ++attempt) {
-    calls = 0, done = 0, last = random.integer(0, total - 1);
+    calls = 0;
+    done = 0;
+    last = random.integer(0, total - 1);
     try {
       // How often this thread polls depends on its share of the work.
       CHECK(same_bits(table.fitted(how), whole) && how.threads > 1 && calls <= last);

@@ -141,7 +141,8 @@ struct Case {
   // Row i's loss; `s` goes from its scores to the loss's derivatives in them.
   double loss(Index i, Index m, Doubles& s) const {
     Doubles p = k == 2 ? Doubles{0, s[0]} : s;
-    double total = 0, value = 0;
+    double total = 0;
+    double value = 0;
     for (double& each : p) total += each = std::exp(each);
     for (double& each : p) each /= total;
     std::fill(s.begin(), s.end(), 0);
@@ -188,7 +189,9 @@ struct Evaluated {
 
 PROPERTY(summed_gradients_match_a_plain_loop, 100) {
   const Case c(random);
-  Doubles loss(c.count), w(c.w.size()), b(c.b.size());
+  Doubles loss(c.count);
+  Doubles w(c.w.size());
+  Doubles b(c.b.size());
   for (Index m = 0; m < c.count; ++m) {
     for (Index i = 0; i < c.n; ++i) {
       Doubles s = c.scores(i, m, c.w, c.b);
@@ -206,10 +209,15 @@ PROPERTY(summed_gradients_match_a_plain_loop, 100) {
 }
 
 PROPERTY(a_row_far_on_the_wrong_side_pulls_only_under_the_logistic_loss, 8) {
-  const Index k = random.pick({2, 3}), heads = scores_per_model(k);
+  const Index k = random.pick({2, 3});
+  const Index heads = scores_per_model(k);
   const float x = 1e20f;
   const std::int32_t label = 0;
-  Floats w(3 * heads), b(w), noise{0, 0.2f, 1}, by_weight(w), by_bias(w);
+  Floats w(3 * heads);
+  Floats b(w);
+  Floats noise{0, 0.2f, 1};
+  Floats by_weight(w);
+  Floats by_bias(w);
   for (Index m = 0; m < 3; ++m) w[m * heads + heads - 1] = 1;
   Doubles loss(3);
   sum_gradients({1, 1, &x}, {k, &label}, {3, w.data(), b.data(), noise.data()},
@@ -223,7 +231,8 @@ PROPERTY(evaluation_matches_a_plain_loop, 100) {
   const Case c(random);
   const std::vector<Index> rows = some_rows(random, c.n);
   const Index n = rows.size();
-  Evaluated found(c, n, 7), expected(c, n, 0);
+  Evaluated found(c, n, 7);
+  Evaluated expected(c, n, 0);
   for (Index m = 0; m < c.count; ++m) {
     for (Index r = 0; r < n; ++r) {
       Doubles s = c.scores(rows[r], m, c.w, c.b);
@@ -238,7 +247,9 @@ PROPERTY(evaluation_matches_a_plain_loop, 100) {
 
 LadderOptions ladder_options(Random& random, const Case& c) {
   LadderOptions options;
-  options.features = c.d, options.n_classes = c.k, options.start = c.models;
+  options.features = c.d;
+  options.n_classes = c.k;
+  options.start = c.models;
   options.sigma = random.reals(c.count, 0.5, 1);
   options.step = random.reals(c.count, 0.001, 0.003);
   options.batch = random.pick({16, 32, 48});
@@ -252,7 +263,8 @@ PROPERTY(a_ladder_matches_a_plain_loop, 100) {
   LadderOptions options = ladder_options(random, c);
   // The identity, in either form, takes the preconditioned path to the same result.
   const Index rank = random.chance(0.5) ? c.d : random.integer(1, c.d);
-  Floats first(rank * c.d), zeros(first);
+  Floats first(rank * c.d);
+  Floats zeros(first);
   for (Index j = 0; j < rank; ++j) first[j * c.d + j] = 1;
   const Doubles metric(rank, rank == c.d ? 1 : 0);
   if (!c.block.offsets && random.chance(0.5)) {
@@ -262,7 +274,8 @@ PROPERTY(a_ladder_matches_a_plain_loop, 100) {
   }
   const std::vector<Index> rows = some_rows(random, c.n);
   const Index n = rows.size();
-  Doubles w(c.w.begin(), c.w.end()), b(c.b.begin(), c.b.end());
+  Doubles w(c.w.begin(), c.w.end());
+  Doubles b(c.b.begin(), c.b.end());
   for (Index start = 0; start < n; start += options.batch) {
     const Index end = std::min(start + options.batch, n);
     Doubles pulls(w.size());
@@ -304,7 +317,8 @@ PROPERTY(threads_change_no_bit_of_the_fits_passes, 30) {
   const std::vector<Index> rows = some_rows(random, c.n);
   LadderOptions options = ladder_options(random, c);
   const auto run = [&](int threads) {
-    Summed sums(c), learnt(c);
+    Summed sums(c);
+    Summed learnt(c);
     Evaluated judged(c, rows.size(), 0);
     sum_gradients(c.block, c.labels, c.models, sums.out(), {threads, {}});
     evaluate(c.block, c.labels, all_of(rows), c.models, judged.out(), {threads, {}});
@@ -324,22 +338,27 @@ PROPERTY(the_fits_passes_refuse_bad_arguments, 120) {
   Evaluated judged(c, 1, 0);
   const float bad = random.pick({-0.5f, not_finite_value<float>(random)});
   Floats spoilt((c.n + c.count + c.k) * c.k, 0.5);
-  const Index row = 0, fault = random.integer(0, 9);
+  const Index row = 0;
+  const Index fault = random.integer(0, 9);
   switch (fault) {
     case 0:
       c.classes.back() = random.pick({-1, int(c.k)});
       break;
     case 1:
-      spoilt[c.n - 1] = bad, c.labels.weights = spoilt.data();
+      spoilt[c.n - 1] = bad;
+      c.labels.weights = spoilt.data();
       break;
     case 2:
-      spoilt[c.n * c.k - 1] = bad, c.labels.soft = spoilt.data();
+      spoilt[c.n * c.k - 1] = bad;
+      c.labels.soft = spoilt.data();
       break;
     case 3:
-      spoilt[c.count - 1] = bad, c.models.noise = spoilt.data();
+      spoilt[c.count - 1] = bad;
+      c.models.noise = spoilt.data();
       break;
     case 4:
-      spoilt[c.k * c.k - 1] = bad, c.models.noise_matrix = spoilt.data();
+      spoilt[c.k * c.k - 1] = bad;
+      c.models.noise_matrix = spoilt.data();
       break;
     case 5:
       c.labels.n_classes = 1;
@@ -367,7 +386,8 @@ PROPERTY(the_fits_passes_refuse_bad_rows_steps_and_outputs, 10) {
   const Case c(random);
   LadderOptions options = ladder_options(random, c);
   Evaluated judged(c, 1, 0);
-  const Index row = 0, outside = random.pick({Index{-1}, c.n});
+  const Index row = 0;
+  const Index outside = random.pick({Index{-1}, c.n});
   const auto refused = [](auto body) { return throws(Errc::invalid_argument, body); };
   CHECK(refused([&] { sum_gradients(c.block, c.labels, c.models, {}); }));
   CHECK(refused([&] { evaluate(c.block, c.labels, {&row, 1}, c.models, {}); }));

@@ -24,13 +24,24 @@ class Scattered {
   Scattered(Random& random, const T* values, Index rows, Index cols, Dtype dtype) {
     constexpr Index size = sizeof(T);
     const Index unit = random.chance(0.8) ? size : 1;
-    const Index shift = random.integer(0, 15) * unit, padding = random.pick({0, 0, 1, 3}) * unit;
-    Index down = cols * size + padding, across = size;
-    if (random.chance(0.2)) down = size, across = rows * size + padding;
+    const Index shift = random.integer(0, 15) * unit;
+    const Index padding = random.pick({0, 0, 1, 3}) * unit;
+    Index down = cols * size + padding;
+    Index across = size;
+    if (random.chance(0.2)) {
+      down = size;
+      across = rows * size + padding;
+    }
     bytes_.assign(shift + (rows - 1) * down + (cols - 1) * across + size, '\xff');  // NaN.
     char* origin = bytes_.data() + shift;
-    if (random.chance(0.15)) origin += (rows - 1) * down, down = -down;
-    if (random.chance(0.1)) origin += (cols - 1) * across, across = -across;
+    if (random.chance(0.15)) {
+      origin += (rows - 1) * down;
+      down = -down;
+    }
+    if (random.chance(0.1)) {
+      origin += (cols - 1) * across;
+      across = -across;
+    }
     for (Index i = 0; i < rows; ++i) {
       for (Index j = 0; j < cols; ++j) {
         std::memcpy(origin + i * down + j * across, values + i * cols + j, size);
@@ -51,11 +62,13 @@ struct Sparse {
   Sparse(const T* dense, Index n_rows, Index n_cols)
       : rows(n_rows), cols(n_cols), indptr(rows + 1) {
     const Index entries = rows * cols - std::count(dense, dense + rows * cols, T(0));
-    values.reserve(entries), indices.reserve(entries);
+    values.reserve(entries);
+    indices.reserve(entries);
     for (Index i = 0; i < rows; ++i) {
       for (Index j = 0; j < cols; ++j) {
         if (dense[i * cols + j] == 0) continue;
-        values.push_back(dense[i * cols + j]), indices.push_back(static_cast<I>(j));
+        values.push_back(dense[i * cols + j]);
+        indices.push_back(static_cast<I>(j));
       }
       indptr[i + 1] = static_cast<I>(values.size());
     }

@@ -48,12 +48,14 @@ Doubles slopes(Loss loss, Doubles scores, double y) {
 template <class T>
 void descend(const Task<T>& task, Index lane, Halfspaces& last) {
   const LearnerOptions& o = task.options;
-  const Index d = task.d, length = o.heads * d;
+  const Index d = task.d;
+  const Index length = o.heads * d;
   Doubles w(o.w0.begin() + lane * length, o.w0.begin() + (lane + 1) * length);
   Doubles b(o.b0.begin() + lane * o.heads, o.b0.begin() + (lane + 1) * o.heads);
   divide(w, std::sqrt(dot(w, w)));
   for (Index start = 0; start + o.batch_size <= task.n; start += o.batch_size) {
-    Doubles gradient(length), bias_gradient(o.heads);
+    Doubles gradient(length);
+    Doubles bias_gradient(o.heads);
     for (Index i = start; i < start + o.batch_size; ++i) {
       Doubles scores = b;
       for (Index j = 0; j < length; ++j) scores[j / d] += w[j] * task.x[i * d + j % d];
@@ -92,7 +94,8 @@ PROPERTY(every_iterate_and_the_average_match_algorithm_1, 200) {
   LearnerOptions& o = task.options;
   o.heads = o.batch_size = o.keep_every = 1;
   o.bias_step = o.b0 = {};
-  const Index lanes = o.sigma.size(), d = task.d;
+  const Index lanes = o.sigma.size();
+  const Index d = task.d;
   o.w0.resize(lanes * d);
   task.weights.clear();
   std::vector<Example> examples;
@@ -104,12 +107,14 @@ PROPERTY(every_iterate_and_the_average_match_algorithm_1, 200) {
   o.keep_every = 0;
   Learner at_once(o);
   for (Learner* each : {&stepwise, &at_once}) task.feed(random, *each, 0, task.n);
-  const Doubles kept = stepwise.kept().weights, averaged = at_once.averaged().weights;
+  const Doubles kept = stepwise.kept().weights;
+  const Doubles averaged = at_once.averaged().weights;
   const auto row = [&](const Doubles& all, Index i) {
     return Doubles(all.begin() + i * d, all.begin() + (i + 1) * d);
   };
   for (Index k = 0; k < lanes; ++k) {
-    Doubles start = row(o.w0, k), total(d);
+    Doubles start = row(o.w0, k);
+    Doubles total(d);
     divide(start, std::sqrt(dot(start, start)));
     const auto iterates = algorithm1(
         examples, start, [&](double t) { return derivative(o.loss, t); }, o.sigma[k], o.step[k]);
@@ -156,7 +161,8 @@ PROPERTY(targets_can_be_written_as_when_they_were_void_pointers, 2) {
   const void* untyped = y;
   Targets assigned;
   CHECK(!assigned.labels && assigned.weights == nullptr);
-  assigned.labels = untyped, assigned.weights = NULL;
+  assigned.labels = untyped;
+  assigned.weights = NULL;
   const auto [labels, weights] = assigned;
   const void* read_back = labels;
   CHECK(read_back == y && labels == y && static_cast<const T*>(labels) == y && !weights);
@@ -190,7 +196,8 @@ PROPERTY(cuts_layouts_and_restores_change_no_bit, 300) {
                                      : Task<T>::any(random);
   for (double& sigma : task.options.sigma) sigma *= random.pick({1.0, 1.0, 0.02});
   for (double& step : task.options.step) step *= random.pick({1, 1, 100});
-  Learner whole(task.options), cut(task.options);
+  Learner whole(task.options);
+  Learner cut(task.options);
   task.feed(random, whole, 0, task.n);
   for (Index first = 0, count; first < task.n; first += count) {
     count = random.chance(0.3) ? 1 : random.integer(1, task.n - first);
@@ -203,8 +210,10 @@ PROPERTY(cuts_layouts_and_restores_change_no_bit, 300) {
 PROPERTY(weights_keep_their_length_on_labels_that_cannot_be_fitted, 8) {
   Task<T> task{random, random.pick({Rows::dense, Rows::sparse}), 4000, random.integer(2, 6)};
   LearnerOptions options;
-  options.n_features = task.d, options.dtype = task.options.dtype;
-  options.loss = random.pick({Loss::logistic, Loss::hinge}), options.sigma = {0.5},
+  options.n_features = task.d;
+  options.dtype = task.options.dtype;
+  options.loss = random.pick({Loss::logistic, Loss::hinge});
+  options.sigma = {0.5};
   options.step = {0.01};
   for (T& label : task.y) label = T(random.pick({-1, 1}));
   Learner learner(options);
@@ -221,14 +230,20 @@ PROPERTY(weights_keep_their_length_on_labels_that_cannot_be_fitted, 8) {
 PROPERTY(wide_sparse_rows_with_large_steps_stay_exact, 16) {
   Task<T> task{random, Rows::sparse, 240, random.integer(500, 700)};
   LearnerOptions& o = task.options;
-  const Index lanes = random.pick({1, 1, 2}), length = o.heads * task.d;
-  o.loss = Loss::logistic, o.keep_every = 0;
-  o.sigma.assign(lanes, 16), o.step = random.reals(lanes, 28, 36), o.bias_step = {};
-  o.w0 = random.reals(lanes * length, -1, 1), o.b0.resize(lanes * o.heads);
+  const Index lanes = random.pick({1, 1, 2});
+  const Index length = o.heads * task.d;
+  o.loss = Loss::logistic;
+  o.keep_every = 0;
+  o.sigma.assign(lanes, 16);
+  o.step = random.reals(lanes, 28, 36);
+  o.bias_step = {};
+  o.w0 = random.reals(lanes * length, -1, 1);
+  o.b0.resize(lanes * o.heads);
   task.weights.clear();
   std::fill(task.x.begin(), task.x.end(), T(0));
   for (Index i = 0; i < task.n; ++i) task.x[i * task.d + task.d - 1 - i * i % 300 / 3] = 1;
-  Learner whole(o), cut(o);
+  Learner whole(o);
+  Learner cut(o);
   task.feed(random, whole, 0, task.n);
   for (Index first = 0; first < task.n; first += 20) {
     task.feed(random, cut, first, 20);
@@ -242,7 +257,8 @@ PROPERTY(wide_sparse_rows_with_large_steps_stay_exact, 16) {
 
 PROPERTY(extreme_values_leave_finite_unit_weights, 400) {
   Task<T> task = Task<T>::any(random);
-  const double share = random.pick({0.002, 0.05, 1.0}), limit = sizeof(T) == 4 ? 1e17 : 1e149;
+  const double share = random.pick({0.002, 0.05, 1.0});
+  const double limit = sizeof(T) == 4 ? 1e17 : 1e149;
   for (T& value : task.x) value = random.chance(share) ? extreme_value<T>(random) : value;
   for (T& w : task.weights) w = random.chance(share) ? std::fabs(extreme_value<T>(random)) : w;
   for (Doubles* rates : {&task.options.sigma, &task.options.step, &task.options.bias_step}) {
@@ -261,7 +277,8 @@ PROPERTY(extreme_values_leave_finite_unit_weights, 400) {
 
 PROPERTY(a_refused_update_names_the_row_and_changes_nothing, 300) {
   const Task<T> task = Task<T>::any(random);
-  Learner learner(task.options), untouched(task.options);
+  Learner learner(task.options);
+  Learner untouched(task.options);
   for (Learner* each : {&learner, &untouched}) task.feed(random, *each, 0, task.n);
 
   Task<T> bad = task;
@@ -283,7 +300,8 @@ PROPERTY(a_refused_update_names_the_row_and_changes_nothing, 300) {
 
 PROPERTY(a_cancelled_update_changes_nothing, 6) {
   const Task<T> task(random, Rows::dense, 600, random.integer(250, 260));
-  Learner learner(task.options), untouched(task.options);
+  Learner learner(task.options);
+  Learner untouched(task.options);
   const Poll cancel = [] { throw Error(Errc::busy, "cancelled"); };
   const Matrix rows = row_major(task.x.data(), task.n, task.d);
   CHECK(throws(Errc::busy, [&] { learner.update(rows, task.targets(), cancel); }, "cancelled"));

@@ -53,7 +53,8 @@ int main(int argc, char** argv) {
   using namespace halfspaces;
   const char* wanted = argc > 1 ? argv[1] : "";
   const double multiple = argc > 2 ? std::atof(argv[2]) : 1;
-  int run = 0, failed = 0;
+  int run = 0;
+  int failed = 0;
   for (const auto& entry : tests::entries()) {
     if (std::strstr(entry.name, wanted) == nullptr) continue;
     ++run;

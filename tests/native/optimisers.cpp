@@ -5,7 +5,6 @@
 
 #include "fit/blend/select.hpp"
 #include "fit/train/ridge.hpp"
-#include "fit/tuning.hpp"
 #include "inputs.hpp"
 #include "math/minimiser.hpp"
 
@@ -32,11 +31,15 @@ Vector plain_product(fitting::View a, fitting::View b) {
 }
 
 PROPERTY(a_matrix_product_matches_a_plain_loop, 30) {
-  const Index rows = random.integer(1, 70), depth = random.width(), cols = random.integer(1, 50);
-  const bool turn_a = random.chance(0.5), turn_b = random.chance(0.5);
+  const Index rows = random.integer(1, 70);
+  const Index depth = random.width();
+  const Index cols = random.integer(1, 50);
+  const bool turn_a = random.chance(0.5);
+  const bool turn_b = random.chance(0.5);
   const Dense a = turn_a ? random_matrix(random, depth, rows) : random_matrix(random, rows, depth);
   const Dense b = turn_b ? random_matrix(random, cols, depth) : random_matrix(random, depth, cols);
-  const fitting::View left = turn_a ? a.transposed() : a, right = turn_b ? b.transposed() : b;
+  const fitting::View left = turn_a ? a.transposed() : a;
+  const fitting::View right = turn_b ? b.transposed() : b;
   const Dense found = fitting::product(left, right);
   CHECK(close(found.values, plain_product(left, right), 1e-4));
   CHECK(found.values == fitting::product(left, right, {3, {}}).values);
@@ -55,9 +58,11 @@ PROPERTY(the_built_in_eigensolver_gives_orthonormal_eigenvectors, 40) {
   const Dense matrix = fitting::product(rows.transposed(), rows);
   const auto [values, vectors] = fitting::eigenpairs(matrix, {}, {});
   CHECK(size_of(values) == size && values[0] >= 0 && std::is_sorted(values.begin(), values.end()));
-  Vector identity(size * size), scaled(vectors.values.begin(), vectors.values.end());
+  Vector identity(size * size);
+  Vector scaled(vectors.values.begin(), vectors.values.end());
   for (Index at = 0; at < size * size; ++at) {
-    identity[at] = at / size == at % size, scaled[at] *= values[at / size];
+    identity[at] = at / size == at % size;
+    scaled[at] *= values[at / size];
   }
   CHECK(close(plain_product(vectors, vectors.transposed()), identity, 1e-5));
   CHECK(close(plain_product(vectors, matrix), scaled, 1e-5 * values.back()));
@@ -80,9 +85,11 @@ PROPERTY(the_minimiser_follows_rosenbrocks_valley, 10) {
     const Vector x = std::exchange(point, Vector(point.size()));
     double value = 0;
     for (Index j = 0; j + 1 < size_of(x); ++j) {
-      const double across = x[j + 1] - x[j] * x[j], along = 1 - x[j];
+      const double across = x[j + 1] - x[j] * x[j];
+      const double along = 1 - x[j];
       value += 100 * across * across + along * along;
-      point[j] -= 400 * across * x[j] + 2 * along, point[j + 1] += 200 * across;
+      point[j] -= 400 * across * x[j] + 2 * along;
+      point[j + 1] += 200 * across;
     }
     return value;
   };
@@ -99,8 +106,9 @@ PROPERTY(the_minimiser_backs_away_from_nan_and_stays_at_a_minimum, 6) {
     const double x = std::exchange(point[0], 2 * (point[0] - least));
     return x < 0.15 ? (x - least) * (x - least) : NAN;
   };
-  for (const Vector& end : minimised({{0}, {least}}, 30, parabola))
+  for (const Vector& end : minimised({{0}, {least}}, 30, parabola)) {
     CHECK(close(end, Vector{least}, 1e-6));
+  }
 }
 
 Vector softmax(Vector logits) {
@@ -126,7 +134,8 @@ struct Contest {
         k(random.pick({2, 2, 3, 4})),
         heads(scores_per_model(k)),
         count(random.integer(1, 4)) {
-    const double steepness = random.pick({2, 6, 20}), rate = random.pick({0.0, 0.1, 0.3});
+    const double steepness = random.pick({2, 6, 20});
+    const double rate = random.pick({0.0, 0.1, 0.3});
     const bool one_way = random.chance(0.5);
     const Vector truth = random.reals(heads * n, -1, 1);
     labels.n_classes = k;
@@ -138,7 +147,8 @@ struct Contest {
     }
     labels.weights = labels.damped = random.reals<float>(n, 0.5, 1.5);
     for (Index c = 0; c < count; ++c) {
-      const double blur = random.real(0.05, 1), shift = random.real(-0.5, 0.5);
+      const double blur = random.real(0.05, 1);
+      const double shift = random.real(-0.5, 0.5);
       for (double logit : truth) scores.push_back(float(logit + shift + random.real(-blur, blur)));
     }
   }
@@ -148,12 +158,14 @@ struct Contest {
     double total = 0;
     for (Index i = 0; i < n; ++i) {
       Vector logits = blend.offsets;
-      for (Index at = 0; at < count * heads; ++at)
+      for (Index at = 0; at < count * heads; ++at) {
         logits[at % heads] += blend.slopes[at / heads] * scores[at * n + i];
+      }
       const Vector p = softmax(logits);
       double right = matrix.empty() ? p[labels.classes[i]] : 0;
-      for (Index c = 0; !matrix.empty() && c < k; ++c)
+      for (Index c = 0; !matrix.empty() && c < k; ++c) {
         right += p[c] * matrix[c * k + labels.classes[i]];
+      }
       total -= weights[i] * std::log((1 - blend.noise.rate) * right + blend.noise.rate / k);
     }
     return total;
@@ -166,7 +178,8 @@ struct Contest {
 
 template <class Function>
 double derivative(double& variable, Function function) {
-  const double middle = variable, step = 1e-8;
+  const double middle = variable;
+  const double step = 1e-8;
   variable = middle + step;
   const double above = function();
   variable = middle - step;
@@ -181,8 +194,11 @@ PROPERTY(the_likelihood_of_a_blend_has_the_right_derivatives, 16) {
       random.reals(c.count, 0.1, 2), random.reals(c.heads, -1, 1), {random.pick({0.0, 0.25}), {}}};
   if (random.chance(0.5)) blend.noise.matrix = random.reals<float>(c.k * c.k, 0.05, 1);
   Vector matrix(blend.noise.matrix.begin(), blend.noise.matrix.end());
-  Vector by_slope(c.count), by_offset(c.heads), by_entry(matrix.size());
-  double loss = 0, by_rate = 0;
+  Vector by_slope(c.count);
+  Vector by_offset(c.heads);
+  Vector by_entry(matrix.size());
+  double loss = 0;
+  double by_rate = 0;
   BlendLikelihood(c.scores.data(), c.count, c.labels.view(c.labels.weights), c.n)
       .add({blend.slopes.data(), blend.offsets.data(), float(blend.noise.rate),
             or_null(blend.noise.matrix)},
@@ -194,10 +210,12 @@ PROPERTY(the_likelihood_of_a_blend_has_the_right_derivatives, 16) {
   };
   CHECK(agree(loss, plain()) && agree(by_rate, derivative(blend.noise.rate, plain)));
   for (Index j = 0; j < c.count; ++j) CHECK(agree(by_slope[j], derivative(blend.slopes[j], plain)));
-  for (Index h = 0; h < c.heads; ++h)
+  for (Index h = 0; h < c.heads; ++h) {
     CHECK(agree(by_offset[h], derivative(blend.offsets[h], plain)));
-  for (Index at = 0; at < size_of(matrix); ++at)
+  }
+  for (Index at = 0; at < size_of(matrix); ++at) {
     CHECK(agree(by_entry[at], derivative(matrix[at], plain)));
+  }
 }
 
 PROPERTY(soft_targets_give_the_right_derivative_in_the_rate, 8) {
@@ -205,7 +223,8 @@ PROPERTY(soft_targets_give_the_right_derivative_in_the_rate, 8) {
   c.labels.soft.assign(c.n * c.k, 0.2f / c.k);
   for (Index i = 0; i < c.n; ++i) c.labels.soft[i * c.k + c.labels.classes[i]] += 0.8f;
   const BlendLikelihood likelihood(c.scores.data(), c.count, c.labels.view(c.labels.weights), c.n);
-  const Vector slopes = random.reals(c.count, 0.1, 2), offsets(c.heads);
+  const Vector slopes = random.reals(c.count, 0.1, 2);
+  const Vector offsets(c.heads);
   const auto loss_and_derivative = [&](float rate) {
     Vector unused(c.count + c.heads);
     std::pair<double, double> found;
@@ -223,12 +242,13 @@ struct Judged : Contest {
 
   double objective(const Blend& blend, const Vector& counts) const {
     const Vector matrix(blend.noise.matrix.begin(), blend.noise.matrix.end());
-    const double s = judge.steepness(blend),
-                 steep2 = std::min(kTuning.steep * kTuning.steep, judge.worth);
+    const double s = judge.steepness(blend);
+    const double steep2 = std::min(kTuning.steep * kTuning.steep, judge.effective_size);
     double total = loss(blend, matrix, judge.labels.weights);
     total += kTuning.steep_power / 2 * std::log1p(s * s / steep2) - kTuning.signal * std::log(s);
-    for (Index j = 0; j < count; ++j)
+    for (Index j = 0; j < count; ++j) {
       total -= kTuning.evenness * std::log(blend.slopes[j] * judge.spreads[j] * count / s);
+    }
     for (double offset : blend.offsets) total += judge.offset_precision / 2 * offset * offset;
     if (blend.noise.rate > 0) total -= counts[0] * std::log1p(-blend.noise.rate);
     for (Index at = 0; at < size_of(matrix); ++at) {
@@ -257,8 +277,9 @@ struct Judged : Contest {
 
   Vector matrix_counts(const Blend& uniform) const {
     Vector counts;
-    for (float chance : fitting::dense_matrix(uniform.noise, k))
+    for (float chance : fitting::dense_matrix(uniform.noise, k)) {
       counts.push_back(fitting::kRightLabels * chance + fitting::kWrongLabels);
+    }
     return counts;
   }
 
@@ -272,14 +293,15 @@ constexpr double kSlack = 0.1;
 
 PROPERTY(a_blend_fits_no_worse_than_one_that_it_contains, 12) {
   const Judged j(random);
-  const Blend clean = j.clean(), uniform = j.uniform();
+  const Blend clean = j.clean();
+  const Blend uniform = j.uniform();
   Blend contained = clean;
   contained.noise.rate = 1e-4;
   CHECK(j.judge.fit(contained, j.rate_counts).loss < clean.loss + kSlack);
 
   // The matrix has a prior of its own, so the blend with a rate is judged by that too.
   const Vector counts = j.matrix_counts(uniform);
-  contained = uniform,
+  contained = uniform;
   contained.noise = {0, fitting::dense_matrix({std::max(uniform.noise.rate, 1e-4), {}}, j.k)};
   CHECK(j.full(uniform).loss < j.objective(contained, counts) + kSlack);
   CHECK(j.judge.fit(contained, counts).loss < j.objective(contained, counts) + kSlack);
@@ -353,20 +375,26 @@ PROPERTY(no_small_move_improves_a_fitted_blend, 12) {
 }
 
 PROPERTY(a_ridge_regression_ends_where_its_gradient_is_small, 12) {
-  const Index n = random.integer(30, 150), d = random.integer(1, 12), k = random.pick({2, 2, 3});
-  const Index heads = scores_per_model(k), count = 3;
+  const Index n = random.integer(30, 150);
+  const Index d = random.integer(1, 12);
+  const Index k = random.pick({2, 2, 3});
+  const Index heads = scores_per_model(k);
+  const Index count = 3;
   // Whitened rows, with the bias's column last.
   Vector x = random.reals(n * (d + 1), -std::sqrt(3), std::sqrt(3));
   const Vector truth = random.reals((d + 1) * heads, -1, 1);
   const auto chances = [&](const Vector& w, Index i) {
     Vector logits(heads);
-    for (Index at = 0; at < size_of(w); ++at)
+    for (Index at = 0; at < size_of(w); ++at) {
       logits[at % heads] += w[at] * x[i * (d + 1) + at / heads];
+    }
     return softmax(logits);
   };
   std::vector<std::int32_t> classes;
-  for (Index i = 0; i < n; ++i)
-    x[i * (d + 1) + d] = 1, classes.push_back(draw_class(random, chances(truth, i)));
+  for (Index i = 0; i < n; ++i) {
+    x[i * (d + 1) + d] = 1;
+    classes.push_back(draw_class(random, chances(truth, i)));
+  }
 
   const double strength = random.pick({10.0, 1.0, 0.1}) / n;
   fitting::RidgeProblem problem;
@@ -379,7 +407,8 @@ PROPERTY(a_ridge_regression_ends_where_its_gradient_is_small, 12) {
   problem.gradients = [&](fitting::Weights& models) {
     double loss = 0;
     for (Index m = 0; m < models.count; ++m) {
-      Vector w = models.point(m), gradient(w.size());
+      Vector w = models.point(m);
+      Vector gradient(w.size());
       for (Index i = 0; i < n; ++i) {
         const Vector p = chances(w, i);
         loss -= std::log(p[classes[i]]) / n;
@@ -398,7 +427,8 @@ PROPERTY(a_ridge_regression_ends_where_its_gradient_is_small, 12) {
   fitting::Weights gradients = models;
   problem.gradients(gradients);
   for (Index m = 0; m < count; ++m) {
-    const Vector w = models.point(m), gradient = gradients.point(m);
+    const Vector w = models.point(m);
+    const Vector gradient = gradients.point(m);
     for (Index at = 0; at < size_of(w); ++at) {
       const double penalty = at < d * heads ? strength * w[at] : 0;
       // The gradient's own standard error is about 0.5 / sqrt(n).

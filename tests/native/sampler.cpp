@@ -40,9 +40,11 @@ PROPERTY(a_drawn_row_depends_on_its_number_alone, 150) {
   for (T value : whole.x) CHECK(std::isfinite(value));
   for (T label : whole.y) CHECK(std::fabs(label) == 1);
   for (int piece = 0; piece < 3; ++piece) {
-    const Index start = random.integer(0, n - 1), count = random.integer(1, n - start);
+    const Index start = random.integer(0, n - 1);
+    const Index count = random.integer(1, n - start);
     const Index shift = random.integer(0, 15);
-    std::vector<T> x(shift + count * d), y(count);
+    std::vector<T> x(shift + count * d);
+    std::vector<T> y(count);
     sampler.draw(first + start, count, &x[shift], y.data());
     CHECK(std::equal(x.begin() + shift, x.end(), &whole.x[start * d]));
     CHECK(std::equal(y.begin(), y.end(), &whole.y[start]));
@@ -52,16 +54,24 @@ PROPERTY(a_drawn_row_depends_on_its_number_alone, 150) {
 }
 
 PROPERTY(drawn_rows_are_isotropic_and_labelled_by_w_star, 28) {
-  const Index d = random.integer(2, 6), n = 4000;
+  const Index d = random.integer(2, 6);
+  const Index n = 4000;
   Marginal marginal = random_marginal(random, d);
   marginal.dof = 12;
   Labelling labelling{std::vector<double>(d), {}, {{0.25}}};
   labelling.w_star[1] = 1;
   const Drawn<T> drawn(Sampler<T>(marginal, {random.bits()}, labelling), 0, n);
-  double mean = 0, square = 0, product = 0, flipped = 0;
+  double mean = 0;
+  double square = 0;
+  double product = 0;
+  double flipped = 0;
   for (Index i = 0; i < n; ++i) {
-    const double a = drawn.x[i * d], b = drawn.x[i * d + 1];
-    mean += a, square += a * a, product += a * b, flipped += (b >= 0) != (drawn.y[i] > 0);
+    const double a = drawn.x[i * d];
+    const double b = drawn.x[i * d + 1];
+    mean += a;
+    square += a * a;
+    product += a * b;
+    flipped += (b >= 0) != (drawn.y[i] > 0);
   }
   // Each bound is about five standard errors.
   CHECK(std::fabs(mean / n) < 0.08 && std::fabs(square / n - 1) < 0.18);
@@ -72,7 +82,8 @@ PROPERTY(training_from_a_sampler_is_updating_with_its_rows, 60) {
   const Task<T> task{random, Rows::dense, random.integer(2, 600), random.integer(2, 30)};
   Sampler<T> sampler{
       random_marginal(random, task.d), {random.bits()}, random_labelling(random, task.d)};
-  Learner trained(task.options), updated(task.options);
+  Learner trained(task.options);
+  Learner updated(task.options);
   if (task.options.heads > 1) {
     CHECK(throws(Errc::invalid_argument, [&] { sampler.train(trained, 1); }));
     return;
@@ -85,10 +96,12 @@ PROPERTY(training_from_a_sampler_is_updating_with_its_rows, 60) {
 }
 
 PROPERTY(threads_draw_the_same_bits, 2) {
-  const Index d = random.integer(60, 70), n = 36000;  // Three tasks.
+  const Index d = random.integer(60, 70);
+  const Index n = 36000;  // Three tasks.
   const Sampler<T> sampler{
       random_marginal(random, d), {random.bits()}, random_labelling(random, d)};
-  const Drawn<T> alone(sampler, 7, n), shared(sampler, 7, n, {3, {}});
+  const Drawn<T> alone(sampler, 7, n);
+  const Drawn<T> shared(sampler, 7, n, {3, {}});
   CHECK(alone.x == shared.x && alone.y == shared.y);
 }
 

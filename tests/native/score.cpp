@@ -7,9 +7,12 @@ namespace {
 
 template <class T, class Source>
 void check_scores(Random& random, Dtype dtype) {
-  const Index n = random.integer(1, 40), d = random.width(), count = random.integer(1, 19);
+  const Index n = random.integer(1, 40);
+  const Index d = random.width();
+  const Index count = random.integer(1, 19);
   const auto x = random.reals<Source>(n * d, std::is_signed_v<Source> ? -4 : 0, 4);
-  const auto weights = random.reals<T>(count * d, -1, 1), bias = random.reals<T>(count, -1, 1);
+  const auto weights = random.reals<T>(count * d, -1, 1);
+  const auto bias = random.reals<T>(count, -1, 1);
   const bool biased = random.chance(0.5);
   std::vector<T> scores(n * count);
   score<T>(Scattered(random, x.data(), n, d, dtype).matrix,
@@ -17,7 +20,8 @@ void check_scores(Random& random, Dtype dtype) {
 
   std::vector<double> expected(n * count);
   for (Index at = 0; at < n * count; ++at) {
-    const Index i = at / count, k = at % count;
+    const Index i = at / count;
+    const Index k = at % count;
     expected[at] = biased ? bias[k] : 0;
     for (Index j = 0; j < d; ++j) expected[at] += double(x[i * d + j]) * weights[k * d + j];
   }
@@ -43,7 +47,9 @@ PROPERTY(scores_match_a_plain_loop, 300) {
 
 template <class T, class W, class I>
 void check_sparse_scores(Random& random) {
-  const Index n = random.integer(1, 40), d = random.width(), count = random.integer(1, 19);
+  const Index n = random.integer(1, 40);
+  const Index d = random.width();
+  const Index count = random.integer(1, 19);
   auto x = random.reals<T>(n * d, -4, 4);
   for (T& value : x) value = random.chance(0.7) ? 0 : value;
   const auto weights = random.reals<W>(count * d, -1, 1);
@@ -55,7 +61,8 @@ void check_sparse_scores(Random& random) {
 
   std::vector<double> expected(n * count);
   for (Index at = 0; at < n * count; ++at) {
-    const Index i = at / count, k = at % count;
+    const Index i = at / count;
+    const Index k = at % count;
     expected[at] = bias[k];
     for (Index j = 0; j < d; ++j) expected[at] += double(x[i * d + j]) * weights[k * d + j];
   }
@@ -68,8 +75,12 @@ PROPERTY(sparse_scores_match_a_plain_loop, 200) {
 }
 
 PROPERTY(scores_saturate_and_bad_rows_are_named, 200) {
-  const Index n = random.integer(1, 20), d = random.width(), count = random.integer(1, 9);
-  std::vector<T> x(n * d), weights(count * d), scores(n * count);
+  const Index n = random.integer(1, 20);
+  const Index d = random.width();
+  const Index count = random.integer(1, 9);
+  std::vector<T> x(n * d);
+  std::vector<T> weights(count * d);
+  std::vector<T> scores(n * count);
   for (T& value : x) value = extreme_value<T>(random);
   for (T& value : weights) value = extreme_value<T>(random);
   const auto run = [&] {
@@ -79,7 +90,8 @@ PROPERTY(scores_saturate_and_bad_rows_are_named, 200) {
   run();
   for (T value : scores) CHECK(std::isfinite(value));
 
-  const Index row = random.integer(0, n - 1), column = random.integer(0, d - 1);
+  const Index row = random.integer(0, n - 1);
+  const Index column = random.integer(0, d - 1);
   x[row * d + column] = not_finite_value<T>(random);
   CHECK(throws(Errc::not_finite, run,
                "row " + std::to_string(row) + ", column " + std::to_string(column)));

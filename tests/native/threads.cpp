@@ -29,7 +29,8 @@ PROPERTY(threads_with_their_own_learners_agree, 10) {
 
 PROPERTY(threads_sharing_a_learner_take_turns_or_are_refused, 6) {
   const Task<T> task(random, Rows::dense, 40, 9);
-  Learner shared(task.options), alone(task.options);
+  Learner shared(task.options);
+  Learner alone(task.options);
   std::atomic<int> accepted{0};
   in_four_threads([&](int i) {
     Random own(i);
@@ -43,7 +44,8 @@ PROPERTY(threads_sharing_a_learner_take_turns_or_are_refused, 6) {
 }
 
 PROPERTY(threads_score_the_same_bits_and_report_the_first_bad_row, 4) {
-  const Index d = random.integer(60, 70), n = 14000;  // Four blocks.
+  const Index d = random.integer(60, 70);
+  const Index n = 14000;  // Four blocks.
   auto x = random.reals<float>(n * d, -1, 1);
   const auto weights = random.reals<T>(d, -1, 1);
   const auto scores = [&](const Execution& how) {

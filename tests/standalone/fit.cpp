@@ -12,9 +12,13 @@ namespace hs = halfspaces;
 hs::Model fit_sparse(const std::vector<double>& x, hs::Index d, const hs::FitTargets& targets,
                      const hs::FitOptions& options) {
   std::vector<double> values;
-  std::vector<hs::Index> indices, indptr{0};
+  std::vector<hs::Index> indices;
+  std::vector<hs::Index> indptr{0};
   for (hs::Index at = 0; at < hs::Index(x.size()); ++at) {
-    if (x[at] != 0) values.push_back(x[at]), indices.push_back(at % d);
+    if (x[at] != 0) {
+      values.push_back(x[at]);
+      indices.push_back(at % d);
+    }
     if (at % d == d - 1) indptr.push_back(values.size());
   }
   const hs::CsrMatrix rows{values.data(),
@@ -30,7 +34,8 @@ hs::Model fit_sparse(const std::vector<double>& x, hs::Index d, const hs::FitTar
 
 int main(int argc, char** argv) {
   if (argc != 6) return 2;
-  const hs::Index n = std::stoll(argv[1]), d = std::stoll(argv[2]);
+  const hs::Index n = std::stoll(argv[1]);
+  const hs::Index d = std::stoll(argv[2]);
   std::vector<double> x(n * d);
   std::vector<std::int32_t> labels(n);
   for (double& value : x) std::cin >> value;

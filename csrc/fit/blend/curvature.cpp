@@ -3,10 +3,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "fit/tuning.hpp"
-
 namespace halfspaces::fitting {
 namespace {
+
+// Enough rows for a rough estimate.
+constexpr double kCurvatureRows = 128;
 
 struct DoubtfulRows {
   Indices rows;
@@ -14,12 +15,17 @@ struct DoubtfulRows {
   std::vector<float> chances;  // (rows, classes)
 };
 
-// A few rows, drawn by their weight times their doubt, that stand for all.
+// A few rows that stand for all. They are a systematic sample in proportion to weight times doubt,
+// which is roughly p (1 - p) for the likeliest class.
 DoubtfulRows doubtful_rows(const Judge& judge, const Blend& blend) {
-  const Index n = judge.labels.size(), classes = judge.labels.n_classes, heads = judge.heads();
+  const Index n = judge.labels.size();
+  const Index classes = judge.labels.n_classes;
+  const Index heads = judge.heads();
   const std::vector<float> logits = judge.logits(blend);
   // A row's doubt falls with the lead of its likeliest class; 1 / (1 + lead^4) is cheap, and close.
-  std::vector<float> first(n), second(n, heads == 1 ? 0 : -1e30f), doubts(n);
+  std::vector<float> first(n);
+  std::vector<float> second(n, heads == 1 ? 0 : -1e30f);
+  std::vector<float> doubts(n);
   std::copy_n(logits.begin(), n, first.begin());
   for (Index h = 1; h < heads; ++h) {
     for (Index i = 0; i < n; ++i) {
@@ -31,15 +37,16 @@ DoubtfulRows doubtful_rows(const Judge& judge, const Blend& blend) {
     const float lead = std::min(std::fabs(first[i] - second[i]) / 2, 1e4f);
     doubts[i] = judge.labels.damped[i] / (1 + lead * lead * lead * lead);
   }
-  const double step = std::accumulate(doubts.begin(), doubts.end(), 1e-300) / kTuning.few_rows;
+  const double step = std::accumulate(doubts.begin(), doubts.end(), 1e-300) / kCurvatureRows;
   DoubtfulRows found;
   double passed = step / 2;
   for (Index i = 0; i < n; ++i) {
-    if ((passed += doubts[i]) < step) continue;
+    passed += doubts[i];
+    if (passed < step) continue;
     const double draws = std::floor(passed / step);
     passed -= draws * step;
-    found.rows.push_back(i),
-        found.weights.push_back(draws * step / doubts[i] * judge.labels.damped[i]);
+    found.rows.push_back(i);
+    found.weights.push_back(draws * step / doubts[i] * judge.labels.damped[i]);
     const float top = std::max(first[i], second[i]);
     for (Index k = 0; k < classes; ++k) {
       const float logit = k < classes - heads ? 0 : logits[(k - classes + heads) * n + i];
@@ -54,31 +61,36 @@ DoubtfulRows doubtful_rows(const Judge& judge, const Blend& blend) {
 
 }  // namespace
 
-Curvature::Curvature(const Judge& judge, const Blend& blend)
+Curvature::Curvature(const Judge& judge, const Blend& blend, double floor)
     : centres(judge.count() * judge.heads()),
       offsets(judge.heads(), 1e-300),
       count_(judge.count()),
       lower_(count_ * count_) {
-  const Index classes = judge.labels.n_classes, heads = judge.heads();
+  const Index classes = judge.labels.n_classes;
+  const Index heads = judge.heads();
   const DoubtfulRows some = doubtful_rows(judge, blend);
   const auto chances_of = [&](Index r) { return &some.chances[(r + 1) * classes - heads]; };
   for (Index r = 0; r < size_of(some.rows); ++r) {
     for (Index h = 0; h < heads; ++h) {
-      const double chance = chances_of(r)[h], doubt = some.weights[r] * chance * (1 - chance);
+      const double chance = chances_of(r)[h];
+      const double doubt = some.weights[r] * chance * (1 - chance);
       offsets[h] += doubt;
-      for (Index c = 0; c < count_; ++c)
+      for (Index c = 0; c < count_; ++c) {
         centres[c * heads + h] += doubt * judge.score(c, h, some.rows[r]);
+      }
     }
   }
-  for (Index at = 0; at < size_of(centres); ++at)
+  for (Index at = 0; at < size_of(centres); ++at) {
     centres[at] *= judge.fit_intercept / offsets[at % heads];
+  }
 
   // A row adds the covariance, under its chances, of the candidates' terms in its log-odds.
   Indices used;
   for (Index c = 0; c < count_; ++c) {
     if (blend.slopes[c] > 0) used.push_back(c);
   }
-  Vector terms(count_), means(count_);
+  Vector terms(count_);
+  Vector means(count_);
   const auto add_outer = [&](const Vector& values, double factor) {
     for (Index a : used) {
       for (Index b = 0; b <= a; ++b) lower_[a * count_ + b] += factor * values[a] * values[b];
@@ -96,18 +108,17 @@ Curvature::Curvature(const Judge& judge, const Blend& blend)
     }
     add_outer(means, -some.weights[r]);
   }
-  factorise();
+  factorise(floor);
 }
 
-// Cholesky's method. The priors curve by about `evenness` in every direction.
-void Curvature::factorise() {
+// Cholesky's method.
+void Curvature::factorise(double floor) {
   for (Index a = 0; a < count_; ++a) {
     double* row = &lower_[a * count_];
     for (Index b = 0; b <= a; ++b) {
       const double* other = &lower_[b * count_];
       const double rest = row[b] - std::inner_product(row, row + b, other, 0.0);
-      row[b] =
-          b < a ? rest / other[b] : std::sqrt(std::max(rest, 1e-6 * row[b]) + kTuning.evenness);
+      row[b] = b < a ? rest / other[b] : std::sqrt(std::max(rest, 1e-6 * row[b]) + floor);
     }
   }
 }

@@ -9,7 +9,8 @@ namespace halfspaces::fitting {
 // Only the rows near a blend's boundaries are in doubt, so the curvature is a sum over those.
 class Curvature {
  public:
-  Curvature(const Judge& judge, const Blend& blend);
+  // The priors add `floor` in every direction.
+  Curvature(const Judge& judge, const Blend& blend, double floor);
 
   // With H = L L' the curvature in the logarithms of the slopes, these apply the inverse of L' to
   // a move, and that of L to a gradient. Between them the curvature is about 1.
@@ -22,7 +23,7 @@ class Curvature {
   Vector offsets;  // The curvature in each offset.
 
  private:
-  void factorise();
+  void factorise(double floor);
 
   Index count_;
   Vector lower_;

@@ -14,6 +14,7 @@ struct Blend {
   Noise noise;
   double loss = 0;  // In nats: minus the logarithm of the likelihood times the priors.
 
+  BlendView view() const;
   void scale(double factor);
   void add(const Blend& other, double factor);
 };
@@ -24,17 +25,12 @@ struct Misfit {
 };
 
 struct JudgeOptions {
-  double independence =
-      1;  // What a row is worth: below 1 among copies, above it in a table of counts.
+  // How many independent rows each stands for: under 1 among copies, over 1 in a table of counts.
+  double independence = 1;
   double judged_share = 1;  // The judging rows, as a share of all.
   bool free_offsets = true;
 };
 
-// With a the slopes on standardised scores, s their sum, k the prior weights and n the rows, minus
-// the log prior is
-//   steep_power / 2 * log(1 + s^2 / min(steep^2, n)) - signal * log(s)
-//   - evenness * sum_c k[c] log(a[c] / k[c] * sum(k) / s) + offset_precision / 2 * |offsets|^2,
-// and for the noise that of Dirichlet counts on each row of its matrix.
 class Judge {
  public:
   Judge(LabelStore held_out, const JudgeOptions& options, const Execution& how);
@@ -53,6 +49,7 @@ class Judge {
   // The best multiple of a blend, under its noise.
   double temperature(const Blend& blend) const;
 
+  const BlendLikelihood& likelihood() const;
   Misfit misfit(const Blend& blend) const;
   double loss(const Blend& blend) const { return misfit(blend).loss; }
   std::vector<bool> rightly_labelled(const Blend& blend) const;
@@ -67,8 +64,8 @@ class Judge {
   Index count() const { return size_of(spreads); }
   Index heads() const { return scores_per_model(labels.n_classes); }
 
-  LabelStore labels;  // Its weights add up to `worth`, the independent rows that they stand for.
-  double worth;
+  LabelStore labels;  // Their weights add up to the effective sample size.
+  double effective_size;
   Vector totals;  // The weight of each class.
   // Of each candidate: its mean scores, their deviation (0 if constant), and its share of errors.
   Vector centres, spreads, errors;
@@ -78,11 +75,8 @@ class Judge {
   const double offset_precision;
 
  private:
-  class Objective;
-
   Blend constant() const;
   std::vector<bool> rightly_labelled(const float* scores) const;
-  const BlendLikelihood& likelihood() const;
 
   const Execution& how_;
   std::vector<float> scores_;

@@ -35,8 +35,8 @@ BlendLikelihood::BlendLikelihood(const float* scores, Index candidates, const La
     }
   }
   for (Index i : order_) {
-    classes_.push_back(labels.classes[i]),
-        weights_.push_back(labels.weights ? labels.weights[i] : 1);
+    classes_.push_back(labels.classes[i]);
+    weights_.push_back(labels.weights ? labels.weights[i] : 1);
   }
   if (labels.soft) return;  // Those stay where they are.
   labels_ = {labels.n_classes, classes_.data(), nullptr, weights_.data()};
@@ -44,12 +44,14 @@ BlendLikelihood::BlendLikelihood(const float* scores, Index candidates, const La
 }
 
 void BlendLikelihood::add(const BlendView& blend, const BlendGradient& out) const {
-  const Index classes = labels_.n_classes, heads = scores_per_model(classes);
-  const Index rows = static_cast<Index>(order_.size()), batch = batch_rows(classes);
+  const Index classes = labels_.n_classes;
+  const Index heads = scores_per_model(classes);
+  const Index rows = static_cast<Index>(order_.size());
+  const Index batch = batch_rows(classes);
   // Each share of the rows has sums of its own, so the total does not depend on the threads.
   const Index share = round_up(rows_holding(1 << 19, candidates_ * heads), batch);
-  const Index tasks = (rows + share - 1) / share,
-              entries = blend.noise_matrix ? classes * classes : 0;
+  const Index tasks = (rows + share - 1) / share;
+  const Index entries = blend.noise_matrix ? classes * classes : 0;
   const Index size = round_up(2 + candidates_ + heads + entries, 16);
   std::vector<double> sums(tasks * size);
   const auto sums_of = [&](Index task) {
@@ -68,7 +70,8 @@ void BlendLikelihood::add(const BlendView& blend, const BlendGradient& out) cons
   });
   for (Index task = 0; task < tasks; ++task) {
     const BlendGradient own = sums_of(task);
-    *out.loss += *own.loss, *out.noise += *own.noise;
+    *out.loss += *own.loss;
+    *out.noise += *own.noise;
     for (Index c = 0; c < candidates_; ++c) out.slopes[c] += own.slopes[c];
     for (Index h = 0; h < heads; ++h) out.offsets[h] += own.offsets[h];
     for (Index at = 0; at < entries; ++at) out.noise_matrix[at] += own.noise_matrix[at];

@@ -49,11 +49,12 @@ LabelStore judging_labels(const Training& training, const Indices& positions,
                           const std::vector<FarEntry>& far_entries) {
   LabelStore labels = training.batch.labels.picked(positions);
   Vector totals(labels.n_classes);
-  for (Index i : positions)
+  for (Index i : positions) {
     totals[training.sample.labels.classes[i]] += training.sample.labels.weights[i];
+  }
   for (Index i = 0; i < labels.size(); ++i) {
     const double factor = training.census.shares[labels.classes[i]] / totals[labels.classes[i]];
-    labels.weights[i] = float(labels.weights[i] * factor),
+    labels.weights[i] = float(labels.weights[i] * factor);
     labels.damped[i] = float(labels.damped[i] * factor);
   }
   for (const FarEntry& entry : far_entries) labels.damped[entry.row] = 0;
@@ -62,7 +63,7 @@ LabelStore judging_labels(const Training& training, const Indices& positions,
 
 JudgeOptions judge_options(const Training& training, Index judging_rows) {
   JudgeOptions options;
-  options.independence = training.folds.worth / training.census.effective_rows;
+  options.independence = training.folds.effective_size / training.census.effective_rows;
   if (training.folds.count == 0) {
     // Rows that the candidates have seen flatter them, the more so the fewer there are to a
     // parameter.
@@ -73,15 +74,19 @@ JudgeOptions judge_options(const Training& training, Index judging_rows) {
   return options;
 }
 
-// Of each copy of a candidate in the final model. The last copy, if there is one for all rows, has
-// seen the most, but was never judged, and a descent's copies differ by chance. Three folds' copies
-// have seen every row between them, so a descent's get half the say.
-Vector final_shares(const Training& training, const Family& family) {
+bool is_regression(const CandidateGroup& group) {
+  return group.members[0].role == Role::regression;
+}
+
+// The share of each copy of a candidate in the final model. As a rule it all goes to the copy that
+// saw all rows. But descents differ by chance, and that copy was never judged. So if three folds'
+// copies of a descent have seen every row between them, they get half.
+Vector final_shares(const Training& training, const CandidateGroup& group) {
   const Index count = size_of(training.copies);
   if (training.copies.back() >= 0 || count == 1) return Vector(count, 1.0 / count);
   // Folds of groups can differ widely in size.
   const bool are_thirds = training.folds.count > 1 && !training.folds.rule.by_groups;
-  const double own = !are_thirds || family.is_regression ? 1 : 0.5;
+  const double own = !are_thirds || is_regression(group) ? 1 : 0.5;
   Vector shares(count, (1 - own) / (count - 1));
   shares.back() = own;
   return shares;
@@ -89,7 +94,7 @@ Vector final_shares(const Training& training, const Family& family) {
 
 }  // namespace
 
-Pool::Pool(Training& training, FarEntries judged)
+CandidatePool::CandidatePool(Training& training, FarEntries judged)
     : training_(training),
       judged_(judged),
       positions_(joined(training.judging)),
@@ -97,19 +102,37 @@ Pool::Pool(Training& training, FarEntries judged)
       judge_(judging_labels(training, positions_, far_entries_),
              judge_options(training, size_of(positions_)), training.how) {}
 
-void Pool::add(Family family) {
-  if (family.size() == 0) return;
+void CandidatePool::add(CandidateGroup group) {
+  Vector slopes;
+  for (const CandidateFacts& member : group.members) slopes.push_back(member.slope);
+  judge_.add(held_out_scores(group), slopes, is_regression(group) ? kRegressionWeight : 1);
+  groups_.push_back(std::move(group));
+}
+
+std::optional<Index> CandidatePool::latest(Role role) const {
+  std::optional<Index> found;
+  Index number = 0;
+  for (const CandidateGroup& group : groups_) {
+    for (const CandidateFacts& member : group.members) {
+      if (member.role == role) found = number;
+      ++number;
+    }
+  }
+  return found;
+}
+
+std::vector<float> CandidatePool::held_out_scores(const CandidateGroup& group) const {
   const Index n = size_of(positions_);
-  const Index width = family.size() * family.models.heads;
+  const Index width = group.size() * group.models.heads;
   std::vector<float> scores(width * n);
   Index first = 0;
   for (Index copy = 0; copy < size_of(training_.judging); ++copy) {
     const Indices& rows = training_.judging[copy];
-    Indices numbers(family.size());
-    std::iota(numbers.begin(), numbers.end(), copy * family.size());
-    const bool is_only_copy = family.models.count == family.size();
-    const Weights picked = is_only_copy ? Weights{} : family.models.picked(numbers);
-    const Weights& own = is_only_copy ? family.models : picked;
+    Indices numbers(group.size());
+    std::iota(numbers.begin(), numbers.end(), copy * group.size());
+    const bool is_only_copy = group.models.count == group.size();
+    const Weights picked = is_only_copy ? Weights{} : group.models.picked(numbers);
+    const Weights& own = is_only_copy ? group.models : picked;
     const std::vector<float> part =
         training_.pending()
             ? scores_of(training_.batch, rows, training_.for_blocks(own), training_.how)
@@ -120,11 +143,11 @@ void Pool::add(Family family) {
     add_far_entries(own, first, first + size_of(rows), scores.data());
     first += size_of(rows);
   }
-  judge_.add(scores, family.slopes, family.is_regression ? kRegressionWeight : 1);
-  families_.push_back(std::move(family));
+  return scores;
 }
 
-void Pool::add_far_entries(const Weights& models, Index first, Index end, float* scores) const {
+void CandidatePool::add_far_entries(const Weights& models, Index first, Index end,
+                                    float* scores) const {
   if (far_entries_.empty() || judged_ == FarEntries::missing) return;
   const Whitener& by = training_.whitener();
   const Weights plain = by.rotation.before(models);
@@ -139,39 +162,38 @@ void Pool::add_far_entries(const Weights& models, Index first, Index end, float*
   }
 }
 
-Weights Pool::combined(const Blend& blend, bool as_one) const {
+Weights CandidatePool::combined(const Blend& blend, bool as_one) const {
   const Index copies = size_of(training_.copies);
   Weights sum(training_.features(), as_one ? 1 : copies, judge_.heads());
   Index first = 0;
-  for (const Family& family : families_) {
-    const Vector shares = as_one ? final_shares(training_, family) : Vector(copies, 1);
+  for (const CandidateGroup& group : groups_) {
+    const Vector shares = as_one ? final_shares(training_, group) : Vector(copies, 1);
     Indices targets, sources;
     Vector factors;
-    for (Index m = 0; m < family.models.count; ++m) {
-      const Index c = first + m % family.size();
-      const Index copy = m / family.size();
+    for (Index m = 0; m < group.models.count; ++m) {
+      const Index c = first + m % group.size();
+      const Index copy = m / group.size();
       if (c >= size_of(blend.slopes) || shares[copy] * blend.slopes[c] == 0) continue;
       targets.push_back(as_one ? 0 : copy);
       sources.push_back(m);
       factors.push_back(shares[copy] * blend.slopes[c]);
     }
-    sum.add(family.models, targets, sources, factors);
-    first += family.size();
+    sum.add(group.models, targets, sources, factors);
+    first += group.size();
   }
   for (Index at = 0; at < sum.width(); ++at) sum.bias()[at] += float(blend.offsets[at % sum.heads]);
   return sum;
 }
 
-std::vector<Candidate> Pool::describe(const Blend& blend) const {
+std::vector<Candidate> CandidatePool::describe(const Blend& blend) const {
   std::vector<Candidate> all;
   double total = 0;
-  for (const Family& family : families_) {
-    for (Index k = 0; k < family.size(); ++k) {
+  for (const CandidateGroup& group : groups_) {
+    for (const CandidateFacts& member : group.members) {
       const Index c = size_of(all);
       const double sigma =
-          std::isnan(family.sigma[k]) ? 1 / std::max(judge_.spreads[c], 1e-3) : family.sigma[k];
-      all.push_back(
-          {family.losses[k], sigma, judge_.errors[c], blend.slopes[c] * judge_.spreads[c]});
+          std::isnan(member.sigma) ? 1 / std::max(judge_.spreads[c], 1e-3) : member.sigma;
+      all.push_back({member.loss, sigma, judge_.errors[c], blend.slopes[c] * judge_.spreads[c]});
       total += all.back().share;
     }
   }

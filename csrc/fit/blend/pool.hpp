@@ -3,6 +3,7 @@
 
 #include "fit/blend/judge.hpp"
 #include "fit/train/candidates.hpp"
+#include "fit/train/training.hpp"
 
 namespace halfspaces::fitting {
 
@@ -16,12 +17,14 @@ struct FarEntry {
 // A model is judged as it will predict, which is on entries as they are.
 enum class FarEntries { as_they_are, missing };
 
-class Pool {
+class CandidatePool {
  public:
-  explicit Pool(Training& training, FarEntries judged = FarEntries::as_they_are);
+  explicit CandidatePool(Training& training, FarEntries judged = FarEntries::as_they_are);
 
-  void add(Family family);
-  const Family& last() const { return families_.back(); }
+  void add(CandidateGroup group);
+  const CandidateGroup& last() const { return groups_.back(); }
+  // The number of the last candidate with this role.
+  std::optional<Index> latest(Role role) const;
   const Judge& judge() const { return judge_; }
   const std::vector<FarEntry>& far_entries() const { return far_entries_; }
 
@@ -33,6 +36,8 @@ class Pool {
 
  private:
   Weights combined(const Blend& blend, bool as_one) const;
+  // Row-major (candidates, heads, judging rows), each from the copy that did not see the row.
+  std::vector<float> held_out_scores(const CandidateGroup& group) const;
 
   // `scores` is (models, heads, judging rows), and these models gave those of rows [first, end).
   void add_far_entries(const Weights& models, Index first, Index end, float* scores) const;
@@ -42,7 +47,7 @@ class Pool {
   Indices positions_;  // In the sample, of the judging rows of one fold after another.
   std::vector<FarEntry> far_entries_;
   Judge judge_;
-  std::vector<Family> families_;
+  std::vector<CandidateGroup> groups_;
 };
 
 }  // namespace halfspaces::fitting

@@ -3,10 +3,11 @@
 #include <cmath>
 #include <numeric>
 
-#include "fit/tuning.hpp"
-
 namespace halfspaces::fitting {
 namespace {
+
+// The sum of the standardised slopes from which the fit of a blend starts.
+constexpr double kStartSteepness = 2;
 
 // In nats: the gain in likelihood at which noise is believed half way.
 constexpr double kNoiseGain = 4;
@@ -73,7 +74,7 @@ double wrong_share(const Judge& judge, const Noise& noise) {
   for (Index i = 0; i < classes; ++i) {
     wrong += judge.totals[i] * std::max(1.0 - noise.matrix[i * (classes + 1)], 0.0);
   }
-  return wrong / judge.worth;
+  return wrong / judge.effective_size;
 }
 
 // Blends differ in steepness, which must not count in a mean of their directions.
@@ -85,10 +86,10 @@ Blend with_spread(const Judge& judge, Blend blend, double wanted) {
 
 // An adversary's labels tilt the noisy blend and not the sigmoid candidate, so the share of that
 // candidate grows with the angle between them.
-Blend noisy_direction(const Judge& judge, const Blend& noisy, std::optional<Index> sigmoid) {
+Blend noisy_direction(const Judge& judge, const Blend& noisy, std::optional<Index> guide) {
   const Blend direction = with_spread(judge, noisy, 1);
-  if (!sigmoid) return direction;
-  const Blend other = with_spread(judge, judge.only(*sigmoid), 1);
+  if (!guide) return direction;
+  const Blend other = with_spread(judge, judge.only(*guide), 1);
   Blend apart = direction;
   apart.add(other, -1);
   // Halfspaces at an angle differ on angle / pi of the rows, and wrong labels can account for no
@@ -132,8 +133,8 @@ struct Price {
 
 Price price_of(const Judge& judge, const Blend& blend, double calibrated_loss, const Lead& lead) {
   const Misfit misfit = judge.misfit(blend);
-  const double loss = std::max(misfit.loss - calibrated_loss, 0.0) / judge.worth;
-  const double point = kPoint * judge.worth;
+  const double loss = std::max(misfit.loss - calibrated_loss, 0.0) / judge.effective_size;
+  const double point = kPoint * judge.effective_size;
   const double doubt = kSureErrors * lead.error * std::min(misfit.shift * misfit.shift, 1.0);
   return {point * std::pow(loss / kFairLoss, 4),
           (point + doubt) * steep_ramp(misfit.shift, kFairShift)};
@@ -200,7 +201,7 @@ Blend between(Blend a, const Blend& b, double share) {
 Blend calibrated_blend(const Judge& judge, const NoiseBelief& belief, const Vector& allowed,
                        const Blend* earlier) {
   Blend start = earlier ? resumed(judge, *earlier, in_use(judge, {earlier}))
-                        : judge.even(kTuning.start_steepness, allowed);
+                        : judge.even(kStartSteepness, allowed);
   if (!earlier) start.noise = belief.noise;
   Blend best = judge.fit(start, belief.counts);
 
@@ -238,8 +239,8 @@ NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Bl
       earlier ? in_use(judge, {&earlier->preferred, &calibrated}) : allowed_first;
   const bool had_rate = earlier && earlier->uniform.noise.rate > 0;
   Blend start = earlier ? resumed(judge, earlier->uniform, allowed)
-                        : judge.even(2 * kTuning.start_steepness, allowed);
-  if (!had_rate) start.noise.rate = earlier ? kStartRate / judge.worth : kStartRate;
+                        : judge.even(2 * kStartSteepness, allowed);
+  if (!had_rate) start.noise.rate = earlier ? kStartRate / judge.effective_size : kStartRate;
   Blend found = judge.fit(start, {kRightLabels});
   if (found.loss < calibrated.loss) out.uniform = found;
   out.full = out.uniform;
@@ -290,10 +291,10 @@ void lean_on_regression(const Judge& judge, const Blend& calibrated, Index regre
 }
 
 Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibrated,
-              const NoisyBlends& noisy, std::optional<Index> sigmoid) {
+              const NoisyBlends& noisy, std::optional<Index> guide) {
   if (noisy.gain == 0) return {calibrated, calibrated, 0};
   const Index classes = judge.labels.n_classes;
-  Blend direction = noisy_direction(judge, noisy.preferred, sigmoid);
+  Blend direction = noisy_direction(judge, noisy.preferred, guide);
   direction.scale(judge.spread(calibrated));
   const Blend believed = between(calibrated, direction, noisy.weight());
   const Noise noise = between({}, noisy.preferred.noise, ramp(noisy.gain, kNoiseGain), classes);

@@ -35,9 +35,9 @@ struct Choice {
   double noise_weight = 0;  // From 0 to 1: how far it relies on labels being wrong.
 };
 
-// `sigmoid` is the number of a candidate that assumes nothing about the noise, if there is one.
+// `guide` is the number of a candidate that assumes nothing about the noise, if there is one.
 Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibrated,
-              const NoisyBlends& noisy, std::optional<Index> sigmoid);
+              const NoisyBlends& noisy, std::optional<Index> guide);
 
 // The blend's slopes and offsets come from the judging rows alone, and those of the candidate
 // `regression` from all. So the model moves towards that one, unless the judging rows show it to be

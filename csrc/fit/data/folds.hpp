@@ -5,12 +5,14 @@
 
 namespace halfspaces::fitting {
 
+constexpr int kFolds = 3;
+
 // The fold of a row beyond the sample.
 struct FoldRule {
   std::uint64_t seed = 0;
-  // With `thirds`, every row is in the fold that its hash names. Otherwise a row is held out if
+  // With `by_hash`, every row is in the fold that its hash names. Otherwise a row is held out if
   // the hash of its values or of its group is among `held`.
-  bool thirds = false;
+  bool by_hash = false;
   bool by_chance = false;  // Equal rows are separate observations, and need not share a fold.
   Keys held;
   bool by_groups = false;
@@ -20,16 +22,16 @@ struct Folds {
   Index count = 0;  // 0 if no rows can be held out, so that models are judged on their own rows.
   FoldRule rule;
   double held_share = 0;       // The most that a fold takes of any class.
-  double worth = 0;            // How many independent rows of equal weight all rows are worth.
+  double effective_size = 0;   // How many independent rows of equal weight they equal.
   bool splits_groups = false;  // The caller's groups left nothing to judge by, and were ignored.
   bool is_counted = false;     // Whether the rows are a table of counts.
 };
 
 enum class HoldOut {
-  enough,     // to judge the candidates by;
-  plenty,     // to estimate the noise by, too;
-  every_row,  // in turn;
-  lasting,    // the same, for a stream, whose later rows go by `thirds`.
+  enough,     // Enough rows to judge the candidates by.
+  plenty,     // Enough to estimate the noise by, too.
+  every_row,  // Every row, in turn.
+  lasting,    // Every row, by a rule that a stream can apply to later rows.
 };
 
 // Sets the folds of the sample's labels.

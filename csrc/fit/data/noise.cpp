@@ -151,8 +151,9 @@ Noise in_callers_terms(const Noise& noise, const Weighting& weighting, const Vec
     double* row = &matrix[i * classes];
     row[i] = 1;  // A class that had no weight keeps its label.
     for (Index j = 0; numbers[i] >= 0 && j < classes; ++j) {
-      if (numbers[j] >= 0)
+      if (numbers[j] >= 0) {
         row[j] = weighted[numbers[i] * present + numbers[j]] / weighting.factors[j];
+      }
     }
     const double total = std::accumulate(row, row + classes, 0.0);
     for (Index j = 0; j < classes; ++j) row[j] /= total;

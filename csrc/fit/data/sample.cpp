@@ -22,8 +22,10 @@ LabelStore LabelStore::picked(const Indices& rows) const {
   LabelStore some;
   some.n_classes = n_classes;
   for (Index i : rows) {
-    some.classes.push_back(classes[i]), some.folds.push_back(folds[i]);
-    some.weights.push_back(weights[i]), some.damped.push_back(damped[i]);
+    some.classes.push_back(classes[i]);
+    some.folds.push_back(folds[i]);
+    some.weights.push_back(weights[i]);
+    some.damped.push_back(damped[i]);
     for (Index k = 0; !soft.empty() && k < n_classes; ++k) {
       some.soft.push_back(soft[i * n_classes + k]);
     }
@@ -41,17 +43,17 @@ Sample::Sample(Table chosen, const Census& census, std::uint64_t seed, const Exe
       rows(table.rows()),
       labels(table, rows, census.weighting),
       keys(table.X.hashes(selection_of(rows), census.is_sparse(), how)),
-      tickets(rows.size()),
+      distinct_keys(rows.size()),
       is_whole(size() == census.rows) {
   for (std::uint64_t& key : keys) key = mix(key, seed);
   firsts = first_occurrences(keys);
   Indices copies(size());
   for (Index i = 0; i < size(); ++i) {
     const Index earlier = copies[firsts[i]]++;
-    tickets[i] = earlier ? mix(keys[i], earlier) : keys[i];
+    distinct_keys[i] = earlier ? mix(keys[i], earlier) : keys[i];
   }
-  // Folds go by the keys, so the order must not.
-  Keys places(tickets);
+  // Folds follow the order of the keys, so this order comes from another hash.
+  Keys places(distinct_keys);
   for (std::uint64_t& place : places) place = mix(place, 0);
   shuffled = order_of(places);
   if (is_whole) return;
@@ -59,8 +61,8 @@ Sample::Sample(Table chosen, const Census& census, std::uint64_t seed, const Exe
   for (Index i = 0; i < size(); ++i) totals[labels.classes[i]] += labels.weights[i];
   for (Index i = 0; i < size(); ++i) {
     const Index k = labels.classes[i];
-    labels.damped[i] = labels.weights[i] *=
-        static_cast<float>(census.shares[k] * size() / totals[k]);
+    labels.weights[i] *= static_cast<float>(census.shares[k] * size() / totals[k]);
+    labels.damped[i] = labels.weights[i];
   }
 }
 

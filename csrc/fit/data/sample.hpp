@@ -54,11 +54,11 @@ struct LabelStore {
 struct Sample {
   Table table;
   Indices rows;
-  LabelStore labels;  // Each class has its share of the weight, which has mean 1.
-  Keys keys;          // A hash of each row's values,
-  Keys tickets;       // and another that also tells the copies of a row apart.
-  Indices firsts;     // The position of each row's first copy.
-  Indices shuffled;   // Positions in the order of the tickets.
+  LabelStore labels;   // Each class has its share of the weight, which has mean 1.
+  Keys keys;           // A hash of each row's values.
+  Keys distinct_keys;  // The same, but each further copy of a row has a key of its own.
+  Indices firsts;      // The position of each row's first copy.
+  Indices shuffled;    // Positions in a random order that follows from those keys.
   bool is_whole;
 
   Sample(Table chosen, const Census& census, std::uint64_t seed, const Execution& how);

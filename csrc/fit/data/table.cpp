@@ -124,11 +124,13 @@ Table Table::sample(const Vector& shares, std::uint64_t seed) const {
     const std::int32_t k = targets.classes[row(i)];
     owed[k] += shares[k];
     if (shares[k] >= 1 || fraction(mix(i, seed)) < shares[k] * owed[k]) {
-      chosen.push_back(row(i)), owed[k] -= 1;
+      chosen.push_back(row(i));
+      owed[k] -= 1;
     }
   }
   Table part = *this;
-  part.is_whole_ = false, part.used_ = std::move(chosen);
+  part.is_whole_ = false;
+  part.used_ = std::move(chosen);
   return part;
 }
 

@@ -23,14 +23,16 @@ void Weights::add(const Weights& other, const Indices& to, const Indices& from,
   for (Index j = 0; j <= features; ++j) {
     for (Index i = 0; i < size_of(to); ++i) {
       float* sum = &at(j, to[i], 0);
-      const float *term = &other.values[j * other.width() + from[i] * heads], factor = singles[i];
+      const float* term = &other.values[j * other.width() + from[i] * heads];
+      const float factor = singles[i];
       for (Index h = 0; h < heads; ++h) sum[h] += factor * term[h];
     }
   }
 }
 
 Vector Weights::norms() const {
-  Vector squares(width()), norms(count);
+  Vector squares(width());
+  Vector norms(count);
   for (Index j = 0; j < features; ++j) {
     const float* row = &values[j * width()];
     for (Index c = 0; c < width(); ++c) squares[c] += double{row[c]} * row[c];
@@ -73,7 +75,10 @@ void Weights::set_point(Index m, const Vector& point) {
 
 Losses Losses::picked(const Indices& models) const {
   Losses some{{}, {}, matrix, class_factors};
-  for (Index m : models) some.rates.push_back(rates[m]), some.held_out.push_back(held_out[m]);
+  for (Index m : models) {
+    some.rates.push_back(rates[m]);
+    some.held_out.push_back(held_out[m]);
+  }
   return some;
 }
 

@@ -49,7 +49,8 @@ struct Losses {
   Models of(const Weights& weights) const;
 };
 
-constexpr float kLogistic = 0, kSigmoid = 1;
+constexpr float kLogistic = 0;
+constexpr float kSigmoid = 1;
 
 // A descent on the sphere of several models over the same shuffled rows.
 struct Stage {

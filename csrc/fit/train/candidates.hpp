@@ -1,58 +1,39 @@
-// The candidates of a fit: which there are, and how each is trained.
+// The candidates of a fit.
 #pragma once
 
-#include "fit/train/training.hpp"
+#include <string>
+
+#include "fit/data/weights.hpp"
 
 namespace halfspaces::fitting {
 
+// What a candidate is to the choice among them.
+enum class Role {
+  ordinary,
+  guide,           // It has the wide sigmoid loss, and so assumes nothing about the noise.
+  regression,      // It was fitted by L-BFGS.
+  previous_model,  // A stream's model so far.
+};
+
+struct CandidateFacts {
+  std::string loss;
+  double sigma;  // NaN if the width is to be read from the spread of the scores.
+  double slope;  // It turns the scores into the log-odds that they were trained on; 0 if none.
+  Role role = Role::ordinary;
+};
+
 // Candidates that were trained together.
-struct Family {
-  std::vector<std::string> losses;
-  Vector sigma;        // NaN where the width is to be read from the spread of the scores.
-  Weights models;      // Every candidate's first copy, then every candidate's second...
-  Vector slopes = {};  // They turn each one's scores into the log-odds that it was trained on.
-  bool is_regression = false;  // Whether they were fitted by L-BFGS.
+struct CandidateGroup {
+  std::vector<CandidateFacts> members;
+  Weights models;  // Every candidate's first copy, then every candidate's second, and so on.
 
-  Index size() const { return size_of(losses); }
-  // All copies of one candidate.
-  Weights member(Index number) const;
-};
+  Index size() const { return size_of(members); }
 
-// Each class's mean against the others'; then a discriminant, or less of the rare columns. Having
-// little to fit, these are hard to mislead.
-Family class_means(Training& training);
-
-struct Rung {
-  float rate;            // As in Losses.
-  double width;          // In standard deviations of the score.
-  const Weights* start;  // Of norm 1, with a model for each copy.
-};
-
-// The candidates that descend on the sphere: their steps, and how many rows they visit.
-class Schedule {
- public:
-  // `unit` is the standard deviation of the scores of weights of norm 1.
-  Schedule(Training& training, double unit);
-
-  // With the classes weighted equally, or a wide loss would give up a small one.
-  Family warm_up(Rung rung);
-  Family first_round(const std::vector<Rung>& rungs);
-  Family second_round(const std::vector<Rung>& rungs, const Noise& noise);
-
-  // The width of the sigmoid loss that suits so many rows.
-  double sigmoid_width(double n_rows) const;
-  // The width at which models of norm 1 are as steep as these; at most 1.
-  double width_of(const Weights& calibrated) const;
-  bool leaves_rows_unread() const { return first_visits < training_.census.rows; }
-
-  const double unit;
-  Index warm_up_visits, first_visits, second_visits;
-
- private:
-  Family train(const std::vector<Rung>& rungs, Stage stage, bool thorough);
-
-  Training& training_;
-  std::uint64_t stages_ = 0;
+  Weights copies_of(Index member) const {
+    Indices copies;
+    for (Index m = member; m < models.count; m += size()) copies.push_back(m);
+    return models.picked(copies);
+  }
 };
 
 }  // namespace halfspaces::fitting

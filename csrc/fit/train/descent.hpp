@@ -3,18 +3,14 @@
 
 #include <optional>
 
-#include "fit/data/rows.hpp"
+#include "fit/source/rows.hpp"
 #include "fit/train/preconditioner.hpp"
 #include "passes/ladder.hpp"
 
 namespace halfspaces::fitting {
 
-// The rows' weights, times their classes' factors if there are any.
-std::vector<float> reweighted(const LabelStore& labels, std::vector<float> weights,
-                              const Vector& class_factors);
-
 // Row-major (models, heads, rows).
-std::vector<float> scores_of(const Batch& batch, const Indices& rows, const Weights& models,
+std::vector<float> scores_of(const LabelledBlock& batch, const Indices& rows, const Weights& models,
                              const Execution& how);
 
 // How many rows share one step.
@@ -27,8 +23,9 @@ class Descent {
   Descent(const Stage& stage, Weights start, const Whitener& whitener, const Rotation* pending,
           int threads);
 
-  // Pays the batch so many visits, in an order that follows from the rows' tickets.
-  void run(const Batch& batch, const Keys& tickets, Index visits, const Poll& poll);
+  // Steps on `visits` rows of the batch, with repeats if it has fewer. Their order follows from the
+  // keys, one for each row.
+  void run(const LabelledBlock& batch, const Keys& distinct_keys, Index visits, const Poll& poll);
   Weights finish();
 
   bool slows_down = true;

@@ -51,7 +51,7 @@ double calibrated_strength(const Whitener& by, double rows, const Weights& start
          rows;
 }
 
-Vector feature_means(const Batch& sparse) {
+Vector feature_means(const LabelledBlock& sparse) {
   const Block& block = sparse.rows.block;
   Vector means(block.cols);
   for (Index i = 0; i < block.rows; ++i) {
@@ -94,8 +94,9 @@ Index solve_ridge(const RidgeProblem& problem, Index most, Weights& models) {
       models.values[at] = start.values[at] + moves[at] * units[j];
     });
     for (Index j = 0; j < size_of(means); ++j) {
-      for (Index c = 0; c < width; ++c)
+      for (Index c = 0; c < width; ++c) {
         models.bias()[c] -= means[j] * units[j] * moves[j * width + c];
+      }
     }
   };
 
@@ -125,13 +126,13 @@ Index solve_ridge(const RidgeProblem& problem, Index most, Weights& models) {
   return passes;
 }
 
-Family ridge_regression(Training& training, Weights start, const Noise& noise, Reach reach,
-                        Index& passes) {
+CandidateGroup ridge_regression(Training& training, Weights start, const Noise& noise, Reach reach,
+                                Index& passes) {
   const Whitener& by = training.whitener();
   const Census& census = training.census;
   // Copies of a row do not weaken the penalty. Uneven weights do not strengthen it, or a few heavy
   // rows would leave the light ones no say.
-  const double rows = census.rows * training.folds.worth / census.effective_rows;
+  const double rows = census.rows * training.folds.effective_size / census.effective_rows;
   Losses losses;
   losses.rates.assign(start.count, static_cast<float>(noise.rate));
   losses.held_out = training.copies;
@@ -149,8 +150,9 @@ Family ridge_regression(Training& training, Weights start, const Noise& noise, R
   for (double& curvature : problem.curvatures) curvature *= impurity / 2 / census.n_classes();
   problem.gradients = [&](Weights& models) {
     double total = 0;
-    for (double loss : training.gradients(models, losses, LongRows::as_they_are, reach))
+    for (double loss : training.gradients(models, losses, LongRows::as_they_are, reach)) {
       total += loss;
+    }
     return total;
   };
   problem.strength = [&](const Weights& models, const Weights& gradient) {
@@ -158,7 +160,7 @@ Family ridge_regression(Training& training, Weights start, const Noise& noise, R
   };
   passes = solve_ridge(problem, passes, start);
   const bool is_plain = noise.matrix.empty() && noise.rate == 0;
-  return {{is_plain ? "logistic" : "noisy"}, {NAN}, std::move(start), {1}, true};
+  return {{{is_plain ? "logistic" : "noisy", NAN, 1, Role::regression}}, std::move(start)};
 }
 
 }  // namespace halfspaces::fitting

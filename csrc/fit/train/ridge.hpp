@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fit/train/candidates.hpp"
+#include "fit/train/training.hpp"
 
 namespace halfspaces::fitting {
 
@@ -22,8 +23,8 @@ Index solve_ridge(const RidgeProblem& problem, Index most, Weights& models);
 
 // From calibrated log-odds, one model a copy, under this noise. `passes` is the most that it may
 // take over the rows, and becomes the number that it took.
-Family ridge_regression(Training& training, Weights start, const Noise& noise, Reach reach,
-                        Index& passes);
+CandidateGroup ridge_regression(Training& training, Weights start, const Noise& noise, Reach reach,
+                                Index& passes);
 
 // Roughly the multiplications that one of its passes over the sample takes.
 double ridge_pass_cost(const Training& training);

@@ -1,104 +1,133 @@
+#include "fit/train/schedule.hpp"
+
 #include <cmath>
 #include <numeric>
 
-#include "fit/train/candidates.hpp"
-#include "fit/tuning.hpp"
-
 namespace halfspaces::fitting {
+namespace {
 
-Weights Family::member(Index number) const {
-  Indices copies;
-  for (Index m = number; m < models.count; m += size()) copies.push_back(m);
-  return models.picked(copies);
+// A round visits at least this many rows, unless they would have more than so many values.
+constexpr double kLeastVisits = 8000;
+constexpr double kLeastVisitedValues = 1 << 22;
+// Many classes and sparse rows learn too slowly at kPace.
+constexpr double kMulticlassPace = 4;
+constexpr double kSparsePace = 8;
+// In a thorough round, steps grow until a model can travel this far, or narrow ones would stall.
+constexpr double kLeastTravel = 4;
+// In standard deviations of the score. A loss this wide resists an adversary.
+constexpr double kSigmoidWidth = 1.0 / 3;
+// The width shrinks as the cube root of the rows, once there are this many.
+constexpr double kRowsToNarrow = 4000;
+
+// Each plan's start for the first copy, then each plan's for the second, and so on.
+Weights starts_of(const std::vector<DescentPlan>& plans) {
+  const Weights& first = *plans[0].start;
+  Weights all(first.features, first.count * size_of(plans), first.heads);
+  float* to = all.values.data();
+  for (Index at = 0; at < size_of(first.values); at += first.heads) {
+    for (const DescentPlan& plan : plans) {
+      for (Index h = 0; h < first.heads; ++h) *to++ = plan.start->values[at + h];
+    }
+  }
+  return all;
 }
 
-Schedule::Schedule(Training& training, double spread) : unit(spread), training_(training) {
+const char* name_of_loss(float rate, const Losses& losses) {
+  if (rate == kSigmoid) return "sigmoid";
+  return rate > 0 || !losses.matrix.empty() ? "noisy" : "logistic";
+}
+
+}  // namespace
+
+Schedule::Schedule(Training& training, double spread)
+    : unit(spread), training_(training), trainer_(training) {
   const Census& census = training.census;
-  const double n = census.rows, norm = training.whitener().squared_norm;
-  const double least =
-      std::max(1.0, std::min(kTuning.visits, kTuning.small_work / census.values_per_row));
-  warm_up_visits = Index(std::max(least / 2 + 1, std::min(n, kTuning.plenty / 5 * norm)));
-  second_visits = Index(std::max(least, n));
+  const double n = census.rows;
+  const double dimensions = training.whitener().squared_norm;
+  const double least = std::clamp(kLeastVisitedValues / census.values_per_row, 1.0, kLeastVisits);
+  warm_up_visits_ = Index(std::max(least / 2 + 1, std::min(n, kPlentyOfRows / 5 * dimensions)));
+  second_visits_ = Index(std::max(least, n));
   // Far more rows than it takes to tell the losses apart are left for the second round.
-  const double enough = std::max(least, 2 * kTuning.plenty * norm * (census.n_classes() - 1));
-  first_visits = n <= 2 * enough ? second_visits : Index(enough);
+  const double enough = std::max(least, 2 * kPlentyOfRows * dimensions * (census.n_classes() - 1));
+  first_visits_ = n <= 2 * enough ? second_visits_ : Index(enough);
+}
+
+void Schedule::expect(bool first, bool second) {
+  trainer_.plan(warm_up_visits_ + first * first_visits_ + second * second_visits_);
 }
 
 double Schedule::sigmoid_width(double n_rows) const {
-  const double enough =
-      std::max(kTuning.many_rows, kTuning.plenty * training_.whitener().squared_norm);
-  return kTuning.width * std::min(1.0, std::cbrt(enough / std::min(n_rows, training_.folds.worth)));
+  const double enough = std::max(kRowsToNarrow, kPlentyOfRows * training_.whitener().squared_norm);
+  return kSigmoidWidth *
+         std::min(1.0, std::cbrt(enough / std::min(n_rows, training_.folds.effective_size)));
 }
 
 double Schedule::width_of(const Weights& calibrated) const {
   const Vector norms = calibrated.norms();
-  return 1 /
-         std::max(unit * std::accumulate(norms.begin(), norms.end(), 0.0) / size_of(norms), 1.0);
+  const double steepness = unit * std::accumulate(norms.begin(), norms.end(), 0.0) / size_of(norms);
+  return 1 / std::max(steepness, 1.0);
 }
 
-Family Schedule::warm_up(Rung rung) {
+CandidateGroup Schedule::warm_up(const DescentPlan& plan) {
   Stage stage;
-  stage.visits = warm_up_visits;
+  stage.visits = warm_up_visits_;
   stage.losses.matrix = training_.belief.noise.matrix;
   const Vector& shares = training_.census.shares;
   for (double share : shares) stage.losses.class_factors.push_back(1 / share / size_of(shares));
-  return train({rung}, stage, false);
+  return train({plan}, stage, early_thoroughness());
 }
 
-Family Schedule::first_round(const std::vector<Rung>& rungs) {
+CandidateGroup Schedule::first_round(const std::vector<DescentPlan>& plans) {
   Stage stage;
-  stage.visits = first_visits;
+  stage.visits = first_visits_;
   stage.losses.matrix = training_.belief.noise.matrix;
-  return train(rungs, stage, false);
+  return train(plans, stage, early_thoroughness());
 }
 
-Family Schedule::second_round(const std::vector<Rung>& rungs, const Noise& noise) {
+CandidateGroup Schedule::second_round(const std::vector<DescentPlan>& plans, const Noise& noise) {
   Stage stage;
-  stage.visits = second_visits, stage.losses.matrix = noise.matrix;
-  return train(rungs, stage, true);
+  stage.visits = second_visits_;
+  stage.losses.matrix = noise.matrix;
+  return train(plans, stage, 1);
 }
 
-// A descent that stops short regularises. With plenty of rows that no longer helps, and a narrow
-// loss would not get far enough, so steps then grow until a model can cross the sphere.
-Family Schedule::train(const std::vector<Rung>& rungs, Stage stage, bool thorough) {
+// A descent that stops short regularises. With plenty of rows that no longer helps, so this rises
+// from 0 to 1.
+double Schedule::early_thoroughness() const {
+  return std::min(1.0, std::pow(training_.rows_per_parameter() / kPlentyOfRows / 2, 2));
+}
+
+double Schedule::step_of(const DescentPlan& plan, Index visits, double thoroughness) const {
   const Census& census = training_.census;
-  const double pace = census.is_sparse()   ? kTuning.sparse_pace
-                      : census.heads() > 1 ? kTuning.multiclass_pace
-                                           : kTuning.pace;
-  const double plenty =
-      thorough ? 1
-               : std::min(1.0, std::pow(training_.rows_per_parameter() / kTuning.plenty / 2, 2));
-  const double least = plenty * kTuning.least_travel / stage.visits;
-  const double most = kTuning.most_travel / std::min(stage.visits, census.rows);
-  const Index copies = size_of(training_.copies);
-  for (Index m = 0; m < copies * size_of(rungs); ++m) {
-    const Index copy = m / size_of(rungs), number = m % size_of(rungs);
-    const Rung rung = rungs[number];
-    stage.losses.rates.push_back(rung.rate),
-        stage.losses.held_out.push_back(training_.copies[copy]);
-    stage.sigma.push_back(unit * rung.width);
-    // The logistic loss is twice as steep.
-    const double step = pace * stage.sigma[m] * stage.sigma[m] / training_.whitener().squared_norm /
-                        (rung.rate == kSigmoid ? 1 : 2);
-    stage.step.push_back(std::min(std::max(least, step), most * stage.sigma[m]));
-  }
-  stage.fit_intercept = training_.options.fit_intercept,
-  stage.seed = mix(training_.options.seed, ++stages_);
-  Family family{{}, {}, Weights(training_.features(), copies * size_of(rungs), census.heads())};
-  float* to = family.models.values.data();
-  for (Index at = 0, heads = census.heads(); at < size_of(rungs[0].start->values); at += heads) {
-    for (const Rung& rung : rungs) {
-      for (Index h = 0; h < heads; ++h) *to++ = rung.start->values[at + h];
+  const double dense_pace = census.heads() > 1 ? kMulticlassPace : kPace;
+  const double pace = census.is_sparse() ? kSparsePace : dense_pace;
+  const double sigma = unit * plan.width;
+  const double steepness = plan.rate == kSigmoid ? 1 : 2;  // Of the loss.
+  const double step = pace * sigma * sigma / training_.whitener().squared_norm / steepness;
+  const double least = thoroughness * kLeastTravel / visits;
+  const double most = kMostTravel / std::min(visits, census.rows) * sigma;
+  return std::min(std::max(least, step), most);
+}
+
+CandidateGroup Schedule::train(const std::vector<DescentPlan>& plans, Stage stage,
+                               double thoroughness) {
+  for (std::int32_t fold : training_.copies) {
+    for (const DescentPlan& plan : plans) {
+      stage.losses.rates.push_back(plan.rate);
+      stage.losses.held_out.push_back(fold);
+      stage.sigma.push_back(unit * plan.width);
+      stage.step.push_back(step_of(plan, stage.visits, thoroughness));
     }
   }
-  for (const Rung& rung : rungs) {
-    const bool is_noisy = rung.rate > 0 || !stage.losses.matrix.empty();
-    family.losses.push_back(rung.rate == kSigmoid ? "sigmoid" : is_noisy ? "noisy" : "logistic");
-    family.sigma.push_back(rung.width);
-    family.slopes.push_back(1 / (unit * rung.width));
+  stage.fit_intercept = training_.options.fit_intercept;
+  stage.seed = mix(training_.options.seed, ++n_stages_);
+  CandidateGroup group{{}, starts_of(plans)};
+  for (const DescentPlan& plan : plans) {
+    group.members.push_back(
+        {name_of_loss(plan.rate, stage.losses), plan.width, 1 / (unit * plan.width), plan.role});
   }
-  training_.descend(stage, family.models);
-  return family;
+  trainer_.descend(stage, group.models);
+  return group;
 }
 
 }  // namespace halfspaces::fitting

@@ -1,11 +1,16 @@
 #include "fit/train/training.hpp"
 
-#include "fit/train/descent.hpp"
-#include "fit/tuning.hpp"
 #include "fit/whiten/whiten.hpp"
 
 namespace halfspaces::fitting {
 namespace {
+
+// If a fold takes no more than this share of any class, the copy that ignored it is good enough to
+// be the final model.
+constexpr double kSpareShare = 0.101;
+// With this many rows for each parameter, so is the mean of three folds' copies, which between them
+// have seen every row.
+constexpr double kAmpleRows = 1000;
 
 // From so many columns, and so many rows for each direction, it is faster to rotate the steps of
 // the models than the rows.
@@ -18,7 +23,7 @@ Whitener whiten(const Prepared& prepared, FarValues treatment) {
   WhitenOptions options;
   options.centred = prepared.options.fit_intercept;
   options.decorrelate = prepared.options.decorrelate;
-  options.rows = prepared.folds.worth;
+  options.rows = prepared.folds.effective_size;
   options.scores = prepared.census.n_classes() - 1.0;
   options.may_use_span = prepared.sample.is_whole && prepared.wanted != HoldOut::lasting;
   options.far_values = treatment;
@@ -45,10 +50,9 @@ Training::Training(const Prepared& prepared, Whitener found, Reach wanted_reach)
   for (std::int32_t fold = 0; fold < folds.count; ++fold) copies.push_back(fold);
   if (wanted_reach == Reach::sample && folds.count > 0) return;
   const HoldOut wanted = prepared.wanted;
-  const bool loses_rows = wanted != HoldOut::every_row && folds.held_share > kTuning.spare_share &&
-                          // Between them three copies have seen every row, and with very many rows
-                          // their mean is as good.
-                          (folds.count == 1 || rows_per_parameter() < kTuning.ample);
+  const bool mean_will_do = folds.count > 1 && rows_per_parameter() >= kAmpleRows;
+  const bool loses_rows =
+      wanted != HoldOut::every_row && folds.held_share > kSpareShare && !mean_will_do;
   if (folds.count == 0 || loses_rows || wanted == HoldOut::lasting) copies.push_back(-1);
 }
 
@@ -65,8 +69,7 @@ Weights Training::for_blocks(const Weights& models) const {
 
 Vector Training::class_sums() {
   const Request request{Request::class_sums, reader, folds.count, {}, {}};
-  const bool is_enough =
-      sample.size() >= kTuning.plenty * census.columns * (census.n_classes() - 1);
+  const bool is_enough = sample.size() >= kPlentyOfRows * census.columns * (census.n_classes() - 1);
   Vector sums;
   if (reach == Reach::sample || is_enough) {
     add_sums(request, batch, sums, how);
@@ -74,7 +77,8 @@ Vector Training::class_sums() {
     sums = rows.total(request);
   }
   if (!pending()) return sums;
-  const Index d = features(), sets = size_of(sums) / (d + 1);
+  const Index d = features();
+  const Index sets = size_of(sums) / (d + 1);
   const std::vector<float> singles(sums.begin(), sums.end());
   const Dense rotated = pending()->of_rows({singles.data(), sets, d, d + 1, 1});
   for (Index s = 0; s < sets; ++s) std::copy_n(rotated[s], d, &sums[s * (d + 1)]);
@@ -99,20 +103,6 @@ Vector Training::gradients(Weights& models, const Losses& losses, LongRows long_
   for (float& slope : models.values) slope *= static_cast<float>(share);
   if (pending()) models = pending()->after(models, 1);
   return sums;
-}
-
-void Training::descend(const Stage& stage, Weights& models) {
-  if (sample.size() < std::min(stage.visits, census.rows))
-    return rows.descend(*this, stage, models);
-  Descent descent(stage, std::move(models), whitener(), pending(), how.threads);
-  descent.run(batch, sample.tickets, stage.visits, how.poll);
-  models = descent.finish();
-  count_visits(stage.visits);
-}
-
-void Training::count_visits(Index visits) {
-  if (how.poll) how.poll();
-  if (options.progress) options.progress(std::min((visited_ += visits) / planned_visits, 1.0));
 }
 
 }  // namespace halfspaces::fitting

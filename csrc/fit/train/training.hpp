@@ -1,12 +1,15 @@
 // The prepared rows in whitened coordinates, where the candidates are trained.
 #pragma once
 
-#include "fit/data/prepared.hpp"
+#include "fit/source/prepared.hpp"
 #include "math/minimiser.hpp"
 
 namespace halfspaces::fitting {
 
 Whitener whiten(const Prepared& prepared, FarValues treatment);
+
+// Rows for each parameter above which overfitting hardly matters.
+constexpr double kPlentyOfRows = 50;
 
 // Which rows the candidates learn from.
 enum class Reach { sample, all_rows };
@@ -19,22 +22,19 @@ class Training {
   const Whitener& whitener() const { return reader->whitener; }
   Index features() const { return whitener().features(); }
   double rows_per_parameter() const {
-    return folds.worth / (whitener().squared_norm * (census.n_classes() - 1));
+    return folds.effective_size / (whitener().squared_norm * (census.n_classes() - 1));
   }
 
-  // What the blocks lack, or null. Rotating the models in their place saves d^2 operations a row.
+  // The rotation, if it is left out of the rows and applied to the models in their place, which
+  // saves d^2 operations a row; otherwise null.
   const Rotation* pending() const;
+  // The same models, for rows that lack that rotation.
   Weights for_blocks(const Weights& models) const;
 
   // As in Request, but whitened.
   Vector class_sums();
   // Replaces the models by their gradients. Both those and the losses are means over the rows.
   Vector gradients(Weights& models, const Losses& losses, LongRows long_rows, Reach reach);
-  void descend(const Stage& stage, Weights& models);
-
-  // For the progress report.
-  void count_visits(Index visits);
-  double planned_visits = 1;
 
   Rows& rows;
   const FitOptions& options;
@@ -45,14 +45,11 @@ class Training {
   const NoiseBelief& belief;
   const std::vector<Indices>& judging;
   std::shared_ptr<const Reader> reader;
-  Batch batch;  // The sample, whitened.
+  LabelledBlock batch;  // The sample, whitened.
   // Each candidate has a copy for each of these folds, which it ignores. If the last is -1, that
   // copy sees all rows, and is the one for the final model.
   std::vector<std::int32_t> copies;
   const Reach reach;
-
- private:
-  double visited_ = 0;
 };
 
 }  // namespace halfspaces::fitting

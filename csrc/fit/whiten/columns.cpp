@@ -1,26 +1,20 @@
 #include "fit/whiten/columns.hpp"
 
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "core/dispatch.hpp"
-#include "fit/tuning.hpp"
+#include "fit/whiten/location.hpp"
 #include "fit/whiten/rounding.hpp"
 #include "kernels/fit.hpp"
 
 namespace halfspaces::fitting {
 namespace {
 
-// A column's spread is this quantile of its nonzero distances from the median.
-constexpr double kSpreadLevel = 0.9;
-// Values are far if the nearest of them repeats, and lies this many times further out than the
-// rest. The bar is low, because held-out rows decide whether such values matter.
-constexpr double kCodeGap = 2;
-// Beside a code that fills most of a column, it takes so many other values to show where they lie.
-constexpr Index kLeastOrdinary = 16;
-// Far are also values beyond this many spreads, if they make the column's deviation as large.
-constexpr double kSwampingSpreads = 10;
+// Columns are located from at most so many rows, and about so many values.
+constexpr double kPilotRows = 511;
+constexpr double kPilotValues = 1 << 18;
+
 // In squared spreads. It keeps a column that is rarely set from being blown up.
 constexpr double kLeastVariance = 0.1;
 // A long tail inflates a column's deviation, and the ridge would then starve its ordinary values.
@@ -28,132 +22,7 @@ constexpr double kLeastVariance = 0.1;
 // number.
 constexpr double kWidestScale = 0.7;
 constexpr double kMostShrunk = 4;
-// A sparse column counts as set in so many more rows, or rare words would be as strong as common.
-constexpr double kExtraRows = 20;
-// Sparse columns whose entries differ in size by less than this keep their ratio, as TF-IDF
-// intends.
-constexpr double kMeantRatio = 3;
-// The size of a sparse column's entries is their geometric mean, but at least their root mean
-// square over this. Otherwise a few large entries would throw the training.
-constexpr double kUnevenSizes = 2;
-// A scaled entry as large as this counts as missing in training, which keeps sums of squares within
-// float32. Only a row outside the sample can have one, unless far values are left out.
-constexpr double kLargestEntry = 1e4;
-
-constexpr double kLargestHalf = 8e307;
-
-// Halves cannot overflow, and a distance within rounding error counts as none.
-double distance(double value, double centre) {
-  const double half = std::min(std::fabs(value / 2 - centre / 2), kLargestHalf);
-  return half > 1e-15 * std::fabs(centre) ? 2 * half : 0;
-}
-
 double inverse_or_zero(double size) { return size > 1e-290 ? 1 / size : 0; }
-
-struct Location {
-  double centre = 0;
-  double spread = 0;        // Of the values that are not far; 0 if those are all equal.
-  double reach = HUGE_VAL;  // Values are far from this distance on.
-};
-
-// A column's values in increasing order, `stride` apart.
-struct SortedColumn {
-  const double* values;
-  Index count, stride;
-
-  double operator[](Index i) const { return values[i * stride]; }
-
-  // The number of values at the start for which `holds` is true.
-  template <class Holds>
-  Index leading(Holds holds) const {
-    Index low = 0;
-    for (Index left = count; left > 0;) {
-      const Index half = left / 2;
-      const bool is_further = holds((*this)[low + half]);
-      low += is_further * (half + 1);
-      left = is_further ? left - half - 1 : half;
-    }
-    return low;
-  }
-};
-
-// Writes the `wanted` largest distances from the centre, from the largest down.
-void largest_distances(const SortedColumn& sorted, double centre, Index wanted, Vector& distances) {
-  distances.resize(wanted);
-  Index low = 0;
-  Index high = sorted.count - 1;
-  for (double& next : distances) {
-    const double below = centre / 2 - sorted[low] / 2;
-    const double above = sorted[high] / 2 - centre / 2;
-    next = 2 * std::min(std::max(below, above), kLargestHalf);
-    low += below > above;
-    high -= below <= above;
-  }
-}
-
-// Whether some value occurs twice among the first or the last `reach` values.
-bool has_ties(const SortedColumn& sorted, Index reach) {
-  bool found = false;
-  for (Index i = 1; i < reach; ++i) {
-    found |=
-        (sorted[i] == sorted[i - 1]) | (sorted[sorted.count - i] == sorted[sorted.count - i - 1]);
-  }
-  return found;
-}
-
-// Under `most_far` of the values can be far. `distances` is scratch space.
-Location locate(const SortedColumn& sorted, Index most_far, double centre, Vector& distances) {
-  Location found;
-  found.centre = centre;
-  const Index below =
-      sorted.leading([&](double x) { return x < centre && distance(x, centre) > 0; });
-  const Index not_above =
-      sorted.leading([&](double x) { return x < centre || distance(x, centre) == 0; });
-  const Index count = below + sorted.count - not_above;  // Of the distances that are not 0.
-  if (count == 0) return found;
-  // A code repeats, so a column without ties has none.
-  most_far = std::min(count, most_far);
-  if (!has_ties(sorted, most_far)) most_far = 0;
-  const Index wanted = most_far + Index((1 - kSpreadLevel) * (count - most_far)) + 2;
-  largest_distances(sorted, centre, std::min(wanted, count), distances);
-  const auto spread_without = [&](Index far) {
-    return distances[far + Index((1 - kSpreadLevel) * (count - far))];
-  };
-  found.spread = spread_without(0);
-  double widest_gap = kCodeGap;
-  for (Index far = 2; far < most_far; ++far) {
-    const double nearest = distances[far - 1];
-    if (nearest != distances[far - 2] || nearest <= widest_gap * distances[far]) continue;
-    widest_gap = nearest / distances[far];
-    found.spread = spread_without(far);
-    found.reach = std::min(std::sqrt(widest_gap), kSwampingSpreads) * distances[far];
-  }
-  return found;
-}
-
-// A code can fill most of a column. It is then the median and one of its ends, and is far from the
-// median of the rest.
-Location locate_centred(const SortedColumn& sorted, Vector& distances) {
-  const Index n = sorted.count;
-  const double median = sorted[(n - 1) / 2];
-  if (sorted[0] == median || sorted[n - 1] == median) {
-    const Index first = sorted.leading([&](double x) { return x < median; });
-    const Index end = sorted.leading([&](double x) { return x <= median; });
-    const Index others = n - (end - first);
-    if (others >= kLeastOrdinary) {
-      const double centre = sorted[(first == 0 ? end : 0) + (others - 1) / 2];
-      const Location rest = locate(sorted, n - others / 2, centre, distances);
-      if (rest.reach < distance(median, centre)) return rest;
-    }
-  }
-  return locate(sorted, n / 2, median, distances);
-}
-
-// Values count as far only if they make the column's deviation, here in spreads, large.
-double reach_of(const Location& location, double deviation) {
-  if (location.reach < HUGE_VAL) return deviation > 1 ? location.reach : HUGE_VAL;
-  return deviation > kSwampingSpreads ? kSwampingSpreads * location.spread : HUGE_VAL;
-}
 
 std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& sample,
                                      bool centred) {
@@ -163,7 +32,7 @@ std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& 
   const Index groups = (d + lanes - 1) / lanes;
   // One less than a power of two, which the sorting network needs, has a median.
   Index size = 32;
-  while (size < kTuning.pilot_rows && 8 * size * d <= kTuning.pilot_values) size *= 2;
+  while (size < kPilotRows && 8 * size * d <= kPilotValues) size *= 2;
   const Indices rows = sample.rows_at(sample.some(size - 1));
   const Index n = size_of(rows);
   while (size / 2 >= n) size /= 2;
@@ -220,41 +89,6 @@ Moments measure(const DenseColumns& columns, const Sample& sample, const Whitene
   return all;
 }
 
-// The root mean square of each column's entries in the sample, as a multiple of its typical size.
-Vector root_mean_squares(const Sample& sample, const Indices& columns, const Vector& sizes) {
-  // By the caller's columns, so that an entry waits for one read from memory and not for two.
-  struct Sums {
-    double unit, count, squares;
-  };
-  std::vector<Sums> sums(sample.table.X.cols());
-  for (Index k = 0; k < size_of(sizes); ++k) sums[columns[k]].unit = 1 / sizes[k];
-  const auto add = [by_column = sums.data()](Index, Index j, double value) {
-    Sums& own = by_column[j];
-    const double z = std::min(std::fabs(value * own.unit), 1e150);
-    own.count += 1;
-    own.squares += z * z;
-  };
-  sample.table.X.each_entry(selection_of(sample.rows), add, [](Index) {});
-  Vector roots;
-  for (Index j : columns) {
-    roots.push_back(sums[j].count ? std::sqrt(sums[j].squares / sums[j].count) : 1);
-  }
-  return roots;
-}
-
-// The sample's entries in each column whose root mean square is far above its typical size.
-std::vector<Vector> uneven_entries(const Sample& sample, const std::vector<std::int32_t>& places,
-                                   const Vector& roots) {
-  std::vector<Vector> entries;
-  if (*std::max_element(roots.begin(), roots.end()) <= kUnevenSizes) return entries;
-  entries.resize(roots.size());
-  const auto add = [&](Index, Index j, double value) {
-    if (places[j] >= 0 && roots[places[j]] > kUnevenSizes) entries[places[j]].push_back(value);
-  };
-  sample.table.X.each_entry(selection_of(sample.rows), add, [](Index) {});
-  return entries;
-}
-
 }  // namespace
 
 Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool centred,
@@ -306,85 +140,6 @@ Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, 
     out.variances.push_back(variance / (scale * scale));
   }
   return out;
-}
-
-Vector column_sizes(const Table& table, const Execution& how) {
-  // The leading bits of a double are a piecewise linear logarithm, within 0.03. Sums of those are
-  // exact, so they do not depend on how the rows are shared out.
-  const Index d = table.X.cols(), step = 1 << 12, tasks = (table.size() + step - 1) / step;
-  std::vector<Vector> sums(worker_count(tasks, how));
-  parallel_for(tasks, how, [&](Index task, int worker) {
-    sums[worker].resize(2 * d);
-    const auto add = [own = sums[worker].data()](Index, Index j, double value) {
-      std::uint64_t bits;
-      std::memcpy(&bits, &value, sizeof bits);
-      own[2 * j] += 1, own[2 * j + 1] += static_cast<std::int32_t>(bits << 1 >> 45);
-    };
-    table.X.each_entry(selection_of(table.rows(task * step, step)), add, [](Index) {});
-  });
-  Vector total = std::move(sums[0]);
-  total.resize(2 * d);
-  for (const Vector& own : sums) {
-    for (Index at = 0; at < size_of(own); ++at) total[at] += own[at];
-  }
-  for (Index j = 0; j < d; ++j) {
-    total[2 * j + 1] = (total[2 * j + 1] / 256 - 1022.955 * total[2 * j]) * std::log(2.0);
-  }
-  return total;
-}
-
-// A sparse column counts as filled a little more often than it is, with entries of ordinary size,
-// so that rare columns stay weak. This is the rotation's shrinkage, for a diagonal covariance.
-void scale_sparse_columns(const Indices& columns, const Sample& sample, const Vector& sizes,
-                          Index n_rows, FarValues treatment, Whitener& out) {
-  const double extra = kExtraRows / n_rows;
-  out.unseen_factor = 1 / std::sqrt(extra);
-  out.unseen_limit = kLargestEntry / std::sqrt(extra);
-  if (columns.empty()) return;
-
-  std::vector<std::int32_t> places(sample.table.X.cols(), -1);
-  Vector entry_sizes;
-  for (Index j : columns) {
-    places[j] = static_cast<std::int32_t>(entry_sizes.size());
-    const double mean_log = sizes[2 * j + 1] / std::max(sizes[2 * j], 1.0);
-    entry_sizes.push_back(std::exp(std::max(mean_log, -660.0)));
-  }
-  const Vector roots = root_mean_squares(sample, columns, entry_sizes);
-
-  std::vector<Vector> entries = uneven_entries(sample, places, roots);
-  Vector reaches(columns.size(), HUGE_VAL), scratch;
-  for (Index k = 0; k < size_of(entries); ++k) {
-    Vector& own = entries[k];
-    if (own.empty()) continue;
-    const double deviation = entry_sizes[k] * roots[k];
-    entry_sizes[k] = deviation / kUnevenSizes;
-    std::sort(own.begin(), own.end());
-    Location found = locate({own.data(), size_of(own), 1}, sample.size() / 2, 0, scratch);
-    found.reach = reach_of(found, deviation / found.spread);
-    if (found.reach == HUGE_VAL) continue;
-    out.far_places.push_back(out.filled() + k);
-    if (treatment == FarValues::taken_in) continue;
-    reaches[k] = found.reach;
-    entry_sizes[k] = found.spread;
-  }
-
-  Vector sorted(entry_sizes), factors;
-  std::nth_element(sorted.begin(), sorted.begin() + sorted.size() / 2, sorted.end());
-  const double typical = sorted[sorted.size() / 2];
-  out.unseen_factor /= typical;
-  for (Index k = 0; k < size_of(columns); ++k) {
-    const double density = sizes[2 * columns[k]] / n_rows;
-    const double ordinary = std::clamp(typical / entry_sizes[k], 1 / kMeantRatio, kMeantRatio);
-    const double entry = 1 / std::sqrt(density + extra * ordinary * ordinary);
-    factors.push_back(entry / entry_sizes[k]);
-    out.variances.push_back(density * entry * entry);
-    if (treatment == FarValues::taken_in) continue;
-    out.limit.push_back(std::min(reaches[k] * factors[k], out.unseen_limit));
-  }
-  // Beside dense columns, a sparse one is tiny only if it is so beside 1.
-  if (out.filled() > 0) entry_sizes.push_back(1);
-  ignore_rounding_errors(sample, columns, entry_sizes, factors);
-  out.factor.insert(out.factor.end(), factors.begin(), factors.end());
 }
 
 }  // namespace halfspaces::fitting

@@ -6,6 +6,10 @@
 
 namespace halfspaces::fitting {
 
+// A scaled entry as large as this counts as missing in training, which keeps sums of squares within
+// float32. Only a row outside the sample can have one, unless far values are left out.
+constexpr double kLargestEntry = 1e4;
+
 // The columns that are read as dense ones: all of X, or `which` of them.
 struct DenseColumns {
   const Features& X;

@@ -2,11 +2,18 @@
 #include <cmath>
 #include <numeric>
 
-#include "fit/tuning.hpp"
 #include "fit/whiten/whiten.hpp"
 
 namespace halfspaces::fitting {
 namespace {
+
+// Times the columns for each row. Without it, whitening lifts directions that are mere noise.
+constexpr double kShrinkage = 6;
+// Below this the shrinkage falls as its square, or many rows could not use nearly collinear
+// columns.
+constexpr double kSlightShrinkage = 0.03;
+// Columns count as correlated if their squared eigenvalues have this mean.
+constexpr double kCorrelated = 1.15;
 
 // An orthonormal basis of the span of some rows, with their sum of squares along each direction.
 // Each direction is given as a combination of the rows.
@@ -42,7 +49,7 @@ std::shared_ptr<const Span> span_with_coordinates(Dense rows, const Rotation& ro
 
 // Subspace iteration from some of the rows, which forms no square matrix of all columns.
 Eigenpairs strongest(const Dense& Z, const Eigensolver& solver, const Execution& how) {
-  Dense start(std::min(Index(kTuning.low_rank), Z.rows), Z.cols);
+  Dense start(std::min(Index(kLowRank), Z.rows), Z.cols);
   for (Index i = 0; i < Z.rows; ++i) {
     const std::uint64_t key = mix(i, 0);
     float* sum = start[i % start.rows];
@@ -77,13 +84,18 @@ Dense second_moments(const ScaledRows& rows, const Vector& variances, const Exec
 // The mean square of the product of two rows is the sum of the squared eigenvalues.
 bool are_correlated(const Dense& Z, const Vector& variances) {
   const Dense products = gram(Z);
-  double pairs = 0, sum = 0, squares = 0, trace = 0;
+  double pairs = 0;
+  double sum = 0;
+  double squares = 0;
+  double trace = 0;
   for (Index i = 0; i < Z.rows; ++i) {
     trace += products[i][i];
     for (Index k = 0; k < i; ++k) {
       const double value = products[i][k];
       if (std::fabs(value - products[i][i]) <= 1e-5 * products[i][i]) continue;  // A copy.
-      ++pairs, sum += value, squares += value * value;
+      ++pairs;
+      sum += value;
+      squares += value * value;
     }
   }
   if (pairs < Z.rows) return true;
@@ -92,7 +104,7 @@ bool are_correlated(const Dense& Z, const Vector& variances) {
   const double shrunk = trace / Z.rows / std::accumulate(variances.begin(), variances.end(), 0.0);
   const double alone =
       std::inner_product(variances.begin(), variances.end(), variances.begin(), 0.0);
-  return squares > pairs * kTuning.correlated * alone * shrunk * shrunk;
+  return squares > pairs * kCorrelated * alone * shrunk * shrunk;
 }
 
 // The direction of eigenvalue e is scaled by sqrt((1 + l) / (e + l)). The shrinkage l keeps weak
@@ -101,7 +113,7 @@ bool are_correlated(const Dense& Z, const Vector& variances) {
 void add_rotation(Whitener& whitener, const ScaledRows& rows, bool in_span,
                   const WhitenOptions& options, const Execution& how) {
   const Index d = whitener.filled();
-  const bool complete = in_span || d <= kTuning.full_rank;
+  const bool complete = in_span || d <= kMostFullRank;
   Dense Z = in_span || !complete ? rows.all() : Dense{};
   Eigenpairs found = in_span    ? mixtures_of(Z, options.eigensolver, how)
                      : complete ? eigenpairs(second_moments(rows, whitener.variances, how),
@@ -111,8 +123,12 @@ void add_rotation(Whitener& whitener, const ScaledRows& rows, bool in_span,
   if (rank == 0) return;
   // The directions outside an incomplete basis share what is left of the trace.
   Vector& variances = whitener.variances;
-  double left = std::accumulate(variances.begin(), variances.end(), 0.0), trace = 0;
-  for (double& value : found.values) left -= value /= rows.size();
+  double left = std::accumulate(variances.begin(), variances.end(), 0.0);
+  double trace = 0;
+  for (double& value : found.values) {
+    value /= rows.size();
+    left -= value;
+  }
   left = complete ? 0 : std::max(left, 0.0);
 
   // With many columns, a few strong factors can hold most of the trace. Those are well estimated,
@@ -120,23 +136,26 @@ void add_rotation(Whitener& whitener, const ScaledRows& rows, bool in_span,
   const double weak = in_span    ? found.values[rank / 2] * rank
                       : complete ? d
                                  : std::max(left, found.values[0]);
-  const double scarcity =
-      kTuning.shrinkage * weak / options.rows * (rank == d ? options.scores : 1);
+  const double scarcity = kShrinkage * weak / options.rows * (rank == d ? options.scores : 1);
   // The floor lies above the rounding of float32 covariances.
-  const double shrinkage =
-      std::max(scarcity * std::min(1.0, scarcity / kTuning.slight_shrinkage), 1e-4);
+  const double shrinkage = std::max(scarcity * std::min(1.0, scarcity / kSlightShrinkage), 1e-4);
   const auto scale_of = [&](double value) {
     return std::sqrt((1 + shrinkage) / (value + shrinkage));
   };
 
   const double other = complete ? 1 : scale_of(left / (d - rank));
   whitener.rotation = {std::move(found.vectors), {}, complete, nullptr};
-  if (complete) variances.resize(rank), whitener.penalties.resize(rank);
+  if (complete) {
+    variances.resize(rank);
+    whitener.penalties.resize(rank);
+  }
   for (Index k = 0; k < rank; ++k) {
     const double scale = scale_of(found.values[k]);
     whitener.rotation.scales.push_back(static_cast<float>(scale / other));
     trace += found.values[k] * scale * scale;
-    if (complete) variances[k] = found.values[k] * (whitener.penalties[k] = scale * scale);
+    if (!complete) continue;
+    whitener.penalties[k] = scale * scale;
+    variances[k] = found.values[k] * whitener.penalties[k];
   }
   trace += left * other * other;
   whitener.squared_norm = std::max(trace, 1.0);
@@ -144,7 +163,10 @@ void add_rotation(Whitener& whitener, const ScaledRows& rows, bool in_span,
     whitener.rotation.span = span_with_coordinates(std::move(Z), whitener.rotation, found.values);
   }
   if (complete) return;
-  for (Index j = 0; j < d; ++j) whitener.factor[j] *= other, whitener.limit[j] *= other;
+  for (Index j = 0; j < d; ++j) {
+    whitener.factor[j] *= other;
+    whitener.limit[j] *= other;
+  }
   whitener.plain_squared_norm *= other * other;
   variances.assign(d, trace / d);
 }

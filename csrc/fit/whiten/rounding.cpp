@@ -14,9 +14,13 @@ constexpr double kLargestTerm = 4;
 
 // Whether the classes' means of some quantity differ by far more than chance would make them.
 bool classes_differ(const double* sums, double squares, const Vector& counts) {
-  double n = 0, total = 0, between = 0;
+  double n = 0;
+  double total = 0;
+  double between = 0;
   for (Index k = 0; k < size_of(counts); ++k) {
-    n += counts[k], total += sums[k], between += sums[k] * sums[k] / std::max(counts[k], 1.0);
+    n += counts[k];
+    total += sums[k];
+    between += sums[k] * sums[k] / std::max(counts[k], 1.0);
   }
   const double chi_square = n * (between - total * total / n) / (squares - total * total / n);
   const double freedom = size_of(counts) - 1.0;
@@ -33,24 +37,29 @@ void ignore_rounding_errors(const Sample& sample, const Indices& columns, const 
     if (sizes[k] > 0 && sizes[k] < tiny) suspects.push_back(k);
   }
   if (suspects.empty()) return;
-  const Index n = sample.size(), classes = sample.labels.n_classes;
+  const Index n = sample.size();
+  const Index classes = sample.labels.n_classes;
   std::vector<std::int32_t> places(sample.table.X.cols(), -1);
   for (Index s = 0; s < size_of(suspects); ++s) {
     places[columns.empty() ? suspects[s] : columns[suspects[s]]] = static_cast<std::int32_t>(s);
   }
-  Vector sums(size_of(suspects) * classes), squares(suspects.size()), nonzeros(squares),
-      counts(classes);
+  Vector sums(size_of(suspects) * classes);
+  Vector squares(suspects.size());
+  Vector nonzeros(squares);
+  Vector counts(classes);
   const auto add = [&](Index i, Index j, double value) {
     if (places[j] < 0) return;
     const double z = std::clamp(value / sizes[suspects[places[j]]], -kLargestTerm, kLargestTerm);
     sums[places[j] * classes + sample.labels.classes[i]] += z;
-    squares[places[j]] += z * z, ++nonzeros[places[j]];
+    squares[places[j]] += z * z;
+    ++nonzeros[places[j]];
   };
   sample.table.X.each_entry(selection_of(sample.rows), add,
                             [&](Index i) { ++counts[sample.labels.classes[i]]; });
   for (Index s = 0; s < size_of(suspects); ++s) {
-    if (nonzeros[s] < n && !classes_differ(&sums[s * classes], squares[s], counts))
+    if (nonzeros[s] < n && !classes_differ(&sums[s * classes], squares[s], counts)) {
       factors[suspects[s]] = 0;
+    }
   }
 }
 

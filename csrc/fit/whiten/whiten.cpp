@@ -4,11 +4,20 @@
 #include <numeric>
 
 #include "core/dispatch.hpp"
-#include "fit/tuning.hpp"
 #include "fit/whiten/columns.hpp"
 
 namespace halfspaces::fitting {
 namespace {
+
+// Up to this many columns are rotated without asking whether they are correlated.
+constexpr double kAlwaysRotated = 64;
+// For more, the answer comes from a few rows with about so many values.
+constexpr double kProbeValues = 1 << 18;
+constexpr double kLeastProbeRows = 32;
+constexpr double kMostProbeRows = 256;
+// A rotation is estimated from so many rows for each direction, up to so many values.
+constexpr double kRowsPerDirection = 30;
+constexpr double kMostRotationValues = 1 << 24;
 
 double total_variance(const Whitener& by) {
   return std::accumulate(by.variances.begin(), by.variances.end(), 0.0);
@@ -23,18 +32,16 @@ Whitener whiten_dense(const DenseColumns& columns, const Sample& sample,
   out.penalties.assign(d, 1);
 
   if (options.decorrelate == Decorrelate::never || total_variance(out) == 0) return out;
-  if (options.decorrelate == Decorrelate::automatic && d > kTuning.always_rotated) {
-    const double few =
-        std::clamp(kTuning.pilot_values / d, kTuning.few_rows / 4, 2 * kTuning.few_rows);
-    if (!are_correlated(ScaledRows(columns, sample, few, out, how).all(), out.variances))
+  if (options.decorrelate == Decorrelate::automatic && d > kAlwaysRotated) {
+    const double few = std::clamp(kProbeValues / d, kLeastProbeRows, kMostProbeRows);
+    if (!are_correlated(ScaledRows(columns, sample, few, out, how).all(), out.variances)) {
       return out;
+    }
   }
-  const bool in_span =
-      options.may_use_span && sample.size() < d && sample.size() <= kTuning.full_rank;
-  const double rank =
-      d <= kTuning.full_rank ? std::max<double>(d, kTuning.always_rotated) : kTuning.low_rank;
-  const double wanted = std::min(kTuning.rows_per_direction * rank, kTuning.resident_values / d);
-  const double count = in_span ? d : std::max(wanted, 2 * kTuning.low_rank);
+  const bool in_span = options.may_use_span && sample.size() < d && sample.size() <= kMostFullRank;
+  const double rank = d <= kMostFullRank ? std::max<double>(d, kAlwaysRotated) : kLowRank;
+  const double wanted = std::min(kRowsPerDirection * rank, kMostRotationValues / d);
+  const double count = in_span ? d : std::max(wanted, 2 * kLowRank);
   add_rotation(out, ScaledRows(columns, sample, count, out, how), in_span, options, how);
   return out;
 }

@@ -5,11 +5,16 @@
 
 namespace halfspaces::fitting {
 
+// To save time, of more columns than the first number only so many directions are whitened.
+constexpr double kMostFullRank = 1024;
+constexpr double kLowRank = 128;
+
 struct WhitenOptions {
   bool centred;
   Decorrelate decorrelate;
-  // Independent rows, and classes less one. Few rows a score leave weak directions weak.
-  double rows, scores;
+  // The fewer rows there are for each score, the less are weak directions scaled up.
+  double rows;        // The effective sample size.
+  double scores;      // The classes less one.
   bool may_use_span;  // No other rows will come, so only the span of these matters.
   FarValues far_values;
   Eigensolver eigensolver;

@@ -4,10 +4,12 @@
 #include <numeric>
 
 #include "core/dispatch.hpp"
-#include "fit/tuning.hpp"
 
 namespace halfspaces::fitting {
 namespace {
+
+// A row is damped if it is longer than so many typical ones, or it would throw a descent far.
+constexpr double kLongRow = 4;
 
 // `rows` holds each score's new weights on the first `replaced` features.
 Weights with_head(const Weights& models, Index replaced, const Dense& rows) {
@@ -28,15 +30,16 @@ double squared_length(const float* row, Index size) {
   return HALFSPACES_KERNELS(row_kernels).f32.squared_norm(row, size);
 }
 
-// A row that is longer than `bulk` typical lengths is damped until it pulls as one of that length.
+// A damped row has the effect of one that is only just long.
 float damping_of(double squared_length, double typical) {
-  const double longest = kTuning.bulk * kTuning.bulk * typical;
+  const double longest = kLongRow * kLongRow * typical;
   return squared_length > longest ? static_cast<float>(std::sqrt(longest / squared_length)) : 1;
 }
 
-void make_room(Gathering& out, Index entries, bool sparse) {
+void make_room(ScaledBlock& out, Index entries, bool sparse) {
   if (entries > out.room || !out.values.at<float>() || (sparse && !out.columns.at<float>())) {
-    out.values = Buffer(4 * entries), out.columns = sparse ? Buffer(4 * entries) : Buffer();
+    out.values = Buffer(4 * entries);
+    out.columns = sparse ? Buffer(4 * entries) : Buffer();
     out.room = entries;
   }
   out.block.values = out.values.at<float>();
@@ -45,8 +48,9 @@ void make_room(Gathering& out, Index entries, bool sparse) {
 }
 
 void gather_dense(const Whitener& by, const Features& X, Selection rows, bool rotate,
-                  Gathering& out, const Execution& how) {
-  const Index d = X.cols(), width = out.block.cols = rotate ? by.features() : d;
+                  ScaledBlock& out, const Execution& how) {
+  const Index d = X.cols();
+  const Index width = out.block.cols = rotate ? by.features() : d;
   make_room(out, rows.count * width, false);
   const ColumnMap map{by.centre.data(), by.factor.data(), by.limit.data()};
   // A rotation is a matrix product, which wants many rows at once.
@@ -69,7 +73,7 @@ void gather_dense(const Whitener& by, const Features& X, Selection rows, bool ro
   });
 }
 
-void copy_span(const Whitener& by, Gathering& out) {
+void copy_span(const Whitener& by, ScaledBlock& out) {
   const Span& span = *by.rotation.span;
   out.block.cols = span.rotated.cols;
   make_room(out, size_of(span.rotated.values), false);
@@ -82,9 +86,10 @@ void copy_span(const Whitener& by, Gathering& out) {
   }
 }
 
-void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gathering& out,
+void gather_sparse(const Whitener& by, const Features& X, Selection rows, ScaledBlock& out,
                    const Execution& how) {
-  const Index filled = by.filled(), typical = std::max<Index>(X.entries({rows.rows, 1}), 64);
+  const Index filled = by.filled();
+  const Index typical = std::max<Index>(X.entries({rows.rows, 1}), 64);
   const std::int32_t* places = by.places.data();
   out.block.cols = by.features();
   out.offsets.assign(rows.count + 1, 0);
@@ -103,7 +108,8 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
 
   in_parts(rows, typical, how, [&](Index first, Selection part) {
     const Index* offsets = &out.offsets[first];
-    const double *factor = by.factor.data(), *limit = by.limit.data();
+    const double* factor = by.factor.data();
+    const double* limit = by.limit.data();
     Dense head(part.count, filled);
     Vector raw(filled);
     Index at = offsets[0] + filled;
@@ -111,14 +117,17 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Gather
       const std::int32_t place = places[j];
       if (place >= filled) {
         const double z = value * factor[place];
-        values[at] = std::fabs(z) < by.limit_of(place) ? static_cast<float>(z) : 0,
+        values[at] = std::fabs(z) < by.limit_of(place) ? static_cast<float>(z) : 0;
         columns[at++] = place;
       } else if (place >= 0) {
         raw[place] = value;
       }
     };
     X.each_entry(part, put, [&](Index i) {
-      for (; at < offsets[i + 1]; ++at) values[at] = 0, columns[at] = 0;  // Entries left out.
+      for (; at < offsets[i + 1]; ++at) {
+        values[at] = 0;
+        columns[at] = 0;  // Entries left out.
+      }
       at += filled;
       if (filled == 0) return;
       const double* start = raw.data();
@@ -181,12 +190,14 @@ void Whitener::extend(const Indices& more) {
   for (Index j : more) {
     if (!is_sparse || places[j] >= 0) continue;
     places[j] = static_cast<std::int32_t>(columns.size());
-    columns.push_back(j), factor.push_back(unseen_factor);
-    variances.push_back(0), penalties.push_back(1);
+    columns.push_back(j);
+    factor.push_back(unseen_factor);
+    variances.push_back(0);
+    penalties.push_back(1);
   }
 }
 
-void Whitener::gather(const Features& X, Selection rows, bool rotate, Gathering& out,
+void Whitener::gather(const Features& X, Selection rows, bool rotate, ScaledBlock& out,
                       const Execution& how) const {
   out.block.rows = rows.count;
   out.damping.resize(rows.count);
@@ -198,7 +209,8 @@ void Whitener::gather(const Features& X, Selection rows, bool rotate, Gathering&
 Linear Whitener::lift(const Weights& models) const {
   const Weights rotated = rotation ? rotation.before(models) : Weights{};
   const Weights& plain = rotation ? rotated : models;
-  const Index d = plain.features, width = plain.width();
+  const Index d = plain.features;
+  const Index width = plain.width();
   Linear out{Indices(d), Vector(width * d), {plain.bias(), plain.bias() + width}, plain.heads};
   for (Index k = 0; k < d; ++k) {
     out.columns[k] = column(k);
@@ -211,7 +223,8 @@ Linear Whitener::lift(const Weights& models) const {
 }
 
 Weights Whitener::lower(const Linear& models) const {
-  const Index d = size_of(models.columns), width = size_of(models.intercept);
+  const Index d = size_of(models.columns);
+  const Index width = size_of(models.intercept);
   Weights plain(size_of(factor), width / models.heads, models.heads);
   Vector bias = models.intercept;
   // A model from rows of quite another scale is of no use, and would overflow float32.

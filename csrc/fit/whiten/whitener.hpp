@@ -45,7 +45,7 @@ struct Linear {
 };
 
 // Scaled float32 rows with their weights, which can be refilled without a new allocation.
-struct Gathering {
+struct ScaledBlock {
   Block block;
   // 1 for an ordinary row, and small for a very long one, so that it cannot throw a descent far.
   std::vector<float> damping;
@@ -94,7 +94,7 @@ struct Whitener {
 
   // Unless `rotate`, dense rows are only scaled. If the rotation has a span, the rows must be its
   // own.
-  void gather(const Features& X, Selection rows, bool rotate, Gathering& out,
+  void gather(const Features& X, Selection rows, bool rotate, ScaledBlock& out,
               const Execution& how) const;
 
   // Between these coordinates and the caller's units. Every column of `models` must have a place.

@@ -1,4 +1,4 @@
-#include "fit/data/prepared.hpp"
+#include "fit/source/prepared.hpp"
 
 #include <cmath>
 

@@ -1,6 +1,7 @@
-// What the fit asks of its rows, wherever they live: a sample, sums over all, and a descent.
+// What the fit asks of its rows, wherever they live: a sample, and sums over all of them.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "fit/data/folds.hpp"
@@ -9,8 +10,8 @@
 namespace halfspaces::fitting {
 
 // Whitened rows with their labels.
-struct Batch {
-  Gathering rows;
+struct LabelledBlock {
+  ScaledBlock rows;
   LabelStore labels;
 
   void damp_long_rows();
@@ -22,9 +23,19 @@ struct Reader {
   Weighting weighting;
   FoldRule rule;
 
-  void read(const Table& table, const Indices& rows, const FoldFinder& finder, Batch& out,
+  void read(const Table& table, const Indices& rows, const FoldFinder& finder, LabelledBlock& out,
             const Execution& how) const;
 };
+
+Index rows_in_a_block(const Table& table, const Whitener& whitener);
+
+// Calls visit(batch, its rows) for all rows in use, a block at a time.
+void each_block(const Table& table, const Reader& reader, const Execution& how,
+                const std::function<void(const LabelledBlock&, const Indices&)>& visit);
+
+// The rows' weights, times their classes' factors if there are any.
+std::vector<float> reweighted(const LabelStore& labels, std::vector<float> weights,
+                              const Vector& class_factors);
 
 // A very long row is damped in a descent, which it would throw far, but not in a logistic
 // regression.
@@ -33,7 +44,7 @@ enum class LongRows { damped, as_they_are };
 // A sum over rows. The answers of the parts of a table add up to that of the whole.
 struct Request {
   enum Kind {
-    tally,         // The stored entries; then each class's rows, weights and squared weights.
+    tally,         // The number of stored entries, and then the ClassTotals of each class.
     column_sizes,  // See columns.hpp.
     class_sums,    // (folds + 1, classes, features + 1): the rows' weighted sum, and their weight.
     gradients,     // Each model's loss, and then the gradients, laid out as the models are.
@@ -47,18 +58,12 @@ struct Request {
 };
 
 // Of the last two kinds: adds the batch's part to `sums`, which start empty.
-void add_sums(const Request& request, const Batch& batch, Vector& sums, const Execution& how);
+void add_sums(const Request& request, const LabelledBlock& batch, Vector& sums,
+              const Execution& how);
 // Replaces the models by the sums of their gradients over the batch, and returns their losses.
-Vector sum_gradients(const Batch& batch, const Losses& losses, LongRows long_rows, Weights& models,
-                     const Execution& how);
+Vector sum_gradients(const LabelledBlock& batch, const Losses& losses, LongRows long_rows,
+                     Weights& models, const Execution& how);
 Vector answer(const Request& request, const Table& table, const Execution& how);
-
-// The ridge regressions of a fit stop by themselves, but at the latest after so many passes over
-// the rows. On a cluster each pass is a round of tasks.
-constexpr Index kMostLocalPasses = 300;
-constexpr Index kMostRemotePasses = 36;
-
-class Training;
 
 class Rows {
  public:
@@ -66,18 +71,12 @@ class Rows {
 
   virtual Index columns() const = 0;
   virtual double largest_weight() const = 0;
-  // How many values the sample may hold and still be all the rows.
-  virtual double room() const { return 0; }
-
-  virtual Index most_passes() const { return kMostRemotePasses; }
+  // The rows themselves if they are in this process, and otherwise null.
+  virtual const Table* at_hand() const { return nullptr; }
 
   // About shares[k] of the rows of each class k. The table's arrays must outlive the fit.
   virtual Table sample(const Vector& shares, std::uint64_t seed) = 0;
   virtual Vector total(const Request& request) = 0;
-  // Runs a stage over all rows, in whitened coordinates. By default it uses only `total`.
-  virtual void descend(Training& training, const Stage& stage, Weights& models);
-  // Row-major (rows, heads): each row's scores under the model, of one a fold, that ignored it.
-  virtual std::vector<float> own_scores(const Training&, const Weights&) { return {}; }
 };
 
 // Rows in this process: arrays, sparse rows and memory maps.
@@ -87,12 +86,9 @@ class LocalRows : public Rows {
 
   Index columns() const override { return table_.X.cols(); }
   double largest_weight() const override;
-  double room() const override;
-  Index most_passes() const override { return kMostLocalPasses; }
+  const Table* at_hand() const override { return &table_; }
   Table sample(const Vector& shares, std::uint64_t seed) override;
   Vector total(const Request& request) override { return answer(request, table_, how_); }
-  void descend(Training& training, const Stage& stage, Weights& models) override;
-  std::vector<float> own_scores(const Training& training, const Weights& copies) override;
 
   const Table& table() const { return table_; }
 
@@ -100,6 +96,9 @@ class LocalRows : public Rows {
   Table table_;
   Execution how_;
 };
+
+// The sample has at most so many rows, and a few more for rare classes.
+constexpr double kMostSampleRows = 20000;
 
 Census take_census(Rows& rows, const Vector& class_weights);
 Table draw_sample(Rows& rows, const Census& census, std::uint64_t seed);

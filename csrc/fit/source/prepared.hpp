@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fit/data/noise.hpp"
-#include "fit/data/rows.hpp"
+#include "fit/source/rows.hpp"
 
 namespace halfspaces::fitting {
 
