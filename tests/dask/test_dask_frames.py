@@ -7,6 +7,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask._collections import new_collection
+from dask.dataframe.dask_expr._expr import Expr
 
 import dask
 import halfspaces as hs
@@ -103,6 +105,47 @@ def test_arrays_of_a_shuffled_frame_are_refused_until_it_is_persisted(step, shuf
                     method(*arrays)
         frame = frame.persist()
         assert model.score(frame[FEATURES].values, frame.y.values) == 1
+
+
+class Reversal(Expr):
+    _parameters = ("frame",)
+
+    @property
+    def _meta(self):
+        return self.frame._meta
+
+    def _divisions(self):
+        return (None,) * (self.frame.npartitions + 1)
+
+    def _layer(self):
+        last = self.npartitions - 1
+        return {
+            (self._name, i): (pd.DataFrame.copy, (self.frame._name, last - i))
+            for i in range(self.npartitions)
+        }
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_a_step_that_the_guard_does_not_know_is_refused(table, model):
+    frame = new_collection(Reversal(table.expr))
+    for X, y in (
+        (frame[FEATURES], table.y),
+        (frame[FEATURES], frame.y),
+        (frame[FEATURES].values, frame.y.values),
+    ):
+        with pytest.raises(ValueError, match=r"cannot be matched.*persist"):
+            model.score(X, y)
+    frame = frame.persist()
+    assert model.score(frame[FEATURES], frame.y) == 1
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_common_steps_that_keep_the_order_are_accepted(table, model):
+    frame = dd.concat([table, table]).dropna().repartition(npartitions=3).astype({"b": "float32"})
+    X = frame[FEATURES] / frame[FEATURES].std()
+    assert model.score(X, frame.y) == 1
+    assert model.score(X.map_partitions(lambda part: 2 * part), frame.y) == 1
+    assert model.score(X.values, frame.y.values) == 1
 
 
 def test_labels_from_elsewhere_beside_a_shuffled_frame_are_refused(table, model):

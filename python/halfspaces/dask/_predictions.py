@@ -11,7 +11,7 @@ from dask.dataframe.dispatch import make_meta
 
 from halfspaces._input.features import as_matrix
 from halfspaces._typing import Array
-from halfspaces.dask._order import reorderings
+from halfspaces.dask._order import check_array
 from halfspaces.dask._partitions import cut, located
 from halfspaces.dask._rounds import task
 
@@ -31,7 +31,7 @@ def predictions(method: Method, meta: Array, X: Any) -> Any:
         predict = partial(_on_index, partial(predict_part, method, meta, "a partition"))
         columns = X.map_partitions(predict, meta=predict(make_meta(X)))
         return columns if meta.ndim == 1 else ClassColumns(columns.expr)
-    reorderings("X", X)
+    check_array("X", X)
     blocks = []
     for number, (part, length) in enumerate(zip(*cut(X), strict=True)):
         result = task(partial(predict_part, method, meta, f"partition {number}"), part)
