@@ -106,9 +106,14 @@ def test_a_cpp_file_includes_only_from_below():
 
 
 def test_no_cpp_modules_include_each_other_in_a_circle():
-    """A module is a header with the source file of the same name."""
+    """A module is a header with the source file of the same name.
+
+    A kernel's source file only gathers the headers that implement its table.
+    """
     uses = {}
     for file, headers in includes().items():
+        if file.startswith("kernels/") and file.endswith(".cpp"):
+            continue
         uses.setdefault(file[:-4], set()).update({name[:-4] for name in headers} - {file[:-4]})
     order = list(TopologicalSorter(uses).static_order())
     assert order.index("fit/source/rows") < order.index("fit/train/trainer")

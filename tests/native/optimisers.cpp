@@ -3,6 +3,7 @@
 #include <numeric>
 #include <utility>
 
+#include "fit/blend/fit_blend.hpp"
 #include "fit/blend/select.hpp"
 #include "fit/train/ridge.hpp"
 #include "inputs.hpp"
@@ -259,12 +260,12 @@ struct Judged : Contest {
   }
 
   // These three start as select.cpp starts them.
-  Blend clean() const { return judge.fit(judge.even(kTuning.start_steepness), {}); }
+  Blend clean() const { return fit_blend(judge, judge.even(kTuning.start_steepness), {}); }
 
   Blend uniform() const {
     Blend start = judge.even(2 * kTuning.start_steepness);
     start.noise.rate = fitting::kStartRate;
-    return judge.fit(start, rate_counts);
+    return fit_blend(judge, start, rate_counts);
   }
 
   Blend full(const Blend& uniform) const {
@@ -272,7 +273,7 @@ struct Judged : Contest {
     start.add(uniform, 0.5);
     start.noise.matrix =
         fitting::dense_matrix({std::max(uniform.noise.rate, fitting::kStartRate), {}}, k);
-    return judge.fit(start, matrix_counts(uniform));
+    return fit_blend(judge, start, matrix_counts(uniform));
   }
 
   Vector matrix_counts(const Blend& uniform) const {
@@ -297,14 +298,14 @@ PROPERTY(a_blend_fits_no_worse_than_one_that_it_contains, 12) {
   const Blend uniform = j.uniform();
   Blend contained = clean;
   contained.noise.rate = 1e-4;
-  CHECK(j.judge.fit(contained, j.rate_counts).loss < clean.loss + kSlack);
+  CHECK(fit_blend(j.judge, contained, j.rate_counts).loss < clean.loss + kSlack);
 
   // The matrix has a prior of its own, so the blend with a rate is judged by that too.
   const Vector counts = j.matrix_counts(uniform);
   contained = uniform;
   contained.noise = {0, fitting::dense_matrix({std::max(uniform.noise.rate, 1e-4), {}}, j.k)};
   CHECK(j.full(uniform).loss < j.objective(contained, counts) + kSlack);
-  CHECK(j.judge.fit(contained, counts).loss < j.objective(contained, counts) + kSlack);
+  CHECK(fit_blend(j.judge, contained, counts).loss < j.objective(contained, counts) + kSlack);
 }
 
 // About one fit with a rate in a hundred stops at a minimum that is worse than the blend without

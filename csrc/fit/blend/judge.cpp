@@ -3,21 +3,12 @@
 #include <cmath>
 #include <numeric>
 
-#include "fit/blend/objective.hpp"
-#include "math/minimiser.hpp"
-
 namespace halfspaces::fitting {
 namespace {
 
 // Uneven weights are flattened until they have this effective sample size, or a few rows would
 // decide.
 constexpr double kLeastEffectiveRows = 200;
-// A run of the minimiser stops at gains of so many nats, or after so many steps. A fit makes up to
-// so many runs.
-constexpr double kBlendTolerance = 0.002;
-constexpr Index kStepsPerRun = 24;
-constexpr Index kMostRuns = 12;
-
 // Of the prior on each class's offset; see offset_precision_of.
 constexpr double kOffsetPrecision = 2;
 constexpr double kOffsetPrecisionPerClass = 0.2;
@@ -209,50 +200,17 @@ Blend Judge::only(Index candidate) const {
   return blend;
 }
 
-// Far from the start its curvature no longer holds, so the descent goes in runs that each measure
-// it anew, until one stops by itself and has gained little.
-Blend Judge::fit(Blend blend, const Vector& counts) const {
-  const MinimiserOptions options{kStepsPerRun, kBlendTolerance, std::sqrt(effective_size)};
-  double flat = 0;  // The loss of the classes' shares alone.
-  for (double total : totals) flat -= total > 0 ? total * std::log(total / effective_size) : 0;
-  for (Index run = 0; run < kMostRuns; ++run) {
-    BlendObjective objective(*this, blend, counts);
-    Vector point(objective.size());
-    Minimiser<double> minimiser(point, options);
-    const double first = objective.evaluate(point);
-    // A start that is sure and wrong could slide to where the loss is flat, and stay there.
-    if (first > 2 * flat + count() && run < kMostRuns / 2) {
-      blend.scale(0.25);
-      blend.add(constant(), 0.75);
-      continue;
-    }
-    bool goes_on = minimiser.step(first, point.data());
-    for (Index round = 0; goes_on && round < kStepsPerRun; ++round) {
-      if (how_.poll) how_.poll();
-      point = minimiser.trial();
-      const double loss = objective.evaluate(point);
-      goes_on = minimiser.step(loss, point.data());
-    }
-    point = minimiser.best();
-    blend = objective.read(point);
-    blend.loss = minimiser.least();
-    if (!goes_on && !(first - blend.loss > 1)) break;
-  }
-  return blend;
-}
-
-double Judge::temperature(const Blend& blend) const {
-  // With the offsets inside the one score, they are scaled with it.
+Judge Judge::of_multiples(const Blend& blend) const {
   JudgeOptions no_offsets;
   no_offsets.free_offsets = false;
   Judge alone(labels, no_offsets, how_);
+  // The constructor has scaled the weights again, which must not count.
   alone.labels = labels;
   alone.effective_size = effective_size;
   alone.totals = totals;
   alone.add(logits(blend));
   alone.spreads[0] = steepness(blend);
-  if (alone.spreads[0] == 0) return 1;
-  return alone.fit({{1}, Vector(heads()), blend.noise}, {}).slopes[0];
+  return alone;
 }
 
 std::vector<float> Judge::logits(const Blend& blend) const {

@@ -1,4 +1,4 @@
-// Fits blends of the candidates' held-out scores, with a noise model, by the labels' likelihood.
+// Holds the candidates' held-out scores, and measures how well a blend of them explains the labels.
 #pragma once
 
 #include <optional>
@@ -42,12 +42,11 @@ class Judge {
   // Its mean log-odds are those of the blend `like`, or else those of the classes' shares.
   Blend even(double steepness, const Vector& allowed = {}, const Blend* like = nullptr) const;
   Blend only(Index candidate) const;
+  Blend constant() const;  // It gives every row the classes' shares.
 
-  // The best blend near `start`, with its kind of noise. Slopes of 0 stay 0. The noise has the
-  // `counts` as its prior, and whatever has no count stays as it is.
-  Blend fit(Blend start, const Vector& counts) const;
-  // The best multiple of a blend, under its noise.
-  double temperature(const Blend& blend) const;
+  // A judge of the same rows, whose only candidate is this blend, offsets and all.
+  Judge of_multiples(const Blend& blend) const;
+  const Execution& execution() const { return how_; }
 
   const BlendLikelihood& likelihood() const;
   Misfit misfit(const Blend& blend) const;
@@ -75,7 +74,6 @@ class Judge {
   const double offset_precision;
 
  private:
-  Blend constant() const;
   std::vector<bool> rightly_labelled(const float* scores) const;
 
   const Execution& how_;

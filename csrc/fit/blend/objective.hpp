@@ -19,7 +19,7 @@ namespace halfspaces::fitting {
 // in the move, since the likelihood has a narrow valley along which that sum is constant.
 class BlendObjective {
  public:
-  // `counts` are as in Judge::fit. They and the judge must outlive the objective.
+  // `counts` are as in fit_blend(). They and the judge must outlive the objective.
   BlendObjective(const Judge& judge, const Blend& start, const Vector& counts);
 
   Index size() const { return size_of(units_); }

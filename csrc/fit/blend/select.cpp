@@ -3,6 +3,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "fit/blend/fit_blend.hpp"
+
 namespace halfspaces::fitting {
 namespace {
 
@@ -119,7 +121,7 @@ Lead lead_over(const Judge& judge, const std::vector<bool>& is_right,
 // The blend at the temperature that suits the labels as they are given.
 Blend tempered(const Judge& judge, Blend blend) {
   blend.noise = {};
-  blend.scale(judge.temperature(blend));
+  blend.scale(best_temperature(judge, blend));
   return blend;
 }
 
@@ -203,13 +205,13 @@ Blend calibrated_blend(const Judge& judge, const NoiseBelief& belief, const Vect
   Blend start = earlier ? resumed(judge, *earlier, in_use(judge, {earlier}))
                         : judge.even(kStartSteepness, allowed);
   if (!earlier) start.noise = belief.noise;
-  Blend best = judge.fit(start, belief.counts);
+  Blend best = fit_blend(judge, start, belief.counts);
 
   // The priors, or a false minimum, can leave a blend behind what it contains.
   double least = judge.loss(best);
   const auto consider = [&](const Blend& rival) {
     if (!(judge.loss(rival) < least - kClearLead)) return;
-    const Blend refitted = judge.fit(rival, belief.counts);
+    const Blend refitted = fit_blend(judge, rival, belief.counts);
     const double loss = judge.loss(refitted);
     if (!(loss < least)) return;
     best = refitted;
@@ -241,7 +243,7 @@ NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Bl
   Blend start = earlier ? resumed(judge, earlier->uniform, allowed)
                         : judge.even(2 * kStartSteepness, allowed);
   if (!had_rate) start.noise.rate = earlier ? kStartRate / judge.effective_size : kStartRate;
-  Blend found = judge.fit(start, {kRightLabels});
+  Blend found = fit_blend(judge, start, {kRightLabels});
   if (found.loss < calibrated.loss) out.uniform = found;
   out.full = out.uniform;
 
@@ -260,12 +262,12 @@ NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Bl
                                     : resumed(judge, calibrated, allowed);
     start.noise = had_matrix ? earlier->full.noise
                              : Noise{0, dense_matrix({std::max(rate, kStartRate), {}}, classes)};
-    found = judge.fit(start, counts);
+    found = fit_blend(judge, start, counts);
     const bool has_gained = found.loss < calibrated.loss - kNoiseGain;
     if (std::optional<Blend> other =
             has_gained ? std::nullopt : most_accurate_start(judge, calibrated)) {
       other->noise = {0, dense_matrix({kStartRate, {}}, classes)};
-      const Blend again = judge.fit(*other, counts);
+      const Blend again = fit_blend(judge, *other, counts);
       if (again.loss < found.loss) found = again;
     }
     found.loss -= kRightLabels * std::log1p(-rate);
@@ -305,7 +307,7 @@ Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibr
     out.model.noise = noise;
     // Among many classes a model's own errors also look like noise, so it takes more evidence.
     const double trust = evidence_weight((calibrated.loss - noisy.full.loss) / (classes - 1));
-    out.model.scale(std::pow(judge.temperature(out.model), trust));
+    out.model.scale(std::pow(best_temperature(judge, out.model), trust));
     out.stationary = out.model;
     out.noise_weight = noisy.weight();
     return out;

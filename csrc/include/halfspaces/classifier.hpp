@@ -84,8 +84,8 @@ struct Model {
   Index n_rows = 0;          // Of positive weight.
   // On request, row-major (rows, n_scores()). A row of weight 0 gets the model's own scores.
   std::vector<float> out_of_fold;
-  bool is_counted =
-      false;  // Whether the rows were read as a table of counts, which holds none out.
+  // Whether the rows were read as a table of counts, which holds none out.
+  bool is_counted = false;
   std::vector<CostlyCode> costly_codes;  // The costliest first.
 
   Index n_scores() const { return n_classes == 2 ? 1 : n_classes; }
