@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20...4.0)
-project(halfspaces VERSION 0.2.0 LANGUAGES CXX)
+project(halfspaces VERSION 0.3.0 LANGUAGES CXX)
 
 option(HALFSPACES_WERROR "Treat compiler warnings as errors" OFF)
 option(HALFSPACES_TESTS "Build the C++ tests" OFF)

@@ -90,10 +90,16 @@ def manual(yardstick: str, records: list[Record]) -> dict[str, str]:
 
 
 def summary(held_out: list[Record], real: list[Record]) -> str:
-    """The README's table: the mean accuracy of the methods that ran on both."""
+    """The README's table: the mean accuracy of the methods that ran on both, and our worst."""
     tables, tasks = _frame(held_out), _frame(real).assign(condition="real errors")
     data = pd.concat([tables, tasks[tasks.method.isin(tables.method)]])
-    return _markdown(["training labels"], _levels(data, "accuracy", "condition"))
+    rows = _levels(data, "accuracy", "condition")
+    for (condition,), cells in rows:
+        leads = differences(
+            data[data.condition == condition], "accuracy", OURS, "LogisticRegression"
+        )
+        cells["our worst"] = f"{leads.min():+.1f}"
+    return _markdown(["training labels"], rows)
 
 
 def of_votes(records: list[Record]) -> dict[str, str]:

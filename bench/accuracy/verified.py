@@ -107,6 +107,14 @@ class Draw:
     def overwrite(self, rows: Any) -> float:
         return self.fit(self.overwritten(rows))[0]
 
+    def alone(self, rows: Any) -> float:
+        """Test accuracy in percent of a fit to the checked rows and no others."""
+        truth = self.overwritten(rows)[rows]
+        if len(np.unique(truth)) == 1:
+            return 100 * float(np.mean(self.data.y_test == truth[0]))
+        model = hs.HalfspaceClassifier(random_state=self.seed).fit(self.data.X[rows], truth)
+        return 100 * model.score(self.data.X_test, self.data.y_test)
+
 
 def table_row(draw: Draw) -> dict[str, float]:
     picks = draw.random(draw.budget), draw.most_suspect(draw.budget), draw.next_batch(draw.budget)
@@ -118,9 +126,13 @@ def table_row(draw: Draw) -> dict[str, float]:
     return {
         "as given": plain,
         "random, overwritten": draw.overwrite(random),
+        "random, alone": draw.alone(random),
         "random": accuracy,
         "suspect, overwritten": draw.overwrite(suspect),
+        "suspect, alone": draw.alone(suspect),
         "suspect": draw.verify(suspect),
+        "next_batch, overwritten": draw.overwrite(batches),
+        "next_batch, alone": draw.alone(batches),
         "next_batch": draw.verify(batches),
         "errors in random": draw.wrong[random].sum(),
         "errors in next_batch": draw.wrong[batches].sum(),
@@ -248,13 +260,18 @@ def show(rows: dict[str, dict[str, Any]], columns: list[Any]) -> None:
 
 def write_docs(means: dict[str, float]) -> None:
     table = f"""\
-| rows checked | labels overwritten | as `verified` |
-|---|--:|--:|
-| none | {means["as given"]:.1f} | |
-| four rounds of `next_batch` | | {means["next_batch"]:.1f} |
-| random | {means["random, overwritten"]:.1f} | {means["random"]:.1f} |
-| the most suspect | {means["suspect, overwritten"]:.1f} | {means["suspect"]:.1f} |
+| rows checked | labels overwritten | checked rows alone | as `verified` |
+|---|--:|--:|--:|
+| none | {means["as given"]:.1f} | | |
 """
+    titles = {
+        "next_batch": "four rounds of `next_batch`",
+        "random": "random",
+        "suspect": "the most suspect",
+    }
+    for name, title in titles.items():
+        cells = (f"{means[name + use]:.1f}" for use in (", overwritten", ", alone", ""))
+        table += f"| {title} | {' | '.join(cells)} |\n"
     page = ROOT / "docs/labels.md"
     page.write_text(fill(page.read_text("utf-8"), {"checks": table}, "checks"), "utf-8")
 

@@ -1,5 +1,6 @@
 """A fitted model as scikit-learn's own or as an ONNX graph, for serving."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,10 @@ def as_onnx(model: LinearClassifier) -> Any:
         make.make_tensor_value_info("probabilities", real, ["rows", len(classes)]),
     ]
     graph = make.make_graph(steps, type(model).__name__, inputs, outputs, list(held.values()))
-    return make.make_model_gen_version(
+    exported = make.make_model_gen_version(
         graph, producer_name="halfspaces", opset_imports=[make.make_opsetid("", _OPSET)]
     )
+    if hasattr(model, "feature_names_in_"):
+        names = json.dumps(model.feature_names_in_.tolist())
+        make.set_model_props(exported, {"feature_names": names})
+    return exported

@@ -1,5 +1,6 @@
 """to_sklearn and to_onnx."""
 
+import json
 import pickle
 
 import numpy as np
@@ -99,3 +100,11 @@ def test_an_unfitted_model_is_refused():
         new().to_sklearn()
     with pytest.raises(NotFittedError):
         new().to_onnx()
+
+
+def test_the_graph_carries_the_names_of_the_columns():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=['a "b"', "é,"])
+    graph = hs.HalfspaceClassifier(random_state=0).fit(frame, frame["é,"] > 0).to_onnx()
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    names = session.get_modelmeta().custom_metadata_map["feature_names"]
+    assert json.loads(names) == list(frame.columns)

@@ -258,7 +258,7 @@ BAD = [
     ({"y": changed(LABELS["strings"], 3, np.nan, object).tolist()}, "missing value.* at row 3"),
     ({"y": LABELS["nullable booleans"].mask(np.arange(240) == 3)}, "missing value.* at row 3"),
     ({"y": changed(Y, 3, "one", object)}, "mixes labels of types int, str"),
-    ({"y": np.c_[Y, Y]}, "1d array"),
+    ({"y": np.c_[Y, Y]}, "1d array.*Rows with several tags"),
     ({"sample_weight": changed(np.ones(240), 3, -1)}, "sample_weight has -1 at row 3"),
     ({"sample_weight": changed(np.ones(240), 3, np.nan)}, "sample_weight has nan at row 3"),
     ({"sample_weight": np.zeros(240)}, "all zero"),

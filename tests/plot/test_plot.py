@@ -93,6 +93,15 @@ def test_margin_distribution_counts_every_row_on_its_side(ax):
     assert drawn(ax, "below").get_label().endswith(f"{np.mean(y * (X @ W) < 0.5):.1%}")
 
 
+def test_heavy_tails_leave_the_margins_many_bars(ax):
+    heavy = X * np.random.default_rng(0).lognormal(0, 2, (len(X), 1))
+    plot.margin_distribution(W, heavy, y, ax=ax)
+    counts = sum(bars.datavalues for bars in ax.containers)
+    assert counts.sum() == len(X)
+    assert np.count_nonzero(counts) > 25
+    assert "beyond" in ax.get_xlabel()
+
+
 def test_bound_vs_gamma_agrees_with_certify(ax):
     plot.bound_vs_gamma(W, X, y, delta=0.01, ax=ax)
     found = hs.bounds.certify(W, X, y, delta=0.03).bounds
@@ -171,5 +180,7 @@ def test_of_many_classes_the_most_confused_are_drawn(ax, report):
 def test_label_quality_counts_every_row_once(ax, report):
     plot.label_quality(report, ax=ax)
     assert [sum(bar.get_height() for bar in bars) for bars in ax.containers] == [39, 1, 560]
+    assert ax.get_yscale() == "linear"
+    assert ax.get_ylim()[1] >= 39
     with pytest.raises(TypeError, match="find_label_errors"):
         plot.label_quality(report.to_frame())

@@ -46,6 +46,12 @@ def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array
             stacklevel=4,
         )
         labels = labels[:, 0]
+    if labels.ndim == 2 and name == "y":
+        raise ValueError(
+            f"y should be a 1d array, one label per row; got shape {labels.shape}. If a row can "
+            "have several tags, use MultiOutputClassifier, as in docs/recipes.md under "
+            "'Rows with several tags'. For one-hot labels, pass y.argmax(axis=1)"
+        )
     _check_length(name, labels, n_rows)
     if labels.dtype.kind in "US" and isinstance(y, list | tuple):
         # NumPy would have turned NaN among strings into the label "nan".

@@ -50,11 +50,15 @@ def label_quality(report: LabelReport, *, bins: int = 40, ax: Axes | None = None
         [report.quality[rows] for _, _, rows in kinds],
         edges,
         stacked=True,
-        log=True,
         color=[colour for _, colour, _ in kinds],
         label=[f"{name}: {rows.sum():,}" for name, _, rows in kinds],
     )
-    ax.set_ylim(bottom=0.7)
+    # Most labels are plainly right. Their bar would flatten the others, so it may run off the top.
+    heights = np.sort(np.histogram(report.quality, edges)[0])
+    room = max(2 * heights[-2], np.count_nonzero(suspect), 10) if len(heights) > 1 else np.inf
+    if heights[-1] > room:
+        ax.set_ylim(0, room)
+        ax.set_title(f"the tallest bar has {heights[-1]:,} rows", size="small", loc="right")
     return finish(ax, "chance that the label is right", "rows")
 
 

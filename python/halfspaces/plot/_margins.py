@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from halfspaces._input.checks import check_int, check_real
-from halfspaces._typing import MatrixLike
+from halfspaces._typing import Array, MatrixLike
 from halfspaces.bounds._sample import make_sample
 from halfspaces.metrics import margins
 from halfspaces.metrics._planes import Model, as_one_plane
@@ -27,18 +27,30 @@ def margin_distribution(
     own = getattr(as_one_plane(model, intercept).estimator, "margin_", None)
     gamma = own if gamma is None else check_real("gamma", gamma)
     values = margins(model, X, y, intercept=intercept).ravel()
+    low, high = _bulk(values)
     # One edge is at 0, so that no bar mixes the two sides.
-    width = np.ptp(np.r_[values, 0]) / bins or 1.0
-    edges = width * np.arange(np.floor(values.min() / width) - 1, values.max() / width + 2)
+    width = (high - low) / bins or 1.0
+    edges = width * np.arange(np.floor(low / width) - 1, high / width + 2)
+    # The outermost bars also count the rows beyond them.
+    shown = np.clip(values, edges[0], edges[-1])
     ax = axes_or_new(ax)
     for side, colour, name in ((values > 0, SKY, "right side"), (values <= 0, RED, "wrong side")):
-        ax.hist(values[side], edges.tolist(), color=colour, label=f"{name}: {side.mean():.1%}")
+        ax.hist(shown[side], edges.tolist(), color=colour, label=f"{name}: {side.mean():.1%}")
     ax.axvline(0, c="k", lw=0.8)
     if gamma is not None:
         # An SVM's rows on the margin miss it by rounding.
         below = np.mean(values < gamma * (1 - 1e-7))
         ax.axvline(gamma, c=BLUE, ls="--", label=f"below γ = {gamma:.3g}: {below:.1%}")
-    return finish(ax, "margin", "rows")
+    n_beyond = np.count_nonzero(shown != values)
+    note = f" (the outermost bars include {n_beyond:,} rows beyond them)" if n_beyond else ""
+    return finish(ax, f"margin{note}", "rows")
+
+
+def _bulk(values: Array) -> tuple[float, float]:
+    """A range with 0, and the values within three interquartile ranges of the middle half."""
+    first, third = np.quantile(values, [0.25, 0.75])
+    reach = 3 * (third - first) or np.inf
+    return min(max(values.min(), first - reach), 0), max(min(values.max(), third + reach), 0)
 
 
 def bound_vs_gamma(
