@@ -35,7 +35,7 @@ add_library(halfspaces STATIC)
 # Most of the time that a small file takes goes on the standard headers, so each of these folders is
 # compiled as one unit. Its files must not reuse a private name.
 set_target_properties(halfspaces PROPERTIES UNITY_BUILD ${HALFSPACES_UNITY} UNITY_BUILD_MODE GROUP)
-foreach(folder core fit math passes sampling selftest sgd)
+foreach(folder core fit math passes sampling selftest sgd svm)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/${folder}/*.cpp)
   target_sources(halfspaces PRIVATE ${sources})
   set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})

@@ -23,6 +23,7 @@ void register_rows(py::module_& module);
 void register_classifier(py::module_& module);
 void register_descent(py::module_& module);
 void register_sampling(py::module_& module);
+void register_svm(py::module_& module);
 void register_capi(py::module_& module);
 
 [[noreturn]] inline void refuse(const std::string& message) {

@@ -48,6 +48,7 @@ PYBIND11_MODULE(_core, module, py::mod_gil_not_used()) {
   register_classifier(module);
   register_descent(module);
   register_sampling(module);
+  register_svm(module);
   register_capi(module);
 }
 

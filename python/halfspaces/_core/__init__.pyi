@@ -61,6 +61,17 @@ def score_sparse(
     /,
 ) -> NDArray[Any]: ...
 def check_csr(X: csr_array[Any], /) -> None: ...
+def descend_svm_dual(
+    signed_rows: _Doubles | csr_array[Any],
+    signs: _Doubles,
+    costs: _Doubles,
+    *,
+    start: _Doubles,
+    bias: float,
+    fit_intercept: bool,
+    tolerance: float,
+    passes: float,
+) -> tuple[_Doubles, float, float, bool]: ...
 
 _Array = NDArray[Any]
 

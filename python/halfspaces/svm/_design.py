@@ -1,4 +1,4 @@
-"""The constraint matrix that both solvers start from."""
+"""The constraint matrix that every solver starts from."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,16 @@ import numpy as np
 import scipy.sparse as sp
 
 from halfspaces._typing import Array, Csr, Matrix
+
+# Beyond this range, squares of the values overflow or vanish.
+_LARGEST_VALUE = 1e100
+# The centre only has to lie among the rows, so a few of them are enough to find it.
+_ROWS_FOR_CENTRE = 15
+# A column is centred if its median is over this many interquartile ranges from zero. Nearer ones
+# lose no digits as they are, and sparse ones stay sparse.
+_FAR_FROM_ZERO = 4
+# From this share of nonzero entries on, sparse rows are faster as an array, and hardly larger.
+_DENSE_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -15,7 +25,7 @@ class Design:
     Only the listed `columns` of X take part; the rest are zero, and so are their weights.
     """
 
-    signed: Csr
+    signed: Matrix
     signs: Array
     columns: Array
     centre: Array
@@ -25,52 +35,72 @@ class Design:
         values: Array = self.signed @ weights + self.signs * bias
         return values
 
-    def constraints(self, scales: Array) -> tuple[Csr, Array]:
-        """The map from (w * scales, b) to margins / sizes, and the sizes that even out its rows."""
-        blocks = [self.signed @ sp.diags_array(1 / scales)]
-        if self.fit_intercept:
-            blocks.append(sp.csr_array(self.signs[:, None]))
-        matrix = sp.csr_array(sp.hstack(blocks, format="csr"))
-        sizes = abs(matrix).max(axis=1).toarray().ravel()
-        sizes[sizes == 0] = 1
-        return sp.csr_array(sp.diags_array(1 / sizes) @ matrix), sizes
-
-    def split(self, solution: Array, scales: Array) -> tuple[Array, float]:
-        """(w, b) from a solution that starts with the variables of `constraints`."""
-        bias = float(solution[len(scales)]) if self.fit_intercept else 0.0
-        return solution[: len(scales)] / scales, bias
-
-    def column_scales(self) -> list[Array]:
-        """Scales to try in turn: the mean size of each column's nonzeros, then the geometric mean.
-
-        The second is there only if outliers would shrink the rest of a column to nothing.
-        """
-        columns, sizes = self.signed.indices, np.abs(self.signed.data)
-        counts = np.bincount(columns, minlength=len(self.centre))
-        mean, mean_log = (
-            np.bincount(columns, values / counts[columns], minlength=len(counts))
-            for values in (sizes, np.log(sizes))
-        )
-        usual, typical = np.where(counts > 0, mean, 1.0), np.exp(mean_log)
-        return [usual, typical] if (usual > 100 * typical).any() else [usual]
+    def weights_of(self, multipliers: Array) -> Array:
+        values: Array = self.signed.T @ multipliers
+        return values
 
 
 def make_design(rows: Matrix, signs: Array, fit_intercept: bool) -> Design:
-    """Centres on the median, which a free intercept absorbs and which keeps sparse rows sparse."""
-    matrix = sp.csr_array(rows.astype(np.float64))
-    largest = float(np.abs(matrix.data).max(initial=0))
-    if largest > 1e100 or 0 < largest < 1e-100:
+    """Centres the columns that are far from zero, which a free intercept absorbs."""
+    _check_size(rows if isinstance(rows, np.ndarray) else rows.data)
+    columns = np.arange(rows.shape[1]) if isinstance(rows, np.ndarray) else _used_columns(rows)
+    if not isinstance(rows, np.ndarray):
+        rows = _keep_columns(rows, columns)
+        if rows.nnz >= _DENSE_SHARE * rows.shape[0] * rows.shape[1]:
+            rows = rows.toarray()
+    centre = _find_centre(rows) if fit_intercept else np.zeros(len(columns))
+    return Design(_centre_and_sign(rows, centre, signs), signs, columns, centre, fit_intercept)
+
+
+def as_dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+
+
+def _check_size(values: Array) -> None:
+    largest = max(float(values.max(initial=0)), -float(values.min(initial=0)))
+    if largest > _LARGEST_VALUE or 0 < largest < 1 / _LARGEST_VALUE:
         raise ValueError(
             f"the largest value in X is {largest:g}; rescale X to bring it within [1e-100, 1e100]"
         )
-    columns = np.union1d(matrix.indices, [0])  # Never empty.
-    matrix = matrix[:, columns]
-    n_rows, n_features = matrix.shape
-    centre = np.zeros(n_features)
-    if fit_intercept:
-        full = np.flatnonzero(2 * np.bincount(matrix.indices, minlength=n_features) >= n_rows)
-        centre[full] = np.median(matrix[:, full].toarray(), axis=0)
-        matrix = matrix - sp.csr_array(np.ones((n_rows, 1))) @ sp.csr_array(centre[None])
-    signed = sp.csr_array(sp.diags_array(signs) @ matrix)
-    signed.eliminate_zeros()
-    return Design(signed, signs, columns, centre, fit_intercept)
+
+
+def _used_columns(rows: Csr) -> Array:
+    is_used = np.zeros(rows.shape[1], bool)
+    is_used[rows.indices.astype(np.intp)] = True
+    is_used[0] = True  # The solvers need at least one column.
+    return np.flatnonzero(is_used)
+
+
+def _keep_columns(rows: Csr, columns: Array) -> Csr:
+    places = np.zeros(rows.shape[1], rows.indices.dtype)
+    places[columns] = np.arange(len(columns))
+    shape = rows.shape[0], len(columns)
+    return sp.csr_array((rows.data, places.take(rows.indices), rows.indptr), shape=shape)
+
+
+def _find_centre(rows: Matrix) -> Array:
+    count = min(rows.shape[0], _ROWS_FOR_CENTRE)
+    sample = rows[np.arange(count) * rows.shape[0] // count]
+    if isinstance(sample, np.ndarray):
+        filled = np.arange(rows.shape[1])
+    else:
+        filled = np.flatnonzero(2 * np.bincount(sample.indices) >= count)
+        sample = sample[:, filled].toarray()
+    ordered = np.sort(sample.astype(np.float64), axis=0)
+    median = ordered[count // 2]
+    spread = ordered[3 * count // 4] - ordered[count // 4]
+    centre = np.zeros(rows.shape[1])
+    centre[filled] = np.where(np.abs(median) > _FAR_FROM_ZERO * spread, median, 0)
+    return centre
+
+
+def _centre_and_sign(rows: Matrix, centre: Array, signs: Array) -> Matrix:
+    if isinstance(rows, np.ndarray):
+        signed: Array = np.subtract(rows, centre, order="C")
+        signed *= signs[:, None]
+        return signed
+    if centre.any():
+        rows = rows - sp.csr_array(np.ones((len(signs), 1))) @ sp.csr_array(centre[None])
+        rows.sort_indices()
+    values = rows.data * signs.repeat(np.diff(rows.indptr))
+    return sp.csr_array((values, rows.indices, rows.indptr), shape=rows.shape)

@@ -104,15 +104,18 @@ class _SupportVectorMachine(_TwoClass):
     def _solve(self, rows: Matrix, signs: Array, costs: Array | None) -> None:
         max_iter = check_int("max_iter", self.max_iter, 1, _MAX_ITER)
         used = np.arange(len(signs)) if costs is None else np.flatnonzero(costs)
-        design = make_design(rows[used], signs[used], self.fit_intercept)
+        used_rows = rows if len(used) == len(signs) else rows[used]
+        design = make_design(used_rows, signs[used], self.fit_intercept)
         best, self.n_iter_ = solve_svm(design, None if costs is None else costs[used], max_iter)
         self._set_plane(design, best.weights, best.bias)
         self.margin_ = _inverse_norm(best.weights)
-        self.objective_, self.duality_gap_ = best.objective, best.gap
+        self.objective_ = best.objective
+        self.duality_gap_ = best.gap
         self.support_ = used[best.multipliers > 0]
         kept = rows[self.support_]
         if isinstance(kept, np.ndarray):
-            self._support_values, self._support_places = kept, None
+            self._support_values = kept
+            self._support_places = None
         else:
             entries = kept.tocoo()
             self._support_values = entries.data
@@ -145,8 +148,6 @@ class HardMarginSVM(_SupportVectorMachine):
         """Separate the two classes of y. A fit that fails changes nothing."""
         with self._all_or_nothing():
             rows, signs = self._read_signed(X, y)
-            # To an interior-point method a thin margin looks like none, so the LP decides.
-            find_separator(make_design(rows, signs, self.fit_intercept))
             self._solve(rows, signs, None)
             self._check_separates(rows, signs)
         return self
@@ -165,7 +166,8 @@ class SoftMarginSVM(_SupportVectorMachine):
     fit_intercept
         False holds b at 0.
     max_iter
-        The limit on iterations in one run of Clarabel. Falling short raises SolverError.
+        The limit on iterations in one run of a solver. An iteration is a step of the interior point
+        method, or 50 passes of coordinate descent. Falling short raises SolverError.
 
     Attributes
     ----------
@@ -183,8 +185,6 @@ class SoftMarginSVM(_SupportVectorMachine):
         The value of the objective above, and the C in it.
     duality_gap_
         A proven limit on how far `objective_` is above the optimum, relative to it; at most 1e-6.
-
-    On sparse rows, the time depends on how much the solver's factorisation fills in.
     """
 
     def __init__(

@@ -4,160 +4,131 @@
     dual     maximise sum a_i - |sum a_i y_i x_i|^2 / 2,  0 <= a_i <= c_i,  sum a_i y_i = 0
 
 The hard margin is c = infinity. Any feasible a bounds the optimum from below.
+
+Coordinate descent is fast on sparse or wide rows, but can stall. The interior point method takes
+a few dozen steps on anything, but each factors a matrix. So where factoring is dear, coordinate
+descent goes first, for a part of the time that the other would take.
 """
 
-from dataclasses import dataclass
-from itertools import product
-from typing import Any
+import math
 
-import clarabel
 import numpy as np
-import scipy.sparse as sp
-from scipy.linalg import lstsq
 
+from halfspaces import _core
+from halfspaces._fit.blas import one_blas_thread
 from halfspaces._typing import Array
 from halfspaces.svm._design import Design
 from halfspaces.svm._exceptions import SolverError
+from halfspaces.svm._interior_point import InteriorPoint
+from halfspaces.svm._linear_program import find_separator
+from halfspaces.svm._newton import NewtonSystem, suitable_forms
+from halfspaces.svm._solution import MAX_GAP, NEGLIGIBLE_GAP, Solution, assess, finish
 
-# The largest duality gap, relative to the objective, that counts as a solution.
-_MAX_GAP = 1e-6
-# Polishing is a dense solve, cubic in the number of rows on the margin.
-_MAX_POLISHED = 500
-
-
-@dataclass(frozen=True)
-class Solution:
-    weights: Array
-    bias: float
-    multipliers: Array
-    objective: float
-    gap: float
+# The passes of coordinate descent that count as one of `max_iter` iterations.
+_PASSES_PER_ITERATION = 50
+# Tolerances on the margins, to try in turn. The first leaves no slack that would be reported on a
+# row of the margin. A large C multiplies what is left, and needs the others.
+_MARGIN_TOLERANCES = (1e-7, 1e-9, 1e-11, 1e-13)
+# For sharing out the time: the usual number of interior point steps, and how many operations of a
+# factorisation take as long as one entry does in a pass of coordinate descent.
+_USUAL_STEPS = 15
+_OPERATIONS_PER_ENTRY = 50
+# Coordinate descent seldom converges in fewer passes, or on dense rows that are taller than this.
+_FEWEST_PASSES = 40
+_MOST_ROWS_PER_COLUMN = 2
 
 
 def solve_svm(design: Design, costs: Array | None, max_iter: int) -> tuple[Solution, int]:
     """The optimum and the number of iterations. `costs` holds c, or None for the hard margin."""
-    n_iter, least_gap = 0, np.inf
-    # On separable rows a huge C is ill-conditioned, and has the solution of the hard margin.
-    posed_costs = [None] if costs is None else [costs, None]
-    for scales, posed in product(design.column_scales(), posed_costs):
-        # Clarabel's tolerances are absolute below 1, so the objective is measured in a unit near
-        # the optimum: first a guess, then from the value that the previous run reached.
-        unit = scales.max() ** -2.0 if posed is None else posed.mean()
-        for _ in range(3):
-            weights, multipliers, status, steps = _run(design, posed, scales, unit, max_iter)
-            n_iter += steps
-            with np.errstate(all="ignore"):  # A failed run may return anything.
-                best = _finish(design, costs, weights, multipliers)
-            if best.gap <= _MAX_GAP:
-                return best, n_iter
-            least_gap = min(least_gap, best.gap)
-            if status == "MaxIterations":
-                break
-            unit = best.objective / 100 if 0 < best.objective < np.inf else unit * 1e8
+    search = _Search(design, costs, max_iter)
+    # A run that fails may overflow. Its gap is then infinite.
+    with one_blas_thread(), np.errstate(all="ignore"):
+        solution = search.run()
+    if solution is not None:
+        return solution, search.n_iter
+    if costs is None:
+        # To these solvers a thin margin looks like none, so the linear program decides.
+        find_separator(design)
     raise SolverError(
-        f"Clarabel stopped short, at a relative duality gap of {least_gap:.1e} where {_MAX_GAP:g} "
-        f"is needed; standardise X, raise max_iter (now {max_iter})"
+        f"the solver stopped short, at a relative duality gap of {search.least_gap:.1e} where "
+        f"{MAX_GAP:g} is needed; standardise X, raise max_iter (now {max_iter})"
         + ("" if costs is None else ", or lower C")
     )
 
 
-def _run(
-    design: Design, costs: Array | None, scales: Array, unit: float, max_iter: int
-) -> tuple[Array, Array, str, int]:
-    """Variables: w * scales, then b, then one slack per row."""
-    # A column too small to matter keeps a curvature of 1, in place of a huge one.
-    scales = np.maximum(scales, unit**-0.5)
-    margins, sizes = design.constraints(scales)
-    n_rows, n_variables = margins.shape
-    linear, matrix, limits = np.zeros(n_variables), -margins.tocsc(), -1 / sizes
-    if costs is not None:
-        blocks: Any = [[matrix, sp.diags_array(-1 / sizes)], [None, -sp.eye_array(n_rows)]]
-        matrix = sp.block_array(blocks, format="csc")
-        linear, limits = np.r_[linear, costs / unit], np.r_[limits, np.zeros(n_rows)]
-    curvature = np.zeros(len(linear))
-    curvature[: len(scales)] = (scales * unit**0.5) ** -2.0
+class _Search:
+    """Tries the solvers in turn. Each returns a proven solution, or None."""
 
-    settings = clarabel.DefaultSettings()
-    settings.verbose = False
-    settings.max_iter = max_iter
-    settings.max_threads = 1
-    settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-10
-    quadratic, cones = sp.diags_array(curvature).tocsc(), [clarabel.NonnegativeConeT(len(limits))]
-    result = clarabel.DefaultSolver(quadratic, linear, matrix, limits, cones, settings).solve()
-    weights, _ = design.split(np.array(result.x), scales)
-    multipliers = unit * np.array(result.z[:n_rows]) / sizes
-    return weights, multipliers, str(result.status), result.iterations
+    def __init__(self, design: Design, costs: Array | None, max_iter: int) -> None:
+        self.n_iter = 0
+        self.least_gap = np.inf
+        self._design = design
+        self._costs = costs
+        self._max_iter = max_iter
 
+    def run(self) -> Solution | None:
+        if solution := self._coordinate_descent():
+            return solution
+        for form in suitable_forms(self._design):
+            system = form(self._design)
+            if solution := self._interior_point(system, self._costs):
+                return solution
+            # On separable rows a huge C is ill-conditioned, and gives the hard margin.
+            if self._costs is not None and (solution := self._interior_point(system, None)):
+                return solution
+        return None
 
-def _finish(design: Design, costs: Array | None, weights: Array, multipliers: Array) -> Solution:
-    """An interior point only nears its bounds; put it on them where that keeps the gap small."""
-    plain = _assess(design, costs, weights, multipliers)
-    if not np.isfinite(plain.gap):
-        return plain
-    # Of a multiplier's distance to its bound and its constraint's slack, one tends to zero.
-    excess = design.margins(plain.weights, plain.bias) - 1
-    size = multipliers.max()
-    snapped = np.where(multipliers / size > excess, multipliers, 0.0)
-    free = snapped > 0
-    if costs is not None:
-        capped = (costs - multipliers) / costs < -excess
-        snapped[capped], free[capped] = costs[capped], False
-    candidates = [_assess(design, costs, weights, snapped)]
-    if free.sum() <= _MAX_POLISHED:
-        candidates.append(_assess(design, costs, *_polish(design, snapped, free, plain.bias)))
-    best = min(candidates, key=lambda candidate: candidate.gap)
-    return best if best.gap <= max(plain.gap, _MAX_GAP) else plain
+    def _coordinate_descent(self) -> Solution | None:
+        design = self._design
+        passes_left = min(_passes_worth_trying(design), _PASSES_PER_ITERATION * self._max_iter)
+        if passes_left < _FEWEST_PASSES:
+            return None
+        multipliers = np.zeros(len(design.signs))
+        bias = 0.0
+        for tolerance in _MARGIN_TOLERANCES:
+            multipliers, bias, passes, converged = _core.descend_svm_dual(
+                design.signed,
+                design.signs,
+                np.full(len(multipliers), np.inf) if self._costs is None else self._costs,
+                start=multipliers,
+                bias=bias,
+                fit_intercept=design.fit_intercept,
+                tolerance=tolerance,
+                passes=passes_left,
+            )
+            passes_left -= passes
+            self.n_iter += math.ceil(passes / _PASSES_PER_ITERATION)
+            if not converged:
+                break
+            solution = assess(design, self._costs, design.weights_of(multipliers), multipliers)
+            if self._is_proven(solution):
+                return solution
+        return None
 
+    def _interior_point(self, system: NewtonSystem, posed_costs: Array | None) -> Solution | None:
+        method = InteriorPoint(self._design, posed_costs, system)
+        best = None
+        for weights, multipliers in method.candidates(self._max_iter):
+            solution = finish(self._design, self._costs, weights, multipliers)
+            if best is None or solution.gap < best.gap:
+                best = solution
+            if best.gap <= NEGLIGIBLE_GAP:
+                break
+        self.n_iter += method.n_iter
+        return best if best is not None and self._is_proven(best) else None
 
-def _polish(design: Design, multipliers: Array, free: Array, bias: float) -> tuple[Array, Array]:
-    """Moves the `free` multipliers so that their rows have a margin of exactly 1."""
-    polished = multipliers.copy()
-    if free.any():
-        rows, signs = design.signed[np.flatnonzero(free)], design.signs[free]
-        gram = (rows @ rows.T).toarray()
-        residual = 1 - design.margins(design.signed.T @ multipliers, bias)[free]
-        if design.fit_intercept:
-            size = gram.diagonal().mean() or 1.0
-            gram = np.block([[gram, size * signs[:, None]], [size * signs, np.zeros(1)]])
-            residual = np.r_[residual, -size * (design.signs @ multipliers)]
-        if np.isfinite(residual).all():
-            polished[free] += lstsq(gram, residual, cond=1e-13)[0][: len(signs)]
-    return design.signed.T @ polished, polished
-
-
-def _assess(design: Design, costs: Array | None, weights: Array, multipliers: Array) -> Solution:
-    """Makes both sides feasible and measures their gap, without using the solver's own figures."""
-    bias = _best_bias(design, costs, weights)
-    margins = design.margins(weights, bias)
-    least = margins.min()
-    objective = np.inf if costs is None else weights @ weights / 2 + costs @ (1 - margins).clip(0)
-    # Scaling a separator to a least margin of 1 removes every slack, however large C is.
-    if least > 0 and (weights @ weights) / least**2 / 2 < objective:
-        weights, bias = weights / least, bias / least
-        objective = weights @ weights / 2
-
-    multipliers = np.clip(multipliers, 0, costs)
-    if design.fit_intercept:
-        excess = design.signs @ multipliers
-        heavy = design.signs * excess > 0
-        multipliers[heavy] *= 1 - abs(excess) / multipliers[heavy].sum()
-    pull = design.signed.T @ multipliers
-    gap = 1 - (multipliers.sum() - pull @ pull / 2) / objective
-    gap = max(float(gap), 0.0) if np.isfinite(gap) and np.isfinite(objective) else np.inf
-    return Solution(weights, float(bias), multipliers, float(objective), gap)
+    def _is_proven(self, solution: Solution) -> bool:
+        self.least_gap = min(self.least_gap, solution.gap)
+        return solution.gap <= MAX_GAP
 
 
-def _best_bias(design: Design, costs: Array | None, weights: Array) -> float:
-    """The best b for this w; where an interval is optimal, its middle."""
-    if not design.fit_intercept:
-        return 0.0
-    # Row i has a margin of 1 at b = kinks[i], where the objective's slope rises by c_i.
-    kinks = design.signs * (1 - design.signed @ weights)
-    positive = design.signs > 0
-    if costs is None:
-        return float(kinks[positive].max() + kinks[~positive].min()) / 2
-    order = np.argsort(kinks)
-    slopes = np.cumsum(costs[order]) - costs[positive].sum()
-    rounding = 1e-6 * costs.min()
-    ends = np.searchsorted(slopes, [-rounding, rounding]).clip(max=len(order) - 1)
-    return float(kinks[order[ends]].mean())
+def _passes_worth_trying(design: Design) -> float:
+    """The passes of coordinate descent that take as long as the interior point method would."""
+    n_rows, n_columns = design.signed.shape
+    side = min(n_rows, n_columns)
+    operations = _USUAL_STEPS * side**3 / 3
+    if isinstance(design.signed, np.ndarray):
+        if n_rows > _MOST_ROWS_PER_COLUMN * n_columns:
+            return 0
+        operations += n_rows * n_columns * side * (_USUAL_STEPS if n_rows > n_columns else 1)
+    return operations / _OPERATIONS_PER_ENTRY / (design.signed.size + n_rows)
