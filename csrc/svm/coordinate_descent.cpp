@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <limits>
 #include <numeric>
 #include <vector>
@@ -15,11 +14,12 @@ namespace {
 
 // rho over the mean squared length of a row. More would shorten every step, and less would leave
 // the intercept lagging.
-const double kPenaltyShare = getenv("RHO") ? atof(getenv("RHO")) : 0.1;
-const double kOverRelaxation = getenv("OM") ? atof(getenv("OM")) : 1;
+constexpr double kPenaltyShare = 0.05;
+// Each step overshoots the minimum along its coordinate, which saves passes. Below 2 it descends.
+constexpr double kOverRelaxation = 1.25;
 // Rows that were set aside are looked at again when the violation has fallen by this factor, so
 // that little work goes into a problem that lacks some of its support vectors.
-const double kProgressBetweenReviews = getenv("RV") ? atof(getenv("RV")) : 0.01;
+constexpr double kProgressBetweenReviews = 0.01;
 // They are also looked at after this many passes' worth of visits, in case progress has stalled.
 constexpr double kPassesBetweenReviews = 20;
 // About a millisecond of work.
@@ -38,22 +38,16 @@ class CoordinateDescent {
         multipliers_(multipliers),
         bias_(bias),
         weights_(rows.matrix.cols),
-        inverse_curvatures_(count_) {
-    std::vector<double> squares(count_);
+        squares_(count_) {
     for (Index i = 0; i < count_; ++i) {
       const auto row = read(i);
-      squares[i] = squared_norm(row);
+      // An empty row's step is never 0 / 0, and is long enough to reach any cost.
+      squares_[i] = std::max(squared_norm(row), std::numeric_limits<double>::min());
       if (multipliers[i] != 0) add_scaled(row, multipliers[i], weights_.data());
       imbalance_ += multipliers[i] * problem.signs[i];
     }
-    if (problem.fit_intercept) {
-      penalty_ = kPenaltyShare * std::accumulate(squares.begin(), squares.end(), 0.0) / count_;
-    }
-    for (Index i = 0; i < count_; ++i) {
-      // An empty row's step stays finite, and is long enough to reach any cost.
-      inverse_curvatures_[i] =
-          kOverRelaxation / std::max(squares[i] + penalty_, std::numeric_limits<double>::min());
-    }
+    const double mean_square = std::accumulate(squares_.begin(), squares_.end(), 0.0) / count_;
+    penalty_ = problem.fit_intercept ? kPenaltyShare * mean_square : 0;
   }
 
   Outcome run(const Stopping& stopping) {
@@ -62,13 +56,16 @@ class CoordinateDescent {
     while (passes < stopping.passes) {
       active_.resize(count_);
       std::iota(active_.begin(), active_.end(), Index{0});
+      lowest_bias_ = -kInfinity;
+      highest_bias_ = kInfinity;
       violation = pass(violation);
       passes += 1;
+      if (!std::isfinite(bias_)) break;
       if (violation <= stopping.tolerance) return {bias_, passes, true};
 
       const double goal = std::max(stopping.tolerance, kProgressBetweenReviews * violation);
       const double review = std::min(stopping.passes, passes + kPassesBetweenReviews);
-      while (violation > goal && passes < review) {
+      while (violation > goal && passes < review && bias_is_in_range()) {
         passes += static_cast<double>(active_.size() + 1) / count_;
         violation = pass(violation);
       }
@@ -88,22 +85,46 @@ class CoordinateDescent {
       const double sign = problem_.signs[i];
       const double cost = problem_.costs[i];
       const double before = multipliers_[i];
-      const double slope = dot(row, weights_.data()) + sign * (bias_ + penalty_ * imbalance_) - 1;
+      const double bias = bias_ + penalty_ * imbalance_;
+      const double slope = dot(row, weights_.data()) + sign * bias - 1;
       const bool is_held = (before == 0 && slope >= 0) || (before == cost && slope <= 0);
-      if (is_held && std::abs(slope) > clearance) continue;
+      if (is_held && std::abs(slope) > clearance) {
+        limit_bias(bias - sign * slope, sign * slope < 0);
+        continue;
+      }
       active_[kept++] = i;
       if (is_held) continue;
 
       violation = std::max(violation, std::abs(slope));
-      multipliers_[i] = std::clamp(before - slope * inverse_curvatures_[i], 0.0, cost);
+      const double rate = kOverRelaxation / (squares_[i] + penalty_);
+      multipliers_[i] = std::clamp(before - rate * slope, 0.0, cost);
       const double step = multipliers_[i] - before;
       add_scaled(row, step, weights_.data());
       imbalance_ += step * sign;
     }
     active_.resize(kept);
-    bias_ += penalty_ * imbalance_;
+    move_bias();
     return std::max(violation, std::abs(penalty_ * imbalance_));
   }
+
+  // Small costs keep e small. So while no row can move, skip to the bias at which one can.
+  void move_bias() {
+    const double limit = imbalance_ > 0 ? highest_bias_ : lowest_bias_;
+    const double step = penalty_ * imbalance_;
+    if (active_.empty() && step != 0 && std::isfinite(limit)) bias_ = limit;
+    bias_ += step;
+  }
+
+  // A row that is set aside has to come back if the bias passes the point where its margin is 1.
+  void limit_bias(double limit, bool is_above) {
+    if (is_above) {
+      highest_bias_ = std::min(highest_bias_, limit);
+    } else {
+      lowest_bias_ = std::max(lowest_bias_, limit);
+    }
+  }
+
+  bool bias_is_in_range() const { return lowest_bias_ <= bias_ && bias_ <= highest_bias_; }
 
   // A fixed order of visits converges far more slowly.
   void shuffle() {
@@ -129,10 +150,12 @@ class CoordinateDescent {
   const Index count_;
   double* const multipliers_;
   double bias_;
+  double lowest_bias_ = -kInfinity;
+  double highest_bias_ = kInfinity;
   double penalty_ = 0;    // rho
   double imbalance_ = 0;  // e
   std::vector<double> weights_;
-  std::vector<double> inverse_curvatures_;
+  std::vector<double> squares_;
   std::vector<Index> active_;
   std::uint64_t draws_ = 0;
   Index entries_since_poll_ = 0;

@@ -167,7 +167,7 @@ class SoftMarginSVM(_SupportVectorMachine):
         False holds b at 0.
     max_iter
         The limit on iterations in one run of a solver. An iteration is a step of the interior point
-        method, or 50 passes of coordinate descent. Falling short raises SolverError.
+        method, or ten passes of coordinate descent. Falling short raises SolverError.
 
     Attributes
     ----------

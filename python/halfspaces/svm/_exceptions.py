@@ -7,3 +7,11 @@ class NotSeparableError(ValueError):
 
 class SolverError(RuntimeError):
     """The solver stopped short of a solution, so none is returned."""
+
+
+def not_separable(fit_intercept: bool) -> NotSeparableError:
+    through = "" if fit_intercept else " through the origin"
+    return NotSeparableError(
+        f"the classes are not linearly separable by a hyperplane{through}; use SoftMarginSVM, "
+        "or HalfspaceClassifier if some labels may be wrong"
+    )

@@ -8,7 +8,6 @@ Newton's method solves these with a small mu in place of the last two zeros, whi
 a, c - a, s and xi stay positive. The hard margin has no upper bound c, and no xi.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,28 +15,24 @@ import numpy as np
 from halfspaces._typing import Array
 from halfspaces.svm._design import Design
 from halfspaces.svm._newton import NewtonSystem
+from halfspaces.svm._solution import NEGLIGIBLE_GAP, Solution, assess, finish, proves_overlap
+from halfspaces.svm._working_set import WorkingSet, is_worth_narrowing
 
-import os
-# A point is worth assessing once the products a s and (c - a) xi sum to this share of the
-# objective. At the second share, only rounding is left.
-_NEARLY_OPTIMAL = float(os.environ.get("NO",1e-10))
-_EXHAUSTED = 1e-16
+# Progress is the sum of the products a s and (c - a) xi, over the sum of a. At each of these
+# shares of its first value, most rows should be on their final side, and a working set is tried.
+_NARROWING_SHARES = (0.15, 0.015, 0.0015)
+# At each of these values the point is assessed. After the last, only rounding is left.
+_FINAL_GOALS = (1e-10, 1e-12, 1e-14, 1e-16)
 # The share of the way to the nearest bound that a step may go.
-_STEP_SHARE = float(os.environ.get("SS",0.995))
+_STEP_SHARE = 0.999
+# Until this little infeasibility is left, the products may have to grow.
+_FEASIBLE = 1e-6
+# A cautious step aims at this share of the mean product, and stays further from the bounds.
+_CAUTIOUS_MU = 0.3
+_CAUTIOUS_STEP_SHARE = 0.9
 # Multipliers start at half their cost, but at most at this number over a typical |x|^2. Starting
 # too high costs a few steps, and starting too low costs many.
-_LARGEST_START = float(os.environ.get("LS",1e4))
-_S0=float(os.environ.get("S0",1))
-_A0=float(os.environ.get("A0",.5))
-
-
-@dataclass
-class _Point:
-    """`distances` has the rows a and c - a, and `slacks` has their partners s and xi."""
-
-    plane: Array
-    distances: Array
-    slacks: Array
+_LARGEST_START = 1e12
 
 
 @dataclass(frozen=True)
@@ -53,79 +48,146 @@ class _Step:
         return share / max(share, -float(self.distances.min()), -float(self.slacks.min()))
 
 
-class InteriorPoint:
-    """One run. `n_iter` counts its steps."""
+@dataclass(frozen=True)
+class _Point:
+    """`distances` has the rows a and c - a, and `slacks` has their partners s and xi."""
 
-    def __init__(self, design: Design, costs: Array | None, system: NewtonSystem) -> None:
+    plane: Array
+    distances: Array
+    slacks: Array
+    infeasibility: float = 1.0  # The share that is left of the linear equations' first error.
+
+    def moved(self, step: _Step, length: float) -> "_Point":
+        return _Point(
+            self.plane + length * step.plane,
+            self.distances * (1 + length * step.distances),
+            self.slacks * (1 + length * step.slacks),
+            self.infeasibility * (1 - length),
+        )
+
+
+class InteriorPoint:
+    """One run, of at most `max_iter` steps. `n_iter` counts them, and those on working sets.
+
+    A run for the hard margin stops early, with `found_overlap`, if it proves that there is none.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        costs: Array | None,
+        system: NewtonSystem,
+        max_iter: int,
+        start: _Point | None = None,
+    ) -> None:
         self.n_iter = 0
-        self._system = system
+        self.found_overlap = False
+        self._design = design
         self._costs = costs
+        self._system = system
+        self._max_iter = max_iter
+        self._steps_left = max_iter
         # How each row of the distances moves as a rises.
         self._directions = np.array([1.0] if costs is None else [1.0, -1.0])
-        self._point = self._start(design)
+        self._point = start or _start(design, costs, system.n_coordinates)
 
-    def candidates(self, max_iter: int) -> Iterator[tuple[Array, Array]]:
-        """(w, a) at each point that is nearly optimal, and at the last."""
-        point = self._point
-        while self.n_iter < max_iter and self._advance():
-            self.n_iter += 1
-            # At the optimum, the objective is between a half of sum a and all of it.
-            gap = np.vdot(point.distances, point.slacks) / point.distances[0].sum()
-            if not gap > _EXHAUSTED:
+    def run(self) -> Solution:
+        """The solution with the least gap, however large that is."""
+        first_progress = self._progress()
+        for share in _NARROWING_SHARES if is_worth_narrowing(self._design) else ():
+            if not self._reach(share * first_progress):
                 break
-            if gap <= _NEARLY_OPTIMAL:
-                yield self._system.weights(point.plane), point.distances[0]
-        yield self._system.weights(point.plane), point.distances[0]
+            solution = self._solve_working_set()
+            if solution.gap <= NEGLIGIBLE_GAP:
+                return solution
 
-    def _start(self, design: Design) -> _Point:
-        start = np.full(len(design.signs), _LARGEST_START / _typical_square(design))
-        if self._costs is None:
-            distances = start[None]
-        else:
-            start = np.minimum(start, self._costs *_A0)
-            distances = np.array([start, self._costs - start])
-        return _Point(np.zeros(self._system.n_coordinates), distances, _S0*start / distances)
+        solutions = []
+        for goal in _FINAL_GOALS:
+            is_reached = self._reach(goal)
+            weights = self._system.weights(self._point.plane)
+            solutions.append(finish(self._design, self._costs, weights, self._point.distances[0]))
+            if solutions[-1].gap <= NEGLIGIBLE_GAP or not is_reached:
+                break
+        return min(solutions, key=lambda solution: solution.gap)
 
-    def _advance(self) -> bool:
-        """Takes a step, unless rounding or overflow prevents it."""
+    def _progress(self) -> float:
         point = self._point
-        products = point.distances * point.slacks
-        inverses = 1 / point.distances
-        try:
-            self._system.factor((point.slacks * inverses).sum(axis=0))
-        except np.linalg.LinAlgError:
-            return False
-        shortfall = 1 - self._system.margins(point.plane)
-        rates = self._directions[:, None] * inverses
+        return float(np.vdot(point.distances, point.slacks) / point.distances[0].sum())
 
-        # The predictor aims at products of zero. How far it gets sets the corrector's mu.
-        plane, change = self._system.solve(point.plane, point.distances[0], shortfall)
-        shares = rates * change
-        predictor = _Step(plane, shares, -1 - shares)
-        length = predictor.longest(1)
-        second_order = products * predictor.distances * predictor.slacks
-        total = products.sum()
-        reached = 1 - length + length**2 * second_order.sum() / total
-        targets = reached**3 * total / products.size - second_order
-
-        residual = shortfall + (rates * targets).sum(axis=0)
-        plane, change = self._system.solve(point.plane, point.distances[0], residual)
-        if not np.isfinite(change.sum()):
-            return False
-        shares = rates * change
-        corrector = _Step(plane, shares, targets / products - 1 - shares)
-        length = corrector.longest(_STEP_SHARE)
-        point.plane = point.plane + length * corrector.plane
-        point.distances = point.distances * (1 + length * corrector.distances)
-        point.slacks = point.slacks * (1 + length * corrector.slacks)
+    def _reach(self, goal: float) -> bool:
+        while self._progress() > goal:
+            if self.found_overlap or self._steps_left == 0:
+                return False
+            total_before = self._point.distances[0].sum()
+            try:
+                self._advance()
+            except np.linalg.LinAlgError:
+                return False
+            self.n_iter += 1
+            self._steps_left -= 1
+            # Where the classes overlap, the hard margin's multipliers grow without limit.
+            if self._costs is None and self._point.distances.sum() > total_before:
+                self.found_overlap = proves_overlap(self._design, self._point.distances[0])
         return True
 
+    def _solve_working_set(self) -> Solution:
+        """Runs on from this point with fewer rows, and judges the result on all of them."""
+        point = self._point
+        subset = WorkingSet(self._design, self._costs, self._system.margins(point.plane))
+        distances = subset.totals(point.distances)
+        slacks = subset.totals(point.distances * point.slacks) / distances
+        start = _Point(point.plane, distances, slacks)
+        system = type(self._system)(subset.design)
+        method = InteriorPoint(subset.design, subset.costs, system, self._max_iter, start)
+        solution = method.run()
+        self.n_iter += method.n_iter
+        self.found_overlap = method.found_overlap  # Merged rows lie within their classes.
+        multipliers = subset.spread(solution.multipliers)
+        return assess(self._design, self._costs, solution.weights, multipliers)
 
-def _typical_square(design: Design) -> float:
-    """The median of |x|^2 over the rows that are not zero."""
+    def _advance(self) -> None:
+        """Takes a step, or raises LinAlgError if rounding or overflow prevents it."""
+        point = self._point
+        products = point.distances * point.slacks
+        total = products.sum()
+        rates = self._directions[:, None] / point.distances
+        self._system.factor((point.slacks / point.distances).sum(axis=0))
+        shortfall = 1 - self._system.margins(point.plane)
+
+        def step_towards(targets: Array) -> _Step:
+            residual = shortfall + (rates * targets).sum(axis=0)
+            plane, change = self._system.solve(point.plane, point.distances[0], residual)
+            if not np.isfinite(change.sum()):
+                raise np.linalg.LinAlgError("the step overflowed")
+            shares = rates * change
+            return _Step(plane, shares, targets / products - 1 - shares)
+
+        # The predictor aims at products of zero. How far it gets sets the corrector's mu.
+        predictor = step_towards(np.zeros((len(products), 1)))
+        length = predictor.longest(1)
+        second_order = products * predictor.distances * predictor.slacks
+        reached = 1 - length + length**2 * second_order.sum() / total
+        mean = total / products.size
+        step = step_towards(min(reached, 1) ** 3 * mean - second_order)
+        moved = point.moved(step, step.longest(_STEP_SHARE))
+        if point.infeasibility < _FEASIBLE and np.vdot(moved.distances, moved.slacks) > total:
+            # The corrector has misled, and could go round in circles. Even out the products.
+            step = step_towards(np.full((len(products), 1), _CAUTIOUS_MU * mean))
+            moved = point.moved(step, step.longest(_CAUTIOUS_STEP_SHARE))
+        self._point = moved
+
+
+def _start(design: Design, costs: Array | None, n_coordinates: int) -> _Point:
+    """A plane of zeros. A long row expects a large margin, and so a small multiplier."""
     signed = design.signed
     if isinstance(signed, np.ndarray):
         squares = np.einsum("ij,ij->i", signed, signed)
     else:
         squares = (signed * signed).sum(axis=1)
-    return float(np.median(squares[squares > 0])) if squares.any() else 1.0
+    typical = np.median(squares[squares > 0]) if squares.any() else 1.0
+    products = np.full(len(squares), _LARGEST_START / typical)
+    if costs is not None:
+        products = np.minimum(products, costs / 2)
+    multipliers = products / np.sqrt(np.maximum(squares / typical, 1))
+    distances = np.array([multipliers] if costs is None else [multipliers, costs - multipliers])
+    return _Point(np.zeros(n_coordinates), distances, products / distances)

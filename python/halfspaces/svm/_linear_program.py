@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 
 from halfspaces._typing import Array, Csr
 from halfspaces.svm._design import Design
-from halfspaces.svm._exceptions import NotSeparableError, SolverError
+from halfspaces.svm._exceptions import SolverError, not_separable
 
 _TOLERANCE = 1e-9
 
@@ -28,11 +28,7 @@ def find_separator(design: Design, max_iter: int | None = None) -> tuple[Array, 
         least = design.margins(weights, bias).min()
         if solution[-1] > _TOLERANCE / 100 and least > 0:
             return weights / least, bias / least, n_iter
-    through = "" if design.fit_intercept else " through the origin"
-    raise NotSeparableError(
-        f"the classes are not linearly separable by a hyperplane{through}; use SoftMarginSVM, "
-        "or HalfspaceClassifier if some labels may be wrong"
-    )
+    raise not_separable(design.fit_intercept)
 
 
 def _centre_on_medians(design: Design) -> tuple[Csr, Array]:

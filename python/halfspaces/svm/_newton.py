@@ -15,13 +15,22 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import blas, lapack, qr
-from scipy.sparse.linalg import splu
 
-from halfspaces._typing import Array, Matrix
+from halfspaces._typing import Array, Csr, Matrix
 from halfspaces.svm._design import Design, as_dense
 
-# The longest side of a dense matrix that sparse rows are allowed: 290 MB, and seconds to factor.
-_MAX_DENSE_SIDE = 6000
+# How many operations of a dense factorisation take as long as one entry does in a pass over rows.
+OPERATIONS_PER_ENTRY = 50
+# For sparse rows, a dense matrix with the first side takes a moment to factor. One with the second
+# takes seconds and 800 MB, and is the largest allowed.
+_MAX_QUICK_SIDE = 2000
+_MAX_DENSE_SIDE = 10_000
+# The most entries at which sparse rows may be made dense; a QR factorisation holds several copies.
+_MAX_DENSE_ENTRIES = 30_000_000
+# Enough for the unscaled numbers beside text or categories, and cheap to factor.
+_PRECONDITIONED_COLUMNS = 100
+# The share of its residual that an iterative solve may leave. The next step corrects it.
+_RESIDUAL_SHARE = 1e-4
 # Rows are weighted in blocks that stay in the cache, but have enough rows for BLAS to be fast.
 _BLOCK_ENTRIES = 1 << 15
 _MIN_BLOCK_ROWS = 512
@@ -43,7 +52,7 @@ class NewtonSystem(ABC):
 
     @abstractmethod
     def factor(self, diagonal: Array) -> None:
-        """Prepares to solve with this R. Raises LinAlgError if rounding makes that impossible."""
+        """Prepares to solve with this R. This and `solve` raise LinAlgError if they fail."""
 
     @abstractmethod
     def solve(self, plane: Array, multipliers: Array, residual: Array) -> tuple[Array, Array]:
@@ -158,29 +167,56 @@ class ByRows(_InRowCoordinates):
         return lambda vector: lapack.dpotrs(factor, vector, lower=True)[0]
 
 
-class BySparseFactors(_InRowCoordinates):
-    """Factors [[R, A], [A', -I]] as a sparse matrix, which needs no pivoting (Vanderbei, 1995)."""
+class ByConjugateGradients(_InRowCoordinates):
+    """Never forms A A'. The preconditioner has its diagonal, and all of the longest columns."""
+
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self._rows = sp.csr_array(design.signed)
+        self._transposed = self._rows.T
+        squares = self._rows * self._rows
+        order = np.argsort(-squares.sum(axis=0))
+        self._long = self._rows[:, order[:_PRECONDITIONED_COLUMNS]]
+        self._other_squares = squares[:, order[_PRECONDITIONED_COLUMNS:]].sum(axis=1)
+        # Where a dense factorisation can take over, give up when it would have been faster.
+        side = min(self._rows.shape)
+        affordable = side**3 / 3 / OPERATIONS_PER_ENTRY / _entries_per_product(self._rows)
+        can_hand_over = side <= _MAX_DENSE_SIDE
+        self._max_products = int(affordable) if can_hand_over else 2 * side
 
     def _times_gram(self, vector: Array) -> Array:
-        return self._design.margins(self._design.weights_of(vector), 0)
+        values: Array = self._rows @ (self._transposed @ vector)
+        return values
 
     def _divider(self, diagonal: Array) -> Callable[[Array], Array]:
-        signed = sp.csr_array(self._design.signed)
-        padding = np.zeros(signed.shape[1])
-        blocks: Any = [[sp.diags_array(diagonal), signed], [signed.T, -sp.eye_array(len(padding))]]
-        matrix = sp.block_array(blocks, format="csc")
-        try:
-            factors = splu(
-                matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
-            )
-        except RuntimeError as error:
-            raise np.linalg.LinAlgError(str(error)) from None
+        inverse = 1 / (diagonal + self._other_squares)
+        inner = _cholesky(_weighted_gram(self._long, inverse), np.ones(self._long.shape[1]))
+        transposed = self._long.T
+
+        def precondition(vector: Array) -> Array:
+            """By Woodbury's identity."""
+            along_long = lapack.dpotrs(inner, transposed @ (inverse * vector), lower=True)[0]
+            values: Array = inverse * (vector - self._long @ along_long)
+            return values
 
         def divide(vector: Array) -> Array:
-            right = np.append(vector, padding)
-            solution: Array = factors.solve(right)
-            solution += factors.solve(right - matrix @ solution)  # Repairs the rounding.
-            return solution[: self._n_rows]
+            solution = np.zeros(len(vector))
+            residual = vector.copy()
+            direction = precondition(residual)
+            size = residual @ direction
+            goal = _RESIDUAL_SHARE**2 * size
+            for _ in range(self._max_products):
+                if not size > max(goal, 0):
+                    return solution
+                product = self._times_gram(direction) + diagonal * direction
+                length = size / (direction @ product)
+                solution += length * direction
+                residual -= length * product
+                preconditioned = precondition(residual)
+                previous_size = size
+                size = residual @ preconditioned
+                direction = preconditioned + size / previous_size * direction
+            raise np.linalg.LinAlgError("conjugate gradients did not converge")
 
         return divide
 
@@ -188,13 +224,21 @@ class BySparseFactors(_InRowCoordinates):
 def suitable_forms(design: Design) -> list[type[NewtonSystem]]:
     """The forms to try in turn, fastest first."""
     n_rows, n_columns = design.signed.shape
+    side = min(n_rows, n_columns)
     is_dense = isinstance(design.signed, np.ndarray)
-    if not is_dense and min(n_rows, n_columns) > _MAX_DENSE_SIDE:
-        return [BySparseFactors]
-    if n_rows > n_columns:
-        return [ByColumns]
-    can_be_dense = is_dense or n_rows * n_columns <= _MAX_DENSE_SIDE**2
-    return [ByRows, InSpanOfRows if can_be_dense else BySparseFactors]
+    forms: list[type[NewtonSystem]] = []
+    if not is_dense and side > _MAX_QUICK_SIDE:
+        forms.append(ByConjugateGradients)
+    if is_dense or side <= _MAX_DENSE_SIDE:
+        forms.append(ByColumns if n_rows > n_columns else ByRows)
+    if n_rows <= n_columns and (is_dense or n_rows * n_columns <= _MAX_DENSE_ENTRIES):
+        forms.append(InSpanOfRows)
+    return forms
+
+
+def _entries_per_product(rows: Csr) -> int:
+    """The work of a conjugate gradient step, which also sweeps about ten vectors of the rows."""
+    return rows.nnz + 10 * rows.shape[0]
 
 
 def _weighted_gram(rows: Any, weights: Array | None) -> Array:

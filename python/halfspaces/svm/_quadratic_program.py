@@ -18,21 +18,19 @@ from halfspaces import _core
 from halfspaces._fit.blas import one_blas_thread
 from halfspaces._typing import Array
 from halfspaces.svm._design import Design
-from halfspaces.svm._exceptions import SolverError
+from halfspaces.svm._exceptions import SolverError, not_separable
 from halfspaces.svm._interior_point import InteriorPoint
 from halfspaces.svm._linear_program import find_separator
-from halfspaces.svm._newton import NewtonSystem, suitable_forms
-from halfspaces.svm._solution import MAX_GAP, NEGLIGIBLE_GAP, Solution, assess, finish
+from halfspaces.svm._newton import OPERATIONS_PER_ENTRY, NewtonSystem, suitable_forms
+from halfspaces.svm._solution import MAX_GAP, Solution, assess
 
 # The passes of coordinate descent that count as one of `max_iter` iterations.
-_PASSES_PER_ITERATION = 50
+_PASSES_PER_ITERATION = 10
 # Tolerances on the margins, to try in turn. The first leaves no slack that would be reported on a
 # row of the margin. A large C multiplies what is left, and needs the others.
 _MARGIN_TOLERANCES = (1e-7, 1e-9, 1e-11, 1e-13)
-# For sharing out the time: the usual number of interior point steps, and how many operations of a
-# factorisation take as long as one entry does in a pass of coordinate descent.
+# For sharing out the time: the usual number of interior point steps.
 _USUAL_STEPS = 15
-_OPERATIONS_PER_ENTRY = 50
 # Coordinate descent seldom converges in fewer passes, or on dense rows that are taller than this.
 _FEWEST_PASSES = 40
 _MOST_ROWS_PER_COLUMN = 2
@@ -47,7 +45,7 @@ def solve_svm(design: Design, costs: Array | None, max_iter: int) -> tuple[Solut
     if solution is not None:
         return solution, search.n_iter
     if costs is None:
-        # To these solvers a thin margin looks like none, so the linear program decides.
+        # Without a proof either way, the margin is thin or absent, and the linear program decides.
         find_separator(design)
     raise SolverError(
         f"the solver stopped short, at a relative duality gap of {search.least_gap:.1e} where "
@@ -106,16 +104,14 @@ class _Search:
         return None
 
     def _interior_point(self, system: NewtonSystem, posed_costs: Array | None) -> Solution | None:
-        method = InteriorPoint(self._design, posed_costs, system)
-        best = None
-        for weights, multipliers in method.candidates(self._max_iter):
-            solution = finish(self._design, self._costs, weights, multipliers)
-            if best is None or solution.gap < best.gap:
-                best = solution
-            if best.gap <= NEGLIGIBLE_GAP:
-                break
+        method = InteriorPoint(self._design, posed_costs, system, self._max_iter)
+        solution = method.run()
         self.n_iter += method.n_iter
-        return best if best is not None and self._is_proven(best) else None
+        if self._costs is None and method.found_overlap:
+            raise not_separable(self._design.fit_intercept)
+        if posed_costs is not self._costs:
+            solution = assess(self._design, self._costs, solution.weights, solution.multipliers)
+        return solution if self._is_proven(solution) else None
 
     def _is_proven(self, solution: Solution) -> bool:
         self.least_gap = min(self.least_gap, solution.gap)
@@ -126,9 +122,14 @@ def _passes_worth_trying(design: Design) -> float:
     """The passes of coordinate descent that take as long as the interior point method would."""
     n_rows, n_columns = design.signed.shape
     side = min(n_rows, n_columns)
-    operations = _USUAL_STEPS * side**3 / 3
+    entries = design.signed.size
+    is_tall = n_rows > n_columns
     if isinstance(design.signed, np.ndarray):
         if n_rows > _MOST_ROWS_PER_COLUMN * n_columns:
             return 0
-        operations += n_rows * n_columns * side * (_USUAL_STEPS if n_rows > n_columns else 1)
-    return operations / _OPERATIONS_PER_ENTRY / (design.signed.size + n_rows)
+        forming = entries * side / OPERATIONS_PER_ENTRY
+    else:
+        forming = entries**2 / max(n_rows, n_columns)
+    factoring = side**3 / 3 / OPERATIONS_PER_ENTRY
+    total = _USUAL_STEPS * factoring + (_USUAL_STEPS if is_tall else 1) * forming
+    return total / (entries + n_rows)

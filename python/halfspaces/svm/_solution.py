@@ -12,6 +12,8 @@ from halfspaces.svm._design import Design, as_dense
 MAX_GAP = 1e-6
 # A gap that is not worth more work.
 NEGLIGIBLE_GAP = 1e-9
+# Means agree if they differ by this share of the size of their terms, which is near rounding.
+_OVERLAP_TOLERANCE = 1e-12
 # Polishing is a dense solve, cubic in the number of rows on the margin. Up to the first number it
 # costs almost nothing, and up to the second it is tried if the gap is not negligible.
 _ALWAYS_POLISHED = 64
@@ -61,15 +63,36 @@ def assess(design: Design, costs: Array | None, weights: Array, multipliers: Arr
         bias /= least
         objective = weights @ weights / 2
 
-    multipliers = np.clip(multipliers, 0, costs)
-    if design.fit_intercept:
-        excess = design.signs @ multipliers
-        heavy = design.signs * excess > 0
-        multipliers *= np.where(heavy, 1 - abs(excess) / (multipliers @ heavy), 1)
+    multipliers = _balanced(design, np.clip(multipliers, 0, costs))
     dual_weights = design.weights_of(multipliers)
     gap = 1 - (multipliers.sum() - dual_weights @ dual_weights / 2) / objective
     gap = max(float(gap), 0.0) if np.isfinite(gap) and np.isfinite(objective) else np.inf
     return Solution(weights, float(bias), multipliers, float(objective), gap)
+
+
+def proves_overlap(design: Design, multipliers: Array) -> bool:
+    """Whether the classes' means, weighted by the multipliers, agree in every column.
+
+    No hyperplane can then separate the classes (Gordan's theorem).
+    """
+    multipliers = _balanced(design, multipliers)
+    sizes = abs(design.signed).T @ multipliers
+    agree = np.abs(design.weights_of(multipliers)) <= _OVERLAP_TOLERANCE * sizes
+    return bool(agree.all() and np.isfinite(sizes).all() and multipliers.sum() > 0)
+
+
+def _balanced(design: Design, multipliers: Array) -> Array:
+    """Shrinks the multipliers of the heavier class until sum a_i y_i = 0."""
+    if not design.fit_intercept:
+        return multipliers
+    is_positive = design.signs > 0
+    positive = multipliers @ is_positive
+    negative = multipliers @ ~is_positive
+    if positive > negative:
+        return multipliers * np.where(is_positive, negative / positive, 1)
+    if negative > positive:
+        return multipliers * np.where(is_positive, 1, positive / negative)
+    return multipliers
 
 
 def _polish(design: Design, multipliers: Array, free: Array, bias: float) -> Array:
