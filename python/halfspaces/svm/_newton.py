@@ -131,7 +131,8 @@ class _InRowCoordinates(NewtonSystem):
 
     def margins(self, plane: Array) -> Array:
         bias = plane[-1] if self._design.fit_intercept else 0
-        return self._times_gram(plane[: self._n_rows]) + self._design.signs * bias
+        values: Array = self._times_gram(plane[: self._n_rows]) + self._design.signs * bias
+        return values
 
     def weights(self, plane: Array) -> Array:
         return self._design.weights_of(plane[: self._n_rows])

@@ -132,4 +132,4 @@ def _passes_worth_trying(design: Design) -> float:
         forming = entries**2 / max(n_rows, n_columns)
     factoring = side**3 / 3 / OPERATIONS_PER_ENTRY
     total = _USUAL_STEPS * factoring + (_USUAL_STEPS if is_tall else 1) * forming
-    return total / (entries + n_rows)
+    return float(total / (entries + n_rows))

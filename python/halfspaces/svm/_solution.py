@@ -1,6 +1,7 @@
 """Turns a solver's last point into a solution, and measures its duality gap."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lstsq
@@ -18,6 +19,8 @@ _OVERLAP_TOLERANCE = 1e-12
 # costs almost nothing, and up to the second it is tried if the gap is not negligible.
 _ALWAYS_POLISHED = 64
 _MAX_POLISHED = 500
+# A multiplier that polishing shrinks to this share of itself is zero but for rounding.
+_CANCELLED = 1e-6
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ def proves_overlap(design: Design, multipliers: Array) -> bool:
     No hyperplane can then separate the classes (Gordan's theorem).
     """
     multipliers = _balanced(design, multipliers)
-    sizes = abs(design.signed).T @ multipliers
+    magnitudes: Any = abs(design.signed)
+    sizes = multipliers @ magnitudes
     agree = np.abs(design.weights_of(multipliers)) <= _OVERLAP_TOLERANCE * sizes
     return bool(agree.all() and np.isfinite(sizes).all() and multipliers.sum() > 0)
 
@@ -99,7 +103,7 @@ def _polish(design: Design, multipliers: Array, free: Array, bias: float) -> Arr
     """Moves the `free` multipliers so that their rows have a margin of exactly 1."""
     polished = multipliers.copy()
     if free.any():
-        rows = design.signed[np.flatnonzero(free)]
+        rows: Any = design.signed[np.flatnonzero(free)]
         signs = design.signs[free]
         gram = as_dense(rows @ rows.T)
         residual = 1 - rows @ design.weights_of(multipliers) - signs * bias
@@ -110,7 +114,7 @@ def _polish(design: Design, multipliers: Array, free: Array, bias: float) -> Arr
         if np.isfinite(residual).all():
             step = lstsq(gram, residual, cond=1e-13, lapack_driver="gelsy")[0]
             polished[free] += step[: len(signs)]
-    return polished
+    return np.where(polished > _CANCELLED * multipliers, polished, 0)
 
 
 def _best_bias(design: Design, costs: Array | None, scores: Array) -> float:
