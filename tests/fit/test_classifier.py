@@ -296,7 +296,7 @@ def test_the_demonstration_runs_and_the_main_path_stays_light():
     code = (
         "import runpy, sys; sys.argv[1:] = ['--splits', '1']\n"
         "runpy.run_module('halfspaces', run_name='__main__')\n"
-        "assert not {'clarabel', 'dask', 'matplotlib'} & set(sys.modules)"
+        "assert not {'halfspaces.svm', 'dask', 'matplotlib'} & set(sys.modules)"
     )
     shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     rows = [line.split() for line in shown.stdout.splitlines() if line.startswith("  ")]

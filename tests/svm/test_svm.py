@@ -238,6 +238,6 @@ def test_scikit_learn_checks(estimator):
 def test_leaves_stay_off_the_main_path():
     code = (
         "import sys, halfspaces as hs; hs.metrics, hs.bounds;"
-        "sys.exit(bool({'clarabel', 'matplotlib'} & set(sys.modules)))"
+        "sys.exit(bool({'halfspaces.svm', 'matplotlib'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

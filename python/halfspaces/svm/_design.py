@@ -96,8 +96,10 @@ def _find_centre(rows: Matrix) -> Array:
 
 def _centre_and_sign(rows: Matrix, centre: Array, signs: Array) -> Matrix:
     if isinstance(rows, np.ndarray):
-        signed: Array = np.subtract(rows, centre, order="C")
-        signed *= signs[:, None]
+        centred = np.subtract(rows, centre, order="C") if centre.any() else None
+        signed: Array = np.multiply(
+            rows if centred is None else centred, signs[:, None], out=centred, order="C"
+        )
         return signed
     if centre.any():
         rows = rows - sp.csr_array(np.ones((len(signs), 1))) @ sp.csr_array(centre[None])

@@ -112,21 +112,22 @@ class _SupportVectorMachine(_TwoClass):
         self.objective_ = best.objective
         self.duality_gap_ = best.gap
         self.support_ = used[best.multipliers > 0]
+        self.dual_coef_ = (best.multipliers * design.signs)[None, best.multipliers > 0]
+        rounding = np.finfo(float).eps * (1 + np.abs(best.weights) @ np.abs(design.centre))
+        del design  # Its copy of the rows makes room for the support vectors.
         kept = rows[self.support_]
         if isinstance(kept, np.ndarray):
             self._support_values = kept
             self._support_places = None
         else:
-            entries = kept.tocoo()
-            self._support_values = entries.data
-            self._support_places = np.array([entries.row, entries.col], np.int64)
-        self.dual_coef_ = (best.multipliers * design.signs)[None, best.multipliers > 0]
+            entry_rows = np.arange(kept.shape[0]).repeat(np.diff(kept.indptr))
+            self._support_values = kept.data
+            self._support_places = np.array([entry_rows, kept.indices], np.int64)
         slacks = 1 - self._margins(rows, signs)
         # Rows on the margin miss it by rounding alone, and are not margin errors.
         self.slacks_ = np.where((slacks > 1e-7) & (costs is not None), slacks, 0.0)
         if not self.slacks_.any():
             # A large C would magnify that rounding, so step just clear of it.
-            rounding = np.finfo(float).eps * (1 + np.abs(best.weights) @ np.abs(design.centre))
             stretch = 1 + min(2 * max(slacks.max(), 0) + 16 * rounding, 1e-7)
             self.coef_ *= stretch
             self.intercept_ *= stretch

@@ -23,6 +23,8 @@ from halfspaces.svm._working_set import WorkingSet, is_worth_narrowing
 _NARROWING_SHARES = (0.15, 0.015, 0.0015)
 # At each of these values the point is assessed. After the last, only rounding is left.
 _FINAL_GOALS = (1e-10, 1e-12, 1e-14, 1e-16)
+# Below this progress, the Newton system is ill-conditioned enough to need a second solve.
+_REFINED_BELOW = 1e-4
 # The share of the way to the nearest bound that a step may go.
 _STEP_SHARE = 0.999
 # Until this little infeasibility is left, the products may have to grow.
@@ -153,26 +155,31 @@ class InteriorPoint:
         rates = self._directions[:, None] / point.distances
         self._system.factor((point.slacks / point.distances).sum(axis=0))
         shortfall = 1 - self._system.margins(point.plane)
+        is_late = self._progress() < _REFINED_BELOW
 
-        def step_towards(targets: Array) -> _Step:
+        def step_towards(targets: Array, refined: bool) -> _Step:
             residual = shortfall + (rates * targets).sum(axis=0)
             plane, change = self._system.solve(point.plane, point.distances[0], residual)
+            if refined:
+                repairs = self._system.refine(point.plane + plane, point.distances[0] + change)
+                plane += repairs[0]
+                change += repairs[1]
             if not np.isfinite(change.sum()):
                 raise np.linalg.LinAlgError("the step overflowed")
             shares = rates * change
             return _Step(plane, shares, targets / products - 1 - shares)
 
         # The predictor aims at products of zero. How far it gets sets the corrector's mu.
-        predictor = step_towards(np.zeros((len(products), 1)))
+        predictor = step_towards(np.zeros((len(products), 1)), refined=False)
         length = predictor.longest(1)
         second_order = products * predictor.distances * predictor.slacks
         reached = 1 - length + length**2 * second_order.sum() / total
         mean = total / products.size
-        step = step_towards(min(reached, 1) ** 3 * mean - second_order)
+        step = step_towards(min(reached, 1) ** 3 * mean - second_order, is_late)
         moved = point.moved(step, step.longest(_STEP_SHARE))
         if point.infeasibility < _FEASIBLE and np.vdot(moved.distances, moved.slacks) > total:
             # The corrector has misled, and could go round in circles. Even out the products.
-            step = step_towards(np.full((len(products), 1), _CAUTIOUS_MU * mean))
+            step = step_towards(np.full((len(products), 1), _CAUTIOUS_MU * mean), is_late)
             moved = point.moved(step, step.longest(_CAUTIOUS_STEP_SHARE))
         self._point = moved
 

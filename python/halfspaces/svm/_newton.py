@@ -25,12 +25,12 @@ OPERATIONS_PER_ENTRY = 50
 # takes seconds and 800 MB, and is the largest allowed.
 _MAX_QUICK_SIDE = 2000
 _MAX_DENSE_SIDE = 10_000
-# The most entries at which sparse rows may be made dense; a QR factorisation holds several copies.
-_MAX_DENSE_ENTRIES = 30_000_000
+# The most entries at which sparse rows may be made dense; their QR factorisation is slow.
+_MAX_DENSE_ENTRIES = 5_000_000
 # Enough for the unscaled numbers beside text or categories, and cheap to factor.
 _PRECONDITIONED_COLUMNS = 100
 # The share of its residual that an iterative solve may leave. The next step corrects it.
-_RESIDUAL_SHARE = 1e-4
+_RESIDUAL_SHARE = 1e-6
 # Rows are weighted in blocks that stay in the cache, but have enough rows for BLAS to be fast.
 _BLOCK_ENTRIES = 1 << 15
 _MIN_BLOCK_ROWS = 512
@@ -57,6 +57,10 @@ class NewtonSystem(ABC):
     @abstractmethod
     def solve(self, plane: Array, multipliers: Array, residual: Array) -> tuple[Array, Array]:
         """The steps of the plane and of the multipliers."""
+
+    def refine(self, plane: Array, multipliers: Array) -> tuple[Array, Array]:
+        """Further steps that repair the rounding in a point that `solve` has led to."""
+        return np.zeros(len(plane)), np.zeros(len(multipliers))
 
 
 class ByColumns(NewtonSystem):
@@ -91,6 +95,10 @@ class ByColumns(NewtonSystem):
         right = self._rows.T @ (multipliers + self._row_weights * residual)
         step = lapack.dpotrs(self._factor, right - self._is_penalised * plane, lower=True)[0]
         return step, self._row_weights * (residual - self._rows @ step)
+
+    def refine(self, plane: Array, multipliers: Array) -> tuple[Array, Array]:
+        """The division by R magnifies the rounding of da, and so breaks w = A' a."""
+        return self.solve(plane, multipliers, np.zeros(len(multipliers)))
 
 
 class InSpanOfRows(ByColumns):

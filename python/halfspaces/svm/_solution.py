@@ -13,8 +13,11 @@ from halfspaces.svm._design import Design, as_dense
 MAX_GAP = 1e-6
 # A gap that is not worth more work.
 NEGLIGIBLE_GAP = 1e-9
-# Means agree if they differ by this share of the size of their terms, which is near rounding.
-_OVERLAP_TOLERANCE = 1e-12
+# Means agree if they differ by this share of the size of their terms, as NotSeparableError allows.
+_OVERLAP_TOLERANCE = 1e-10
+# Rows outside the overlap keep small multipliers, which spoil the proof in columns of their own.
+# It is tried without those below each of these shares of the largest.
+_BYSTANDER_SHARES = (0, 1e-6, 1e-12)
 # Polishing is a dense solve, cubic in the number of rows on the margin. Up to the first number it
 # costs almost nothing, and up to the second it is tried if the gap is not negligible.
 _ALWAYS_POLISHED = 64
@@ -78,11 +81,14 @@ def proves_overlap(design: Design, multipliers: Array) -> bool:
 
     No hyperplane can then separate the classes (Gordan's theorem).
     """
-    multipliers = _balanced(design, multipliers)
     magnitudes: Any = abs(design.signed)
-    sizes = multipliers @ magnitudes
-    agree = np.abs(design.weights_of(multipliers)) <= _OVERLAP_TOLERANCE * sizes
-    return bool(agree.all() and np.isfinite(sizes).all() and multipliers.sum() > 0)
+    for share in _BYSTANDER_SHARES:
+        kept = _balanced(design, np.where(multipliers > share * multipliers.max(), multipliers, 0))
+        sizes = kept @ magnitudes
+        agree = np.abs(design.weights_of(kept)) <= _OVERLAP_TOLERANCE * sizes
+        if agree.all() and np.isfinite(sizes).all() and kept.any():
+            return True
+    return False
 
 
 def _balanced(design: Design, multipliers: Array) -> Array:
