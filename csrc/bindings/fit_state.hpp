@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "bindings/common.hpp"
-#include "fit/stream.hpp"
+#include "fit/fit.hpp"
 
 namespace halfspaces::bindings {
 
@@ -32,16 +32,6 @@ template <class Visit>
 void members(Visit& visit, fitting::Losses& losses) {
   visit("rates", losses.rates), visit("held_out", losses.held_out), visit("noise", losses.matrix);
   visit("class_factors", losses.class_factors);
-}
-
-template <class Visit>
-void members(Visit& visit, fitting::Online& online) {
-  members(visit, online.whitener, online.rule), members(visit, online.losses);
-  visit("numbers", online.numbers), visit("sigma", online.sigma), visit("norms", online.norms);
-  members(visit, "current", online.current), members(visit, "mean", online.mean);
-  members(visit, "fitted", online.fitted);
-  visit("lead", online.lead);
-  visit("lead_variance", online.lead_variance);
 }
 
 template <class Visit>

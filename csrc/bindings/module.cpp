@@ -46,6 +46,7 @@ PYBIND11_MODULE(_core, module, py::mod_gil_not_used()) {
   register_learner(module);
   register_rows(module);
   register_classifier(module);
+  register_stream(module);
   register_descent(module);
   register_sampling(module);
   register_capi(module);

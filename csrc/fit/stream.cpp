@@ -15,12 +15,55 @@ constexpr Index kCopies = Tuning::folds + 1;
 constexpr double kLeadSteepness = 2;
 // To save time, only so many rows of a window are used to measure that lead.
 constexpr Index kLeadRows = 512;
+// An odd number whose bits are well mixed, for hashing.
+constexpr std::uint64_t kKeyMultiplier = 0xD6E8FEB86659FD93;
 
 // With weights of 0 for the features that are new.
-void widen(Weights& models, Index features) {
-  models.values.insert(models.values.begin() + models.features * models.width(),
-                       (features - models.features) * models.width(), 0);
-  models.features = features;
+Weights widened(const Weights& models, Index features) {
+  Weights wide(features, models.count, models.heads);
+  std::copy(models.values.data(), models.bias(), wide.values.data());
+  std::copy_n(models.bias(), models.width(), wide.bias());
+  return wide;
+}
+
+// The whitener, with a place for every column that is set in these rows.
+std::shared_ptr<const Whitener> extended(std::shared_ptr<const Whitener> whitener,
+                                         const Features& X, const Indices& rows) {
+  if (!whitener->is_sparse) return whitener;
+  Indices unseen;
+  const std::int32_t* places = whitener->places.data();
+  const auto note_if_unseen = [&](Index, Index j, double) {
+    if (places[j] < 0) unseen.push_back(j);
+  };
+  X.each_entry(selection_of(rows), note_if_unseen, [](Index) {});
+  if (unseen.empty()) return whitener;
+  const auto longer = std::make_shared<Whitener>(*whitener);
+  longer->extend(unseen);
+  return longer;
+}
+
+// A copy of the model that has a weight for every column that is set in these rows.
+StreamModel with_room_for(const StreamModel& model, const Features& X, const Indices& rows) {
+  const auto whitener = extended(model.whitener, X, rows);
+  if (whitener == model.whitener) return model;
+  const Index features = whitener->features();
+  return {whitener,
+          model.numbers,
+          model.rule,
+          model.losses,
+          model.sigma,
+          model.norms,
+          widened(model.current, features),
+          widened(model.mean, features),
+          std::make_shared<Weights>(widened(*model.fitted, features)),
+          model.lead,
+          model.lead_variance};
+}
+
+Indices all_rows_of(const Features& X) {
+  Indices rows(X.rows());
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
 }
 
 // For each of these rows of the batch, whether the copy that ignores its fold gives it its label.
@@ -39,28 +82,28 @@ std::vector<bool> rightly_labelled(const Batch& batch, const Indices& rows, cons
 }
 
 // What the rows before have shown keeps the share `kept` of its weight.
-void update_lead(Online& online, const Batch& batch, double kept, const Execution& how) {
+void update_lead(StreamModel& model, const Batch& batch, double kept, const Execution& how) {
   Indices rows;
   const Index stride = (batch.labels.size() + kLeadRows - 1) / kLeadRows;
   for (Index i = 0; i < batch.labels.size(); i += stride) {
     if (batch.labels.folds[i] >= 0 && batch.labels.folds[i] < Tuning::folds) rows.push_back(i);
   }
-  online.lead *= kept;
-  online.lead_variance *= kept * kept;
+  model.lead *= kept;
+  model.lead_variance *= kept * kept;
   if (rows.empty()) return;
-  const std::vector<bool> by_mean = rightly_labelled(batch, rows, online.mean, how);
-  const std::vector<bool> by_fit = rightly_labelled(batch, rows, online.fitted, how);
+  const std::vector<bool> by_mean = rightly_labelled(batch, rows, model.mean, how);
+  const std::vector<bool> by_fit = rightly_labelled(batch, rows, *model.fitted, how);
   for (Index i = 0; i < size_of(rows); ++i) {
     const double gain = batch.labels.weights[rows[i]] * (int{by_mean[i]} - int{by_fit[i]});
-    online.lead += gain;
-    online.lead_variance += gain * gain;
+    model.lead += gain;
+    model.lead_variance += gain * gain;
   }
 }
 
 }  // namespace
 
-void Online::check() const {
-  const Whitener& by = whitener;
+void StreamModel::check() const {
+  const Whitener& by = *whitener;
   const Index scaled = size_of(by.factor), classes = std::max<Index>(mean.heads, 2);
   const auto within = [](const auto& values, double low, double high) {
     return std::all_of(values.begin(), values.end(),
@@ -88,54 +131,46 @@ void Online::check() const {
                       mean.heads == scores_per_model(classes) && size_of(losses.rates) == kCopies &&
                       size_of(losses.held_out) == kCopies &&
                       (losses.matrix.empty() || size_of(losses.matrix) == classes * classes);
-  const bool has_models = holds_copies(current) && holds_copies(mean) && holds_copies(fitted) &&
+  const bool has_models = holds_copies(current) && holds_copies(mean) && holds_copies(*fitted) &&
                           size_of(norms) == kCopies && std::isfinite(lead) && lead_variance >= 0;
   if (!(rotates && scales && labels && has_models)) {
     throw Error(Errc::invalid_argument, "the parts of the stream's model do not agree");
   }
 }
 
-Linear Online::copies() const {
+Linear StreamModel::copies() const {
   Weights steep = mean;
   steep.normalise(norms);
-  return whitener.lift(steep);
+  return whitener->lift(steep);
 }
 
-Linear Online::model() const {
+Linear StreamModel::model() const {
   const double share = 1 / (1 + std::exp(-kLeadSteepness * lead / std::sqrt(lead_variance + 1)));
   Weights blend(mean.features, 1, mean.heads);
   blend.add(mean, {0}, {kCopies - 1}, {share});
-  blend.add(fitted, {0}, {kCopies - 1}, {1 - share});
+  blend.add(*fitted, {0}, {kCopies - 1}, {1 - share});
   blend.normalise({norms.back()});
-  return whitener.lift(blend);
+  return whitener->lift(blend);
 }
 
-void Online::advance(const Table& batch, double n_rows, const FitOptions& options,
-                     const Execution& how) {
-  if (batch.X.cols() != whitener.n_columns || batch.targets.n_classes != size_of(numbers)) {
+StreamModel StreamModel::advanced(const Table& batch, double n_rows, const FitOptions& options,
+                                  const Execution& how) const {
+  if (batch.X.cols() != whitener->n_columns || batch.targets.n_classes != size_of(numbers)) {
     throw Error(Errc::invalid_argument, "the batch does not match the stream");
   }
-  Indices rows = batch.rows(), occurring;
+  Indices rows = batch.rows();
   rows.erase(std::remove_if(rows.begin(), rows.end(),
                             [&](Index i) { return numbers[batch.targets.classes[i]] < 0; }),
              rows.end());
-  if (whitener.is_sparse) {
-    batch.X.each_entry(
-        selection_of(rows),
-        [&](Index, Index j, double) {
-          if (whitener.places[j] < 0) occurring.push_back(j);
-        },
-        [](Index) {});
-    whitener.extend(occurring);
-    for (Weights* models : {&current, &mean, &fitted}) widen(*models, whitener.features());
-  }
+  StreamModel next = with_room_for(*this, batch.X, rows);
+  const Whitener& by = *next.whitener;
   // Nothing here stops short or slows down, so the step is the cautious one, and falls as 1 / rows.
   const double step =
-      sigma * std::min(kTuning.pace * sigma / whitener.squared_norm, kTuning.most_travel / n_rows);
+      sigma * std::min(kTuning.pace * sigma / by.squared_norm, kTuning.most_travel / n_rows);
   Stage stage{losses, Vector(kCopies, sigma), Vector(kCopies, step),
               0,      options.fit_intercept,  options.seed};
   // The mean sees the iterate only after each window of rows, which must repay a pass over both.
-  const double worthwhile = size_of(mean.values) / whitener.squared_norm / kCopies;
+  const double worthwhile = size_of(next.mean.values) / by.squared_norm / kCopies;
   const double window =
       std::max({n_rows / kTuning.recency / kTuning.recency, 4 * kTuning.few_rows, worthwhile});
   const Index windows = Index(std::ceil(size_of(rows) / std::min(window, kTuning.sample_rows)));
@@ -143,31 +178,36 @@ void Online::advance(const Table& batch, double n_rows, const FitOptions& option
   const Weighting weighting{1, Vector(numbers.size(), 1), numbers};
   Batch part;
   for (Index w = 0; w < windows; ++w) {
-    Indices own;
-    Keys tickets;
-    for (Index i = w; i < size_of(rows); i += windows) own.push_back(rows[i]), tickets.push_back(i);
+    Indices own((size_of(rows) - w + windows - 1) / windows);
+    Keys tickets(own.size());
+    for (Index i = 0; i < size_of(own); ++i) {
+      tickets[i] = w + i * windows;
+      own[i] = rows[tickets[i]];
+    }
     part.labels = LabelStore(batch, own, weighting);
-    whitener.gather(batch.X, selection_of(own), true, part.rows, how);
-    finder.assign(batch, own, whitener.is_sparse, part.labels.folds, how);
+    by.gather(batch.X, selection_of(own), true, part.rows, how);
+    finder.assign(batch, own, by.is_sparse, part.labels.folds, how);
     part.damp_long_rows();
     stage.visits = size_of(own);
-    Descent descent(stage, std::move(current), whitener, nullptr, how.threads);
+    Descent descent(stage, std::move(next.current), by, nullptr, how.threads);
     descent.slows_down = false;
     descent.run(part, tickets, stage.visits, how.poll);
-    current = descent.finish();
+    next.current = descent.finish();
     // An exponential moving average, whose memory is a fixed share of the stream.
     const double weight =
         std::accumulate(part.labels.weights.begin(), part.labels.weights.end(), 0.0);
     const float share = static_cast<float>(-std::expm1(-kTuning.recency * weight / n_rows));
-    for (Index at = 0; at < size_of(mean.values); ++at) {
-      mean.values[at] += share * (current.values[at] - mean.values[at]);
+    std::vector<float>& means = next.mean.values;
+    for (Index at = 0; at < size_of(means); ++at) {
+      means[at] += share * (next.current.values[at] - means[at]);
     }
-    update_lead(*this, part, 1 - share, how);
+    update_lead(next, part, 1 - share, how);
   }
+  return next;
 }
 
-std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOptions& options,
-                               const Execution& how) {
+std::pair<Model, StreamModel> renew(Rows& sample, const Linear& earlier, const FitOptions& options,
+                                    const Execution& how) {
   const Prepared prepared(sample, options, HoldOut::lasting, how);
   Scaling scaling = choose_scaling(prepared);
   // The columns that the earlier model uses get a place, even if the sample lacks them.
@@ -187,27 +227,70 @@ std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOpt
   Pool pool(training);
   const Choice chosen = search(training, pool, std::move(before));
 
-  Online online;
-  online.whitener = training.whitener(), online.numbers = training.census.weighting.numbers;
-  online.rule = {options.seed, true, training.folds.rule.by_chance, {}};
+  StreamModel stream;
+  stream.whitener = std::make_shared<Whitener>(training.whitener());
+  stream.numbers = training.census.weighting.numbers;
+  stream.rule = {options.seed, true, training.folds.rule.by_chance, {}};
   const Schedule schedule(training, unit_of(training, pool));
   const bool is_fixed = options.sigma > 0;
-  online.sigma = schedule.unit *
+  stream.sigma = schedule.unit *
                  (is_fixed ? options.sigma : schedule.width_of(pool.blended(chosen.stationary)));
-  online.losses.rates.assign(
+  stream.losses.rates.assign(
       kCopies, is_fixed ? kSigmoid : static_cast<float>(chosen.stationary.noise.rate));
-  if (!is_fixed) online.losses.matrix = chosen.stationary.noise.matrix;
+  if (!is_fixed) stream.losses.matrix = chosen.stationary.noise.matrix;
   for (std::int32_t m = 0; m < kCopies; ++m)
-    online.losses.held_out.push_back(m < Tuning::folds ? m : -1);
-  online.mean = stretched(pool.blended(chosen.model), kCopies);
-  online.norms = online.mean.norms();
-  for (double& norm : online.norms) norm = norm < 1e-12 ? 1 : norm;
-  online.mean.normalise();
-  online.current = online.mean;
-  online.fitted = online.mean;
+    stream.losses.held_out.push_back(m < Tuning::folds ? m : -1);
+  stream.mean = stretched(pool.blended(chosen.model), kCopies);
+  stream.norms = stream.mean.norms();
+  for (double& norm : stream.norms) norm = norm < 1e-12 ? 1 : norm;
+  stream.mean.normalise();
+  stream.current = stream.mean;
+  stream.fitted = std::make_shared<Weights>(stream.mean);
   Model model = finished(training, pool, chosen);
   model.costly_codes = std::move(scaling.costly_codes);
-  return {std::move(model), std::move(online)};
+  return {std::move(model), std::move(stream)};
+}
+
+Vector column_ranges(const Features& X) {
+  const Index d = X.cols();
+  Vector ranges(d, HUGE_VAL);
+  ranges.resize(2 * d, -HUGE_VAL);
+  double* low = ranges.data();
+  double* high = low + d;
+  X.each_row(selection_of(all_rows_of(X)), [=](Index, const auto* row) {
+    for (Index j = 0; j < d; ++j) {
+      const double value = row[j];
+      low[j] = value < low[j] ? value : low[j];
+      high[j] = value > high[j] ? value : high[j];
+    }
+  });
+  return ranges;
+}
+
+Indices count_outside(const Features& X, const Vector& bounds) {
+  const Index d = X.cols();
+  if (size_of(bounds) != 2 * d) throw Error(Errc::invalid_argument, "the bounds do not match X");
+  const double* low = bounds.data();
+  const double* high = low + d;
+  Vector counts(d);  // In floating point, because only then does the loop vectorise on SSE2.
+  X.each_row(selection_of(all_rows_of(X)), [=, sums = counts.data()](Index, const auto* row) {
+    for (Index j = 0; j < d; ++j) {
+      const double value = row[j];
+      sums[j] += ((value < low[j]) | (value > high[j])) ? 1.0 : 0.0;
+    }
+  });
+  return {counts.begin(), counts.end()};
+}
+
+Vector sampling_keys(std::uint64_t first, Index count) {
+  Vector keys(count);
+  for (Index i = 0; i < count; ++i) {
+    std::uint64_t bits = first + i;
+    bits = (bits ^ (bits >> 32)) * kKeyMultiplier;
+    bits = (bits ^ (bits >> 32)) * kKeyMultiplier;
+    keys[i] = (static_cast<Index>(bits >> 12) + 0.5) * 0x1p-52;
+  }
+  return keys;
 }
 
 }  // namespace halfspaces::fitting

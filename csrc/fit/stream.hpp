@@ -2,21 +2,26 @@
 // batch.
 #pragma once
 
+#include <memory>
+
 #include "fit/fit.hpp"
 
 namespace halfspaces::fitting {
 
 // The model of the last fit as it goes on learning, under that fit's noise and at its width. It has
 // a copy for each fold of the rows, so that the next fit can judge it, and then one for all rows.
-struct Online {
-  Whitener whitener;
+//
+// Learning returns a new model, so a batch that fails leaves the old one as it was. The two share
+// the parts that did not change.
+struct StreamModel {
+  std::shared_ptr<const Whitener> whitener;
   Indices numbers;  // As in Weighting.
   FoldRule rule;
   Losses losses;
   double sigma = 1;
-  Vector norms;           // Of the copies, when their scores are log-odds.
-  Weights current, mean;  // The iterates, of norm 1, and their running mean.
-  Weights fitted;         // Where they started.
+  Vector norms;                           // Of the copies, when their scores are log-odds.
+  Weights current, mean;                  // The iterates, of norm 1, and their running mean.
+  std::shared_ptr<const Weights> fitted;  // Where they started.
   // Of recent rows that its copies did not see: how many more the mean labels rightly than the
   // fitted model does, and the variance of that number.
   double lead = 0;
@@ -29,12 +34,22 @@ struct Online {
   // What the stream predicts with: the fitted model, moved towards the mean as far as its lead
   // allows. A descent is noisy, and on rows that no halfspace suits it can lose more than it gains.
   Linear model() const;
-  // Learns from a batch, whose weights are relative to a stream that counts as `n_rows` rows.
-  void advance(const Table& batch, double n_rows, const FitOptions& options, const Execution& how);
+  // The model after a batch, whose weights are relative to a stream that counts as `n_rows` rows.
+  StreamModel advanced(const Table& batch, double n_rows, const FitOptions& options,
+                       const Execution& how) const;
 };
 
 // Fits the sample. `earlier`, if it has any models, is one more candidate.
-std::pair<Model, Online> renew(Rows& sample, const Linear& earlier, const FitOptions& options,
-                               const Execution& how);
+std::pair<Model, StreamModel> renew(Rows& sample, const Linear& earlier, const FitOptions& options,
+                                    const Execution& how);
+
+// The least value of each column, and then the greatest of each.
+Vector column_ranges(const Features& X);
+
+// For each column, how many rows lie beyond its `bounds`, which are laid out as those ranges are.
+Indices count_outside(const Features& X, const Vector& bounds);
+
+// A number in (0, 1) for each of `count` consecutive integers. It decides whether a row is sampled.
+Vector sampling_keys(std::uint64_t first, Index count);
 
 }  // namespace halfspaces::fitting

@@ -33,7 +33,7 @@ def _online(value: Any, where: str, sizes: rules.Sizes) -> None:
             array("i u f", "entries", finite=False)(part, f"{where}.{name}", {})
         if np.isnan(part).any():
             raise ValueError(f"{where}.{name} holds NaN")
-    _core.stream_copies(fields)
+    _core.StreamModel(fields)
 
 
 def _covariances(value: Any, where: str, sizes: rules.Sizes) -> None:
@@ -153,19 +153,19 @@ _LAYOUTS = {
     Learner: _LEARNER,
     NoiseCounts: _NOISE,
 }
-_CLASSES = {layout.name: cls for cls, layout in _LAYOUTS.items()} | {"Online": dict}
+_CLASSES = {layout.name: cls for cls, layout in _LAYOUTS.items()}
 
 
 def write(part: Any) -> Any:
     """A search or a stream as a record. Anything else is returned as it is."""
+    if isinstance(part, _core.StreamModel):
+        return Record("Online", part.state())
     if type(part) not in _LAYOUTS:
         return part
     layout, fields = _LAYOUTS[type(part)], {}
     for name in layout.required:
         value = getattr(part, name)
         fields[name] = list(map(write, value)) if isinstance(value, tuple) else write(value)
-    if isinstance(part, Period):
-        fields["online"] = Record("Online", part.online)
     return Record(layout.name, fields)
 
 
@@ -173,6 +173,8 @@ def read(stored: Any) -> Any:
     """Undoes `write`."""
     if not isinstance(stored, Record):
         return stored
+    if stored.name == "Online":
+        return _core.StreamModel(stored.fields)
     fields = {
         name: tuple(map(read, value)) if isinstance(value, list) else read(value)
         for name, value in stored.fields.items()
@@ -190,5 +192,5 @@ def _check_across_fields(stream: Stream) -> None:
     is_too_many = np.any(held > stream.counts) or stream.dropped_rows > stream.n_rows
     if is_too_many or is_lacking.any() or not all(batches):
         raise ValueError("the rows of its _stream do not agree with its counts")
-    if period and not (stream.kept and len(period.n_outside) in (0, period.online["n_columns"])):
+    if period and not (stream.kept and len(period.n_outside) in (0, period.online.n_columns)):
         raise ValueError("the model of its _stream does not agree with its sample")

@@ -41,14 +41,6 @@ class Batch:
         return Batch(X, *(values.copy() if rows is None else values[rows] for values in each))
 
 
-def uniform_hash(bits: Array) -> Array:
-    """A number in (0, 1) for each uint64, by two rounds of multiplying and folding."""
-    for _ in range(2):
-        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    numbers: Array = ((bits >> np.uint64(12)) + 0.5) * 2.0**-52
-    return numbers
-
-
 def log_decay(times: Array, now: int, half_life: float) -> Array:
     """The binary logarithm of the decay of rows of those times; `now` is that of the latest."""
     logs: Array = (times - now) / half_life

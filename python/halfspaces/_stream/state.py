@@ -1,10 +1,9 @@
 """What a stream holds between batches."""
 
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
-import numpy as np
-
+from halfspaces import _core
 from halfspaces._stream.linear import Linear
 from halfspaces._stream.options import Options, relative
 from halfspaces._stream.reservoir import Batch
@@ -16,18 +15,13 @@ from halfspaces._typing import Array
 class Period:
     """What a stream holds from one fit of its sample to the next."""
 
-    online: dict[str, Any]  # The core's model, as numbers and arrays; see csrc/fit/stream.hpp.
+    online: _core.StreamModel  # The model that descends on each batch.
     counts: Array  # Of each class's rows at that fit.
     gap: int  # How many more rows call for the next.
     # Of dense rows: each column's range in the sample, extended by its length on each side; and
     # how many rows since were beyond that.
     bounds: Array
     n_outside: Array
-
-    @property
-    def present(self) -> Array:
-        """The classes that the model knows."""
-        return np.flatnonzero(self.online["numbers"] >= 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +42,7 @@ class Stream:
     summary: Summary | None = None
     noise_name: str = ""  # That of the options under which the model last learnt.
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return int(self.counts.sum())
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfspaces import _core
 from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT
@@ -73,8 +72,8 @@ def _first_summary(stream: Stream, noise: NoiseModel, options: Options) -> Summa
     n_heads = 1 if n_classes == 2 else n_classes
     model = Scores(np.zeros((n_heads, n_columns)), np.zeros(n_heads))
     if stream.period is not None:
-        present = stream.period.present
-        own = Linear.of_core(_core.stream_model(stream.period.online), len(present))
+        present = stream.period.online.classes
+        own = Linear.of_core(stream.period.online.linear(), len(present))
         model = own.expanded(n_columns, present, n_classes)
     elif stream.inherited is not None:
         model = stream.inherited.expanded(n_columns, np.arange(n_classes), n_classes)

@@ -52,7 +52,7 @@ def advance(
             return stream, None
         X, codes, weights = X[rows], codes[rows], weights[rows]
     times = np.arange(stream.n_rows, stream.n_rows + len(codes))
-    keys = reservoir.uniform_hash((times + stream.seed).view(np.uint64))
+    keys = _core.sampling_keys(stream.seed + stream.n_rows, len(codes))
     batch = Batch(X, codes, weights, keys, times)
     counts = stream.counts + np.bincount(codes, minlength=len(stream.counts))
     totals = _totals_after(stream.totals, batch, options.half_life)
@@ -92,8 +92,8 @@ def _can_wait(stream: Stream, batch: Batch, present: Array, options: Options) ->
         n_weights = stream.summary.plain.coef.size
         n_rows -= stream.dropped_rows
     elif stream.period is not None:
-        known = stream.period.present
-        n_weights = len(stream.period.online["mean"])
+        known = stream.period.online.classes
+        n_weights = stream.period.online.n_weights
     else:
         return False
     worthwhile = max(tuning.WAITING_ROWS, n_weights / batch.values_per_row / 4)
@@ -123,7 +123,7 @@ def _learn(
     # Rows outside a column's range are in effect a new stream, once the sample has enough of them.
     # Fits then start again at short gaps.
     if period is not None and isinstance(batch.X, np.ndarray) and period.bounds.size:
-        beyond = ((period.bounds[0] > batch.X) | (period.bounds[1] < batch.X)).sum(axis=0)
+        beyond = _core.count_outside(batch.X, period.bounds)
         period = replace(period, n_outside=period.n_outside + beyond)
         outside = int(period.n_outside.max())
         if outside * min(len(kept[0]) / n_decayed, 1) >= tuning.OUT_OF_RANGE_ROWS:
@@ -143,7 +143,7 @@ def _learn(
         rows = reservoir.balanced(rows, kept[0], stream.totals, rng)
     data = Labelled(rows.X, rows.codes, len(factors), weights_in(stream, rows, factors, options))
     seed = int(rng.integers(2**62))
-    online, parts = _core.advance(period.online, data, options.settings, n_decayed, seed)
+    online = period.online.advanced(data, options.settings, n_decayed, seed)
     stream = replace(
         stream,
         kept=kept,
@@ -152,7 +152,9 @@ def _learn(
         summary=None,
         noise_name=options.noise_name,
     )
-    model = Linear.of_core(parts, len(present)).expanded(batch.X.shape[1], present, len(factors))
+    model = Linear.of_core(online.linear(), len(present)).expanded(
+        batch.X.shape[1], present, len(factors)
+    )
     return _with_update(stream, Update(model, fit, fit.noise if fit else None), options, rng)
 
 
@@ -185,10 +187,11 @@ def _refitted(
     """The model so far is a candidate if it has seen more rows than the sample holds."""
     present, n_decayed = np.flatnonzero(factors), options.decayed_count(stream.n_rows)
     check_model_size(sample.X, len(present))
-    earlier, period = None, stream.period
+    earlier: Linear | _core.StreamModel | None = None
+    period = stream.period
     if not _is_whole(stream, sample, options):
-        if period is not None and np.array_equal(present, period.present):
-            earlier = Linear.of_core(_core.stream_copies(period.online), len(present))
+        if period is not None and np.array_equal(present, period.online.classes):
+            earlier = period.online
         elif len(present) == len(factors):
             earlier = stream.inherited
             if stream.summary is not None:
@@ -199,11 +202,11 @@ def _refitted(
     data = Labelled(sample.X, sample.codes, len(factors), weights)
     model, online = _core.renew(data, options.settings, factors, stream.seed, earlier)
 
-    work = len(sample) * sample.values_per_row * len(model["intercept"]) + len(online["mean"])
+    work = len(sample) * sample.values_per_row * len(model["intercept"]) + online.n_weights
     growth = tuning.COSTLY_GROWTH if work > tuning.SAMPLE_VALUES / 8 else tuning.GROWTH
     bounds = np.empty((2, 0))
-    if isinstance(sample.X, np.ndarray) and not online["is_sparse"]:
-        low, high = sample.X.min(axis=0).astype(float), sample.X.max(axis=0).astype(float)
+    if isinstance(sample.X, np.ndarray) and not online.is_sparse:
+        low, high = _core.column_ranges(sample.X).reshape(2, -1)
         with np.errstate(over="ignore"):
             bounds = np.array([low - (high - low), high + (high - low)])
     gap, n_outside = min(gap, math.ceil(growth * n_decayed)), np.zeros(bounds.shape[1], np.int64)
@@ -256,7 +259,7 @@ def _is_stale(stream: Stream, period: Period, present: Array, options: Options) 
     if stream.noise_name != options.noise_name:
         return True
     added = stream.counts - period.counts
-    if added.sum() >= period.gap or not np.array_equal(present, period.present):
+    if added.sum() >= period.gap or not np.array_equal(present, period.online.classes):
         return True
     expected = period.counts * (added.sum() / period.counts.sum())
     allowed = tuning.LAGGING_SHARE * period.counts + tuning.SKEW_SPREADS * np.sqrt(2 * expected)
