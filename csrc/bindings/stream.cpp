@@ -47,6 +47,15 @@ StreamModel restored_stream(const py::dict& state) {
   return model;
 }
 
+bool have_equal_states(const StreamModel& left, const StreamModel& right) {
+  const py::object equal = py::module_::import("numpy").attr("array_equal");
+  const py::dict others = stream_state(right);
+  for (const auto& [name, value] : stream_state(left)) {
+    if (!equal(value, others[name]).cast<bool>()) return false;
+  }
+  return true;
+}
+
 // From a `StreamModel`, a Python `Linear` or None.
 fitting::Linear earlier_models(py::handle earlier, Index n_columns) {
   if (earlier.is_none()) return {};
@@ -78,15 +87,25 @@ py::tuple renew_stream(py::handle data, py::handle settings, py::handle factors,
   return py::make_tuple(model_as_dict(std::move(found.first)), std::move(found.second));
 }
 
-StreamModel advanced_stream(const StreamModel& model, py::handle data, py::handle settings,
+// From a Python `Batch`, whose weights are relative to the stream's.
+StreamModel advanced_stream(const StreamModel& model, py::handle batch, py::handle settings,
                             double n_rows, std::uint64_t seed) {
-  const LabelledView view(data);
+  const py::object given = batch.attr("X");
+  const fitting::Features X = LabelledView::features_of(given);
+  const auto codes = batch.attr("codes").cast<Array<std::int32_t>>();
+  const auto weights = batch.attr("weights").cast<Array<double>>();
+  if (codes.size() != X.rows() || weights.size() != X.rows()) {
+    refuse("each row needs a class and a weight");
+  }
+  FitTargets targets;
+  targets.n_classes = fitting::size_of(model.numbers);
+  targets.classes = codes.data();
+  targets.weights = weights.data();
   FitOptions options;
   options.fit_intercept = settings.attr("fit_intercept").cast<bool>();
   options.seed = seed;
   const Execution how{settings.attr("threads").cast<int>(), signal_poll()};
-  return without_gil(
-      [&] { return model.advanced({view.X, view.targets, {}}, n_rows, options, how); });
+  return without_gil([&] { return model.advanced({X, targets, {}}, n_rows, options, how); });
 }
 
 // The columns in use, their coefficients and the intercepts.
@@ -141,6 +160,7 @@ void register_stream(py::module_& module) {
   py::class_<StreamModel>(module, "StreamModel", py::module_local())
       .def(py::init(&restored_stream))
       .def("state", &stream_state)
+      .def("__eq__", &have_equal_states, py::is_operator())
       .def("advanced", &advanced_stream)
       .def("linear", &stream_linear)
       .def_property_readonly("classes", &stream_classes)

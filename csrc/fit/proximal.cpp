@@ -82,25 +82,97 @@ double loss_and_slopes(double* scores, const double* likelihoods, double weight,
   return weight * std::log(total / labelled);
 }
 
+// Products of the rows with a (columns, heads) matrix, whose scores are (rows, heads).
+class RowProducts {
+ public:
+  RowProducts(const Features& X, Index heads) : X_(X), heads_(heads), all_(X.rows()) {
+    std::iota(all_.begin(), all_.end(), 0);
+  }
+
+  // scores += X change
+  void add_scores(const Vector& change, Vector& scores) const {
+    if (X_.sparse()) {
+      const auto add = [&](Index i, Index j, double value) {
+        for (Index h = 0; h < heads_; ++h) scores[i * heads_ + h] += value * change[j * heads_ + h];
+      };
+      return X_.each_entry(selection_of(all_), add, [](Index) {});
+    }
+    const Index d = X_.cols();
+    const Vector by_head = transposed(change, d, heads_);
+    X_.each_row(selection_of(all_), [&](Index i, const auto* row) {
+      for (Index h = 0; h < heads_; ++h) {
+        scores[i * heads_ + h] += dot_in_lanes(row, by_head.data() + h * d, d);
+      }
+    });
+  }
+
+  // gradient += X' slopes
+  void add_gradient(const Vector& slopes, Vector& gradient) const {
+    if (X_.sparse()) {
+      const auto add = [&](Index i, Index j, double value) {
+        double* own = &gradient[j * heads_];
+        for (Index h = 0; h < heads_; ++h) own[h] += value * slopes[i * heads_ + h];
+      };
+      return X_.each_entry(selection_of(all_), add, [](Index) {});
+    }
+    const Index d = X_.cols();
+    Vector by_head = transposed(gradient, d, heads_);
+    X_.each_row(selection_of(all_), [&](Index i, const auto* row) {
+      for (Index h = 0; h < heads_; ++h) {
+        double* own = by_head.data() + h * d;
+        const double slope = slopes[i * heads_ + h];
+        for (Index j = 0; j < d; ++j) own[j] += slope * row[j];
+      }
+    });
+    gradient = transposed(by_head, heads_, d);
+  }
+
+ private:
+  static Vector transposed(const Vector& matrix, Index rows, Index cols) {
+    Vector out(matrix.size());
+    for (Index i = 0; i < rows; ++i) {
+      for (Index j = 0; j < cols; ++j) out[j * rows + i] = matrix[i * cols + j];
+    }
+    return out;
+  }
+
+  // Separate sums let the compiler use vectors without changing the order of additions.
+  template <class T>
+  static double dot_in_lanes(const T* row, const double* weights, Index size) {
+    constexpr Index kLanes = 8;
+    double sums[kLanes] = {};
+    Index j = 0;
+    for (; j + kLanes <= size; j += kLanes) {
+      for (Index lane = 0; lane < kLanes; ++lane) sums[lane] += row[j + lane] * weights[j + lane];
+    }
+    double rest = 0;
+    for (; j < size; ++j) rest += row[j] * weights[j];
+    return std::accumulate(sums, sums + kLanes, rest);
+  }
+
+  const Features& X_;
+  const Index heads_;
+  Indices all_;
+};
+
 // Returns the rows' loss after the step, and writes its gradient.
-double loss_after(const ScoredRows& rows, const ProximalStep& step, ProximalStep& gradient) {
+double loss_after(const ScoredRows& rows, const RowProducts& products, const ProximalStep& step,
+                  ProximalStep& gradient) {
   const Index n = rows.X.rows();
+  const Index d = rows.X.cols();
   const Index heads = size_of(rows.scores) / n;
-  Indices all(n);
-  std::iota(all.begin(), all.end(), 0);
 
   Vector offsets(heads);
-  for (Index at = 0; at < size_of(step.change); ++at) {
-    offsets[at % heads] -= rows.centre[at / heads] * step.change[at];
+  for (Index j = 0; j < d; ++j) {
+    for (Index h = 0; h < heads; ++h) offsets[h] -= rows.centre[j] * step.change[j * heads + h];
   }
   Vector scores(n * heads);
-  for (Index at = 0; at < n * heads; ++at) {
-    scores[at] = (1 + step.stretch) * rows.scores[at] + offsets[at % heads];
+  for (Index i = 0; i < n; ++i) {
+    for (Index h = 0; h < heads; ++h) {
+      scores[i * heads + h] = (1 + step.stretch) * rows.scores[i * heads + h] + offsets[h];
+    }
   }
-  const auto add_to_scores = [&](Index i, Index j, double value) {
-    for (Index h = 0; h < heads; ++h) scores[i * heads + h] += value * step.change[j * heads + h];
-  };
-  rows.X.each_entry(selection_of(all), add_to_scores, [](Index) {});
+  products.add_scores(step.change, scores);
 
   double loss = 0;
   Vector chances(size_of(rows.likelihoods) / n);
@@ -111,16 +183,14 @@ double loss_after(const ScoredRows& rows, const ProximalStep& step, ProximalStep
 
   const Vector& slopes = scores;
   Vector totals(heads);
-  for (Index at = 0; at < n * heads; ++at) totals[at % heads] += slopes[at];
-  gradient.stretch = std::inner_product(slopes.begin(), slopes.end(), rows.scores.begin(), 0.0);
-  for (Index at = 0; at < size_of(step.change); ++at) {
-    gradient.change[at] = -rows.centre[at / heads] * totals[at % heads];
+  for (Index i = 0; i < n; ++i) {
+    for (Index h = 0; h < heads; ++h) totals[h] += slopes[i * heads + h];
   }
-  const auto add_to_gradient = [&](Index i, Index j, double value) {
-    double* own = &gradient.change[j * heads];
-    for (Index h = 0; h < heads; ++h) own[h] += value * slopes[i * heads + h];
-  };
-  rows.X.each_entry(selection_of(all), add_to_gradient, [](Index) {});
+  gradient.stretch = std::inner_product(slopes.begin(), slopes.end(), rows.scores.begin(), 0.0);
+  for (Index j = 0; j < d; ++j) {
+    for (Index h = 0; h < heads; ++h) gradient.change[j * heads + h] = -rows.centre[j] * totals[h];
+  }
+  products.add_gradient(slopes, gradient.change);
   return loss;
 }
 
@@ -136,6 +206,7 @@ ProximalStep proximal_step(const ScoredRows& rows, const Precision& precision, c
   }
   const Index count = rows.X.cols() * heads;
   const UnitVariables variables(precision, count);
+  const RowProducts products(rows.X, heads);
   const double stretch_unit = 1 / std::sqrt(precision.stiffness);
   // A point holds the change, and then the stretch.
   const auto step_at = [&](const Vector& point) {
@@ -147,7 +218,7 @@ ProximalStep proximal_step(const ScoredRows& rows, const Precision& precision, c
     if (poll) poll();
     Vector& point = points[0];
     ProximalStep gradient{Vector(count), 0};
-    double value = loss_after(rows, step_at(point), gradient);
+    double value = loss_after(rows, products, step_at(point), gradient);
     value += std::inner_product(point.begin(), point.end(), point.begin(), 0.0) / 2;
     variables.from_gradient(gradient.change.data());
     for (Index at = 0; at < count; ++at) point[at] += gradient.change[at];

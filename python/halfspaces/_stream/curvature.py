@@ -5,7 +5,7 @@ centre, and the intercept comes last.
 """
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations
 
 import numpy as np
 from scipy.special import softmax
@@ -32,7 +32,8 @@ class Information:
 
     def __init__(self, scores: Array, noise: Array, weights: Array) -> None:
         self._n_heads = scores.shape[1]
-        self._scores = per_class(scores.T).T
+        # Stored by column, because NumPy is slow to sum short rows.
+        self._scores = np.asfortranarray(per_class(scores.T).T)
         self._chances = softmax(self._scores, axis=1)
         self._noise = noise
         self._weights = weights
@@ -49,12 +50,20 @@ class Information:
         return float(self._weights @ (slopes**2 * self._inverses).sum(axis=1))
 
     def of_weights(self, rows: Array) -> Array:
-        """(columns, heads, columns, heads), for more than two classes."""
-        joint = np.empty((rows.shape[1], self._n_heads) * 2)
-        for h, k in combinations_with_replacement(range(self._n_heads), 2):
-            overlap = self._inverses @ (self._noise[h] * self._noise[k]) - 1
-            each = self._weights * self._chances[:, h] * self._chances[:, k] * overlap
-            joint[:, h, :, k] = joint[:, k, :, h] = rows.T * each @ rows
+        """(columns, heads, columns, heads), for more than two classes whose labels are right.
+
+        It is a sum over the pairs of classes, each of which holds the difference of two scores.
+        """
+        joint = np.zeros((rows.shape[1], self._n_heads) * 2)
+        roots = np.sqrt(self._chances)
+        root_weights = np.sqrt(self._weights)
+        scaled = np.empty_like(rows)
+        for h, k in combinations(range(self._n_heads), 2):
+            np.multiply(rows, (root_weights * roots[:, h] * roots[:, k])[:, None], out=scaled)
+            block = scaled.T @ scaled
+            joint[:, h, :, k] = joint[:, k, :, h] = -block
+            joint[:, h, :, h] += block
+            joint[:, k, :, k] += block
         return joint
 
 
@@ -120,7 +129,8 @@ def precision_of(
 
 
 def _with_intercept(moments: Array, own: float) -> Array:
-    padded = np.pad(moments, (0, 1))
+    padded = np.zeros([length + 1 for length in moments.shape])
+    padded[(slice(-1),) * moments.ndim] = moments
     padded.flat[-1] = own
     return padded
 

@@ -18,7 +18,7 @@ class Scores(NamedTuple):
 
 def per_class(heads: Array) -> Array:
     """Along the first axis. Two classes share one head, the log-odds of the second."""
-    return np.concatenate([-heads, heads]) / 2 if len(heads) == 1 else heads
+    return np.concatenate([-heads, heads]) / 2 if len(heads) == 1 else np.ascontiguousarray(heads)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
+from halfspaces import _core
 from halfspaces._input.stack import stacked
 from halfspaces._stream import tuning
 from halfspaces._stream.reservoir import Batch
@@ -59,16 +60,22 @@ class Moments:
         """
         if not isinstance(rows.X, np.ndarray) and self.within.ndim == 1:
             return rows, rows
-        X = (rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray()).astype(float)
+        X = np.asarray(rows.X if isinstance(rows.X, np.ndarray) else rows.X.toarray(), float)
         has_past = self.weights.any()
         with np.errstate(over="ignore"):
             centre = self.mean * self.units if has_past else np.quantile(X, 0.5, 0, method="lower")
-            distances = np.sort(np.abs(X - centre), axis=0)
+            squares = diagonal(self.about(self.mean)) / np.where(self.filled > 0, self.filled, 1)
+            past = np.sqrt(squares) * self.units
+            distances = X - centre
+            np.abs(distances, out=distances)
+            # The spread is at least the past one, so most batches need no sorting.
+            if (distances <= tuning.SUMMED_SPREADS * past).all():
+                unchanged = replace(rows, X=X)
+                return unchanged, unchanged
+            distances.sort(axis=0)
             # A quantile of the distances that are not 0; the largest, if it is the only one.
             n_far = np.ceil(tuning.FAR_SHARE * (np.count_nonzero(distances, axis=0) - 1).clip(0))
             usual = distances[len(X) - 1 - n_far.astype(int), np.arange(X.shape[1])]
-            squares = diagonal(self.about(self.mean)) / np.where(self.filled > 0, self.filled, 1)
-            past = np.sqrt(squares) * self.units
             is_alone = (n_far == 0) & (squares > tuning.LEAST_SPREAD**2)
             spread = np.where(is_alone, past, np.maximum(usual, past))
             to_learn, to_sum = (
@@ -136,7 +143,7 @@ class Moments:
         """With units that are large enough for these rows too."""
         peaks = self.units / 2
         if isinstance(X, np.ndarray):
-            peaks = np.maximum(peaks, np.abs(X, dtype=float).max(axis=0))
+            peaks = np.maximum(peaks, np.abs(_core.column_ranges(X)).reshape(2, -1).max(axis=0))
         else:
             np.maximum.at(peaks, X.indices, np.abs(X.data, dtype=float))
         units = np.ldexp(1.0, np.frexp(peaks)[1].clip(max=1023))

@@ -49,12 +49,14 @@ class NoiseCounts:
         plain_weights = weights / factors[codes] * factors[codes].mean()
         before += 1e-30 * prior  # No class is without counts.
         found = _of_counts(before).with_stated(stated)
+        # Classes lie along the first axis, because NumPy is slow to sum short rows.
+        by_class = np.ascontiguousarray(chances.T)
+        cells = (n_classes * np.arange(n_classes)[:, None] + codes).ravel()
         for _ in range(tuning.NOISE_ROUNDS):
-            truth = chances * found.weighted(factors).T[codes] + 1e-300
-            truth *= (plain_weights / truth.sum(axis=1))[:, None]
-            counts = before.copy()
-            np.add.at(counts.T, codes, truth)
-            found = _of_counts(counts).with_stated(stated)
+            truth = by_class * found.weighted(factors).take(codes, axis=1) + 1e-300
+            truth *= plain_weights / truth.sum(axis=0)
+            added = np.bincount(cells, truth.ravel(), before.size).reshape(before.shape)
+            found = _of_counts(before + added).with_stated(stated)
         return found
 
 

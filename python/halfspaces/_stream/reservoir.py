@@ -5,14 +5,19 @@ key, and the rows of highest priority stay. With p the least priority that staye
 with the chance min(1, decay / p), so it stands for the weight max(decay, p).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from halfspaces._input.stack import stacked
 from halfspaces._stream import tuning
 from halfspaces._typing import Array, Matrix
+
+# Making a generator is slow, so that waits until it is needed.
+Seed = Sequence[int] | np.random.Generator
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +37,14 @@ class Batch:
     def values_per_row(self) -> float:
         return max(self.X.size / len(self), 1)  # The size of sparse rows is that of their entries.
 
+    @cached_property
+    def cutoffs(self) -> dict[float, Array]:
+        """The results of `_cutoffs` so far, by half-life."""
+        return {}
+
     def copy(self, rows: Array | None = None) -> "Batch":
         """Of all rows or some, in memory of its own and in floating point."""
-        X = self.X.copy() if rows is None else self.X[rows]
-        if isinstance(X, np.ndarray):
-            X = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64)
+        X = _gathered([(self.X, np.arange(len(self)) if rows is None else rows)])
         each = self.codes, self.weights, self.keys, self.times
         return Batch(X, *(values.copy() if rows is None else values[rows] for values in each))
 
@@ -47,11 +55,12 @@ def log_decay(times: Array, now: int, half_life: float) -> Array:
     return logs
 
 
-def decayed(batch: Batch, half_life: float) -> Array:
-    """The rows' weights as of the last of them."""
+def decayed(batch: Batch, half_life: float) -> Batch:
+    """With the rows' weights as of the last of them."""
+    if half_life == math.inf:
+        return batch
     logs = log_decay(batch.times, int(batch.times[-1]), half_life)
-    weights: Array = batch.weights * np.exp2(logs)
-    return weights
+    return replace(batch, weights=batch.weights * np.exp2(logs))
 
 
 def join(parts: Sequence[Batch]) -> Batch:
@@ -64,7 +73,28 @@ def join(parts: Sequence[Batch]) -> Batch:
 
 def capacity(rows: Batch) -> int:
     room = tuning.SAMPLE_VALUES / rows.values_per_row
-    return int(np.clip(room, 4 * tuning.ROWS_PER_CLASS, tuning.SAMPLE_ROWS))
+    return int(min(max(room, 4 * tuning.ROWS_PER_CLASS), tuning.SAMPLE_ROWS))
+
+
+def with_batch(kept: tuple[Batch, ...], batch: Batch, half_life: float) -> tuple[Batch, ...]:
+    """The sample, followed by copies of the rows that may enter it.
+
+    A merge copies the whole sample, so it waits until there are many such rows.
+    """
+    if not kept:
+        return (merge([batch], half_life),)
+    sample, *unmerged = kept
+    priorities = _log_priorities(batch, int(sample.times[-1]), half_life)
+    entering = (priorities > _cutoffs(sample, half_life).take(batch.codes, mode="clip")).nonzero()[
+        0
+    ]
+    if len(entering) == 0:
+        return kept
+    if sum(map(len, unmerged)) + len(entering) > tuning.UNMERGED_SHARE * len(sample):
+        return (merge([*kept, batch], half_life),)
+    if len(unmerged) >= tuning.MOST_PARTS:
+        unmerged = [join(unmerged)]
+    return (sample, *unmerged, batch.copy(entering))
 
 
 def merge(parts: Sequence[Batch], half_life: float) -> Batch:
@@ -78,12 +108,17 @@ def merge(parts: Sequence[Batch], half_life: float) -> Batch:
     # A class that would be left with few rows keeps those of its highest priorities.
     counts = np.bincount(codes)
     short = np.bincount(codes[stay], minlength=len(counts)) < counts.clip(0, tuning.ROWS_PER_CLASS)
-    members = np.flatnonzero(short[codes])
-    members = members[np.lexsort((-priorities[members], codes[members]))]
-    ranks = np.arange(len(members)) - np.searchsorted(codes[members], codes[members])
-    stay[members[ranks < tuning.ROWS_PER_CLASS]] = True
+    if short.any():
+        members = np.flatnonzero(short[codes])
+        members = members[np.lexsort((-priorities[members], codes[members]))]
+        ranks = np.arange(len(members)) - np.searchsorted(codes[members], codes[members])
+        stay[members[ranks < tuning.ROWS_PER_CLASS]] = True
     masks = np.split(stay, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
-    return join([p.copy(np.flatnonzero(m)) for p, m in zip(parts, masks, strict=True) if m.any()])
+    chosen = [(part.X, np.flatnonzero(mask)) for part, mask in zip(parts, masks, strict=True)]
+    rows = np.flatnonzero(stay)
+    each = zip(*((part.codes, part.weights, part.keys, part.times) for part in parts), strict=True)
+    X = _gathered([(X, own) for X, own in chosen if len(own)])
+    return Batch(X, *(np.concatenate(values).take(rows) for values in each))
 
 
 def represented_weights(sample: Batch, totals: Array, half_life: float) -> Array:
@@ -100,17 +135,19 @@ def represented_weights(sample: Batch, totals: Array, half_life: float) -> Array
     return represented
 
 
-def balanced(batch: Batch, sample: Batch, totals: Array, rng: np.random.Generator) -> Batch:
+def balanced(batch: Batch, sample: Batch, totals: Array, seed: Seed) -> Batch:
     """A batch whose classes are far from their shares in `totals`, topped up from the sample.
 
     Steps on a run of one class would otherwise push the boundary away from it.
     """
-    unit, shares = batch.weights.max(), totals / totals.sum()
+    unit = batch.weights.max()
     weights = batch.weights / unit
-    found, expected = np.bincount(batch.codes, weights, len(totals)), weights.sum() * shares
-    spreads = np.sqrt(weights @ weights * shares * (1 - shares))
+    shares = totals / totals.sum()
+    found = np.bincount(batch.codes, weights, len(totals))
+    expected = found.sum() * shares
+    spreads = np.sqrt(np.square(weights).sum() * shares * (1 - shares))
     over = found > expected + tuning.SKEW_SPREADS * spreads + 1
-    if not over.any():
+    if not np.count_nonzero(over):
         return batch
     # The batch grows until its most common class has its share; past a limit, that class is cut.
     wanted = expected / max((expected[over] / found[over]).min(), 1 / tuning.MOST_REPLAYED)
@@ -121,10 +158,50 @@ def balanced(batch: Batch, sample: Batch, totals: Array, rng: np.random.Generato
     batch = replace(batch, weights=batch.weights * cuts[batch.codes])
     if count == 0:
         return batch
+    rng = np.random.default_rng(seed)
     extra = sample.copy(rng.choice(len(sample), count, p=chances / chances.sum()))
     return join([batch, replace(extra, weights=np.full(count, unit * chances.sum() / count))])
 
 
+def _gathered(chosen: Sequence[tuple[Matrix, Array]]) -> Matrix:
+    """Some rows of each matrix, one after another, in floating point. Dense ones move only once."""
+    dense = [(X, rows) for X, rows in chosen if isinstance(X, np.ndarray)]
+    if len(dense) < len(chosen):
+        picked = [X[rows] for X, rows in chosen]
+        return picked[0] if len(picked) == 1 else stacked(picked)
+    dtype = np.float32 if all(X.dtype == np.float32 for X, _ in dense) else np.float64
+    gathered = np.empty((sum(len(rows) for _, rows in dense), dense[0][0].shape[1]), dtype)
+    start = 0
+    for X, rows in dense:
+        own = gathered[start : start + len(rows)]
+        if X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
+            X.take(rows, axis=0, out=own, mode="clip")  # The default mode copies twice.
+        else:
+            own[:] = X[rows]
+        start += len(rows)
+    return gathered
+
+
+def _cutoffs(sample: Batch, half_life: float) -> Array:
+    """For each class, the log-priority that a row must beat to have a chance in the next merge.
+
+    A last entry stands for the classes beyond the sample's.
+    """
+    if half_life not in sample.cutoffs:
+        counts = np.append(np.bincount(sample.codes), 0)
+        cutoffs = np.full(len(counts), -np.inf)
+        size = capacity(sample)
+        if len(sample) >= size:
+            priorities = _log_priorities(sample, int(sample.times[-1]), half_life)
+            # The rows that a rare class keeps may lie below the cutoff of the others.
+            cutoffs[counts >= tuning.ROWS_PER_CLASS] = np.partition(priorities, -size)[-size]
+            np.minimum.at(cutoffs, sample.codes, priorities)
+        sample.cutoffs[half_life] = cutoffs
+    return sample.cutoffs[half_life]
+
+
 def _log_priorities(rows: Batch, now: int, half_life: float) -> Array:
-    priorities: Array = log_decay(rows.times, now, half_life) - np.log2(rows.keys)
+    priorities: Array = -np.log2(rows.keys)
+    if half_life < math.inf:
+        priorities += log_decay(rows.times, now, half_life)
     return priorities

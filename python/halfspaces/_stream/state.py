@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from halfspaces import _core
 from halfspaces._stream.linear import Linear
 from halfspaces._stream.options import Options, relative
@@ -42,6 +44,11 @@ class Stream:
     summary: Summary | None = None
     noise_name: str = ""  # That of the options under which the model last learnt.
 
+    @property
+    def batch_seed(self) -> tuple[int, int]:
+        """For the random choices that the latest batch needs."""
+        return self.seed, self.n_rows
+
     @cached_property
     def n_rows(self) -> int:
         return int(self.counts.sum())
@@ -56,5 +63,7 @@ def weights_in(stream: Stream, rows: Batch, factors: Array, options: Options) ->
     """The rows' decayed weights and their classes', on a scale where the stream's have mean 1."""
     n_decayed = options.decayed_count(stream.n_rows)
     mean = factors @ relative(stream.totals) / n_decayed
-    weights: Array = rows.weights / stream.totals.max() * factors[rows.codes] / (mean or 1)
-    return weights.clip(max=n_decayed)
+    scales = factors / (mean or 1)
+    weights = rows.weights / stream.totals.max() * scales.take(rows.codes)
+    bounded: Array = np.minimum(weights, n_decayed)
+    return bounded

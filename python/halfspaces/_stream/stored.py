@@ -23,7 +23,7 @@ def without_rows(stream: Stream, noise: NoiseModel, options: Options) -> Stream:
     with one_blas_thread():
         found = stream.summary or _first_summary(stream, noise, options)
         if stream.waiting:
-            rng = np.random.default_rng([stream.seed, stream.n_rows])
+            rng = np.random.default_rng(stream.batch_seed)
             found = summary_after(stream, found, reservoir.join(stream.waiting), options, rng)
     return replace(
         stream,
@@ -52,7 +52,7 @@ def summary_after(
     stream: Stream, before: Summary, batch: Batch, options: Options, rng: np.random.Generator
 ) -> Summary:
     factors = options.factors(stream.totals)
-    rows = replace(batch, weights=reservoir.decayed(batch, options.half_life))
+    rows = reservoir.decayed(batch, options.half_life)
     rows = replace(rows, weights=weights_in(stream, rows, factors, options))
     n_rows = options.decayed_count(stream.n_rows)
     if stream.noise_name != options.noise_name:

@@ -29,8 +29,8 @@ from halfspaces._stream.state import Period, Stream, weights_in
 from halfspaces._stream.stored import can_replace_summary, summary_after
 from halfspaces._typing import Array, Matrix
 
-# More batches than this are joined into one.
-_MOST_PARTS = 32
+# A class that outgrows the others brings no refit before this share of the usual gap has passed.
+_LEAST_SHARE_OF_GAP = 1 / 32
 # A class that has decayed to this share of another's weight is gone.
 _NEGLIGIBLE = 1e-12
 
@@ -59,19 +59,18 @@ def advance(
     factors = options.factors(totals)
 
     waiting = stream.waiting
-    if _can_wait(stream, batch, np.flatnonzero(factors), options):
-        waiting = (reservoir.join(waiting),) if len(waiting) >= _MOST_PARTS else waiting
+    if _can_wait(stream, batch, factors, options):
+        waiting = (reservoir.join(waiting),) if len(waiting) >= tuning.MOST_PARTS else waiting
         return replace(stream, counts=counts, totals=totals, waiting=(*waiting, batch.copy())), None
     stream = replace(stream, counts=counts, totals=totals, waiting=())
-    with one_blas_thread():
-        return _learn(stream, reservoir.join((*waiting, batch)), factors, options)
+    return _learn(stream, reservoir.join((*waiting, batch)), factors, options)
 
 
 def _totals_after(totals: Array, batch: Batch, half_life: float) -> Array:
     weights = batch.weights
     if half_life < math.inf:
         totals = totals * 2 ** (-len(batch) / half_life)
-        weights = reservoir.decayed(batch, half_life)
+        weights = reservoir.decayed(batch, half_life).weights
     with np.errstate(over="ignore"):
         totals = totals + np.bincount(batch.codes, weights, len(totals))
         if not math.isfinite(totals.sum()):
@@ -81,7 +80,7 @@ def _totals_after(totals: Array, batch: Batch, half_life: float) -> Array:
     return totals
 
 
-def _can_wait(stream: Stream, batch: Batch, present: Array, options: Options) -> bool:
+def _can_wait(stream: Stream, batch: Batch, factors: Array, options: Options) -> bool:
     """Learning costs a pass over the model, so few rows wait for more, unless something is new."""
     n_rows = int(batch.times[-1]) + 1
     if stream.noise_name != options.noise_name:
@@ -99,51 +98,41 @@ def _can_wait(stream: Stream, batch: Batch, present: Array, options: Options) ->
     worthwhile = max(tuning.WAITING_ROWS, n_weights / batch.values_per_row / 4)
     least = min(tuning.LAGGING_SHARE * options.decayed_count(n_rows), worthwhile)
     n_waiting = sum(map(len, stream.waiting)) + len(batch)
-    return n_waiting < least and np.array_equal(present, known)
+    return n_waiting < least and np.array_equal(np.flatnonzero(factors), known)
 
 
 def _learn(
     stream: Stream, batch: Batch, factors: Array, options: Options
 ) -> tuple[Stream, Update | None]:
     """`batch` has been counted, and may be a view of the caller's arrays."""
-    present = np.flatnonzero(factors)
-    period = stream.period
-    kept = (*stream.kept, batch)
-    rng = np.random.default_rng([stream.seed, stream.n_rows])
-    if stream.summary is not None and not can_replace_summary(stream, kept, present, options):
-        stream = replace(stream, kept=_stored(kept, options.half_life))
-        return _learn_by_summary(stream, batch, factors, options, rng)
-    if len(present) < 2:
-        stream = replace(stream, kept=_stored(kept, options.half_life))
-        return _with_update(stream, None, options, rng)
-    n_decayed = options.decayed_count(stream.n_rows)
+    present = factors.nonzero()[0]
+    with_batch = (*stream.kept, batch)
+    is_summarised = stream.summary is not None and not can_replace_summary(
+        stream, with_batch, present, options
+    )
+    if is_summarised or len(present) < 2:
+        stream = replace(stream, kept=reservoir.with_batch(stream.kept, batch, options.half_life))
+        if not is_summarised:
+            return _with_update(stream, None, options)
+        with one_blas_thread():
+            return _learn_by_summary(stream, batch, factors, options)
+
+    n_sampled = len(with_batch[0])
+    sampled_share = min(n_sampled / options.decayed_count(stream.n_rows), 1)
+    period = stream.period and _with_rows_outside(stream.period, batch, sampled_share)
+    gap = period and _gap_after_leaving_range(period, sampled_share)
     fit = None
-    gap = None
-
-    # Rows outside a column's range are in effect a new stream, once the sample has enough of them.
-    # Fits then start again at short gaps.
-    if period is not None and isinstance(batch.X, np.ndarray) and period.bounds.size:
-        beyond = _core.count_outside(batch.X, period.bounds)
-        period = replace(period, n_outside=period.n_outside + beyond)
-        outside = int(period.n_outside.max())
-        if outside * min(len(kept[0]) / n_decayed, 1) >= tuning.OUT_OF_RANGE_ROWS:
-            gap = outside
-
     if period is None or gap or _is_stale(stream, period, present, options):
-        kept = (reservoir.merge(kept, options.half_life),)
-        gap = gap or (stream.n_rows if period is None else 2 * period.gap + len(batch))
-        fit, period = _refitted(stream, kept[0], gap, factors, options)
+        kept: tuple[Batch, ...] = (reservoir.merge(with_batch, options.half_life),)
+        with one_blas_thread():
+            fit, period = _refitted(stream, kept[0], gap or 0, len(batch), factors, options)
     else:
-        kept = _stored(kept, options.half_life)
+        kept = reservoir.with_batch(stream.kept, batch, options.half_life)
+
+    online = period.online
     # A fit that has seen all of the batch's rows leaves nothing to learn from them.
-    rows = replace(batch, weights=reservoir.decayed(batch, options.half_life))
-    if fit is not None and _is_whole(stream, kept[0], options):
-        rows = rows.copy(np.arange(0))
-    else:
-        rows = reservoir.balanced(rows, kept[0], stream.totals, rng)
-    data = Labelled(rows.X, rows.codes, len(factors), weights_in(stream, rows, factors, options))
-    seed = int(rng.integers(2**62))
-    online = period.online.advanced(data, options.settings, n_decayed, seed)
+    if fit is None or not _is_whole(stream, kept[0], options):
+        online = _descended(online, stream, batch, kept[0], factors, options)
     stream = replace(
         stream,
         kept=kept,
@@ -152,26 +141,69 @@ def _learn(
         summary=None,
         noise_name=options.noise_name,
     )
-    model = Linear.of_core(online.linear(), len(present)).expanded(
-        batch.X.shape[1], present, len(factors)
+    linear = Linear.of_core(online.linear(), len(present))
+    model = linear.expanded(batch.X.shape[1], present, len(factors))
+    return _with_update(stream, Update(model, fit, fit.noise if fit else None), options)
+
+
+def _descended(
+    online: _core.StreamModel,
+    stream: Stream,
+    batch: Batch,
+    sample: Batch,
+    factors: Array,
+    options: Options,
+) -> _core.StreamModel:
+    rows = reservoir.decayed(batch, options.half_life)
+    rows = reservoir.balanced(rows, sample, stream.totals, stream.batch_seed)
+    rows = Batch(
+        rows.X, rows.codes, weights_in(stream, rows, factors, options), rows.keys, rows.times
     )
-    return _with_update(stream, Update(model, fit, fit.noise if fit else None), options, rng)
+    n_decayed = options.decayed_count(stream.n_rows)
+    return online.advanced(rows, options.settings, n_decayed, stream.seed + stream.n_rows)
+
+
+def _with_rows_outside(period: Period, batch: Batch, sampled_share: float) -> Period:
+    """With the batch's rows counted where they lie beyond a column's bounds.
+
+    Only as many rows as would show in the sample matter, so a long stream looks at just some.
+    """
+    if not (isinstance(batch.X, np.ndarray) and period.bounds.size):
+        return period
+    stride = max(int(1 / (tuning.RANGE_CHECKS_PER_SAMPLED_ROW * sampled_share)), 1)
+    first = int(batch.keys[0] * stride)
+    if first >= len(batch):
+        return period
+    beyond = _core.count_outside(batch.X[first::stride], period.bounds)
+    if not np.count_nonzero(beyond):
+        return period
+    return replace(period, n_outside=period.n_outside + stride * beyond)
+
+
+def _gap_after_leaving_range(period: Period, sampled_share: float) -> int:
+    """Rows beyond a column's bounds are in effect a new stream, once the sample has enough of them.
+
+    Refits then start again at short gaps, of which this is the first. Until then it is 0.
+    """
+    outside = int(period.n_outside.max(initial=0))
+    return outside if outside * sampled_share >= tuning.OUT_OF_RANGE_ROWS else 0
 
 
 def _learn_by_summary(
-    stream: Stream, batch: Batch, factors: Array, options: Options, rng: np.random.Generator
+    stream: Stream, batch: Batch, factors: Array, options: Options
 ) -> tuple[Stream, Update | None]:
     assert stream.summary is not None
+    rng = np.random.default_rng(stream.batch_seed)
     after = summary_after(stream, stream.summary, batch, options, rng)
     stream = replace(stream, summary=after, noise_name=options.noise_name)
     if np.count_nonzero(factors) < 2:
-        return _with_update(stream, None, options, rng)
+        return _with_update(stream, None, options)
     coef, intercept = summary.model_of(after, options.settings)
     if len(factors) > 2:
         coef = coef * (factors > 0)[:, None]
         intercept = np.where(factors > 0, intercept, ABSENT)
     update = Update(Scores(coef, intercept), None, after.noise.model)
-    return _with_update(stream, update, options, rng)
+    return _with_update(stream, update, options)
 
 
 def _is_whole(stream: Stream, sample: Batch, options: Options) -> bool:
@@ -182,9 +214,12 @@ def _is_whole(stream: Stream, sample: Batch, options: Options) -> bool:
 
 
 def _refitted(
-    stream: Stream, sample: Batch, gap: int, factors: Array, options: Options
+    stream: Stream, sample: Batch, first_gap: int, n_new: int, factors: Array, options: Options
 ) -> tuple[Fit, Period]:
-    """The model so far is a candidate if it has seen more rows than the sample holds."""
+    """The model so far is a candidate if it has seen more rows than the sample holds.
+
+    `first_gap` is not 0 if refits start again at short gaps. The latest batch has `n_new` rows.
+    """
     present, n_decayed = np.flatnonzero(factors), options.decayed_count(stream.n_rows)
     check_model_size(sample.X, len(present))
     earlier: Linear | _core.StreamModel | None = None
@@ -202,19 +237,35 @@ def _refitted(
     data = Labelled(sample.X, sample.codes, len(factors), weights)
     model, online = _core.renew(data, options.settings, factors, stream.seed, earlier)
 
-    work = len(sample) * sample.values_per_row * len(model["intercept"]) + online.n_weights
-    growth = tuning.COSTLY_GROWTH if work > tuning.SAMPLE_VALUES / 8 else tuning.GROWTH
+    growth = _growth(stream, sample, len(model["intercept"]), online.n_weights, options)
+    gap = math.ceil(growth * n_decayed)
+    if first_gap or period is None:
+        gap = min(gap, first_gap or stream.n_rows)
+    elif 2 * period.gap + n_new < len(sample) or growth <= 1:
+        # Gaps that started again short double until they are back at their usual length.
+        gap = min(gap, 2 * period.gap + n_new)
+
     bounds = np.empty((2, 0))
     if isinstance(sample.X, np.ndarray) and not online.is_sparse:
         low, high = _core.column_ranges(sample.X).reshape(2, -1)
         with np.errstate(over="ignore"):
             bounds = np.array([low - (high - low), high + (high - low)])
-    gap, n_outside = min(gap, math.ceil(growth * n_decayed)), np.zeros(bounds.shape[1], np.int64)
+    n_outside = np.zeros(bounds.shape[1], np.int64)
     return Fit.of(model, len(factors)), Period(online, stream.counts, gap, bounds, n_outside)
 
 
+def _growth(stream: Stream, sample: Batch, n_heads: int, n_weights: int, options: Options) -> float:
+    """The share by which the stream may grow before its next refit."""
+    n_ample = max(tuning.AMPLE_ROWS, tuning.AMPLE_ROWS_PER_WEIGHT * sample.X.shape[1] * n_heads)
+    if len(sample) >= n_ample and options.half_life == math.inf:
+        has_outgrown = stream.n_rows >= tuning.OUTGROWN * len(sample)
+        return tuning.OUTGROWN_GROWTH if has_outgrown else tuning.COSTLY_GROWTH
+    work = len(sample) * sample.values_per_row * n_heads + n_weights
+    return tuning.COSTLY_GROWTH if work > tuning.SAMPLE_VALUES / 8 else tuning.GROWTH
+
+
 def _with_update(
-    stream: Stream, own: Update | None, options: Options, rng: np.random.Generator
+    stream: Stream, own: Update | None, options: Options
 ) -> tuple[Stream, Update | None]:
     """Averages the stream's own model, if it has one, with that of an earlier `fit`."""
     if stream.earlier is None or not options.factors(stream.totals).any():
@@ -223,14 +274,15 @@ def _with_update(
     share = 1 - options.decayed_count(stream.n_rows) / all_rows
     if own is not None and share < _NEGLIGIBLE:
         return replace(stream, earlier=None), own
-    if stream.summary is not None:
-        rows = stream.summary.moments.stand_ins(rng)
-    else:
-        rows = _probe(stream, options)
-    n_classes = len(stream.counts)
-    earlier = stream.earlier.expanded(rows.X.shape[1], np.arange(n_classes), n_classes)
-    own = own or Update(Scores(*map(np.zeros_like, earlier)), None, None)
-    model = averaged(earlier, own.model, share, rows)
+    with one_blas_thread():
+        if stream.summary is not None:
+            rows = stream.summary.moments.stand_ins(np.random.default_rng(stream.batch_seed))
+        else:
+            rows = _probe(stream, options)
+        n_classes = len(stream.counts)
+        earlier = stream.earlier.expanded(rows.X.shape[1], np.arange(n_classes), n_classes)
+        own = own or Update(Scores(*map(np.zeros_like, earlier)), None, None)
+        model = averaged(earlier, own.model, share, rows)
     return stream, own._replace(model=model, earlier_share=share)
 
 
@@ -246,22 +298,16 @@ def _thinned(parts: tuple[Batch, ...]) -> list[Batch]:
     return [part.copy(np.arange(len(part) - 1, -1, -stride)) for part in parts]
 
 
-def _stored(parts: tuple[Batch, ...], half_life: float) -> tuple[Batch, ...]:
-    """The parts, sharing no memory with the caller. A merge copies the sample, so it waits."""
-    unmerged = sum(map(len, parts[1:] or parts))
-    if len(parts) > _MOST_PARTS or unmerged > tuning.LAGGING_SHARE * len(parts[0]):
-        return (reservoir.merge(parts, half_life),)
-    return (*parts[:-1], parts[-1].copy())
-
-
 def _is_stale(stream: Stream, period: Period, present: Array, options: Options) -> bool:
     """Whether the classes or the stated noise have changed, or the stream or a class has grown."""
     if stream.noise_name != options.noise_name:
         return True
-    added = stream.counts - period.counts
-    if added.sum() >= period.gap or not np.array_equal(present, period.online.classes):
+    n_fitted = int(period.counts.sum())
+    n_added = stream.n_rows - n_fitted
+    if n_added >= period.gap or present.tolist() != period.online.classes.tolist():
         return True
-    expected = period.counts * (added.sum() / period.counts.sum())
+    if n_added < _LEAST_SHARE_OF_GAP * period.gap:
+        return False
+    expected = period.counts * (n_added / n_fitted)
     allowed = tuning.LAGGING_SHARE * period.counts + tuning.SKEW_SPREADS * np.sqrt(2 * expected)
-    has_outgrown = (added > expected + allowed)[present].any()
-    return bool(has_outgrown and added.sum() >= period.gap / _MOST_PARTS)
+    return bool((stream.counts - period.counts > expected + allowed)[present].any())

@@ -294,7 +294,8 @@ def _with_ones(X: Matrix, columns: Array) -> Matrix:
     """Those columns of X, after whose last comes one of ones."""
     ones = np.ones((X.shape[0], 1))
     if isinstance(X, np.ndarray):
-        return np.hstack([X, ones])[:, columns]
+        joined = np.hstack([X, ones])
+        return joined if len(columns) == joined.shape[1] else joined.take(columns, axis=1)
     return as_matrix(sp.hstack([X, sp.csr_array(ones)], format="csr")[:, columns])
 
 

@@ -9,15 +9,29 @@ ROWS_PER_CLASS = 64
 HALF_LIVES_KEPT = 7
 # Time: rows wait until there are this many, so that single rows share the cost of an update.
 WAITING_ROWS = 16
-# Time: no more than this share of the stream waits, or of the sample stays unmerged. A class that
-# outgrows the others by it brings a refit.
+# Time: no more than this share of the stream waits. A class that outgrows the others by it brings a
+# refit.
 LAGGING_SHARE = 1 / 8
+# Time: new rows are merged into the sample once they are this share of it. Memory grows with it.
+UNMERGED_SHARE = 1 / 4
+# Time: more batches than this, of waiting or unmerged rows, are joined into one.
+MOST_PARTS = 32
 # A stream is refitted when it has grown by this share.
 GROWTH = 0.25
 # Time: by this share, once the sample and the model hold more than SAMPLE_VALUES / 8 values.
 COSTLY_GROWTH = 1.0
+# Also once the sample has so many rows, and so many for each weight, if no row fades. The descent
+# then learns as well as a refit. With fewer, as on text, fewer refits cost accuracy.
+AMPLE_ROWS = 4000
+AMPLE_ROWS_PER_WEIGHT = 100
+# Time: by this share, once the stream is also so many times as long as that sample. A refit then
+# has no more rows than the last one, and adjusts little. Before that, refits narrow the loss.
+OUTGROWN_GROWTH = 3.0
+OUTGROWN = 3
 # Rows beyond a column's range bring a refit once the sample should have this many of them.
 OUT_OF_RANGE_ROWS = 8
+# Time: they are looked for among so many times as many rows as enter the sample.
+RANGE_CHECKS_PER_SAMPLED_ROW = 2
 # A class is too common for chance at this many standard deviations. Such a batch is topped up from
 # the sample, to at most this multiple of its size, or it would push the boundary from that class.
 SKEW_SPREADS = 3
