@@ -1,4 +1,4 @@
-"""`partial_fit`: on hashed text, one row at a time, and when the true halfspace turns."""
+"""`partial_fit`: on dense batches, hashed text and single rows, and when the halfspace turns."""
 
 from functools import partial
 
@@ -60,6 +60,23 @@ def test_hashed_text(wrong, size, race, record):
     record.target(f"{label}, memory", heaps[OURS], at_most=400, unit=" MB")
     lead = scores[OURS] - scores[SGD]
     record.target(f"{label}, accuracy above {SGD}", lead, at_least=0, unit=" points")
+
+
+@pytest.mark.parametrize(("d", "n_classes"), [(32, 2), (100, 2), (50, 5)])
+def test_batches_of_2000(d, n_classes, size, race, record):
+    n = size(1_000_000, quick=6_000)
+    X, y = data.dense_task(n + 5_000, d, n_classes)
+    parts = batches(X[:n], data.redrawn(y[:n], n_classes), 2_000)
+    models = {}
+    best = race(streams(models, parts, np.arange(n_classes)), rounds=2)
+    scores = {name: accuracy(model, X[n:], y[n:]) for name, model in models.items()}
+    assert scores[OURS] > scores[SGD] - 0.5, scores
+    record.target(
+        f"partial_fit in batches of 2,000 × {d}, {n_classes} classes, speed against {SGD}",
+        best[SGD] / best[OURS],
+        at_least=1.5,
+        detail=f"accuracy {scores[OURS]:.1f}% against {scores[SGD]:.1f}%",
+    )
 
 
 def test_one_row_at_a_time(size, race, record):

@@ -15,6 +15,10 @@ constexpr Index kCopies = Tuning::folds + 1;
 constexpr double kLeadSteepness = 2;
 // To save time, only so many rows of a window are used to measure that lead.
 constexpr Index kLeadRows = 512;
+// A window of dense rows is read several times, so it is kept short enough to stay in the cache.
+constexpr double kCachedRows = 4096;
+// A window has at least so many runs of consecutive rows, or it would not stand for its batch.
+constexpr Index kLeastRuns = 256;
 // An odd number whose bits are well mixed, for hashing.
 constexpr std::uint64_t kKeyMultiplier = 0xD6E8FEB86659FD93;
 
@@ -58,6 +62,18 @@ StreamModel with_room_for(const StreamModel& model, const Features& X, const Ind
           std::make_shared<Weights>(widened(*model.fitted, features)),
           model.lead,
           model.lead_variance};
+}
+
+// Rows are dealt to the windows in turn, so each window has rows from all parts of a sorted batch.
+// Long windows get them in runs, which are faster to read.
+Keys positions_in_window(Index window, Index n_windows, Index n_rows) {
+  const Index run = std::max<Index>(n_rows / n_windows / kLeastRuns, 1);
+  Keys positions;
+  positions.reserve(n_rows / n_windows + run);
+  for (Index first = window * run; first < n_rows; first += n_windows * run) {
+    for (Index i = first; i < std::min(first + run, n_rows); ++i) positions.push_back(i);
+  }
+  return positions;
 }
 
 Indices all_rows_of(const Features& X) {
@@ -171,19 +187,17 @@ StreamModel StreamModel::advanced(const Table& batch, double n_rows, const FitOp
               0,      options.fit_intercept,  options.seed};
   // The mean sees the iterate only after each window of rows, which must repay a pass over both.
   const double worthwhile = size_of(next.mean.values) / by.squared_norm / kCopies;
-  const double window =
-      std::max({n_rows / kTuning.recency / kTuning.recency, 4 * kTuning.few_rows, worthwhile});
+  const double recent = std::min(n_rows / kTuning.recency / kTuning.recency,
+                                 by.is_sparse ? kTuning.sample_rows : kCachedRows);
+  const double window = std::max({recent, 4 * kTuning.few_rows, worthwhile});
   const Index windows = Index(std::ceil(size_of(rows) / std::min(window, kTuning.sample_rows)));
   const FoldFinder finder(rule);
   const Weighting weighting{1, Vector(numbers.size(), 1), numbers};
   Batch part;
   for (Index w = 0; w < windows; ++w) {
-    Indices own((size_of(rows) - w + windows - 1) / windows);
-    Keys tickets(own.size());
-    for (Index i = 0; i < size_of(own); ++i) {
-      tickets[i] = w + i * windows;
-      own[i] = rows[tickets[i]];
-    }
+    const Keys tickets = positions_in_window(w, windows, size_of(rows));
+    Indices own(tickets.size());
+    for (Index i = 0; i < size_of(own); ++i) own[i] = rows[tickets[i]];
     part.labels = LabelStore(batch, own, weighting);
     by.gather(batch.X, selection_of(own), true, part.rows, how);
     finder.assign(batch, own, by.is_sparse, part.labels.folds, how);

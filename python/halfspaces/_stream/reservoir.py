@@ -8,7 +8,6 @@ with the chance min(1, decay / p), so it stands for the weight max(decay, p).
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -37,16 +36,15 @@ class Batch:
     def values_per_row(self) -> float:
         return max(self.X.size / len(self), 1)  # The size of sparse rows is that of their entries.
 
-    @cached_property
-    def cutoffs(self) -> dict[float, Array]:
-        """The results of `_cutoffs` so far, by half-life."""
-        return {}
-
     def copy(self, rows: Array | None = None) -> "Batch":
         """Of all rows or some, in memory of its own and in floating point."""
-        X = _gathered([(self.X, np.arange(len(self)) if rows is None else rows)])
-        each = self.codes, self.weights, self.keys, self.times
-        return Batch(X, *(values.copy() if rows is None else values[rows] for values in each))
+        each = (self.codes, self.weights, self.keys, self.times)
+        if rows is not None:
+            return Batch(_gathered([(self.X, rows)]), *(values.take(rows) for values in each))
+        X = self.X.copy()
+        if isinstance(X, np.ndarray) and X.dtype != np.float32:
+            X = X.astype(np.float64, copy=False)
+        return Batch(X, *(values.copy() for values in each))
 
 
 def log_decay(times: Array, now: int, half_life: float) -> Array:
@@ -185,9 +183,10 @@ def _gathered(chosen: Sequence[tuple[Matrix, Array]]) -> Matrix:
 def _cutoffs(sample: Batch, half_life: float) -> Array:
     """For each class, the log-priority that a row must beat to have a chance in the next merge.
 
-    A last entry stands for the classes beyond the sample's.
+    A last entry stands for the classes beyond the sample's. The sample remembers the result.
     """
-    if half_life not in sample.cutoffs:
+    known: dict[float, Array] = vars(sample).setdefault("_cutoffs", {})
+    if half_life not in known:
         counts = np.append(np.bincount(sample.codes), 0)
         cutoffs = np.full(len(counts), -np.inf)
         size = capacity(sample)
@@ -196,8 +195,8 @@ def _cutoffs(sample: Batch, half_life: float) -> Array:
             # The rows that a rare class keeps may lie below the cutoff of the others.
             cutoffs[counts >= tuning.ROWS_PER_CLASS] = np.partition(priorities, -size)[-size]
             np.minimum.at(cutoffs, sample.codes, priorities)
-        sample.cutoffs[half_life] = cutoffs
-    return sample.cutoffs[half_life]
+        known[half_life] = cutoffs
+    return known[half_life]
 
 
 def _log_priorities(rows: Batch, now: int, half_life: float) -> Array:

@@ -1,7 +1,6 @@
 """What a stream holds between batches."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -43,15 +42,15 @@ class Stream:
     dropped_rows: int = 0
     summary: Summary | None = None
     noise_name: str = ""  # That of the options under which the model last learnt.
+    n_rows: int = field(init=False)  # The sum of the counts.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n_rows", int(self.counts.sum()))
 
     @property
     def batch_seed(self) -> tuple[int, int]:
         """For the random choices that the latest batch needs."""
         return self.seed, self.n_rows
-
-    @cached_property
-    def n_rows(self) -> int:
-        return int(self.counts.sum())
 
     @property
     def has_model(self) -> bool:
@@ -62,7 +61,7 @@ class Stream:
 def weights_in(stream: Stream, rows: Batch, factors: Array, options: Options) -> Array:
     """The rows' decayed weights and their classes', on a scale where the stream's have mean 1."""
     n_decayed = options.decayed_count(stream.n_rows)
-    mean = factors @ relative(stream.totals) / n_decayed
+    mean = (factors * relative(stream.totals)).sum() / n_decayed
     scales = factors / (mean or 1)
     weights = rows.weights / stream.totals.max() * scales.take(rows.codes)
     bounded: Array = np.minimum(weights, n_decayed)

@@ -238,12 +238,9 @@ def _refitted(
     model, online = _core.renew(data, options.settings, factors, stream.seed, earlier)
 
     growth = _growth(stream, sample, len(model["intercept"]), online.n_weights, options)
-    gap = math.ceil(growth * n_decayed)
-    if first_gap or period is None:
-        gap = min(gap, first_gap or stream.n_rows)
-    elif 2 * period.gap + n_new < len(sample) or growth <= 1:
-        # Gaps that started again short double until they are back at their usual length.
-        gap = min(gap, 2 * period.gap + n_new)
+    # After a new start the gaps are short, and lengthen with each refit.
+    longest = stream.n_rows if period is None else max(2, 1 + growth) * period.gap + n_new
+    gap = math.ceil(min(first_gap or longest, growth * n_decayed))
 
     bounds = np.empty((2, 0))
     if isinstance(sample.X, np.ndarray) and not online.is_sparse:
@@ -306,7 +303,7 @@ def _is_stale(stream: Stream, period: Period, present: Array, options: Options) 
     n_added = stream.n_rows - n_fitted
     if n_added >= period.gap or present.tolist() != period.online.classes.tolist():
         return True
-    if n_added < _LEAST_SHARE_OF_GAP * period.gap:
+    if n_added < _LEAST_SHARE_OF_GAP * min(period.gap, n_fitted):
         return False
     expected = period.counts * (n_added / n_fitted)
     allowed = tuning.LAGGING_SHARE * period.counts + tuning.SKEW_SPREADS * np.sqrt(2 * expected)
