@@ -39,11 +39,14 @@ def streams(models, parts, classes):
 
 @pytest.mark.parametrize("wrong", [0, 0.1])
 def test_hashed_text(wrong, size, race, record):
-    n, batch, n_classes = size(50_000, quick=300), size(500, quick=100), 5
+    n = size(50_000, quick=300)
+    batch = size(500, quick=100)
+    n_classes = 5
     words, y = data.documents(n + size(10_000, quick=500), size(100_000, quick=1000), n_classes)
     hasher = HashingVectorizer(n_features=size(2**20, quick=2**9))
     X = hasher.transform(" ".join(f"w{word}" for word in row) for row in words.tolist())
-    models, parts = {}, batches(X[:n], data.redrawn(y[:n], n_classes, wrong), batch)
+    models = {}
+    parts = batches(X[:n], data.redrawn(y[:n], n_classes, wrong), batch)
     field = streams(models, parts, np.arange(n_classes))
     best = race(field, rounds=2)
     scores = {name: accuracy(model, X[n:], y[n:]) for name, model in models.items()}
@@ -81,7 +84,8 @@ def test_batches_of_2000(d, n_classes, size, race, record):
 
 def test_one_row_at_a_time(size, race, record):
     n = size(10_000, quick=200)
-    X, X_test = data.gaussian_rows(n, 16), data.gaussian_rows(2000, 16, seed=1)
+    X = data.gaussian_rows(n, 16)
+    X_test = data.gaussian_rows(2000, 16, seed=1)
     models = {}
     best = race(streams(models, batches(X, data.noisy_labels(X), 1), [-1, 1]), rounds=2)
     scores = {name: accuracy(m, X_test, data.clean_labels(X_test)) for name, m in models.items()}

@@ -34,7 +34,7 @@ class ServedRows : public fitting::Rows {
   fitting::Vector total(const fitting::Request& given) override {
     fitting::Request request = given;
     fitting::Reader reader = request.reader ? *request.reader : fitting::Reader{};
-    // Dense rows are read without the rotation, which need not travel.
+    // Dense rows are read unrotated, so the rotation need not be sent to the workers.
     if (!reader.whitener.is_sparse) reader.whitener.rotation = {};
     const RetakenGil held;
     DictWriter write;
@@ -43,8 +43,9 @@ class ServedRows : public fitting::Rows {
     write("kind", kind);
     write("folds", request.folds);
     write("damped", damped);
-    members(write, reader), members(write, "models", request.models),
-        members(write, request.losses);
+    members(write, reader);
+    members(write, "models", request.models);
+    members(write, request.losses);
     return copied_from<double>(server_.attr("total")(write.dict));
   }
 
@@ -74,8 +75,11 @@ py::array_t<double> answer_request(const py::dict& given, py::handle data, py::h
   read("folds", request.folds);
   read("damped", damped);
   request.long_rows = damped ? fitting::LongRows::damped : fitting::LongRows::as_they_are;
-  members(read, *reader), members(read, "models", request.models), members(read, request.losses);
-  request.kind = static_cast<fitting::Request::Kind>(kind), request.reader = reader;
+  members(read, *reader);
+  members(read, "models", request.models);
+  members(read, request.losses);
+  request.kind = static_cast<fitting::Request::Kind>(kind);
+  request.reader = reader;
   const LabelledView view(data);
   const fitting::Vector weights = copied_from<double>(factors);
   fitting::Vector sums = without_gil([&] {
@@ -88,16 +92,16 @@ py::array_t<double> answer_request(const py::dict& given, py::handle data, py::h
 py::array_t<Index> sample_rows(py::handle data, py::handle factors, py::handle shares,
                                std::uint64_t seed) {
   const LabelledView view(data);
-  const fitting::Vector weights = copied_from<double>(factors),
-                        wanted = copied_from<double>(shares);
+  const fitting::Vector weights = copied_from<double>(factors);
+  const fitting::Vector wanted = copied_from<double>(shares);
   if (fitting::size_of(wanted) != view.targets.n_classes) refuse("each class needs a share");
   fitting::Indices rows = without_gil(
       [&] { return fitting::Table(view.X, view.targets, weights).sample(wanted, seed).rows(); });
   return moved_to_array(rows);
 }
 
-// The slope and offsets of the calibrated and of the noisy blend, the latter's noise, and its
-// weight.
+// Returns the slope and offsets of the calibrated blend, the same of the noisy blend, the noise
+// matrix of that blend, and how far the labels speak for it.
 py::tuple calibrate_scores(py::handle data, py::handle settings) {
   const LabelledView view(data);
   FitOptions options;

@@ -6,6 +6,7 @@
 
 namespace halfspaces::bindings {
 
+// The values of the array `data.name`, or null if that is None.
 template <class T>
 const T* per_row(const py::handle& data, const char* name, Index size) {
   const py::object given = data.attr(name);
@@ -42,17 +43,21 @@ inline void read_noise(const py::handle& settings, FitOptions& options) {
   if (!matrix.is_none()) options.noise_matrix = copied_from<double>(matrix);
 }
 
-// From a Python `Settings`, with the classes' weights, a seed and perhaps a progress function.
+// The options of one fit, from a Python `Settings`, the classes' weights, a seed and perhaps a
+// progress function.
 struct Call {
   Call(const py::handle& settings, const py::handle& factors, std::uint64_t seed,
        py::handle progress = py::none()) {
-    const py::object sigma = settings.attr("sigma"), whiten = settings.attr("whiten");
+    const py::object sigma = settings.attr("sigma");
+    const py::object whiten = settings.attr("whiten");
     options.sigma = sigma.is_none() ? 0 : sigma.cast<double>();
     options.fit_intercept = settings.attr("fit_intercept").cast<bool>();
-    if (!whiten.is_none())
+    if (!whiten.is_none()) {
       options.decorrelate = whiten.cast<bool>() ? Decorrelate::always : Decorrelate::never;
+    }
     options.class_weights = copied_from<double>(factors);
-    options.seed = seed, options.out_of_fold = settings.attr("audit").cast<bool>();
+    options.seed = seed;
+    options.out_of_fold = settings.attr("audit").cast<bool>();
     read_noise(settings, options);
     options.eigensolver = lapack_eigensolver();
     how = {settings.attr("threads").cast<int>(), signal_poll()};
@@ -69,11 +74,15 @@ struct Call {
 
 inline py::dict model_as_dict(Model model) {
   DictWriter write;
-  write("coef", model.coef), write("intercept", model.intercept),
-      write("scores", model.out_of_fold);
-  write("noise_rate", model.noise.rate), write("noise_matrix", model.noise.matrix);
-  write("noise_weight", model.noise_weight), write("n_rows", model.n_rows);
-  write("held_out", model.held_out), write("is_constant", model.is_constant);
+  write("coef", model.coef);
+  write("intercept", model.intercept);
+  write("scores", model.out_of_fold);
+  write("noise_rate", model.noise.rate);
+  write("noise_matrix", model.noise.matrix);
+  write("noise_weight", model.noise_weight);
+  write("n_rows", model.n_rows);
+  write("held_out", model.held_out);
+  write("is_constant", model.is_constant);
   write("is_counted", model.is_counted);
   py::list candidates;
   for (const Candidate& each : model.candidates) {
@@ -81,8 +90,9 @@ inline py::dict model_as_dict(Model model) {
   }
   write.dict["candidates"] = candidates;
   py::list codes;
-  for (const CostlyCode& code : model.costly_codes)
+  for (const CostlyCode& code : model.costly_codes) {
     codes.append(py::make_tuple(code.column, code.value));
+  }
   write.dict["costly_codes"] = codes;
   return write.dict;
 }

@@ -11,33 +11,48 @@ namespace halfspaces::bindings {
 // Each calls visit(name, member) for the members that define the record.
 template <class Visit>
 void members(Visit& visit, const std::string& name, fitting::Weights& models) {
-  visit(name + "_features", models.features), visit(name + "_count", models.count);
-  visit(name + "_heads", models.heads), visit(name, models.values);
+  visit(name + "_features", models.features);
+  visit(name + "_count", models.count);
+  visit(name + "_heads", models.heads);
+  visit(name, models.values);
 }
 
 template <class Visit>
 void members(Visit& visit, fitting::Whitener& by, fitting::FoldRule& rule) {
-  visit("n_columns", by.n_columns), visit("is_sparse", by.is_sparse), visit("columns", by.columns);
-  visit("centre", by.centre), visit("factor", by.factor), visit("limit", by.limit);
-  visit("rank", by.rotation.basis.rows), visit("rotated", by.rotation.basis.cols);
-  visit("basis", by.rotation.basis.values), visit("scales", by.rotation.scales);
+  visit("n_columns", by.n_columns);
+  visit("is_sparse", by.is_sparse);
+  visit("columns", by.columns);
+  visit("centre", by.centre);
+  visit("factor", by.factor);
+  visit("limit", by.limit);
+  visit("rank", by.rotation.basis.rows);
+  visit("rotated", by.rotation.basis.cols);
+  visit("basis", by.rotation.basis.values);
+  visit("scales", by.rotation.scales);
   visit("complete", by.rotation.complete);
-  visit("unseen_factor", by.unseen_factor), visit("unseen_limit", by.unseen_limit);
-  visit("squared_norm", by.squared_norm), visit("plain_squared_norm", by.plain_squared_norm);
-  visit("seed", rule.seed), visit("thirds", rule.thirds), visit("by_chance", rule.by_chance);
+  visit("unseen_factor", by.unseen_factor);
+  visit("unseen_limit", by.unseen_limit);
+  visit("squared_norm", by.squared_norm);
+  visit("plain_squared_norm", by.plain_squared_norm);
+  visit("seed", rule.seed);
+  visit("thirds", rule.thirds);
+  visit("by_chance", rule.by_chance);
   visit("held", rule.held);
 }
 
 template <class Visit>
 void members(Visit& visit, fitting::Losses& losses) {
-  visit("rates", losses.rates), visit("held_out", losses.held_out), visit("noise", losses.matrix);
+  visit("rates", losses.rates);
+  visit("held_out", losses.held_out);
+  visit("noise", losses.matrix);
   visit("class_factors", losses.class_factors);
 }
 
 template <class Visit>
 void members(Visit& visit, fitting::Reader& reader) {
   members(visit, reader.whitener, reader.rule);
-  visit("largest", reader.weighting.largest), visit("factors", reader.weighting.factors);
+  visit("largest", reader.weighting.largest);
+  visit("factors", reader.weighting.factors);
   visit("numbers", reader.weighting.numbers);
   visit("by_groups", reader.rule.by_groups);
 }
@@ -56,7 +71,7 @@ std::vector<T> copied_from(const py::handle& values) {
   return {array.data(), array.data() + array.size()};
 }
 
-// Empties the record's vectors.
+// Fills a dictionary from a record. It moves the record's vectors out, and leaves them empty.
 struct DictWriter {
   template <class T>
   void operator()(const std::string& name, T& value) {
@@ -69,6 +84,7 @@ struct DictWriter {
   py::dict dict;
 };
 
+// Fills a record from a dictionary, which may come from a damaged file.
 struct DictReader {
   template <class T>
   void operator()(const std::string& name, T& value) {

@@ -15,10 +15,11 @@ constexpr Index kProximalPasses = 60;
 // It bounds the loss of a row whose label no class could explain.
 constexpr double kLeastLikelihood = 1e-300;
 
-// In the variables L' change, times the roots of the scales, the quadratic is half a squared norm.
-class UnitVariables {
+// In the variables u = sqrt(scales) L' change, the quadratic is |u|^2 / 2. The minimiser works on
+// u, and so needs few steps.
+class WhitenedVariables {
  public:
-  UnitVariables(const Precision& precision, Index count)
+  WhitenedVariables(const Precision& precision, Index count)
       : root_(precision.root),
         scales_(precision.scales),
         width_(size_of(scales_)),
@@ -29,6 +30,7 @@ class UnitVariables {
     }
   }
 
+  // Turns u into the change of the weights, by back substitution.
   void to_change(double* values) const {
     for (Index i = size_ - 1; i >= 0; --i) {
       for (Index g = 0; g < width_; ++g) {
@@ -41,7 +43,7 @@ class UnitVariables {
     }
   }
 
-  // The transpose of that map, which takes a gradient the other way.
+  // The transpose of that map, which turns a gradient by the weights into one by u.
   void from_gradient(double* values) const {
     for (Index i = 0; i < size_; ++i) {
       for (Index g = 0; g < width_; ++g) {
@@ -205,7 +207,7 @@ ProximalStep proximal_step(const ScoredRows& rows, const Precision& precision, c
     throw Error(Errc::invalid_argument, "the scores do not match the rows");
   }
   const Index count = rows.X.cols() * heads;
-  const UnitVariables variables(precision, count);
+  const WhitenedVariables variables(precision, count);
   const RowProducts products(rows.X, heads);
   const double stretch_unit = 1 / std::sqrt(precision.stiffness);
   // A point holds the change, and then the stretch.

@@ -10,6 +10,7 @@
 namespace halfspaces::fitting {
 namespace {
 
+// One copy of the model for each fold, and one for all rows.
 constexpr Index kCopies = Tuning::folds + 1;
 // The log-odds of the mean's share in the model, for each standard error of its lead.
 constexpr double kLeadSteepness = 2;
@@ -64,6 +65,18 @@ StreamModel with_room_for(const StreamModel& model, const Features& X, const Ind
           model.lead_variance};
 }
 
+// A batch is learnt in windows of rows, and the running mean is updated after each. A window must
+// be short beside the mean's memory, but long enough to be worth that pass over the weights.
+Index count_windows(const StreamModel& model, Index batch_rows, double stream_rows) {
+  const Whitener& by = *model.whitener;
+  const double worthwhile = size_of(model.mean.values) / by.squared_norm / kCopies;
+  const double memory = stream_rows / kTuning.recency;
+  const double short_enough =
+      std::min(memory / kTuning.recency, by.is_sparse ? kTuning.sample_rows : kCachedRows);
+  const double window = std::max({short_enough, 4 * kTuning.few_rows, worthwhile});
+  return Index(std::ceil(batch_rows / std::min(window, kTuning.sample_rows)));
+}
+
 // Rows are dealt to the windows in turn, so each window has rows from all parts of a sorted batch.
 // Long windows get them in runs, which are faster to read.
 Keys positions_in_window(Index window, Index n_windows, Index n_rows) {
@@ -97,7 +110,7 @@ std::vector<bool> rightly_labelled(const Batch& batch, const Indices& rows, cons
   return is_right;
 }
 
-// What the rows before have shown keeps the share `kept` of its weight.
+// Adds the batch's evidence to the model's lead. The earlier evidence is multiplied by `kept`.
 void update_lead(StreamModel& model, const Batch& batch, double kept, const Execution& how) {
   Indices rows;
   const Index stride = (batch.labels.size() + kLeadRows - 1) / kLeadRows;
@@ -120,7 +133,8 @@ void update_lead(StreamModel& model, const Batch& batch, double kept, const Exec
 
 void StreamModel::check() const {
   const Whitener& by = *whitener;
-  const Index scaled = size_of(by.factor), classes = std::max<Index>(mean.heads, 2);
+  const Index scaled = size_of(by.factor);
+  const Index classes = std::max<Index>(mean.heads, 2);
   const auto within = [](const auto& values, double low, double high) {
     return std::all_of(values.begin(), values.end(),
                        [&](double x) { return x >= low && x < high; });
@@ -132,24 +146,24 @@ void StreamModel::check() const {
            within(models.values, -1e30, 1e30);
   };
   const Dense& basis = by.rotation.basis;
-  const bool rotates =
+  const bool has_rotation =
       basis.rows == size_of(by.rotation.scales) && basis.rows <= by.filled() &&
       (basis.rows == 0 || (basis.cols == by.filled() && by.rotation.width() == basis.cols)) &&
       size_of(basis.values) == basis.rows * (basis.rows ? basis.cols : 0);
-  const bool scales =
+  const bool has_scaling =
       scaled > 0 && size_of(by.limit) >= by.filled() && by.filled() <= scaled &&
       by.squared_norm >= 1 &&
       (by.is_sparse ? size_of(by.columns) == scaled
                     : by.filled() == scaled && by.n_columns == scaled && by.columns.empty()) &&
       within(by.columns, 0, by.n_columns) && by.n_columns < (Index{1} << 31);
-  const bool labels = losses.class_factors.empty() && within(numbers, -1, classes) &&
-                      std::count(numbers.begin(), numbers.end(), classes - 1) == 1 &&
-                      mean.heads == scores_per_model(classes) && size_of(losses.rates) == kCopies &&
-                      size_of(losses.held_out) == kCopies &&
-                      (losses.matrix.empty() || size_of(losses.matrix) == classes * classes);
+  const bool has_losses = losses.class_factors.empty() && within(numbers, -1, classes) &&
+                          std::count(numbers.begin(), numbers.end(), classes - 1) == 1 &&
+                          mean.heads == scores_per_model(classes) &&
+                          size_of(losses.rates) == kCopies && size_of(losses.held_out) == kCopies &&
+                          (losses.matrix.empty() || size_of(losses.matrix) == classes * classes);
   const bool has_models = holds_copies(current) && holds_copies(mean) && holds_copies(*fitted) &&
                           size_of(norms) == kCopies && std::isfinite(lead) && lead_variance >= 0;
-  if (!(rotates && scales && labels && has_models)) {
+  if (!(has_rotation && has_scaling && has_losses && has_models)) {
     throw Error(Errc::invalid_argument, "the parts of the stream's model do not agree");
   }
 }
@@ -180,24 +194,20 @@ StreamModel StreamModel::advanced(const Table& batch, double n_rows, const FitOp
              rows.end());
   StreamModel next = with_room_for(*this, batch.X, rows);
   const Whitener& by = *next.whitener;
-  // Nothing here stops short or slows down, so the step is the cautious one, and falls as 1 / rows.
+  // This descent has no end at which its step could fall to zero. So it takes the fit's smallest
+  // pace, and the step falls as 1 / rows once the stream is long.
   const double step =
       sigma * std::min(kTuning.pace * sigma / by.squared_norm, kTuning.most_travel / n_rows);
   Stage stage{losses, Vector(kCopies, sigma), Vector(kCopies, step),
               0,      options.fit_intercept,  options.seed};
-  // The mean sees the iterate only after each window of rows, which must repay a pass over both.
-  const double worthwhile = size_of(next.mean.values) / by.squared_norm / kCopies;
-  const double recent = std::min(n_rows / kTuning.recency / kTuning.recency,
-                                 by.is_sparse ? kTuning.sample_rows : kCachedRows);
-  const double window = std::max({recent, 4 * kTuning.few_rows, worthwhile});
-  const Index windows = Index(std::ceil(size_of(rows) / std::min(window, kTuning.sample_rows)));
+  const Index windows = count_windows(next, size_of(rows), n_rows);
   const FoldFinder finder(rule);
   const Weighting weighting{1, Vector(numbers.size(), 1), numbers};
   Batch part;
   for (Index w = 0; w < windows; ++w) {
-    const Keys tickets = positions_in_window(w, windows, size_of(rows));
-    Indices own(tickets.size());
-    for (Index i = 0; i < size_of(own); ++i) own[i] = rows[tickets[i]];
+    const Keys positions = positions_in_window(w, windows, size_of(rows));
+    Indices own(positions.size());
+    for (Index i = 0; i < size_of(own); ++i) own[i] = rows[positions[i]];
     part.labels = LabelStore(batch, own, weighting);
     by.gather(batch.X, selection_of(own), true, part.rows, how);
     finder.assign(batch, own, by.is_sparse, part.labels.folds, how);
@@ -205,7 +215,7 @@ StreamModel StreamModel::advanced(const Table& batch, double n_rows, const FitOp
     stage.visits = size_of(own);
     Descent descent(stage, std::move(next.current), by, nullptr, how.threads);
     descent.slows_down = false;
-    descent.run(part, tickets, stage.visits, how.poll);
+    descent.run(part, positions, stage.visits, how.poll);
     next.current = descent.finish();
     // An exponential moving average, whose memory is a fixed share of the stream.
     const double weight =
@@ -228,15 +238,15 @@ std::pair<Model, StreamModel> renew(Rows& sample, const Linear& earlier, const F
   scaling.whitener.extend(earlier.columns);
   Training training(prepared, std::move(scaling.whitener), Reach::all_rows);
   const Index count = size_of(training.copies);
-  // A single model stands for every copy.
-  const auto stretched = [](const Weights& models, Index wanted) {
+  // The last `wanted` models. If there is only one, it is repeated.
+  const auto as_copies = [](const Weights& models, Index wanted) {
     Indices sources(wanted);
     for (Index m = 0; m < wanted; ++m) sources[m] = std::max<Index>(models.count - wanted + m, 0);
     return models.picked(sources);
   };
   Family before;
   if (!earlier.intercept.empty() && earlier.heads == training.census.heads()) {
-    before = {{"earlier"}, {NAN}, stretched(training.whitener().lower(earlier), count), {1}};
+    before = {{"earlier"}, {NAN}, as_copies(training.whitener().lower(earlier), count), {1}};
   }
   Pool pool(training);
   const Choice chosen = search(training, pool, std::move(before));
@@ -252,10 +262,12 @@ std::pair<Model, StreamModel> renew(Rows& sample, const Linear& earlier, const F
   stream.losses.rates.assign(
       kCopies, is_fixed ? kSigmoid : static_cast<float>(chosen.stationary.noise.rate));
   if (!is_fixed) stream.losses.matrix = chosen.stationary.noise.matrix;
-  for (std::int32_t m = 0; m < kCopies; ++m)
+  for (std::int32_t m = 0; m < kCopies; ++m) {
     stream.losses.held_out.push_back(m < Tuning::folds ? m : -1);
-  stream.mean = stretched(pool.blended(chosen.model), kCopies);
+  }
+  stream.mean = as_copies(pool.blended(chosen.model), kCopies);
   stream.norms = stream.mean.norms();
+  // A model of zeros is given an arbitrary direction, with a norm of 1.
   for (double& norm : stream.norms) norm = norm < 1e-12 ? 1 : norm;
   stream.mean.normalise();
   stream.current = stream.mean;

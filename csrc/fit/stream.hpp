@@ -1,5 +1,4 @@
-// The fit of a stream: now and then to a sample of its rows, and in between a descent on each
-// batch.
+// A stream is fitted now and then to a sample of its rows. In between, it descends on each batch.
 #pragma once
 
 #include <memory>
@@ -8,28 +7,30 @@
 
 namespace halfspaces::fitting {
 
-// The model of the last fit as it goes on learning, under that fit's noise and at its width. It has
-// a copy for each fold of the rows, so that the next fit can judge it, and then one for all rows.
+// The model of the last fit, as it goes on learning with that fit's noise model and width of loss.
+// It is held in several copies: one that ignores each fold of the rows, so that the next fit can
+// judge it on unseen rows, and a last one that learns from all rows.
 //
 // Learning returns a new model, so a batch that fails leaves the old one as it was. The two share
 // the parts that did not change.
 struct StreamModel {
   std::shared_ptr<const Whitener> whitener;
-  Indices numbers;  // As in Weighting.
+  Indices numbers;  // Each of the caller's classes' number in the model, or -1 if it has none.
   FoldRule rule;
   Losses losses;
   double sigma = 1;
-  Vector norms;                           // Of the copies, when their scores are log-odds.
-  Weights current, mean;                  // The iterates, of norm 1, and their running mean.
-  std::shared_ptr<const Weights> fitted;  // Where they started.
-  // Of recent rows that its copies did not see: how many more the mean labels rightly than the
-  // fitted model does, and the variance of that number.
+  Vector norms;                           // The norm at which each copy's scores are log-odds.
+  Weights current;                        // The descent's iterates, of norm 1.
+  Weights mean;                           // Their running mean.
+  std::shared_ptr<const Weights> fitted;  // The last fit, from which they started.
+  // How many more recent held-out rows `mean` labels rightly than `fitted` does, and the variance
+  // of that number.
   double lead = 0;
   double lead_variance = 0;
 
   // Throws unless the parts fit together, as those from a file may not.
   void check() const;
-  // Those of the mean, in the caller's units.
+  // Every copy of the mean, in the caller's units.
   Linear copies() const;
   // What the stream predicts with: the fitted model, moved towards the mean as far as its lead
   // allows. A descent is noisy, and on rows that no halfspace suits it can lose more than it gains.

@@ -202,7 +202,8 @@ class HalfspaceClassifier(LinearClassifier):
             weights = np.ones(len(codes)) if weights is None else weights
             before = self.__dict__.get("_stream") or self._open_stream()
             stream, update = advance(before, matrix, codes, weights, options)
-            self._stream, self.n_samples_seen_ = stream, stream.earlier_rows + stream.n_rows
+            self._stream = stream
+            self.n_samples_seen_ = stream.earlier_rows + stream.n_rows
             dtype = matrix.dtype if first else self.coef_.dtype
             if update is not None:
                 self._take_update(update, dtype)
@@ -296,8 +297,10 @@ class HalfspaceClassifier(LinearClassifier):
             )
 
     def _open_stream(self) -> Stream:
-        seed, n_classes = int(as_generator(self.random_state).integers(2**62)), len(self.classes_)
-        counts, totals = np.zeros(n_classes, np.int64), np.zeros(n_classes)
+        seed = int(as_generator(self.random_state).integers(2**62))
+        n_classes = len(self.classes_)
+        counts = np.zeros(n_classes, np.int64)
+        totals = np.zeros(n_classes)
         if not self.__sklearn_is_fitted__():
             return Stream(seed, counts, totals)
         # A loaded stream that had seen only one class has no model yet.

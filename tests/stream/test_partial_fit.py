@@ -38,7 +38,8 @@ def test_a_long_noisy_stream_is_as_good_as_a_fit(order, n_classes):
     X = X @ rng.standard_normal((20, 20)) * 10.0 ** np.arange(-10, 10) + 10.0 ** np.arange(-9, 11)
     noisy = flip_labels(X, y, "random", 0.15, seed=1)
     rows = np.argsort(noisy, kind="stable") if order == "sorted" else np.arange(len(y))
-    model, fitted = stream(X[rows], noisy[rows], 2500), whole(X, noisy)
+    model = stream(X[rows], noisy[rows], 2500)
+    fitted = whole(X, noisy)
     assert model.score(X, y) > fitted.score(X, y) - (0.015 if order == "sorted" else 0.005)
     assert log_loss(y, model.predict_proba(X)) < log_loss(y, fitted.predict_proba(X)) + 0.03
     # By default the model is as flat as the labels are noisy.
@@ -47,7 +48,8 @@ def test_a_long_noisy_stream_is_as_good_as_a_fit(order, n_classes):
 
 def test_a_stream_learns_from_more_rows_than_it_keeps():
     X, y = halfspace(200_000, 60)
-    X, noisy = X.astype(np.float32), flip_labels(X, y, "random", 0.2, seed=0)
+    noisy = flip_labels(X, y, "random", 0.2, seed=0)
+    X = X.astype(np.float32)
     model = stream(X, noisy, 10_000)
     assert len(sample_of(model)) == 20_000
     assert 1 - model.score(X, y) < (1 - whole(X[:20_000], noisy[:20_000]).score(X, y)) / 2
@@ -104,7 +106,8 @@ def test_going_on_from_a_fit():
 
 def test_the_model_keeps_no_view_of_a_batch():
     X, y = blobs(600, 4, 2)
-    model, buffer = hs.HalfspaceClassifier(random_state=0), np.empty((100, 4))
+    model = hs.HalfspaceClassifier(random_state=0)
+    buffer = np.empty((100, 4))
     for start in range(0, 600, 100):
         buffer[:] = X[start : start + 100]
         model.partial_fit(buffer, y[start : start + 100], [0, 1])
@@ -143,12 +146,14 @@ def test_two_rows_are_enough():
 @pytest.mark.parametrize("seed", range(12))
 def test_any_batch_sizes_in_any_order_of_classes(seed):
     rng = np.random.default_rng(seed)
-    n_classes, n = 2 + seed % 3, 150
+    n_classes = 2 + seed % 3
+    n = 150
     X, y = blobs(n, 5, n_classes)
     ranks = np.argsort(np.argsort(y, kind="stable")) - np.searchsorted(np.sort(y), y)
     places = [rng.random(n), rng.permutation(n_classes)[y], ranks, y + rng.random(n) * 1.5]
     order = np.argsort(places[seed % 4], kind="stable")
-    X, y = X[order], y[order]
+    X = X[order]
+    y = y[order]
     edges = np.cumsum(np.r_[1, 1, 1, rng.choice([1, 1, 2, 3, 7, 40], n)])
     half_life = 300 if seed >= 8 else None
     model = hs.HalfspaceClassifier(random_state=seed, half_life=half_life)
@@ -231,7 +236,8 @@ def test_a_class_may_fade_and_return(half_life):
 
 def test_probabilities_of_a_rare_class():
     rng = np.random.default_rng(0)
-    X, w = rng.standard_normal((40_000, 10)), rng.standard_normal(10) / 2
+    X = rng.standard_normal((40_000, 10))
+    w = rng.standard_normal(10) / 2
     chances = expit(X @ w - 4)
     model = stream(X, rng.random(40_000) < chances, 4000)
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(chances.mean(), rel=0.1)

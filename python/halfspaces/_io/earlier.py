@@ -24,7 +24,7 @@ def upgraded(fields: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def _stream_of_format_4(stream: dict[str, Any]) -> dict[str, Any]:
-    """It has dropped no rows, and its descent is measured from where it stands."""
+    """A stream of format 3 has dropped no rows. Its mean stands in for its last fitted model."""
     if period := stream["period"]:
         online = dict(period.fields["online"].fields)
         for part in ("", "_features", "_count", "_heads"):

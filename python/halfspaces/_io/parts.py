@@ -162,7 +162,8 @@ def write(part: Any) -> Any:
         return Record("Online", part.state())
     if type(part) not in _LAYOUTS:
         return part
-    layout, fields = _LAYOUTS[type(part)], {}
+    layout = _LAYOUTS[type(part)]
+    fields = {}
     for name in layout.required:
         value = getattr(part, name)
         fields[name] = list(map(write, value)) if isinstance(value, tuple) else write(value)
@@ -186,7 +187,9 @@ def read(stored: Any) -> Any:
 
 
 def _check_across_fields(stream: Stream) -> None:
-    batches, n_classes, period = (*stream.kept, *stream.waiting), len(stream.counts), stream.period
+    batches = (*stream.kept, *stream.waiting)
+    n_classes = len(stream.counts)
+    period = stream.period
     held = sum((np.bincount(b.codes.astype(int), minlength=n_classes) for b in batches), 0)
     is_lacking = (held == 0) & (stream.totals > 0) & (stream.summary is None)
     is_too_many = np.any(held > stream.counts) or stream.dropped_rows > stream.n_rows

@@ -1,4 +1,4 @@
-"""The mean of an earlier `fit` and the stream after it, in which each has the say of its rows."""
+"""The mean of an earlier `fit` and the stream after it, each weighted by its number of rows."""
 
 import math
 
@@ -75,7 +75,7 @@ def _scores(model: Array, rows: Batch) -> Array:
 
 
 def _steepness(model: Array, rows: Batch) -> float:
-    """The usual gap between a row's highest and lowest scores. Below 1 a model knows little."""
+    """The usual gap between a row's highest and lowest scores. At least 1, for a flat model."""
     return max(float(np.median(np.ptp(_scores(model, rows), axis=1))), 1.0)
 
 

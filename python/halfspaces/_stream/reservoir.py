@@ -97,7 +97,8 @@ def with_batch(kept: tuple[Batch, ...], batch: Batch, half_life: float) -> tuple
 
 def merge(parts: Sequence[Batch], half_life: float) -> Batch:
     """The sample of all the parts, which shares no memory with them. Rare classes get more."""
-    now, size = int(parts[-1].times[-1]), capacity(max(parts, key=len))
+    now = int(parts[-1].times[-1])
+    size = capacity(max(parts, key=len))
     priorities = np.concatenate([_log_priorities(part, now, half_life) for part in parts])
     codes = np.concatenate([part.codes for part in parts])
     stay = priorities > -tuning.HALF_LIVES_KEPT
@@ -121,7 +122,8 @@ def merge(parts: Sequence[Batch], half_life: float) -> Batch:
 
 def represented_weights(sample: Batch, totals: Array, half_life: float) -> Array:
     """What each row of the sample stands for, given each class's total weight."""
-    now, codes = int(sample.times[-1]), sample.codes
+    now = int(sample.times[-1])
+    codes = sample.codes
     least = np.full(len(totals), np.inf)
     np.minimum.at(least, codes, _log_priorities(sample, now, half_life))
     logs = np.maximum(log_decay(sample.times, now, half_life), least[codes])

@@ -16,9 +16,9 @@ from halfspaces._typing import Array
 class Period:
     """What a stream holds from one fit of its sample to the next."""
 
-    online: _core.StreamModel  # The model that descends on each batch.
+    online: _core.StreamModel  # The model, which descends on each batch.
     counts: Array  # Of each class's rows at that fit.
-    gap: int  # How many more rows call for the next.
+    gap: int  # The number of rows from that fit to the next.
     # Of dense rows: each column's range in the sample, extended by its length on each side; and
     # how many rows since were beyond that.
     bounds: Array
@@ -28,8 +28,8 @@ class Period:
 @dataclass(frozen=True, eq=False)
 class Stream:
     seed: int
-    counts: Array  # Per class: rows of positive weight, and their decayed weight.
-    totals: Array
+    counts: Array  # Each class's number of rows of positive weight.
+    totals: Array  # Each class's decayed weight.
     kept: tuple[Batch, ...] = ()  # The sample, and then rows that are yet to be merged into it.
     waiting: tuple[Batch, ...] = ()  # Rows that are yet to be learnt from.
     period: Period | None = None  # None until two classes have been seen.
@@ -59,7 +59,7 @@ class Stream:
 
 
 def weights_in(stream: Stream, rows: Batch, factors: Array, options: Options) -> Array:
-    """The rows' decayed weights and their classes', on a scale where the stream's have mean 1."""
+    """Each row's weight times its class's factor, scaled so that the stream's mean is 1."""
     n_decayed = options.decayed_count(stream.n_rows)
     mean = (factors * relative(stream.totals)).sum() / n_decayed
     scales = factors / (mean or 1)

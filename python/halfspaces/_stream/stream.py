@@ -33,6 +33,8 @@ from halfspaces._typing import Array, Matrix
 _LEAST_SHARE_OF_GAP = 1 / 32
 # A class that has decayed to this share of another's weight is gone.
 _NEGLIGIBLE = 1e-12
+# Learning from one value of a row costs about as much as a pass over so many weights.
+_WEIGHTS_PER_VALUE = 4
 
 
 class Update(NamedTuple):
@@ -50,7 +52,9 @@ def advance(
         rows = np.flatnonzero(weights)
         if len(rows) == 0:
             return stream, None
-        X, codes, weights = X[rows], codes[rows], weights[rows]
+        X = X[rows]
+        codes = codes[rows]
+        weights = weights[rows]
     times = np.arange(stream.n_rows, stream.n_rows + len(codes))
     keys = _core.sampling_keys(stream.seed + stream.n_rows, len(codes))
     batch = Batch(X, codes, weights, keys, times)
@@ -81,7 +85,10 @@ def _totals_after(totals: Array, batch: Batch, half_life: float) -> Array:
 
 
 def _can_wait(stream: Stream, batch: Batch, factors: Array, options: Options) -> bool:
-    """Learning costs a pass over the model, so few rows wait for more, unless something is new."""
+    """An update costs a pass over the model, so a few rows wait for more.
+
+    They do not if they bring a new class, or if the stated noise has changed.
+    """
     n_rows = int(batch.times[-1]) + 1
     if stream.noise_name != options.noise_name:
         return False
@@ -95,7 +102,7 @@ def _can_wait(stream: Stream, batch: Batch, factors: Array, options: Options) ->
         n_weights = stream.period.online.n_weights
     else:
         return False
-    worthwhile = max(tuning.WAITING_ROWS, n_weights / batch.values_per_row / 4)
+    worthwhile = max(tuning.WAITING_ROWS, n_weights / batch.values_per_row / _WEIGHTS_PER_VALUE)
     least = min(tuning.LAGGING_SHARE * options.decayed_count(n_rows), worthwhile)
     n_waiting = sum(map(len, stream.waiting)) + len(batch)
     return n_waiting < least and np.array_equal(np.flatnonzero(factors), known)
@@ -107,25 +114,21 @@ def _learn(
     """`batch` has been counted, and may be a view of the caller's arrays."""
     present = factors.nonzero()[0]
     with_batch = (*stream.kept, batch)
-    is_summarised = stream.summary is not None and not can_replace_summary(
-        stream, with_batch, present, options
-    )
-    if is_summarised or len(present) < 2:
-        stream = replace(stream, kept=reservoir.with_batch(stream.kept, batch, options.half_life))
-        if not is_summarised:
-            return _with_update(stream, None, options)
+    if stream.summary is not None and not can_replace_summary(stream, with_batch, present, options):
         with one_blas_thread():
-            return _learn_by_summary(stream, batch, factors, options)
+            return _learn_by_summary(_with_sampled(stream, batch, options), batch, factors, options)
+    if len(present) < 2:
+        return _with_update(_with_sampled(stream, batch, options), None, options)
 
     n_sampled = len(with_batch[0])
     sampled_share = min(n_sampled / options.decayed_count(stream.n_rows), 1)
     period = stream.period and _with_rows_outside(stream.period, batch, sampled_share)
-    gap = period and _gap_after_leaving_range(period, sampled_share)
+    first_gap = _gap_after_leaving_range(period, sampled_share) if period else 0
     fit = None
-    if period is None or gap or _is_stale(stream, period, present, options):
+    if period is None or first_gap or _is_stale(stream, period, present, options):
         kept: tuple[Batch, ...] = (reservoir.merge(with_batch, options.half_life),)
         with one_blas_thread():
-            fit, period = _refitted(stream, kept[0], gap or 0, len(batch), factors, options)
+            fit, period = _refitted(stream, kept[0], first_gap, len(batch), factors, options)
     else:
         kept = reservoir.with_batch(stream.kept, batch, options.half_life)
 
@@ -146,6 +149,10 @@ def _learn(
     return _with_update(stream, Update(model, fit, fit.noise if fit else None), options)
 
 
+def _with_sampled(stream: Stream, batch: Batch, options: Options) -> Stream:
+    return replace(stream, kept=reservoir.with_batch(stream.kept, batch, options.half_life))
+
+
 def _descended(
     online: _core.StreamModel,
     stream: Stream,
@@ -156,9 +163,7 @@ def _descended(
 ) -> _core.StreamModel:
     rows = reservoir.decayed(batch, options.half_life)
     rows = reservoir.balanced(rows, sample, stream.totals, stream.batch_seed)
-    rows = Batch(
-        rows.X, rows.codes, weights_in(stream, rows, factors, options), rows.keys, rows.times
-    )
+    rows = replace(rows, weights=weights_in(stream, rows, factors, options))
     n_decayed = options.decayed_count(stream.n_rows)
     return online.advanced(rows, options.settings, n_decayed, stream.seed + stream.n_rows)
 
@@ -166,7 +171,7 @@ def _descended(
 def _with_rows_outside(period: Period, batch: Batch, sampled_share: float) -> Period:
     """With the batch's rows counted where they lie beyond a column's bounds.
 
-    Only as many rows as would show in the sample matter, so a long stream looks at just some.
+    Such rows matter only once the sample has several, so a long stream checks every few rows.
     """
     if not (isinstance(batch.X, np.ndarray) and period.bounds.size):
         return period
@@ -181,9 +186,9 @@ def _with_rows_outside(period: Period, batch: Batch, sampled_share: float) -> Pe
 
 
 def _gap_after_leaving_range(period: Period, sampled_share: float) -> int:
-    """Rows beyond a column's bounds are in effect a new stream, once the sample has enough of them.
+    """The number of rows until the next refit if a column has left its bounds, and otherwise 0.
 
-    Refits then start again at short gaps, of which this is the first. Until then it is 0.
+    Rows beyond the bounds are in effect a new stream, so refits start again at short gaps.
     """
     outside = int(period.n_outside.max(initial=0))
     return outside if outside * sampled_share >= tuning.OUT_OF_RANGE_ROWS else 0
@@ -220,7 +225,8 @@ def _refitted(
 
     `first_gap` is not 0 if refits start again at short gaps. The latest batch has `n_new` rows.
     """
-    present, n_decayed = np.flatnonzero(factors), options.decayed_count(stream.n_rows)
+    present = np.flatnonzero(factors)
+    n_decayed = options.decayed_count(stream.n_rows)
     check_model_size(sample.X, len(present))
     earlier: Linear | _core.StreamModel | None = None
     period = stream.period
@@ -231,7 +237,7 @@ def _refitted(
             earlier = stream.inherited
             if stream.summary is not None:
                 earlier = Linear.of(*summary.model_of(stream.summary, options.settings))
-    # The fit reads large weights as counts, so they keep their size, short of overflow.
+    # The fit takes large weights for counts of rows, so their mean is kept, within a safe range.
     weights = reservoir.represented_weights(sample, relative(stream.totals), options.half_life)
     weights *= np.clip(stream.totals.sum() / n_decayed, 1, 1 / _NEGLIGIBLE) / weights.mean()
     data = Labelled(sample.X, sample.codes, len(factors), weights)
@@ -275,7 +281,7 @@ def _with_update(
         if stream.summary is not None:
             rows = stream.summary.moments.stand_ins(np.random.default_rng(stream.batch_seed))
         else:
-            rows = _probe(stream, options)
+            rows = _probe(stream)
         n_classes = len(stream.counts)
         earlier = stream.earlier.expanded(rows.X.shape[1], np.arange(n_classes), n_classes)
         own = own or Update(Scores(*map(np.zeros_like, earlier)), None, None)
@@ -283,7 +289,7 @@ def _with_update(
     return stream, own._replace(model=model, earlier_share=share)
 
 
-def _probe(stream: Stream, options: Options) -> Batch:
+def _probe(stream: Stream) -> Batch:
     """Some rows of the sample, of classes that still have weight."""
     parts = [part.copy(np.flatnonzero(stream.totals[part.codes])) for part in _thinned(stream.kept)]
     rows = reservoir.join(parts)

@@ -146,9 +146,10 @@ def _parts(rows: Batch, n_classes: int) -> list[Batch]:
 
 
 def _kept_information(moments: Moments, added: Array, decay: float) -> Array:
-    """For each head. Old information was measured on a worse model, so new rows replace it.
+    """The share of each head's Fisher information that stays.
 
-    They do so only for their own classes, and not in many columns, most of which they lack.
+    Old information was measured on a worse model, so new rows replace it, for their own classes.
+    With many columns they do not, because a batch leaves most of those columns empty.
     """
     is_renewed = (added > 0) & (moments.within.ndim == 2)
     kept = np.divide(
@@ -206,7 +207,7 @@ def _after_part(
 def _judged(
     summary: Summary, rows: Batch, kept: float, factors: Array, settings: Settings
 ) -> Summary:
-    """With what the rows show of models that have not seen them."""
+    """Updates the noise and the noisy model's lead, from rows that neither model has seen."""
     plain = per_class(summary.plain.scores(rows.X).T)
     noisy = per_class(summary.noisy.scores(rows.X).T)
     gains = rows.weights * (noisy.argmax(axis=0) == rows.codes)

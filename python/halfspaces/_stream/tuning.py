@@ -5,7 +5,7 @@ SAMPLE_ROWS = 20_000
 SAMPLE_VALUES = 1 << 21
 # But it keeps this many rows of each class, or a rare one would be lost.
 ROWS_PER_CLASS = 64
-# Rows older than this, under 1% of the weight, are sampled ever more thinly.
+# Rows older than so many half-lives have under 1% of the weight, and are sampled ever more thinly.
 HALF_LIVES_KEPT = 7
 # Time: rows wait until there are this many, so that single rows share the cost of an update.
 WAITING_ROWS = 16
@@ -28,9 +28,9 @@ AMPLE_ROWS_PER_WEIGHT = 100
 # has no more rows than the last one, and adjusts little. Before that, refits narrow the loss.
 OUTGROWN_GROWTH = 3.0
 OUTGROWN = 3
-# Rows beyond a column's range bring a refit once the sample should have this many of them.
+# Rows beyond a column's range bring a refit once the sample is expected to hold this many of them.
 OUT_OF_RANGE_ROWS = 8
-# Time: they are looked for among so many times as many rows as enter the sample.
+# Time: for each row that enters the sample, only so many are checked against those ranges.
 RANGE_CHECKS_PER_SAMPLED_ROW = 2
 # A class is too common for chance at this many standard deviations. Such a batch is topped up from
 # the sample, to at most this multiple of its size, or it would push the boundary from that class.
