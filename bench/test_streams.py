@@ -1,4 +1,4 @@
-"""`partial_fit`: on hashed text, one row at a time, and when the true halfspace turns."""
+"""`partial_fit`: on dense batches, hashed text and single rows, and when the halfspace turns."""
 
 from functools import partial
 
@@ -39,11 +39,14 @@ def streams(models, parts, classes):
 
 @pytest.mark.parametrize("wrong", [0, 0.1])
 def test_hashed_text(wrong, size, race, record):
-    n, batch, n_classes = size(50_000, quick=300), size(500, quick=100), 5
+    n = size(50_000, quick=300)
+    batch = size(500, quick=100)
+    n_classes = 5
     words, y = data.documents(n + size(10_000, quick=500), size(100_000, quick=1000), n_classes)
     hasher = HashingVectorizer(n_features=size(2**20, quick=2**9))
     X = hasher.transform(" ".join(f"w{word}" for word in row) for row in words.tolist())
-    models, parts = {}, batches(X[:n], data.redrawn(y[:n], n_classes, wrong), batch)
+    models = {}
+    parts = batches(X[:n], data.redrawn(y[:n], n_classes, wrong), batch)
     field = streams(models, parts, np.arange(n_classes))
     best = race(field, rounds=2)
     scores = {name: accuracy(model, X[n:], y[n:]) for name, model in models.items()}
@@ -62,9 +65,27 @@ def test_hashed_text(wrong, size, race, record):
     record.target(f"{label}, accuracy above {SGD}", lead, at_least=0, unit=" points")
 
 
+@pytest.mark.parametrize(("d", "n_classes"), [(32, 2), (100, 2), (50, 5)])
+def test_batches_of_2000(d, n_classes, size, race, record):
+    n = size(1_000_000, quick=6_000)
+    X, y = data.dense_task(n + 5_000, d, n_classes)
+    parts = batches(X[:n], data.redrawn(y[:n], n_classes), 2_000)
+    models = {}
+    best = race(streams(models, parts, np.arange(n_classes)), rounds=2)
+    scores = {name: accuracy(model, X[n:], y[n:]) for name, model in models.items()}
+    assert scores[OURS] > scores[SGD] - 0.5, scores
+    record.target(
+        f"partial_fit in batches of 2,000 × {d}, {n_classes} classes, speed against {SGD}",
+        best[SGD] / best[OURS],
+        at_least=1.5,
+        detail=f"accuracy {scores[OURS]:.1f}% against {scores[SGD]:.1f}%",
+    )
+
+
 def test_one_row_at_a_time(size, race, record):
     n = size(10_000, quick=200)
-    X, X_test = data.gaussian_rows(n, 16), data.gaussian_rows(2000, 16, seed=1)
+    X = data.gaussian_rows(n, 16)
+    X_test = data.gaussian_rows(2000, 16, seed=1)
     models = {}
     best = race(streams(models, batches(X, data.noisy_labels(X), 1), [-1, 1]), rounds=2)
     scores = {name: accuracy(m, X_test, data.clean_labels(X_test)) for name, m in models.items()}

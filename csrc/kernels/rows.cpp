@@ -81,8 +81,20 @@ void softmax(T* scores, Index rows, Index classes, T* scratch) {
 }
 
 template <class T>
-T squared_norm(const T* row, Index features) {
-  return dot(row, row, features);
+void squared_norms(const T* rows, Index count, Index features, T* out) {
+  NoLookahead none;
+  in_fours(count, [&](auto group, Index first) __attribute__((always_inline)) {
+    constexpr int G = group.value;
+    Vec<T> parts[G] = {};
+    for_vectors<T>(features, none, [&](auto read, Index) __attribute__((always_inline)) {
+      for (int r = 0; r < G; ++r) {
+        const Vec<T> x = read(rows + (first + r) * features);
+        parts[r] = fma(x, x, parts[r]);
+      }
+    });
+    const Quad<T> found = sums(parts);
+    for (int r = 0; r < G; ++r) out[first + r] = found[r];
+  });
 }
 
 template <class T>
@@ -96,7 +108,7 @@ void add_row(T* sums, T factor, const T* row, Index features) {
 }
 
 template <class T>
-constexpr RowKernels<T> kTable{score<T>,   all_finite<T>,  softmax<T>,     squared_norm<T>,
+constexpr RowKernels<T> kTable{score<T>,   all_finite<T>,  softmax<T>,     squared_norms<T>,
                                add_row<T>, standardise<T>, add_moments<T>, hash<T>};
 
 }  // namespace

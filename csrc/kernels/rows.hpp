@@ -40,7 +40,8 @@ struct RowKernels {
   // Turns each row of the row-major log-odds into chances. The scratch has room for
   // 16 * (classes + 16) values.
   void (*softmax)(T* scores, Index rows, Index classes, T* scratch);
-  T (*squared_norm)(const T* row, Index features);
+  // Of each of `count` row-major rows.
+  void (*squared_norms)(const T* rows, Index count, Index features, T* out);
   // sums += factor * row. The sums are padded to a multiple of 64 bytes.
   void (*add_row)(T* sums, T factor, const T* row, Index features);
 

@@ -146,12 +146,14 @@ void multiply(View a, View b, float* out, const Execution& how) {
     copy_rows(part, panels.at<float>() + first * depth, width);
   }
   in_strips([&](Index top, Index count) {
-    std::vector<float> tile(count * width);
+    const bool is_direct = width == b.cols;
+    std::vector<float> tile(is_direct ? 0 : count * width);
+    float* to = is_direct ? out + top * width : tile.data();
     for (Index first = 0; first < b.cols; first += width) {
       HALFSPACES_KERNELS(fit_kernels)
           .multiply({a.values + top * a.row_step, a.row_step, a.col_step, count, depth,
-                     panels.at<float>() + first * depth, width, tile.data()});
-      for (Index i = 0; i < count; ++i) {
+                     panels.at<float>() + first * depth, width, to});
+      for (Index i = 0; !is_direct && i < count; ++i) {
         std::copy_n(&tile[i * width], std::min(width, b.cols - first),
                     out + (top + i) * b.cols + first);
       }

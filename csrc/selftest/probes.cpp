@@ -103,7 +103,8 @@ Results rows() {
   softmax(scores.data(), kRows, kModels);
   kernels.add_row(scores.data(), 2, x.data(), kFeatures);
   append(results, scores);
-  results.push_back(kernels.squared_norm(x.data(), kFeatures));
+  kernels.squared_norms(x.data(), kRows, kFeatures, scores.data());
+  append(results, scores);
   Results moments(3 * kFeatures);
   kernels.add_moments(list, columns, moments.data());
   append(results, moments);

@@ -2,18 +2,20 @@
 
 namespace halfspaces::fitting {
 
-PreconditionerStore::PreconditionerStore(const Rotation& rotation)
-    : rotation_(rotation), factor_(rotation.basis.cols, rotation.basis.rows) {
-  const Dense& basis = rotation.basis;
+PreconditionerStore::PreconditionerStore(const Rotation& rotation) : rotation_(rotation) {
   // An incomplete rotation is the identity, and a correction along each direction.
   const float identity = rotation.complete ? 0 : 1;
-  for (Index k = 0; k < basis.rows; ++k) {
-    const float square = rotation.scales[k] * rotation.scales[k];
-    const float factor = rotation.complete ? rotation.scales[k] : square - identity;
-    for (Index j = 0; j < basis.cols; ++j) factor_[j][k] = factor * basis[k][j];
-    metric_.push_back(1.0 / square - identity);
+  for (float scale : rotation.scales) metric_.push_back(1.0 / (scale * scale) - identity);
+  if (rotation.complete) {
+    factor_ = gram(rotation.matrix());
+    return;
   }
-  if (rotation.complete) factor_ = gram(factor_);
+  const Dense& basis = rotation.basis;
+  factor_ = Dense(basis.cols, basis.rows);
+  for (Index k = 0; k < basis.rows; ++k) {
+    const float correction = rotation.scales[k] * rotation.scales[k] - 1;
+    for (Index j = 0; j < basis.cols; ++j) factor_[j][k] = correction * basis[k][j];
+  }
 }
 
 Preconditioner PreconditionerStore::view() const {

@@ -26,14 +26,22 @@ View head_of(const Weights& models, Index features) {
   return view_of(models.values.data(), features, models.width()).transposed();
 }
 
-double squared_length(const float* row, Index size) {
-  return HALFSPACES_KERNELS(row_kernels).f32.squared_norm(row, size);
-}
-
-// A damped row has the effect of one that is only just long.
-float damping_of(double squared_length, double typical) {
+// Lowers each row's damping so that a long row has the effect of one that is only just long.
+// `typical` is a squared length.
+void damp_long(const float* rows, Index count, Index width, double typical, float* damping) {
+  constexpr Index kAtOnce = 64;
   const double longest = kLongRow * kLongRow * typical;
-  return squared_length > longest ? static_cast<float>(std::sqrt(longest / squared_length)) : 1;
+  const auto squared_norms = HALFSPACES_KERNELS(row_kernels).f32.squared_norms;
+  float squares[kAtOnce];
+  for (Index first = 0; first < count; first += kAtOnce) {
+    const Index size = std::min(kAtOnce, count - first);
+    squared_norms(rows + first * width, size, width, squares);
+    for (Index i = 0; i < size; ++i) {
+      if (squares[i] <= longest) continue;
+      const float own = static_cast<float>(std::sqrt(longest / squares[i]));
+      damping[first + i] = std::min(damping[first + i], own);
+    }
+  }
 }
 
 void make_room(ScaledBlock& out, Index entries, bool sparse) {
@@ -53,22 +61,28 @@ void gather_dense(const Whitener& by, const Features& X, Selection rows, bool ro
   const Index width = out.block.cols = rotate ? by.features() : d;
   make_room(out, rows.count * width, false);
   const ColumnMap map{by.centre.data(), by.factor.data(), by.limit.data()};
+  Dense turn;  // A complete rotation as one matrix.
+  if (rotate && by.rotation.complete) turn = by.rotation.matrix();
   // A rotation is a matrix product, which wants many rows at once.
   in_parts(rows, rotate ? std::min<Index>(d, 256) : d, how, [&](Index first, Selection part) {
-    Dense scaled(rotate ? part.count : 0, d);
-    float* values = out.values.at<float>() + first * width;
-    float* z = rotate ? scaled[0] : values;
-    X.each_list(part,
-                [&](Index i, auto list) { kernels_for(list).standardise(list, map, z + i * d); });
-    for (Index i = 0; i < part.count; ++i) {
-      out.damping[first + i] = damping_of(squared_length(z + i * d, d), by.plain_squared_norm);
-    }
-    if (!rotate) return;
-    const Dense rotated = by.rotation.of_rows(scaled);
-    std::copy(rotated.values.begin(), rotated.values.end(), values);
-    for (Index i = 0; i < part.count; ++i) {
-      float& damping = out.damping[first + i];
-      damping = std::min(damping, damping_of(squared_length(rotated[i], width), by.squared_norm));
+    const Index step = rotate ? std::min(part.count, std::max<Index>(4 * d, 256)) : part.count;
+    Dense scaled(rotate ? step : 0, d);
+    for (Index start = 0; start < part.count; start += step) {
+      const Index count = std::min(step, part.count - start);
+      float* values = out.values.at<float>() + (first + start) * width;
+      float* damping = &out.damping[first + start];
+      float* z = rotate ? scaled[0] : values;
+      X.each_list({part.rows + start, count},
+                  [&](Index i, auto list) { kernels_for(list).standardise(list, map, z + i * d); });
+      damp_long(z, count, d, by.plain_squared_norm, damping);
+      if (!rotate) continue;
+      if (by.rotation.complete) {
+        multiply(view_of(z, count, d), turn, values);
+      } else {
+        const Dense rotated = by.rotation.of_rows(view_of(z, count, d));
+        std::copy(rotated.values.begin(), rotated.values.end(), values);
+      }
+      damp_long(values, count, width, by.squared_norm, damping);
     }
   });
 }
@@ -78,12 +92,9 @@ void copy_span(const Whitener& by, ScaledBlock& out) {
   out.block.cols = span.rotated.cols;
   make_room(out, size_of(span.rotated.values), false);
   std::copy(span.rotated.values.begin(), span.rotated.values.end(), out.values.at<float>());
-  for (Index i = 0; i < span.rows.rows; ++i) {
-    const double before = squared_length(span.rows[i], span.rows.cols);
-    const double after = squared_length(span.rotated[i], span.rotated.cols);
-    out.damping[i] =
-        std::min(damping_of(before, by.plain_squared_norm), damping_of(after, by.squared_norm));
-  }
+  const Index n = span.rows.rows;
+  damp_long(span.rows[0], n, span.rows.cols, by.plain_squared_norm, out.damping.data());
+  damp_long(span.rotated[0], n, span.rotated.cols, by.squared_norm, out.damping.data());
 }
 
 void gather_sparse(const Whitener& by, const Features& X, Selection rows, ScaledBlock& out,
@@ -139,8 +150,8 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Scaled
     for (Index i = 0; i < part.count; ++i) {
       std::copy_n(head[i], filled, values + offsets[i]);
       std::iota(columns + offsets[i], columns + offsets[i] + filled, 0);
-      const double length = squared_length(values + offsets[i], offsets[i + 1] - offsets[i]);
-      out.damping[first + i] = damping_of(length, by.squared_norm);
+      const Index length = offsets[i + 1] - offsets[i];
+      damp_long(values + offsets[i], 1, length, by.squared_norm, &out.damping[first + i]);
     }
   });
 }
@@ -162,6 +173,14 @@ Dense Rotation::of_rows(View rows, int power, const Execution& how) const {
     }
   }
   return moved;
+}
+
+Dense Rotation::matrix() const {
+  Dense turn(basis.cols, basis.rows);
+  for (Index k = 0; k < basis.rows; ++k) {
+    for (Index j = 0; j < basis.cols; ++j) turn[j][k] = basis[k][j] * scales[k];
+  }
+  return turn;
 }
 
 Weights Rotation::before(const Weights& after) const {
@@ -200,7 +219,7 @@ void Whitener::extend(const Indices& more) {
 void Whitener::gather(const Features& X, Selection rows, bool rotate, ScaledBlock& out,
                       const Execution& how) const {
   out.block.rows = rows.count;
-  out.damping.resize(rows.count);
+  out.damping.assign(rows.count, 1);
   if (rotation.span) return copy_span(*this, out);
   is_sparse ? gather_sparse(*this, X, rows, out, how)
             : gather_dense(*this, X, rows, rotate && rotation, out, how);

@@ -30,6 +30,8 @@ struct Rotation {
 
   // The rows after the rotation, or with `power` -1, after one with the inverse scales.
   Dense of_rows(View rows, int power = 1, const Execution& how = {}) const;
+  // Of a complete rotation: the rows after it are those before it times this.
+  Dense matrix() const;
   // Models that score rows before the rotation as these score them after it, and the reverse.
   // Features beyond the rotation's are kept.
   Weights before(const Weights& after) const;

@@ -5,6 +5,7 @@ key, and the rows of highest priority stay. With p the least priority that staye
 with the chance min(1, decay / p), so it stands for the weight max(decay, p).
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,6 +14,9 @@ import numpy as np
 from halfspaces._input.stack import stacked
 from halfspaces._stream import tuning
 from halfspaces._typing import Array, Matrix
+
+# Making a generator is slow, so that waits until it is needed.
+Seed = Sequence[int] | np.random.Generator
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,19 +38,13 @@ class Batch:
 
     def copy(self, rows: Array | None = None) -> "Batch":
         """Of all rows or some, in memory of its own and in floating point."""
-        X = self.X.copy() if rows is None else self.X[rows]
-        if isinstance(X, np.ndarray):
-            X = np.ascontiguousarray(X, np.float32 if X.dtype == np.float32 else np.float64)
-        each = self.codes, self.weights, self.keys, self.times
-        return Batch(X, *(values.copy() if rows is None else values[rows] for values in each))
-
-
-def uniform_hash(bits: Array) -> Array:
-    """A number in (0, 1) for each uint64, by two rounds of multiplying and folding."""
-    for _ in range(2):
-        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-    numbers: Array = ((bits >> np.uint64(12)) + 0.5) * 2.0**-52
-    return numbers
+        each = (self.codes, self.weights, self.keys, self.times)
+        if rows is not None:
+            return Batch(_gathered([(self.X, rows)]), *(values.take(rows) for values in each))
+        X = self.X.copy()
+        if isinstance(X, np.ndarray) and X.dtype != np.float32:
+            X = X.astype(np.float64, copy=False)
+        return Batch(X, *(values.copy() for values in each))
 
 
 def log_decay(times: Array, now: int, half_life: float) -> Array:
@@ -55,11 +53,12 @@ def log_decay(times: Array, now: int, half_life: float) -> Array:
     return logs
 
 
-def decayed(batch: Batch, half_life: float) -> Array:
-    """The rows' weights as of the last of them."""
+def decayed(batch: Batch, half_life: float) -> Batch:
+    """With the rows' weights as of the last of them."""
+    if half_life == math.inf:
+        return batch
     logs = log_decay(batch.times, int(batch.times[-1]), half_life)
-    weights: Array = batch.weights * np.exp2(logs)
-    return weights
+    return replace(batch, weights=batch.weights * np.exp2(logs))
 
 
 def join(parts: Sequence[Batch]) -> Batch:
@@ -72,12 +71,34 @@ def join(parts: Sequence[Batch]) -> Batch:
 
 def capacity(rows: Batch) -> int:
     room = tuning.SAMPLE_VALUES / rows.values_per_row
-    return int(np.clip(room, 4 * tuning.ROWS_PER_CLASS, tuning.SAMPLE_ROWS))
+    return int(min(max(room, 4 * tuning.ROWS_PER_CLASS), tuning.SAMPLE_ROWS))
+
+
+def with_batch(kept: tuple[Batch, ...], batch: Batch, half_life: float) -> tuple[Batch, ...]:
+    """The sample, followed by copies of the rows that may enter it.
+
+    A merge copies the whole sample, so it waits until there are many such rows.
+    """
+    if not kept:
+        return (merge([batch], half_life),)
+    sample, *unmerged = kept
+    priorities = _log_priorities(batch, int(sample.times[-1]), half_life)
+    entering = (priorities > _cutoffs(sample, half_life).take(batch.codes, mode="clip")).nonzero()[
+        0
+    ]
+    if len(entering) == 0:
+        return kept
+    if sum(map(len, unmerged)) + len(entering) > tuning.UNMERGED_SHARE * len(sample):
+        return (merge([*kept, batch], half_life),)
+    if len(unmerged) >= tuning.MOST_PARTS:
+        unmerged = [join(unmerged)]
+    return (sample, *unmerged, batch.copy(entering))
 
 
 def merge(parts: Sequence[Batch], half_life: float) -> Batch:
     """The sample of all the parts, which shares no memory with them. Rare classes get more."""
-    now, size = int(parts[-1].times[-1]), capacity(max(parts, key=len))
+    now = int(parts[-1].times[-1])
+    size = capacity(max(parts, key=len))
     priorities = np.concatenate([_log_priorities(part, now, half_life) for part in parts])
     codes = np.concatenate([part.codes for part in parts])
     stay = priorities > -tuning.HALF_LIVES_KEPT
@@ -86,17 +107,23 @@ def merge(parts: Sequence[Batch], half_life: float) -> Batch:
     # A class that would be left with few rows keeps those of its highest priorities.
     counts = np.bincount(codes)
     short = np.bincount(codes[stay], minlength=len(counts)) < counts.clip(0, tuning.ROWS_PER_CLASS)
-    members = np.flatnonzero(short[codes])
-    members = members[np.lexsort((-priorities[members], codes[members]))]
-    ranks = np.arange(len(members)) - np.searchsorted(codes[members], codes[members])
-    stay[members[ranks < tuning.ROWS_PER_CLASS]] = True
+    if short.any():
+        members = np.flatnonzero(short[codes])
+        members = members[np.lexsort((-priorities[members], codes[members]))]
+        ranks = np.arange(len(members)) - np.searchsorted(codes[members], codes[members])
+        stay[members[ranks < tuning.ROWS_PER_CLASS]] = True
     masks = np.split(stay, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
-    return join([p.copy(np.flatnonzero(m)) for p, m in zip(parts, masks, strict=True) if m.any()])
+    chosen = [(part.X, np.flatnonzero(mask)) for part, mask in zip(parts, masks, strict=True)]
+    rows = np.flatnonzero(stay)
+    each = zip(*((part.codes, part.weights, part.keys, part.times) for part in parts), strict=True)
+    X = _gathered([(X, own) for X, own in chosen if len(own)])
+    return Batch(X, *(np.concatenate(values).take(rows) for values in each))
 
 
 def represented_weights(sample: Batch, totals: Array, half_life: float) -> Array:
     """What each row of the sample stands for, given each class's total weight."""
-    now, codes = int(sample.times[-1]), sample.codes
+    now = int(sample.times[-1])
+    codes = sample.codes
     least = np.full(len(totals), np.inf)
     np.minimum.at(least, codes, _log_priorities(sample, now, half_life))
     logs = np.maximum(log_decay(sample.times, now, half_life), least[codes])
@@ -108,17 +135,19 @@ def represented_weights(sample: Batch, totals: Array, half_life: float) -> Array
     return represented
 
 
-def balanced(batch: Batch, sample: Batch, totals: Array, rng: np.random.Generator) -> Batch:
+def balanced(batch: Batch, sample: Batch, totals: Array, seed: Seed) -> Batch:
     """A batch whose classes are far from their shares in `totals`, topped up from the sample.
 
     Steps on a run of one class would otherwise push the boundary away from it.
     """
-    unit, shares = batch.weights.max(), totals / totals.sum()
+    unit = batch.weights.max()
     weights = batch.weights / unit
-    found, expected = np.bincount(batch.codes, weights, len(totals)), weights.sum() * shares
-    spreads = np.sqrt(weights @ weights * shares * (1 - shares))
+    shares = totals / totals.sum()
+    found = np.bincount(batch.codes, weights, len(totals))
+    expected = found.sum() * shares
+    spreads = np.sqrt(np.square(weights).sum() * shares * (1 - shares))
     over = found > expected + tuning.SKEW_SPREADS * spreads + 1
-    if not over.any():
+    if not np.count_nonzero(over):
         return batch
     # The batch grows until its most common class has its share; past a limit, that class is cut.
     wanted = expected / max((expected[over] / found[over]).min(), 1 / tuning.MOST_REPLAYED)
@@ -129,10 +158,51 @@ def balanced(batch: Batch, sample: Batch, totals: Array, rng: np.random.Generato
     batch = replace(batch, weights=batch.weights * cuts[batch.codes])
     if count == 0:
         return batch
+    rng = np.random.default_rng(seed)
     extra = sample.copy(rng.choice(len(sample), count, p=chances / chances.sum()))
     return join([batch, replace(extra, weights=np.full(count, unit * chances.sum() / count))])
 
 
+def _gathered(chosen: Sequence[tuple[Matrix, Array]]) -> Matrix:
+    """Some rows of each matrix, one after another, in floating point. Dense ones move only once."""
+    dense = [(X, rows) for X, rows in chosen if isinstance(X, np.ndarray)]
+    if len(dense) < len(chosen):
+        picked = [X[rows] for X, rows in chosen]
+        return picked[0] if len(picked) == 1 else stacked(picked)
+    dtype = np.float32 if all(X.dtype == np.float32 for X, _ in dense) else np.float64
+    gathered = np.empty((sum(len(rows) for _, rows in dense), dense[0][0].shape[1]), dtype)
+    start = 0
+    for X, rows in dense:
+        own = gathered[start : start + len(rows)]
+        if X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
+            X.take(rows, axis=0, out=own, mode="clip")  # The default mode copies twice.
+        else:
+            own[:] = X[rows]
+        start += len(rows)
+    return gathered
+
+
+def _cutoffs(sample: Batch, half_life: float) -> Array:
+    """For each class, the log-priority that a row must beat to have a chance in the next merge.
+
+    A last entry stands for the classes beyond the sample's. The sample remembers the result.
+    """
+    known: dict[float, Array] = vars(sample).setdefault("_cutoffs", {})
+    if half_life not in known:
+        counts = np.append(np.bincount(sample.codes), 0)
+        cutoffs = np.full(len(counts), -np.inf)
+        size = capacity(sample)
+        if len(sample) >= size:
+            priorities = _log_priorities(sample, int(sample.times[-1]), half_life)
+            # The rows that a rare class keeps may lie below the cutoff of the others.
+            cutoffs[counts >= tuning.ROWS_PER_CLASS] = np.partition(priorities, -size)[-size]
+            np.minimum.at(cutoffs, sample.codes, priorities)
+        known[half_life] = cutoffs
+    return known[half_life]
+
+
 def _log_priorities(rows: Batch, now: int, half_life: float) -> Array:
-    priorities: Array = log_decay(rows.times, now, half_life) - np.log2(rows.keys)
+    priorities: Array = -np.log2(rows.keys)
+    if half_life < math.inf:
+        priorities += log_decay(rows.times, now, half_life)
     return priorities

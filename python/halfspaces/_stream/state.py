@@ -1,10 +1,10 @@
 """What a stream holds between batches."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from halfspaces import _core
 from halfspaces._stream.linear import Linear
 from halfspaces._stream.options import Options, relative
 from halfspaces._stream.reservoir import Batch
@@ -16,25 +16,20 @@ from halfspaces._typing import Array
 class Period:
     """What a stream holds from one fit of its sample to the next."""
 
-    online: dict[str, Any]  # The core's model, as numbers and arrays; see csrc/fit/stream.hpp.
+    online: _core.StreamModel  # The model, which descends on each batch.
     counts: Array  # Of each class's rows at that fit.
-    gap: int  # How many more rows call for the next.
+    gap: int  # The number of rows from that fit to the next.
     # Of dense rows: each column's range in the sample, extended by its length on each side; and
     # how many rows since were beyond that.
     bounds: Array
     n_outside: Array
 
-    @property
-    def present(self) -> Array:
-        """The classes that the model knows."""
-        return np.flatnonzero(self.online["numbers"] >= 0)
-
 
 @dataclass(frozen=True, eq=False)
 class Stream:
     seed: int
-    counts: Array  # Per class: rows of positive weight, and their decayed weight.
-    totals: Array
+    counts: Array  # Each class's number of rows of positive weight.
+    totals: Array  # Each class's decayed weight.
     kept: tuple[Batch, ...] = ()  # The sample, and then rows that are yet to be merged into it.
     waiting: tuple[Batch, ...] = ()  # Rows that are yet to be learnt from.
     period: Period | None = None  # None until two classes have been seen.
@@ -47,10 +42,15 @@ class Stream:
     dropped_rows: int = 0
     summary: Summary | None = None
     noise_name: str = ""  # That of the options under which the model last learnt.
+    n_rows: int = field(init=False)  # The sum of the counts.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n_rows", int(self.counts.sum()))
 
     @property
-    def n_rows(self) -> int:
-        return int(self.counts.sum())
+    def batch_seed(self) -> tuple[int, int]:
+        """For the random choices that the latest batch needs."""
+        return self.seed, self.n_rows
 
     @property
     def has_model(self) -> bool:
@@ -59,8 +59,10 @@ class Stream:
 
 
 def weights_in(stream: Stream, rows: Batch, factors: Array, options: Options) -> Array:
-    """The rows' decayed weights and their classes', on a scale where the stream's have mean 1."""
+    """Each row's weight times its class's factor, scaled so that the stream's mean is 1."""
     n_decayed = options.decayed_count(stream.n_rows)
-    mean = factors @ relative(stream.totals) / n_decayed
-    weights: Array = rows.weights / stream.totals.max() * factors[rows.codes] / (mean or 1)
-    return weights.clip(max=n_decayed)
+    mean = (factors * relative(stream.totals)).sum() / n_decayed
+    scales = factors / (mean or 1)
+    weights = rows.weights / stream.totals.max() * scales.take(rows.codes)
+    bounded: Array = np.minimum(weights, n_decayed)
+    return bounded

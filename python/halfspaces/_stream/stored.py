@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfspaces import _core
 from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT
@@ -24,7 +23,7 @@ def without_rows(stream: Stream, noise: NoiseModel, options: Options) -> Stream:
     with one_blas_thread():
         found = stream.summary or _first_summary(stream, noise, options)
         if stream.waiting:
-            rng = np.random.default_rng([stream.seed, stream.n_rows])
+            rng = np.random.default_rng(stream.batch_seed)
             found = summary_after(stream, found, reservoir.join(stream.waiting), options, rng)
     return replace(
         stream,
@@ -53,7 +52,7 @@ def summary_after(
     stream: Stream, before: Summary, batch: Batch, options: Options, rng: np.random.Generator
 ) -> Summary:
     factors = options.factors(stream.totals)
-    rows = replace(batch, weights=reservoir.decayed(batch, options.half_life))
+    rows = reservoir.decayed(batch, options.half_life)
     rows = replace(rows, weights=weights_in(stream, rows, factors, options))
     n_rows = options.decayed_count(stream.n_rows)
     if stream.noise_name != options.noise_name:
@@ -73,8 +72,8 @@ def _first_summary(stream: Stream, noise: NoiseModel, options: Options) -> Summa
     n_heads = 1 if n_classes == 2 else n_classes
     model = Scores(np.zeros((n_heads, n_columns)), np.zeros(n_heads))
     if stream.period is not None:
-        present = stream.period.present
-        own = Linear.of_core(_core.stream_model(stream.period.online), len(present))
+        present = stream.period.online.classes
+        own = Linear.of_core(stream.period.online.linear(), len(present))
         model = own.expanded(n_columns, present, n_classes)
     elif stream.inherited is not None:
         model = stream.inherited.expanded(n_columns, np.arange(n_classes), n_classes)
