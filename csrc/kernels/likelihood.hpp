@@ -10,16 +10,26 @@ namespace {
 // Log-odds are cut off here, so that a product of two chances is not denormal.
 constexpr float kLeastLogChance = -40;
 
+HALFSPACES_INLINE bool are_consecutive(Selection batch) {
+  Index gaps = 0;
+  for (Index r = 0; r < batch.count; ++r) gaps |= batch.rows[r] - r - batch.rows[0];
+  return gaps == 0;
+}
+
 // to[r] = from[row r of the batch], and `filler` for the rest of the n rows, or for all without
 // `from`.
 template <class T>
-HALFSPACES_INLINE void read_per_row(const T* from, Selection batch, Index n, float filler,
-                                    float* to) {
+HALFSPACES_INLINE void read_per_row(const T* from, Selection batch, bool is_consecutive, Index n,
+                                    float filler, float* to) {
   using Values = Pack<T, kFloats>;
   Index r = 0;
   for (; from && r + kFloats <= batch.count; r += kFloats) {
     Values values;
-    for (int k = 0; k < kFloats; ++k) values[k] = from[batch.rows[r + k]];
+    if (is_consecutive) {
+      values = load<Values>(from + batch.rows[r]);
+    } else {
+      for (int k = 0; k < kFloats; ++k) values[k] = from[batch.rows[r + k]];
+    }
     store(to + r, __builtin_convertvector(values, Floats));
   }
   for (Index at = r; at < n; at += kFloats) store(to + at, splat<Floats>(filler));
@@ -36,10 +46,11 @@ inline void read_labels(const Labels& labels, Selection batch, const float* base
   float* fold = weight + n;
   float* label = fold + n;
   float* targets = work.targets;
-  read_per_row(labels.weights, batch, n, 1, weight);
+  const bool is_consecutive = are_consecutive(batch);
+  read_per_row(labels.weights, batch, is_consecutive, n, 1, weight);
   for (Index r = batch.count; r < n; ++r) weight[r] = 0;
-  read_per_row(labels.folds, batch, n, -1, fold);
-  read_per_row(labels.classes, batch, n, 0, label);
+  read_per_row(labels.folds, batch, is_consecutive, n, -1, fold);
+  read_per_row(labels.classes, batch, is_consecutive, n, 0, label);
   for (Index r = 0; r < n; r += kFloats) {
     const Floats own = load<Floats>(label + r);
     // Rows that are sorted by label mostly share one.

@@ -37,12 +37,24 @@ DoubtfulRows doubtful_rows(const Judge& judge, const Blend& blend) {
     const float lead = std::min(std::fabs(first[i] - second[i]) / 2, 1e4f);
     doubts[i] = judge.labels.damped[i] / (1 + lead * lead * lead * lead);
   }
-  const double step = std::accumulate(doubts.begin(), doubts.end(), 1e-300) / kCurvatureRows;
+  // With the sums over short runs of rows, most runs can be passed over at once.
+  constexpr Index kRun = 8;
+  doubts.resize((n + kRun - 1) / kRun * kRun);
+  std::vector<float> runs(doubts.size() / kRun);
+  for (Index run = 0; run < size_of(runs); ++run) {
+    runs[run] = std::accumulate(&doubts[run * kRun], &doubts[run * kRun] + kRun, 0.0f);
+  }
+  const double step = std::accumulate(runs.begin(), runs.end(), 1e-300) / kCurvatureRows;
   DoubtfulRows found;
   double passed = step / 2;
   for (Index i = 0; i < n; ++i) {
+    if (i % kRun == 0 && passed + runs[i / kRun] < step) {
+      passed += runs[i / kRun];
+      i += kRun - 1;
+      continue;
+    }
     passed += doubts[i];
-    if (passed < step) continue;
+    if (passed < step || doubts[i] == 0) continue;
     const double draws = std::floor(passed / step);
     passed -= draws * step;
     found.rows.push_back(i);
