@@ -12,9 +12,10 @@ from sklearn.preprocessing import normalize, scale
 from halfspaces import _core
 from halfspaces._input.verified import Verified
 from halfspaces._review.batch import Shortlist
-from halfspaces._truth import correction, directions, evidence, tuning
+from halfspaces._truth import correction, directions, tables, tuning
 from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.interval import noise_rate_interval
+from halfspaces._truth.sampling import Sample
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
@@ -68,7 +69,7 @@ def test_greedy_picks_match_a_full_update_of_the_covariance():
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("density", [1, 0.02])
 def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, monkeypatch):
-    monkeypatch.setattr(evidence, "BLOCK_VALUES", block)
+    monkeypatch.setattr(tables, "BLOCK_VALUES", block)
     rng = np.random.default_rng(0)
     X = rng.random((500, 100)) * (rng.random((500, 100)) < density)
     expected = normalize(scale(X) if density == 1 else X)
@@ -76,7 +77,7 @@ def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, 
     assert_allclose(unit.times(np.eye(100), slice(None)), expected, atol=1e-5)
     codes, weights = rng.integers(3, size=500), rng.random(500)
     members = np.eye(3)[codes] * weights[:, None]
-    assert_allclose(unit.sums(codes, weights, 3), expected.T @ members, atol=1e-4)
+    assert_allclose(unit.sums(Sample(np.arange(500), weights), codes, 3), expected.T @ members, atol=1e-4)
 
 
 def interval_of(wrong, rows, suspicion, codes=None, weights=None):

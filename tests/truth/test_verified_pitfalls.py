@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import halfspaces as hs
 from halfspaces._input.memory import usable_memory
-from halfspaces._truth import evidence
+from halfspaces._truth import tables
 from halfspaces._truth.selection import systematic_sample
 
 
@@ -275,7 +275,7 @@ def test_excluded_rows_do_not_come_back():
 
 @pytest.mark.parametrize("n_checks", [0, 100])
 def test_memory_is_a_small_multiple_of_the_result(n_checks, monkeypatch):
-    monkeypatch.setattr(evidence, "BLOCK_VALUES", 20_000)
+    monkeypatch.setattr(tables, "BLOCK_VALUES", 20_000)
     rng = np.random.default_rng(0)
     truth = rng.integers(100, size=10_000)
     X = rng.normal(size=(100, 8))[truth] + rng.normal(size=(10_000, 8)) / 4

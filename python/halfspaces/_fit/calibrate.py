@@ -13,22 +13,23 @@ from halfspaces._input.targets import check_two_or_more_weighted
 from halfspaces._typing import Array
 
 
-def calibrate(
-    logits: Array, codes: Array, weights: Array, settings: Settings
-) -> tuple[Array, Array]:
-    """The (rows, classes) logits with their best slope and offsets, and a noise matrix.
+def calibrate(logits: Array, codes: Array, weights: Array, settings: Settings) -> Array:
+    """Gives the (rows, classes) logits their best slope and offsets, and returns a noise matrix.
 
     They come from the likelier hypothesis, clean labels or noisy ones, and from between the two
     where those are about as likely.
     """
-    n_classes, present = logits.shape[1], np.flatnonzero(np.bincount(codes, weights))
+    n_classes = logits.shape[1]
+    present = np.flatnonzero(np.bincount(codes, weights))
     check_two_or_more_weighted(len(present))
-    scores: Array = logits[:, present].astype(np.float32, copy=False)
+    scores: Array = logits.T[present].T.astype(np.float32, order="F", copy=False)
     if len(present) == 2:
         scores = scores[:, 1:] - scores[:, :1]
     else:
         scores -= scores.mean(axis=1, keepdims=True)
-    numbers = np.searchsorted(present, codes).clip(max=len(present) - 1)
+    numbers = codes
+    if len(present) < n_classes:
+        numbers = np.searchsorted(present, codes).clip(max=len(present) - 1)
     stated = settings.noise_matrix
     if stated is not None:
         settings = replace(settings, noise_matrix=stated[np.ix_(present, present)])
@@ -38,9 +39,9 @@ def calibrate(
     scores *= (1 - share) * clean[0] + share * noisy[0]
     scores += (1 - share) * clean[1] + share * noisy[1]
     if n_classes == 2:
-        scores = np.hstack([-scores, scores]) / 2
+        scores = np.vstack([-scores.T, scores.T]).T / 2
+    logits[:] = with_absent(scores.T, present, n_classes, ABSENT).T
     noise = np.eye(n_classes)
     among = np.ix_(present, present)
     noise[among] += share * (matrix.reshape(len(present), -1) - noise[among])
-    noise = NoiseModel(n_classes, 0.0, noise).with_stated(stated).dense()
-    return with_absent(scores.T, present, n_classes, ABSENT).T, noise
+    return NoiseModel(n_classes, 0.0, noise).with_stated(stated).dense()

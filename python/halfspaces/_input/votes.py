@@ -11,6 +11,7 @@ from halfspaces._input.columns import as_array, as_entries, is_present, without_
 from halfspaces._input.features import column_names
 from halfspaces._input.labels import (
     MISSING,
+    UNKNOWN,
     classes_among,
     distinct,
     matcher,
@@ -54,21 +55,30 @@ def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None, y: An
     columns = tuple(given) if isinstance(given, Mapping) else fields or column_names(given)
     read = _long if columns and {"row", "label"} <= set(columns) else _wide
     rows, sources, labels, names = read(given, columns, index, n_rows)
-    values = distinct(labels)[0]
+    values, which = distinct(labels)
     _refuse_minus_one(values, classes)
-    classes = classes_among(labels, "votes") if classes is None else classes
-    shown = rows if index is None else index.to_numpy()[rows]
-    codes = read_labels(labels, classes, "votes", rows=shown, advice=_ADVICE)
-    cast = codes != MISSING
-    if not cast.any():
+    if classes is None:
+        commonest_first = np.argsort(-np.bincount(which), kind="stable")
+        classes = classes_among([values[place] for place in commonest_first], "votes")
+    found = np.array(list(map(matcher(classes), values)), np.intp)
+    if (found == UNKNOWN).any():  # This raises, and names the rows.
+        shown = rows if index is None else index.to_numpy()[rows]
+        read_labels(labels, classes, "votes", rows=shown, advice=_ADVICE)
+    codes = found.take(which)
+    if (found == MISSING).any():
+        cast = codes != MISSING
+        rows, sources, codes = rows[cast], sources[cast], codes[cast]
+    if not len(codes):
         raise ValueError("votes must name at least two classes; got no vote")
-    is_text = recoded.has_text(values)
-    recoded.check_not_recoded("votes", y, rows[cast], classes[codes[cast]], is_text=is_text)
-    entries = np.stack([rows, sources, codes])[:, cast]
     if y is not None:
-        entries = np.hstack([entries, _default_votes(entries, y, classes, len(names))])
+        is_text = recoded.has_text(values)
+        recoded.check_not_recoded("votes", y, rows, classes[codes], is_text=is_text)
+        silent, defaults = _default_votes(rows, codes, y, classes)
+        if len(silent):
+            rows = np.r_[rows, silent]
+            sources = np.r_[sources, np.full(len(silent), len(names))]
+            codes = np.r_[codes, defaults]
         names = [*names, "y"]
-    rows, sources, codes = entries
     if np.ptp(codes) == 0:
         raise ValueError(
             f"votes must name at least two classes; got {listed(classes[codes[:1]])}. "
@@ -77,19 +87,18 @@ def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None, y: An
     return Votes(rows, sources, codes, names, classes, np.ones(len(rows)), sources)
 
 
-def _default_votes(entries: Array, y: Any, classes: Array, source: int) -> Array:
+def _default_votes(rows: Array, codes: Array, y: Any, classes: Array) -> tuple[Array, Array]:
     """Rules often look for some classes only, and leave the rest to a default that y holds.
 
     So y votes for the classes that no source names, on the rows where all sources are silent.
-    `entries` and the result have the votes' rows, sources and codes.
+    The result has the rows and codes of those votes.
     """
-    rows, _, codes = entries
     is_unnamed = np.bincount(codes, minlength=len(classes)) == 0
     if not is_unnamed.any():
-        return entries[:, :0]
+        return rows[:0], codes[:0]
     labels = encode(as_labels(y, None), classes)
     silent = np.flatnonzero(is_unnamed[labels] & (np.bincount(rows, minlength=len(labels)) == 0))
-    return np.stack([silent, np.full(len(silent), source), labels[silent]])
+    return silent, labels[silent]
 
 
 # The rows, sources and labels of the entries that are not plainly null, and the sources' names.
@@ -110,8 +119,10 @@ def _wide(given: Any, names: tuple[Any, ...] | None, index: Any, n_rows: int) ->
         raise ValueError(f"votes has shape {table.shape}, and X has {n_rows} rows. {_FORMS}")
     # The usual nulls fill most of a wide table, and `read_labels` knows the rest.
     is_pandas = hasattr(given, "iloc")
-    rows, sources = np.nonzero(given.notna().to_numpy() if is_pandas else is_present(table))
-    return rows, sources, np.asarray(table)[rows, sources], list(names or range(table.shape[1]))
+    places = np.flatnonzero(given.notna().to_numpy() if is_pandas else is_present(table))
+    rows = places // max(table.shape[1], 1)
+    sources = places - rows * table.shape[1]
+    return rows, sources, np.asarray(table).take(places), list(names or range(table.shape[1]))
 
 
 def _aligned(given: Any, index: Any) -> Any:

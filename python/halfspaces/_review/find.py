@@ -31,7 +31,8 @@ from halfspaces._truth.scores import (
     evidence_of_probabilities,
     relative_weights,
 )
-from halfspaces._truth.shares import evidence_with_shares, shifted
+from halfspaces._truth.shares import evidence_with_shares, shift
+from halfspaces._truth.tables import likeliest
 from halfspaces._truth.targets import read_targets
 from halfspaces._truth.votes import consensus, evidence_of_classes, majority, source_table
 from halfspaces._typing import MatrixLike
@@ -103,7 +104,9 @@ def find_label_errors(
     if targets.votes is not None:
         agreed = consensus(targets.votes, majority(targets.votes, data, rng), settings, table)
         codes = targets.labels_in_use(agreed)
-        evidence = evidence_of_classes(agreed, codes, relative_weights(weights, n_rows))
+        evidence = evidence_of_classes(
+            agreed, codes, relative_weights(weights, n_rows), settings.threads
+        )
     elif table is not None:
         evidence = evidence_of_probabilities(table, codes, weights, settings)
     else:
@@ -125,7 +128,7 @@ def find_label_errors(
     certain = checked.codes[:, None] == np.arange(len(classes))
     probabilities[checked.rows] = certain
     if shares is not None:
-        probabilities = shifted(probabilities, evidence.weights, shares)
+        shift(probabilities, evidence.weights, shares)
         probabilities[checked.rows] = certain
     if interval is None and not can_tell:
         warnings.warn(
@@ -136,10 +139,12 @@ def find_label_errors(
             stacklevel=3,
         )
 
-    quality, suggested = evidence.own(probabilities), probabilities.argmax(axis=1)
-    is_verified = np.isin(np.arange(n_rows), checked.rows)
+    quality = evidence.own(probabilities)
+    suggested = likeliest(probabilities)
+    is_verified = np.zeros(n_rows, bool)
+    is_verified[checked.rows] = True
     suspects = np.flatnonzero((suggested != codes) & ~is_verified)
-    noise_rate = float(np.average(1 - quality, weights=evidence.weights))
+    noise_rate = float(evidence.weights @ (1 - quality) / evidence.weights.sum())
     if interval is not None:
         interval = min(interval[0], noise_rate), max(interval[1], noise_rate)
     # A new seed for each round, or the same rows would be passed over in all of them.
@@ -147,7 +152,7 @@ def find_label_errors(
     return LabelReport(
         quality=quality,
         suspects=suspects[np.argsort(quality[suspects], kind="stable")],
-        labels=classes[codes],
+        labels=classes.take(codes),
         suggested_labels=classes[suggested],
         noise_rate=noise_rate,
         index=np.arange(n_rows) if index is None else index,
@@ -156,18 +161,16 @@ def find_label_errors(
         classes=classes,
         _verified=is_verified,
         _weights=None if weights is None else evidence.weights,
-        _shortlist=Shortlist.draw(evidence, directions, probabilities, ~is_verified, rng),
+        _shortlist=Shortlist.draw(evidence, directions, probabilities, quality, ~is_verified, rng),
         _visible_range=_visible_range(evidence, noise_rate),
         _can_tell=can_tell,
         _sources=None if targets.votes is None else source_table(targets.votes, probabilities),
-        _feature_hashes=None if matrix is None else feature_hashes(matrix),
+        _feature_hashes=None if matrix is None else feature_hashes(matrix, settings.threads),
         _vote_counts=vote_counts(targets, n_rows),
     )
 
 
 def _visible_range(evidence: Evidence, noise_rate: float) -> tuple[float, float]:
     """From the errors that the noise matrix shows, to all labels that the scores contradict."""
-    right = evidence.for_all(lambda rows: evidence.own(evidence.posterior(rows), rows))
-    shown = float(np.average(1 - right, weights=evidence.weights))
-    contradicted = float(np.average(evidence.own(evidence.logs) < 0, weights=evidence.weights))
-    return min(shown, noise_rate), max(shown, contradicted, noise_rate)
+    shown = evidence.visible_errors
+    return min(shown, noise_rate), max(shown, evidence.contradicted, noise_rate)

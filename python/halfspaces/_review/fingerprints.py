@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from halfspaces._truth.tables import by_blocks
 from halfspaces._truth.targets import Targets
 from halfspaces._typing import Array, Csr, Matrix
 
-_BLOCK_ENTRIES = 1 << 16  # Few enough to stay in the cache.
+_BLOCK_ENTRIES = 1 << 17  # Few enough to stay in the cache.
 
 
-def feature_hashes(X: Matrix) -> Array:
+def feature_hashes(X: Matrix, threads: int = 1) -> Array:
     """A uint64 for each row, whose high bits depend on all of its features.
 
     It is the sum of the features' bits as float32, times an odd number for each column. Integers
@@ -17,13 +18,15 @@ def feature_hashes(X: Matrix) -> Array:
     n_rows = X.shape[0]
     # Of sparse rows, the size counts the stored entries.
     step = max(1, _BLOCK_ENTRIES * n_rows // max(X.size, 1))
-    starts = range(0, n_rows, step)
-    if isinstance(X, np.ndarray):
-        factors = _factors(np.arange(X.shape[1]))
-        blocks = [np.einsum("ij,j->i", _bits(X[i : i + step]), factors) for i in starts]
-    else:
-        blocks = [_sparse_hashes(X, X.indptr[i : i + step + 1]) for i in starts]
-    return np.concatenate(blocks)
+    parts = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+    factors = _factors(np.arange(X.shape[1])) if isinstance(X, np.ndarray) else None
+
+    def hashes(rows: slice) -> Array:
+        if isinstance(X, np.ndarray):
+            return np.asarray(np.einsum("ij,j->i", _bits(X[rows]), factors))
+        return _sparse_hashes(X, X.indptr[rows.start : rows.stop + 1])
+
+    return by_blocks(hashes, parts, threads)
 
 
 def vote_counts(targets: Targets, n_rows: int) -> Array | None:
@@ -31,8 +34,9 @@ def vote_counts(targets: Targets, n_rows: int) -> Array | None:
     votes = targets.votes
     if targets.has_y or votes is None:
         return None
-    counts = np.zeros((n_rows, len(votes.classes)), np.uint32)
-    np.add.at(counts, (votes.rows, votes.codes), 1)
+    n_classes = len(votes.classes)
+    cells = votes.rows * n_classes + votes.codes
+    counts = np.bincount(cells, minlength=n_rows * n_classes).reshape(n_rows, n_classes)
     return counts.astype(np.min_scalar_type(counts.max()))
 
 
@@ -46,8 +50,7 @@ def _sparse_hashes(X: Csr, ends: Array) -> Array:
 
 def _bits(values: Array) -> Array:
     with np.errstate(over="ignore"):
-        singles = values.astype(np.float32)
-    singles += 0  # So -0.0 is 0.0.
+        singles = np.add(values, 0, dtype=np.float32)  # Adding 0 turns -0.0 into 0.0.
     return singles.view(np.uint32).astype(np.uint64)
 
 

@@ -14,7 +14,7 @@ from halfspaces._review.batch import Shortlist
 from halfspaces._review.sheet.audited import AuditedRows
 from halfspaces._review.sheet.read import read_sheets
 from halfspaces._review.sheet.write import write_sheet
-from halfspaces._truth.evidence import counts_by_label
+from halfspaces._truth.tables import counts_by_label
 from halfspaces._typing import Array
 
 PathLike = str | os.PathLike[str]

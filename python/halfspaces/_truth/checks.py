@@ -13,12 +13,18 @@ from halfspaces._truth import tuning
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, shares_by_likelihood
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence, blocks, normalised, ranks
+from halfspaces._truth.evidence import Evidence, ranks
 from halfspaces._truth.identifiable import belief_in_matrix, from_labels_alone
 from halfspaces._truth.interval import noise_rate_interval
-from halfspaces._truth.odds import recalibration, tilted
+from halfspaces._truth.odds import recalibration, tilt
+from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
 from halfspaces._truth.selection import selection_bias, systematic_sample
+from halfspaces._truth.tables import Rows, normalised, take_rows
 from halfspaces._typing import Array
+
+# Checked rows are ranked among this many rows for each check. That adds a hundredth to the
+# variance of their mean rank.
+_REFERENCE_ROWS_PER_CHECK = 100
 
 
 def weigh_checks(
@@ -45,14 +51,25 @@ def weigh_checks(
         return overwritten(), lambda: (known, 1.0)
 
     table = learnt_classes(evidence, directions, rows, verified.codes, rng)
-    suspicion = evidence.for_all(lambda part: 1 - evidence.own(alone(part), part))
+
+    def suspicion(part: Rows) -> Array:
+        return 1 - evidence.own(alone(part), part)
+
+    def from_labels(part: Rows) -> Array:
+        posterior = evidence.posterior(part)
+        if bias != 1:
+            tilt(posterior, evidence.codes[part], bias)
+        return posterior
+
     places = _ranks_of_checked(evidence, suspicion, table, rows, rng)
-    in_sample = np.isin(rows, systematic_sample(np.isin(np.arange(n_rows), rows))[0])
+    is_checked = np.zeros(n_rows, bool)
+    is_checked[rows] = True
+    in_sample = np.isin(rows, systematic_sample(is_checked)[0])
     held_out = 1 - evidence.own(table[rows], rows)
     bias, least_rate = selection_bias(places, wrong, held_out, in_sample, n_classes)
 
     # Two guides to the checked rows' classes: the other checks, and the labels alone.
-    guides = table[rows], tilted(evidence.posterior(rows), labels, bias)
+    guides = table[rows], from_labels(rows)
     chances = np.array([guide[certain] for guide in guides])
     if not are_aligned(evidence, verified, places[:, 0], chances):
         return overwritten(), lambda: (0.0, 1.0)
@@ -63,15 +80,19 @@ def weigh_checks(
     # should many corrections with only a row or two that was right.
     n_blind = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
     share = shares_by_likelihood(chances, head_starts)[0] * _say_of(n_blind)
-    for part in blocks(n_rows, n_classes):
+
+    def blend(part: slice) -> None:
         table[part] *= share
-        table[part] += (1 - share) * tilted(evidence.posterior(part), evidence.codes[part], bias)
+        table[part] += (1 - share) * from_labels(part)
+
+    evidence.for_each_block(blend)
     _match_count(evidence, table, rows, wrong, bias)
     predicted = 1 - evidence.own(table)
     table[rows] = certain
 
     def interval() -> tuple[float, float]:
-        low, high = noise_rate_interval(evidence, verified, suspicion, predicted, rng)
+        suspicions = evidence.for_all(suspicion)
+        low, high = noise_rate_interval(evidence, verified, suspicions, predicted, rng)
         if len(rows) == np.count_nonzero(evidence.weights):
             return low, high
         return float(min(low, max(least_rate, known))), high
@@ -80,24 +101,52 @@ def weigh_checks(
 
 
 def _ranks_of_checked(
-    evidence: Evidence, suspicion: Array, table: Array, rows: Array, rng: np.random.Generator
+    evidence: Evidence,
+    suspicion: Callable[[Rows], Array],
+    table: Array,
+    rows: Array,
+    rng: np.random.Generator,
 ) -> Array:
     """(checks, 4): by the chance of a wrong label and the class's uncertainty, before and after the
     checks. These are what `next_batch` goes by."""
-    gini = evidence.for_all(lambda part: -np.sum(evidence.probabilities(part) ** 2, axis=1))
-    measures = suspicion, gini, -evidence.own(table), -np.einsum("ik,ik->i", table, table)
-    return np.column_stack([ranks(each, evidence.weights, rng)[rows] for each in measures])
+    size = max(SAMPLE_ROWS, _REFERENCE_ROWS_PER_CHECK * len(rows))
+    is_reference = np.zeros(len(table), bool)
+    is_reference[uniform_sample(evidence.weights, size)] = True
+    is_ranked = is_reference.copy()
+    is_ranked[rows] = True
+    ranked = np.flatnonzero(is_ranked)
+
+    def measures(part: Array) -> Array:
+        before = evidence.probabilities(part)
+        after = take_rows(table, part)
+        columns = [
+            suspicion(part),
+            -np.sum(before**2, axis=1),
+            -evidence.own(after, part),
+            -np.sum(after**2, axis=1),
+        ]
+        return np.array(columns).T
+
+    places = [
+        ranks(each, is_reference[ranked], rng) for each in evidence.for_rows(measures, ranked).T
+    ]
+    return np.column_stack(places)[np.searchsorted(ranked, rows)]
 
 
 def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bias: float) -> None:
     """Tilts the table, whose checked rows are held out, to as many errors as the checks imply."""
-    chance = 1 - evidence.own(table)
-    factors = recalibration(chance, chance[rows], wrong) ** _say_of(np.sum(~wrong)) / bias
-    for part in blocks(*table.shape):
+    log_factors = recalibration(1 - evidence.own(table[rows], rows), wrong)
+    trust = _say_of(np.sum(~wrong))
+
+    def adjust(part: slice) -> None:
         labels = evidence.codes[part]
-        table[part] = tilted(table[part], labels, factors[part])
+        chance_wrong = 1 - evidence.own(table[part], part)
+        tilt(table[part], labels, np.exp(trust * log_factors(chance_wrong)) / bias)
         if evidence.belief == "stated":
-            table[part] = normalised((table[part] + 1e-30) * (evidence.noise.T[labels] > 0))
+            is_possible = take_rows(evidence.noise.T > 0, labels)
+            table[part] = normalised((table[part] + 1e-30) * is_possible)
+
+    evidence.for_each_block(adjust)
 
 
 def _say_of(n_checks: float) -> float:

@@ -18,40 +18,63 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import softmax
 
 from halfspaces._input.votes import Votes
-from halfspaces._truth.evidence import normalised
-from halfspaces._truth.shares import shifted
+from halfspaces._truth.repeats import numbered_pairs, votes_by_row
+from halfspaces._truth.sampling import Sample, stratified_sample
+from halfspaces._truth.shares import shift
+from halfspaces._truth.tables import (
+    blocks,
+    by_blocks,
+    likeliest,
+    normalised,
+    softmax_rows,
+    take_rows,
+)
 from halfspaces._truth.tuning import LEAST_CHANCE, TELLING_ROWS
 from halfspaces._typing import Array
 
 # These only say how exactly the fixed point is found.
 _TOLERANCE = 1e-3
 _MOST_CYCLES = 50
+# What a source means by a label is estimated from about this many such votes, or from all of them.
+_VOTES_PER_MEANING = 10_000
 
 
 def tally(votes: Votes, n_rows: int) -> Array:
     """(n, K): the weight of each row's votes for each class."""
     n_classes = len(votes.classes)
-    counts = np.bincount(votes.rows * n_classes + votes.codes, votes.weights, n_rows * n_classes)
-    return counts.reshape(n_rows, n_classes).round(9)  # Three thirds of a vote tie with one vote.
+    counts = np.bincount(votes.codes * n_rows + votes.rows, votes.weights, n_rows * n_classes)
+    counts.round(9, out=counts)  # Three thirds of a vote tie with one vote.
+    return counts.reshape(n_classes, n_rows).T
 
 
-def combined(votes: Votes, model: Array, weights: Array) -> Array:
-    """(n, K): q, from the model's probabilities and the rows' weights."""
+def combined(votes: Votes, model: Array, weights: Array, threads: int) -> Array:
+    """(n, K): q, from the model's probabilities, which it overwrites, and the rows' weights."""
     n_rows, n_classes = model.shape
     # One column for each source and label that occur together, so memory grows with the votes.
-    pairs, which = np.unique(votes.originals * n_classes + votes.codes, return_inverse=True)
-    cast = sp.csr_array((votes.weights, (votes.rows, which)), shape=(n_rows, len(pairs)))
-    said = pairs % n_classes
-    floored = model + LEAST_CHANCE
-    lift = np.log(floored / np.average(floored, 0, weights))
+    which = numbered_pairs(votes.originals, votes.codes)
+    said = np.zeros(which.max() + 1, np.intp)
+    said[which] = votes.codes
+    cast = votes_by_row(votes.rows, which, votes.weights, n_rows)
+    del which
+    counts = tally(votes, n_rows)
+    n_votes = counts.sum(axis=1).round()
+    counts += model
+    sample = _sample(cast, weights, likeliest(counts))
+    first_guess = normalised(take_rows(counts, sample.rows))
+    del counts
+
+    lift = np.add(model, LEAST_CHANCE, out=model)
+    lift /= weights @ lift / weights.sum()
+    np.log(lift, out=lift)
+    sample_cast = cast[sample.rows]
+    sample_lift = take_rows(lift, sample.rows)
 
     def judge_sources(chances: Array) -> Array:
         """log π in the first row, and log R in the others."""
-        prior = normalised(weights @ chances + 1)
-        found = cast.T @ (chances * weights[:, None])
+        prior = normalised(sample.weights @ chances + 1)
+        found = sample_cast.T @ (chances * sample.weights[:, None])
         right = found[np.arange(len(said)), said].sum()
         accuracy = max((right + 1) / (found.sum() + 2), 1 / n_classes)
         is_said = said[:, None] == np.arange(n_classes)
@@ -64,23 +87,41 @@ def combined(votes: Votes, model: Array, weights: Array) -> Array:
         meaning = normalised(average * (found + imagined) / (expected + imagined))
         return np.asarray(np.log(np.vstack([prior, meaning])))
 
-    def judge_rows(state: Array) -> Array:
-        """log q, up to a constant for each row."""
-        # NumPy sums short rows several times faster if they are stored by column.
-        return np.asarray(np.asfortranarray(lift + cast @ (state[1:] - state[0])) + state[0])
+    def update(state: Array) -> Array:
+        return judge_sources(softmax_rows(_log_chances(state, sample_cast, sample_lift)))
 
-    counts = tally(votes, n_rows)
-    start = judge_sources(normalised(counts + model))
-    state = _fixed_point(lambda state: judge_sources(softmax(judge_rows(state), axis=1)), start)
-    logs = judge_rows(state)
-    chances: Array = softmax(logs, axis=1)
-    n_votes = counts.sum(axis=1).round()
+    state = _fixed_point(update, judge_sources(first_guess))
+    parts = blocks(n_rows, n_classes)
+    tempered = lift  # Each block takes the place of the one that it came from.
+
+    def final_chances(part: slice) -> Array:
+        logs = _log_chances(state, cast[part], lift[part])
+        tempered[part] = softmax_rows(logs / np.sqrt(np.maximum(n_votes[part, None], 1)))
+        return softmax_rows(logs)
+
+    chances = by_blocks(final_chances, parts, threads)
     several = n_votes > 1
-    if weights[several].any():
-        shares = np.average(chances[several], 0, weights[several])
-        tempered = softmax(logs[several] / np.sqrt(n_votes[several, None]), axis=1)
-        chances[several] = shifted(tempered, weights[several], shares)
+    weights_of_several = weights * several
+    if not weights_of_several.any():
+        return chances
+    shares = weights_of_several @ chances / weights_of_several.sum()
+    shift(tempered, weights_of_several, shares)
+    np.copyto(chances, tempered, where=several[:, None])
     return chances
+
+
+def _log_chances(state: Array, cast: sp.csr_array, lift: Array) -> Array:
+    """log q, up to a constant for each row."""
+    logs = lift + state[0]
+    logs += cast @ (state[1:] - state[0])
+    return np.asarray(logs)
+
+
+def _sample(cast: sp.csr_array, weights: Array, classes: Array) -> Sample:
+    """Rows to judge the sources by, with enough of each class and of each column of `cast`."""
+    totals = cast.T @ weights
+    least_rates = cast @ (_VOTES_PER_MEANING / np.maximum(totals, 1e-200))
+    return stratified_sample(weights, [classes], least_chances=least_rates * weights)
 
 
 def _fixed_point(update: Callable[[Array], Array], state: Array) -> Array:

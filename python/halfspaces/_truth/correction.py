@@ -13,7 +13,6 @@ variances of D, which are weighed by how well they predict held-out checks. The 
 are at first the labels, and in a last fit those that the model has found.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,11 +22,15 @@ from scipy.special import softmax
 from halfspaces import _core
 from halfspaces._truth import tuning
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence, Rows, blocks, standardiser
-from halfspaces._truth.odds import odds_factor, tilted
+from halfspaces._truth.evidence import Evidence, standardiser
+from halfspaces._truth.odds import odds_factor, tilt
+from halfspaces._truth.sampling import SAMPLE_ROWS, Sample, stratified_sample
+from halfspaces._truth.tables import Rows, entries_at, likeliest, one_hot, softmax_rows
 from halfspaces._typing import Array
 
 _FOLDS = 3
+# With this many rows of a class for each column, its mean direction is as good as exact.
+_ROWS_PER_COLUMN = 100
 
 
 def learnt_classes(
@@ -41,7 +44,14 @@ def learnt_classes(
     n_classes = len(evidence.noise)
     folds = np.zeros(len(rows), np.int32)
     folds[np.lexsort([rng.random(len(rows)), truth])] = np.arange(len(rows)) % _FOLDS
-    model = _Model(evidence, directions, evidence.codes, rows)
+    n_columns = 0 if directions is None else directions.X.shape[1]
+    size = max(SAMPLE_ROWS, _ROWS_PER_COLUMN * n_columns * n_classes)
+    strata = [evidence.codes, likeliest(evidence.logs)]
+    is_checked = np.zeros(len(evidence.codes), bool)
+    is_checked[rows] = True
+    sample = stratified_sample(evidence.weights, strata, size, least_chances=is_checked)
+    del strata
+    model = _Model(evidence, directions, sample, evidence.codes[sample.rows], rows)
 
     held_out = []
     finals = []
@@ -55,45 +65,90 @@ def learnt_classes(
     chances = [_chances(logits)[np.arange(len(rows)), truth] for logits in held_out]
     shares = shares_by_likelihood(np.array(chances))
     final = np.tensordot(shares, finals, 1)
-    table = evidence.for_all(lambda part: model.chances(final, part))
-    if directions is not None:
+    if directions is None:
+        table = evidence.for_all(lambda part: model.chances(final, part))
+    else:
         # These classes have seen every check, so no fold can judge the last fit. It only moves
         # errors between rows, and their number stays that of the first.
-        first = 1 - evidence.own(table)
-        last = _Model(evidence, directions, table.argmax(axis=1), rows)
+        labels = evidence.codes[sample.rows]
+        table = evidence.for_rows(lambda part: model.chances(final, part), sample.rows)
+        first_wrong = 1 - entries_at(table, labels)
+        last = _Model(evidence, directions, sample, likeliest(table), rows)
+        del table
         variance = float(np.exp(shares @ np.log(tuning.FEATURE_VARIANCES)))
         weights = _fitted(last.design, truth, folds, n_classes, variance, [-1])[:, 0]
-        parts = blocks(*table.shape)
-        for part in parts:
-            table[part] = last.chances(weights, part)
-        factor = odds_factor(1 - evidence.own(table), evidence.weights, first)
-        for part in parts:
-            table[part] = tilted(table[part], evidence.codes[part], factor)
+        table = evidence.for_all(lambda part: last.chances(weights, part))
+        factor = odds_factor(1 - table[sample.rows, labels], sample.weights, first_wrong)
+        evidence.for_each_block(lambda part: tilt(table[part], evidence.codes[part], factor))
     table[rows] = _chances(np.tensordot(shares, held_out, 1))
     return table
 
 
 class _Model:
-    """The regression's columns. `classes` are those of s, and `design` has the checked rows."""
+    """The regression's columns. `classes` are those of s in the sample; `design` has `rows`."""
 
     def __init__(
-        self, evidence: Evidence, directions: Directions | None, classes: Array, rows: Array
+        self,
+        evidence: Evidence,
+        directions: Directions | None,
+        sample: Sample,
+        classes: Array,
+        rows: Array,
     ) -> None:
         self._evidence = evidence
-        self._directions = directions
-        self._likeness = _likeness(evidence, directions, classes)
-        features = np.zeros((len(rows), 0)) if directions is None else directions.take(rows)
-        self.design, self._columns = _design(_terms(evidence, self._likeness, rows), features)
+        self._likeness = None
+        features: Any = np.zeros((len(rows), 0))
+        likeness = np.zeros((len(rows), len(evidence.noise)), np.float32)
+        if directions is not None:
+            self._likeness = _Likeness(directions, sample, classes, len(evidence.noise))
+            features = directions.take(rows)
+            likeness = self._likeness.of(rows, features @ self._likeness.sums)
+        self.design, self._columns = _design(_terms(evidence, likeness, rows), features)
 
     def chances(self, weights: Array, rows: Rows) -> Array:
         """Of any rows' classes, under weights for the columns of `design`."""
-        terms = _terms(self._evidence, self._likeness, rows)
-        logits = terms @ weights[: terms.shape[1]]
-        if self._directions is not None:
-            of_features = np.zeros((self._directions.X.shape[1], weights.shape[1]), np.float32)
-            of_features[self._columns] = weights[terms.shape[1] :]
-            logits += self._directions.times(of_features, rows)
-        return _chances(logits)
+        n_classes = len(self._evidence.noise)
+        n_terms = len(weights) - len(self._columns)
+        if self._likeness is None:
+            likeness = np.zeros_like(self._evidence.logs[rows])
+            from_features: Array | float = 0.0
+        else:
+            sums = self._likeness.sums
+            of_features = np.zeros((len(sums), weights.shape[1]), np.float32)
+            of_features[self._columns] = weights[n_terms:]
+            # One pass over X serves both s and D u.
+            products = self._likeness.directions.times(np.hstack([sums, of_features]), rows)
+            likeness = self._likeness.of(rows, products[:, :n_classes])
+            from_features = products[:, n_classes:]
+        terms = _terms(self._evidence, likeness, rows)
+        return _chances((weights[:n_terms].T.astype(np.float32) @ terms.T).T + from_features)
+
+
+class _Likeness:
+    """s: the cosine between a row and the sum of the sample's other rows of each class."""
+
+    def __init__(
+        self, directions: Directions, sample: Sample, classes: Array, n_classes: int
+    ) -> None:
+        self.directions = directions
+        self.sums = directions.sums(sample, classes, n_classes)
+        self._lengths = np.sqrt(np.sum(self.sums**2, axis=0) + 1)
+        # What each row of X adds to the sums, and to which of them.
+        self._weights = np.zeros(directions.X.shape[0], np.float32)
+        self._weights[sample.rows] = sample.weights
+        self._classes = np.zeros(directions.X.shape[0], np.min_scalar_type(n_classes))
+        self._classes[sample.rows] = classes
+        self._standardise = standardiser(
+            lambda rows: self._cosines(rows, directions.times(self.sums, rows)), sample, n_classes
+        )
+
+    def of(self, rows: Rows, products: Array) -> Array:
+        """`products` are those of the unit rows with `sums`."""
+        return self._standardise(self._cosines(rows, products))
+
+    def _cosines(self, rows: Rows, products: Array) -> Array:
+        own = one_hot(self._classes[rows], len(self._lengths)) * self._weights[rows, None]
+        return np.asarray((products - own) / self._lengths)
 
 
 def log_likelihood(chances: Array) -> Array:
@@ -112,43 +167,26 @@ def prior_variances(of_features: float, n_classes: int) -> tuple[float, float]:
     return of_label / n_classes, of_label
 
 
-def _likeness(
-    evidence: Evidence, directions: Directions | None, codes: Array
-) -> Callable[[Rows], Array]:
-    """From rows to s: the cosine between each and the sum of the other rows of each class."""
-    weights = evidence.weights
-    n_classes = len(evidence.noise)
-    if directions is None:
-        return lambda rows: np.zeros_like(evidence.logs[rows])
-    sums = directions.sums(codes, weights, n_classes)
-    lengths = np.sqrt(np.sum(sums**2, axis=0) + 1)
-
-    def cosines(rows: Rows) -> Array:
-        own = (codes[rows, None] == np.arange(n_classes)) * weights[rows, None]
-        return np.asarray((directions.times(sums, rows) - own) / lengths)
-
-    standardise = standardiser(cosines, weights, n_classes)
-    return lambda rows: standardise(cosines(rows))
-
-
-def _terms(evidence: Evidence, likeness: Callable[[Rows], Array], rows: Rows) -> Array:
+def _terms(evidence: Evidence, likeness: Array, rows: Rows) -> Array:
     """Side by side: z, e, t and s for their scalars, z and e for their matrices, and 1 for c."""
     n_classes = len(evidence.noise)
     z = evidence.standardised(rows)
-    e = (evidence.codes[rows, None] == np.arange(n_classes)).astype(float)
-    t = np.log(evidence.posterior(rows) + tuning.LEAST_CHANCE)
+    e = one_hot(evidence.codes[rows], n_classes).astype(np.float32)
+    t = np.log(evidence.posterior(rows).astype(np.float32) + np.float32(tuning.LEAST_CHANCE))
     # Two classes share one score, which is the difference of theirs.
     scaled = [
         np.diff(x) if n_classes == 2 else x - x.mean(axis=1, keepdims=True)
-        for x in (z, e, t, likeness(rows))
+        for x in (z, e, t, likeness)
     ]
-    return np.hstack([*scaled, z, e, np.ones((len(z), 1))])
+    columns = [*scaled, z, e, np.ones((len(z), 1), np.float32)]
+    return np.vstack([x.T for x in columns]).T
 
 
 def _design(terms: Array, features: Any) -> tuple[Any, Array]:
     """The rows as the core takes them, and which columns of `features` they hold."""
     if isinstance(features, np.ndarray):
-        return np.hstack([terms, features], dtype=np.float32), np.arange(features.shape[1])
+        rows = np.ascontiguousarray(np.hstack([terms, features]), np.float32)
+        return rows, np.arange(features.shape[1])
     columns = np.unique(features.indices)
     design: Any = sp.hstack([sp.csr_array(terms), features[:, columns]], "csr").astype(np.float32)
     design.indices = design.indices.astype(np.int32)
@@ -175,5 +213,5 @@ def _fitted(
 
 def _chances(logits: Array) -> Array:
     if logits.shape[1] == 1:
-        logits = np.hstack([np.zeros_like(logits), logits])
-    return np.asarray(softmax(logits, axis=1))
+        logits = np.vstack([np.zeros_like(logits.T), logits.T]).T
+    return softmax_rows(logits.astype(np.float64, copy=False))

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from halfspaces._truth.evidence import Rows, blocks, sample_rows
+from halfspaces._truth.sampling import Sample, uniform_sample
+from halfspaces._truth.tables import Rows, blocks, by_blocks
 from halfspaces._typing import Array, Matrix
 
 _SAMPLE_ROWS = 1000
@@ -17,66 +18,103 @@ class Directions:
     """The rows of X with scaled columns, at length 1. How X is stored makes no difference."""
 
     def __init__(self, X: Matrix, weights: Array) -> None:
-        sample = X[sample_rows(weights, _SAMPLE_ROWS)]
-        self.X, (n_rows, self._width) = X, X.shape
-        self.centre, self.scale = _scaling(sample)
-        if self.centre is None and not isinstance(X, np.ndarray):
-            self._width = 1 + X.nnz // n_rows
+        self.X = X
+        self.centre, self.scale = _scaling(X, uniform_sample(weights, _SAMPLE_ROWS))
+        is_sparse = self.centre is None and not isinstance(X, np.ndarray)
+        self._width = 1 + X.size // X.shape[0] if is_sparse else X.shape[1]
 
     def take(self, rows: Rows) -> Matrix:
-        block: Any = self.X[rows]
+        """Those rows of U, the matrix of unit rows."""
         if self.centre is None:
-            block = sp.csr_array(block, dtype=np.float64, copy=True)
-            block.data = np.clip(block.data * self.scale[block.indices], -_CLIP, _CLIP)
-            lengths = np.diff(block.indptr)
-            owner = np.repeat(np.arange(len(lengths)), lengths)
-            block.data /= np.sqrt(np.bincount(owner, block.data**2) + 1e-300)[owner]
-            return block.astype(np.float32)  # type: ignore[no-any-return]
-        precision = np.result_type(block.dtype, np.float32)
-        scale = np.minimum(self.scale, np.finfo(precision).max).astype(precision)
-        with np.errstate(over="ignore"):
-            values = np.subtract(dense(block), self.centre, dtype=precision)
-            values *= scale
-        unit: Array = np.clip(values, -_CLIP, _CLIP, out=values).astype(np.float32, copy=False)
-        unit /= np.sqrt(np.einsum("ij,ij->i", unit, unit) + 1e-30)[:, None]
+            return self._sparse_rows(rows)
+        unit = np.empty((_count(rows, self.X), self.X.shape[1]), np.float32)
+        for part in blocks(*unit.shape):
+            values, lengths = self._standardised(_within(rows, part, self.X))
+            np.divide(values, lengths, out=unit[part])
         return unit
 
     def times(self, columns: Array, rows: Rows) -> Array:
-        """U[rows] @ columns, where U holds the unit rows."""
-        columns, numbers = np.asarray(columns, np.float32), np.arange(self.X.shape[0])[rows]
-        parts = blocks(len(numbers), self._width)
-        return np.vstack([self.take(numbers[part]) @ columns for part in parts])
+        """U[rows] @ columns."""
+        columns = np.asarray(columns, np.float32)
 
-    def sums(self, codes: Array, weights: Array, n_classes: int) -> Array:
-        """(columns, K): the weighted sum of the unit rows of each label."""
+        def product(part: slice) -> Array:
+            some = _within(rows, part, self.X)
+            if self.centre is None:
+                return np.asarray(self._sparse_rows(some) @ columns)
+            values, lengths = self._standardised(some)
+            return np.asarray((columns.T @ values.T).T / lengths)
+
+        return by_blocks(product, blocks(_count(rows, self.X), self._width))
+
+    def sums(self, sample: Sample, codes: Array, n_classes: int) -> Array:
+        """(columns, K): the weighted sum of each class's unit rows. `codes` follow the sample."""
+        n_rows = len(codes)
+        entries = sample.weights.astype(np.float32), codes, np.arange(n_rows + 1)
+        members = sp.csr_array(entries, shape=(n_rows, n_classes))
         total = np.zeros((self.X.shape[1], n_classes), np.float32)
-        members = sp.csr_array(
-            (weights.astype(np.float32), (np.arange(len(codes)), codes)), (len(codes), n_classes)
-        )
-        for part in blocks(len(codes), self._width):
-            total += dense(members[part].T @ self.take(part)).T
+        for part in blocks(n_rows, self._width):
+            total += dense(members[part].T @ self.take(sample.rows[part])).T
         return total
 
+    def _sparse_rows(self, rows: Rows) -> Any:
+        block = sp.csr_array(self.X[rows], dtype=np.float64, copy=True)
+        block.data = np.clip(block.data * self.scale[block.indices], -_CLIP, _CLIP)
+        n_entries = np.diff(block.indptr)
+        row_of_entry = np.repeat(np.arange(len(n_entries)), n_entries)
+        block.data /= np.sqrt(np.bincount(row_of_entry, block.data**2) + 1e-300)[row_of_entry]
+        return block.astype(np.float32)
 
-def _scaling(sample: Any) -> tuple[Array | None, Array]:
-    """What standardises the columns, unless most entries are zero.
+    def _standardised(self, rows: Rows) -> tuple[Array, Array]:
+        """The rows in standard deviations, and a column of their lengths."""
+        assert self.centre is not None
+        block = dense(self.X[rows])
+        precision = np.result_type(block.dtype, np.float32)
+        scale = np.minimum(self.scale, np.finfo(precision).max).astype(precision)
+        with np.errstate(over="ignore"):
+            values = np.subtract(block, self.centre.astype(precision), dtype=precision)
+            values *= scale
+        values = np.clip(values, -_CLIP, _CLIP, out=values).astype(np.float32, copy=False)
+        return values, np.sqrt(np.einsum("ij,ij->i", values, values) + 1e-30)[:, None]
+
+
+def _count(rows: Rows, X: Matrix) -> int:
+    return len(range(X.shape[0])[rows] if isinstance(rows, slice) else rows)
+
+
+def _within(rows: Rows, part: slice, X: Matrix) -> Rows:
+    """A part of some rows of X. A slice stays one, so that X need not be copied."""
+    if not isinstance(rows, slice):
+        return rows[part]
+    span = range(X.shape[0])[rows][part]
+    return slice(span.start, span.stop)
+
+
+def _scaling(X: Any, rows: Array) -> tuple[Array | None, Array]:
+    """The centre and scale that standardise the columns of those rows, unless most entries are 0.
 
     Then they are not centred, and only shrunk into [-1, 1], which keeps TF-IDF weights.
     """
-    n_rows, width = sample.shape
-    if (
-        np.count_nonzero(sample if isinstance(sample, np.ndarray) else sample.data)
-        < _MOSTLY_ZERO * n_rows * width
-    ):
-        sample, largest = sp.csr_array(sample, dtype=np.float64), np.ones(width)
+    width = X.shape[1]
+    sample = X if len(rows) == X.shape[0] else X[rows]
+    n_nonzero = np.count_nonzero(sample if isinstance(sample, np.ndarray) else sample.data)
+    if n_nonzero < _MOSTLY_ZERO * len(rows) * width:
+        sample = sp.csr_array(sample, dtype=np.float64)
+        largest = np.ones(width)
         np.maximum.at(largest, sample.indices, np.abs(sample.data))
         return None, 1 / largest
-    sample = dense(sample).astype(np.float64)
-    size = np.maximum(np.abs(sample).max(axis=0), 1e-280)  # Keeps the squares finite.
-    sample /= size
-    spread = sample.std(axis=0)
-    scale = np.divide(1, size * spread, out=np.zeros(width), where=spread > 1e-12)
-    return sample.mean(axis=0) * size, scale
+    centre = np.empty(width)
+    scale = np.zeros(width)
+    for columns in blocks(width, len(rows)):
+        values = dense(sample[:, columns]).astype(np.float64, order="C")
+        # Dividing by the largest value keeps the squares finite.
+        size = np.maximum(np.maximum(values.max(axis=0), -values.min(axis=0)), 1e-280)
+        values /= size
+        mean = values.mean(axis=0)
+        values -= mean
+        spread = np.sqrt(np.einsum("ij,ij->j", values, values) / len(rows))
+        centre[columns] = mean * size
+        np.divide(1, size * spread, out=scale[columns], where=spread > 1e-12)
+    return centre, scale
 
 
 def dense(matrix: Any) -> Array:

@@ -2,23 +2,40 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Generic, Literal, Self
 
 import numpy as np
-import scipy.sparse as sp
-from scipy.special import softmax
 
 from halfspaces._truth import tuning
+from halfspaces._truth.sampling import Sample, stratified_sample
+from halfspaces._truth.tables import (
+    Rows,
+    T,
+    blocks,
+    by_blocks,
+    entries_at,
+    map_blocks,
+    take_rows,
+)
 from halfspaces._typing import Array
 
-Rows = Array | slice
 # What the caller has said of the noise: nothing, that it may be estimated, or its matrix.
 Belief = Literal["cautious", "estimated", "stated"]
 
-BLOCK_VALUES = 1 << 20  # A pass over the rows holds about this many values at a time.
 # In nats. No probability or power of one underflows, and no wild row sets the scores' spread.
 _WIDEST_ODDS = 300
 _WIDEST_TRUSTED_ODDS = 30
+
+
+class _Cached(Generic[T]):
+    """`functools.cached_property`, without the lock on which a forked child can hang."""
+
+    def __init__(self, compute: Callable[["Evidence"], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, evidence: "Evidence", owner: type) -> T:
+        value = vars(evidence)[self._compute.__name__] = self._compute(evidence)
+        return value
 
 
 @dataclass(frozen=True)
@@ -30,42 +47,86 @@ class Evidence:
     shares: Array  # Each label's share of the weight.
     noise: Array  # (K, K): T[i, j] is the chance that class i is labelled j.
     logs: Array  # (n, K), float32: log-odds of the true class against the likeliest one.
-    standardise: Callable[[Array], Array]
     belief: Belief = "cautious"
+    threads: int = 1
 
     @classmethod
-    def of(cls, codes: Array, weights: Array, scores: Array, noise: Array) -> Self:
+    def of(
+        cls,
+        codes: Array,
+        weights: Array,
+        scores: Array,
+        noise: Array,
+        belief: Belief = "cautious",
+        threads: int = 1,
+    ) -> Self:
         """`scores` are (n, K) log-odds of the true class, from a fit that did not see the row."""
         shares = np.bincount(codes, weights, len(noise)) / weights.sum()
-        logs = np.asarray(scores - scores.max(axis=1, keepdims=True), np.float32)
-        np.fmax(logs, -_WIDEST_ODDS, out=logs)
-        scaler = standardiser(
-            lambda rows: logs[rows].clip(-_WIDEST_TRUSTED_ODDS), weights, len(noise)
-        )
-        return cls(codes, weights, shares, noise, logs, scaler)
 
-    def probabilities(self, rows: Rows, sharpening: float = 1) -> Array:
-        """The true class, given the row but not its label."""
-        chances: Array = softmax(sharpening * self.logs[rows].astype(np.float64), axis=1)
-        return chances
+        def against_likeliest(rows: slice) -> Array:
+            block = np.asfortranarray(scores[rows])
+            logs = np.asarray(block - block.max(axis=1, keepdims=True), np.float32)
+            return np.asarray(np.fmax(logs, np.float32(-_WIDEST_ODDS), out=logs))
+
+        logs = by_blocks(against_likeliest, blocks(*scores.shape), threads)
+        return cls(codes, weights, shares, noise, logs, belief, threads)
+
+    @_Cached
+    def sample(self) -> Sample:
+        """Rows that stand for all, with enough of each label."""
+        return stratified_sample(self.weights, [self.codes])
+
+    @_Cached
+    def visible_errors(self) -> float:
+        """The share of the labels that are wrong, going by the noise matrix."""
+
+        def errors(rows: slice) -> float:
+            return float(self.weights[rows] @ (1 - self.own(self.posterior(rows), rows)))
+
+        return sum(self.for_each_block(errors)) / float(self.weights.sum())
+
+    @_Cached
+    def contradicted(self) -> float:
+        """The share of the labels that are not the class with the highest score."""
+        return float(self.weights @ (self.own(self.logs) < 0) / self.weights.sum())
+
+    @_Cached
+    def _standardise(self) -> Callable[[Array], Array]:
+        return standardiser(self._trusted_logs, self.sample, len(self.noise))
+
+    def _trusted_logs(self, rows: Rows) -> Array:
+        return take_rows(self.logs, rows).clip(-_WIDEST_TRUSTED_ODDS, 0)
 
     def standardised(self, rows: Rows) -> Array:
-        return self.standardise(self.logs[rows].clip(-_WIDEST_TRUSTED_ODDS))
+        return self._standardise(self._trusted_logs(rows))
+
+    def probabilities(self, rows: Rows) -> Array:
+        """The true class, given the row but not its label."""
+        odds = self._odds(rows)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
+
+    def _odds(self, rows: Rows, sharpening: float = 1) -> Array:
+        odds = take_rows(self.logs, rows).astype(np.float64)
+        if sharpening != 1:
+            odds *= sharpening
+        return np.asarray(np.exp(odds, out=odds))
 
     def own(self, table: Array, rows: Rows = slice(None)) -> Array:
         """Of a table for those rows, each row's entry for its label."""
-        entries: Array = table[np.arange(len(table)), self.codes[rows]]
-        return entries
+        return entries_at(table, self.codes[rows])
 
-    def for_all(self, compute: Callable[[Rows], Array]) -> Array:
+    def for_all(self, compute: Callable[[slice], Array]) -> Array:
         """`compute` of every row, without large intermediate tables."""
-        first, *others = blocks(*self.logs.shape)
-        part = compute(first)
-        whole = np.empty((len(self.codes), *part.shape[1:]), part.dtype)
-        whole[first] = part
-        for rows in others:
-            whole[rows] = compute(rows)
-        return whole
+        return by_blocks(compute, blocks(*self.logs.shape), self.threads)
+
+    def for_rows(self, compute: Callable[[Array], Array], rows: Array) -> Array:
+        """The same for some rows."""
+        parts = blocks(len(rows), len(self.noise))
+        return by_blocks(lambda part: compute(rows[part]), parts, self.threads)
+
+    def for_each_block(self, work: Callable[[slice], T]) -> list[T]:
+        return map_blocks(work, blocks(*self.logs.shape), self.threads)
 
     def posterior(
         self, rows: Rows, hidden: float = tuning.LEAST_HIDDEN_NOISE, sharpening: float = 1
@@ -76,9 +137,17 @@ class Evidence:
         `hidden`, times how common label j is: a wrong label is more often a common one.
         Such errors flatten the scores, which the power `sharpening` undoes.
         """
-        codes = self.codes[rows]
         if self.belief == "stated":
-            return normalised(self.probabilities(rows) * self.noise.T[codes])
+            table = self._odds(rows)
+            likelihoods = self.noise
+        else:
+            table = self._odds(rows, sharpening)
+            likelihoods = self._odds_of_errors(hidden, sharpening)
+        table *= take_rows(likelihoods.T, self.codes[rows])
+        table /= table.sum(axis=1, keepdims=True)
+        return table
+
+    def _odds_of_errors(self, hidden: float, sharpening: float) -> Array:
         common = self.shares / (self.shares @ self.shares)
         # Errors into a rare label would swamp it, so the likelihood would have seen them.
         least = hidden * common * np.minimum(common / tuning.RARE_LABEL, 1) ** 2
@@ -86,55 +155,39 @@ class Evidence:
             self.noise / np.maximum(np.diag(self.noise), 1e-9), least**sharpening + 1e-30
         )
         np.fill_diagonal(odds, 1)
-        return normalised(self.probabilities(rows, sharpening) * odds.T[codes])
-
-
-def blocks(n_rows: int, width: int) -> list[slice]:
-    step = max(1, BLOCK_VALUES // width)
-    return [slice(start, start + step) for start in range(0, n_rows, step)]
-
-
-def normalised(table: Array) -> Array:
-    shares: Array = table / table.sum(axis=-1, keepdims=True)
-    return shares
-
-
-def sample_rows(weights: Array, most: int) -> Array:
-    """The rows of positive weight, or a fixed random sample of `most` of them; in order."""
-    rows = np.flatnonzero(weights)
-    rng = np.random.default_rng(0)
-    return rows if len(rows) <= most else np.sort(rng.choice(rows, most, replace=False))
-
-
-def counts_by_label(truth: Array, codes: Array, weights: Array) -> Array:
-    """(labels, true classes): the expected weight, from (n, K) chances of the true classes."""
-    members = sp.csc_array((weights, (codes, np.arange(len(codes)))), shape=truth.shape[::-1])
-    return np.asarray(sum(members[:, rows] @ truth[rows] for rows in blocks(*truth.shape)))
-
-
-def counted_noise(truth: Array, codes: Array, weights: Array) -> Array:
-    """The noise matrix of those counts. A class with no weight keeps its label."""
-    return normalised(counts_by_label(truth, codes, weights).T + 1e-9 * np.eye(truth.shape[1]))
+        return np.asarray(odds)
 
 
 def standardiser(
-    scores_of: Callable[[Rows], Array], weights: Array, n_classes: int
+    scores_of: Callable[[Rows], Array], sample: Sample, n_classes: int
 ) -> Callable[[Array], Array]:
     """What gives those scores the mean 0 along both axes, and the mean square 1."""
-    mean, square, shares = np.zeros(n_classes), 0.0, weights / weights.sum()
-    for rows in blocks(len(weights), n_classes):
-        scores = scores_of(rows).astype(np.float64)
-        mean += shares[rows] @ scores
-        square += shares[rows] @ scores.var(axis=1)
+    shares = sample.weights / sample.weights.sum()
+    mean = np.zeros(n_classes)
+    square = 0.0
+    for part in blocks(len(shares), n_classes):
+        scores = scores_of(sample.rows[part]).astype(np.float64)
+        mean += shares[part] @ scores
+        square += shares[part] @ scores.var(axis=1)
     spread = np.sqrt(max(square - mean.var(), 0) + 1e-12)
-    return lambda scores: (scores - mean - (scores - mean).mean(axis=1, keepdims=True)) / spread
+
+    def standardise(scores: Array) -> Array:
+        centred: Array = scores - mean.astype(scores.dtype)
+        centred -= centred.mean(axis=1, keepdims=True)
+        centred /= float(spread)
+        return centred
+
+    return standardise
 
 
-def ranks(values: Array, weights: Array, rng: np.random.Generator) -> Array:
-    """In (0, 1), among the rows of positive weight; the others get 0.
+def ranks(values: Array, is_reference: Array, rng: np.random.Generator) -> Array:
+    """For each value, the share of the reference values that lie below it.
 
     Ties are broken at random. By position, checking the first rows would look like a bias.
     """
-    order, places = rng.permutation(np.flatnonzero(weights)), np.zeros(len(values))
-    places[order[np.argsort(values[order])]] = (np.arange(len(order)) + 0.5) / len(order)
+    shuffled = rng.permutation(len(values))
+    order = shuffled[np.argsort(values[shuffled])]
+    counted = is_reference[order]
+    places = np.empty(len(values))
+    places[order] = (np.cumsum(counted) - counted / 2) / np.count_nonzero(counted)
     return places

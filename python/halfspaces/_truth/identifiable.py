@@ -8,23 +8,28 @@ from scipy.special import chdtrc, xlogy
 
 from halfspaces._truth import tuning
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence, Rows, sample_rows
+from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
+from halfspaces._truth.tables import Rows, take_rows
 from halfspaces._typing import Array
 
 _PROJECTIONS = 16
-_LARGEST_SAMPLE = 50_000
 
 
 def predicts_labels(evidence: Evidence) -> bool:
     """Whether the scores give the labels a clearly higher likelihood than their shares do."""
-    weights, shares, codes = evidence.weights, evidence.shares, evidence.codes
-    chance = evidence.for_all(
-        lambda rows: np.sum(evidence.probabilities(rows) * evidence.noise.T[codes[rows]], axis=1)
-    )
+    shares = evidence.shares
+
+    def gains(rows: Array) -> Array:
+        codes = evidence.codes[rows]
+        chances = np.sum(evidence.probabilities(rows) * take_rows(evidence.noise.T, codes), axis=1)
+        ratios = chances / np.maximum(shares[codes], 1e-300)
+        return np.asarray(np.log(ratios + tuning.LEAST_CHANCE * (1 - ratios)))
+
+    sample = evidence.sample
+    gain = np.average(evidence.for_rows(gains, sample.rows), weights=sample.weights)
     entropy = -xlogy(shares, shares).sum()
-    ratios = chance / np.maximum(shares[codes], 1e-300)
-    gain = np.average(np.log(ratios + tuning.LEAST_CHANCE * (1 - ratios)), weights=weights)
-    by_chance = tuning.SIGNIFICANT_NATS / np.count_nonzero(weights)
+    by_chance = tuning.SIGNIFICANT_NATS / np.count_nonzero(evidence.weights > 0)
     return bool(gain > np.clip(by_chance, *np.multiply(entropy, tuning.SIGNAL_RANGE)))
 
 
@@ -44,7 +49,7 @@ def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Call
         return evidence.posterior
     rows_per_column = 0.0
     belief = belief_in_matrix(evidence)
-    if directions is not None:
+    if belief < 1 and directions is not None:
         counts = np.bincount(evidence.codes[evidence.weights > 0])
         rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
         if rows_per_column >= tuning.ROWS_PER_COLUMN:
@@ -56,6 +61,8 @@ def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Call
     # The more rows there are to a column, the likelier a contradicted label is to be mere overlap.
     plenty = np.log1p(rows_per_column) / np.log(tuning.ROWS_PER_COLUMN)
     odds = float(np.interp(plenty, [0, 1], tuning.HIDDEN_NOISE))
+    if belief == 0:
+        return lambda rows: evidence.posterior(rows, odds, tuning.SHARPENING)
     return lambda rows: (
         belief * evidence.posterior(rows)
         + (1 - belief) * evidence.posterior(rows, odds, tuning.SHARPENING)
@@ -64,21 +71,19 @@ def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Call
 
 def belief_in_matrix(evidence: Evidence) -> float:
     """From 0 to 1: how fully the noise matrix explains the labels that the scores contradict."""
-    contradicted = evidence.weights @ (evidence.own(evidence.logs) < 0)
-    right = evidence.for_all(lambda rows: evidence.own(evidence.posterior(rows), rows))
-    explained = evidence.weights @ (1 - right) / (contradicted + 1e-9)
+    explained = evidence.visible_errors / (evidence.contradicted + 1e-9 / len(evidence.codes))
     return float(np.interp(explained, tuning.EXPLAINED_RANGE, [0, 1]))
 
 
 def _lack_of_fit(evidence: Evidence, directions: Directions) -> float:
     """In nats, by a score test: do the commonest label's residuals follow squared projections?"""
     rng = np.random.default_rng(0)  # The same test, whatever the caller's seed.
-    rows = sample_rows(evidence.weights, _LARGEST_SAMPLE)
+    rows = uniform_sample(evidence.weights, SAMPLE_ROWS)
     label = evidence.shares.argmax()
-    expected = evidence.for_all(
-        lambda part: evidence.probabilities(part) @ evidence.noise[:, label]
+    expected = evidence.for_rows(
+        lambda part: evidence.probabilities(part) @ evidence.noise[:, label], rows
     )
-    residuals = (((evidence.codes == label) - expected) * evidence.weights)[rows]
+    residuals = ((evidence.codes[rows] == label) - expected) * evidence.weights[rows]
     axes = rng.standard_normal((directions.X.shape[1], _PROJECTIONS))
     squares = directions.times(axes, rows).astype(np.float64) ** 2
     terms = residuals[:, None] * (squares - squares.mean(axis=0))

@@ -55,7 +55,10 @@ def _strata(
 ) -> Array:
     """Bands of `predicted`, cut again wherever the share of verified rows changes."""
     weights, bands = evidence.weights, tuning.INTERVAL_BANDS
-    features = np.column_stack([ranks(suspicion, weights, rng), evidence.codes])
+    used = weights > 0
+    places = np.zeros(len(weights))
+    places[used] = ranks(suspicion[used], used[used], rng)
+    features = np.column_stack([places, evidence.codes])
     bits = tuning.SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(weights)
     from sklearn.tree import DecisionTreeClassifier  # The samplers import this module.
 

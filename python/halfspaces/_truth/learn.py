@@ -16,6 +16,7 @@ from halfspaces._truth.directions import Directions
 from halfspaces._truth.identifiable import belief_in_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
+from halfspaces._truth.tables import likeliest, one_hot
 from halfspaces._truth.targets import Targets
 from halfspaces._truth.votes import consensus, evidence_of_classes, is_one_column, majority
 from halfspaces._typing import Array
@@ -57,7 +58,7 @@ def learn(
         noise = noise_between(truth, data)
         fit = replace(_fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
     if shares is not None:
-        fit = with_shares(fit, data, shares, class_factors(shares))
+        fit = with_shares(fit, data, shares, class_factors(shares), settings.threads)
     return replace(fit, noise=fit.noise.with_stated(settings.noise_matrix))
 
 
@@ -81,7 +82,7 @@ def _with_checks(
             return None
     else:
         weights = relative_weights(data.weights, len(truth))
-        evidence = evidence_of_classes(truth, truth.argmax(axis=1), weights)
+        evidence = evidence_of_classes(truth, likeliest(truth), weights, settings.threads)
     if shares is not None:
         evidence = evidence_with_shares(evidence, shares)
     directions = Directions(data.X, evidence.weights)
@@ -107,7 +108,7 @@ def _fit_corrected(
     # What the caller said of the noise was about labels that are now all replaced.
     cautious = replace(settings, estimate_noise=False, noise_matrix=None)
     fit = fit_arrays(corrected, cautious, rng, class_factors(totals))
-    return replace(fit, noise=noise_between(codes[:, None] == np.arange(data.n_classes), data))
+    return replace(fit, noise=noise_between(one_hot(codes, data.n_classes), data))
 
 
 def _covers_all(verified: Verified, data: Labelled) -> bool:
@@ -132,8 +133,8 @@ def _fit_to_classes(
     mass *= weights
     soft = truth.astype(np.float32)
     # Folds and class means go by the codes, so a class that is never the likeliest needs a row.
-    codes = soft.argmax(axis=1).astype(data.codes.dtype)
-    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft > 0))
+    codes = likeliest(soft).astype(data.codes.dtype)
+    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ truth > 0))
     codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
     # The fit reads large weights as counts, so they keep their size, short of overflow.
     scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()

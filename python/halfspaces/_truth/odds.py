@@ -1,19 +1,24 @@
 """Raises or lowers the odds that labels are wrong, so that a count of errors comes out right."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from halfspaces import _core
 from halfspaces._truth import tuning
-from halfspaces._truth.evidence import normalised
+from halfspaces._truth.tables import one_hot
 from halfspaces._typing import Array
 
 
-def tilted(chances: Array, labels: Array, factor: Array | float) -> Array:
-    """(rows, K) chances of the true classes, with each row's odds of a wrong label multiplied."""
-    is_label = labels[:, None] == np.arange(chances.shape[1])
-    return normalised(chances * np.where(is_label, 1, np.reshape(factor, (-1, 1))))
+def tilt(chances: Array, labels: Array, factor: Array | float) -> None:
+    """Multiplies each row's odds of a wrong label, in (rows, K) chances of the true classes."""
+    is_label = one_hot(labels, chances.shape[1])
+    multipliers = ~is_label * np.reshape(factor, (-1, 1))
+    multipliers += is_label
+    chances *= multipliers
+    chances /= chances.sum(axis=1, keepdims=True)
 
 
 def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
@@ -28,14 +33,18 @@ def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
     return float(np.exp(scipy.optimize.brentq(excess, -reach, reach, xtol=1e-6)))
 
 
-def recalibration(chance_wrong: Array, held_out: Array, wrong: Array) -> Array:
-    """Each row's factor, by the line in the log-odds that suits the checks' `held_out` chances."""
+def recalibration(held_out: Array, wrong: Array) -> Callable[[Array], Array]:
+    """From chances of a wrong label to the logarithms of the factors that calibrate their odds.
+
+    It is the line in the log-odds that suits the checks' `held_out` chances.
+    """
     design = np.column_stack([_logits(held_out), np.ones(len(wrong))]).astype(np.float32)
     no_folds = np.zeros(len(wrong), np.int32)
     prior = [1], [tuning.SLOPE_VARIANCE], [tuning.SHIFT_VARIANCE]
     slope, offset, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
-    return np.asarray(np.exp((slope - 1) * _logits(chance_wrong) + offset))
+    return lambda chance_wrong: (slope - 1) * _logits(chance_wrong) + offset
 
 
 def _logits(chances: Array) -> Array:
-    return np.asarray(logit(chances.clip(1e-6, 1 - 1e-6)))
+    clipped = chances.clip(1e-6, 1 - 1e-6)
+    return np.asarray(np.log(clipped / (1 - clipped)))

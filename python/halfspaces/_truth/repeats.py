@@ -17,6 +17,7 @@ from halfspaces._typing import Array
 # A source repeats another up to this fraction: of its rows that the other lacks, and of the
 # disagreements that chance would give. A language model that is asked twice differs a little.
 _SLACK = 0.1
+_KEYS_PER_PAIR = 4  # Up to this, a table of all possible pairs is no larger than a sort would be.
 _STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
 
 
@@ -28,8 +29,12 @@ def without_repeats(votes: Votes) -> Votes:
     is_named = _is_named(votes)
     if not is_named.any():
         return votes
-    alone = lines_counted_once(votes) * is_named
-    originals = _originals(votes, alone)[votes.sources]
+    counted_once = lines_counted_once(votes)
+    alone = counted_once if is_named.all() else counted_once * is_named
+    groups = _originals(votes, alone)
+    if len(np.unique(groups)) == len(groups):
+        return replace(votes, weights=counted_once)
+    originals = groups[votes.sources]
     n_copies = _times_listed(votes.rows, originals, alone)
     weights = np.divide(alone, n_copies, out=np.ones(len(alone)), where=is_named)
     return replace(votes, weights=weights, originals=originals)
@@ -37,35 +42,55 @@ def without_repeats(votes: Votes) -> Votes:
 
 def lines_counted_once(votes: Votes) -> Array:
     """Weights that sum to 1 over a row's votes under one name."""
+    keys = votes.rows * len(votes.names) + votes.sources
+    if (keys[1:] > keys[:-1]).all():  # As from a wide table, which has no repeats.
+        return np.ones(len(keys))
     return np.where(_is_named(votes), 1 / _times_listed(votes.rows, votes.sources), 1)
 
 
 def _is_named(votes: Votes) -> Array:
-    return np.asarray(np.array([name is not None for name in votes.names])[votes.sources])
+    return np.asarray(np.array([name is not None for name in votes.names]).take(votes.sources))
 
 
-def _paired(first: Array, second: Array) -> Array:
-    """Numbers the distinct pairs, from 0."""
-    return np.unique(first * (second.max(initial=0) + 1) + second, return_inverse=True)[1]
+def numbered_pairs(first: Array, second: Array) -> Array:
+    """Numbers the distinct pairs in order, from 0."""
+    keys = first * (second.max(initial=0) + 1) + second
+    if keys.max(initial=0) > _KEYS_PER_PAIR * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    is_used = np.zeros(keys.max(initial=0) + 1, bool)
+    is_used[keys] = True
+    return np.asarray((np.cumsum(is_used) - 1).take(keys))
+
+
+def votes_by_row(rows: Array, columns: Array, weights: Array, n_rows: int) -> sp.csr_array:
+    """A matrix with each vote's weight in its row and column. Entries may repeat, and add up."""
+    if (rows[1:] < rows[:-1]).any():
+        order = np.argsort(rows, kind="stable")
+        columns = columns[order]
+        weights = weights[order]
+    starts = np.zeros(n_rows + 1, np.intp)
+    np.cumsum(np.bincount(rows, minlength=n_rows), out=starts[1:])
+    return sp.csr_array((weights, columns, starts), shape=(n_rows, columns.max() + 1))
 
 
 def _times_listed(rows: Array, sources: Array, weights: Array | None = None) -> Array:
     """For each vote, the number or the weight of those with its row and source."""
-    which = _paired(rows, sources)
-    return np.asarray(np.bincount(which, weights)[which])
+    which = numbered_pairs(rows, sources)
+    return np.asarray(np.bincount(which, weights).take(which))
 
 
 def _originals(votes: Votes, weights: Array) -> Array:
     """For each source, a number that it shares with those that repeat it."""
     n_sources = len(votes.names)
     sizes = np.bincount(votes.sources, weights, n_sources).round()
-    telling = sizes[votes.sources] >= TELLING_ROWS
+    telling = (sizes >= TELLING_ROWS).take(votes.sources)
     if not telling.any():
         return np.arange(n_sources)
 
     def by_source(columns: Array) -> sp.csr_array:
-        places = votes.sources[telling], columns[telling]
-        return sp.csr_array((weights[telling], places), shape=(n_sources, columns.max() + 1))
+        kept = slice(None) if telling.all() else telling
+        places = votes.sources[kept], columns[kept]
+        return sp.csr_array((weights[kept], places), shape=(n_sources, columns.max() + 1))
 
     voted = by_source(votes.rows)
     pairs = sp.triu(voted @ voted.T, 1, "coo")
@@ -76,7 +101,7 @@ def _originals(votes: Votes, weights: Array) -> Array:
     other = pairs.col[covers]
     shared = pairs.data[covers]
 
-    said = by_source(_paired(votes.rows, votes.codes))
+    said = by_source(numbered_pairs(votes.rows, votes.codes))
     disagreements = (shared - (said @ said.T)[one, other]).round(6)
     totals = by_source(votes.codes).toarray()
     chance = 1 - np.sum(totals[one] * totals[other], axis=1) / (sizes[one] * sizes[other])
@@ -110,10 +135,10 @@ def _is_outvoted(group: int, groups: Array, rows: Array, codes: Array) -> bool:
     said[rows[own]] = codes[own]
     # One vote from each other group on each row.
     others = np.flatnonzero(~own)
-    others = others[np.unique(_paired(rows, groups)[others], return_index=True)[1]]
+    others = others[np.unique(numbered_pairs(rows, groups)[others], return_index=True)[1]]
     rows = rows[others]
     contradicts = codes[others] != said[rows]
-    kinds = _paired(said[rows], groups[others])
+    kinds = numbered_pairs(said[rows], groups[others])
     residuals = contradicts - (np.bincount(kinds, contradicts) / np.bincount(kinds))[kinds]
     products = np.bincount(rows, residuals) ** 2 - np.bincount(rows, residuals**2)
     return bool(products.sum() > _STANDARD_ERRORS * np.linalg.norm(products) + 1e-9)

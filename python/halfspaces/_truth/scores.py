@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logit, logsumexp, softmax
+from scipy.special import logit, logsumexp
 
 from halfspaces._fit.arrays import fit_arrays
 from halfspaces._fit.calibrate import calibrate
@@ -14,27 +14,28 @@ from halfspaces._fit.result import ABSENT
 from halfspaces._fit.settings import Settings
 from halfspaces._input.memory import usable_memory
 from halfspaces._truth.directions import dense
-from halfspaces._truth.evidence import (
-    BLOCK_VALUES,
-    Belief,
-    Evidence,
+from halfspaces._truth.evidence import Belief, Evidence
+from halfspaces._truth.tables import (
     blocks,
     counted_noise,
     counts_by_label,
+    likeliest,
+    softmax_rows,
 )
 from halfspaces._truth.tuning import ASSUMED_NOISE, BETWEEN_CLUSTERS, REPEATED_ROWS, TELLING_ROWS
 from halfspaces._typing import Array, Matrix
 
 _LEAST_PROBABILITY = 1e-6  # Trees and neighbours give exact zeros.
 _DEALS = 5
+_ROWS_TO_JUDGE_COLUMNS = 100  # Enough to tell a continuous column from a discrete one.
+_NEGLIGIBLE_BYTES = 1 << 20  # Asking the system for its free memory takes as long as a small fit.
 _BYTES_PER_ENTRY = 20  # At the peak, for each row and class. The result takes 8 of them.
 
 
 def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
     """For work that takes as much memory as that many plain audits."""
     needed = audits * _BYTES_PER_ENTRY * n_rows * n_classes
-    # Asking the system takes as long as a small fit.
-    if needed > BLOCK_VALUES and needed > (usable := usable_memory()):
+    if needed > _NEGLIGIBLE_BYTES and needed > (usable := usable_memory()):
         raise ValueError(
             f"Judging the labels of {n_rows:,} rows in {n_classes:,} classes needs about "
             f"{needed / 1e9:,.1f} GB of memory, and this process may use {usable / 1e9:,.1f} GB "
@@ -48,10 +49,10 @@ def evidence_of_fit(data: Labelled, settings: Settings, *, repeat: bool = True) 
     The deals follow from the rows alone, so the same table always has the same suspects.
     """
     weights = relative_weights(data.weights, len(data.codes))
-    counts = np.bincount(data.codes[weights > 0], minlength=data.n_classes)
+    counts = np.bincount(data.codes, weights > 0, data.n_classes)
     # A fit that has not seen a class's only row knows nothing of that class.
     learnt = counts > (1 if np.count_nonzero(counts > 1) >= 2 else 0)
-    seen = learnt[data.codes] & (weights > 0)
+    seen = learnt.take(data.codes) & (weights > 0)
 
     def held_out_scores(deal: int) -> Array:
         rng = np.random.default_rng(deal)
@@ -60,8 +61,13 @@ def evidence_of_fit(data: Labelled, settings: Settings, *, repeat: bool = True) 
         return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores)
 
     deals = _DEALS if repeat and len(seen) < REPEATED_ROWS else 1
-    logits = np.mean([held_out_scores(deal) for deal in range(deals)], axis=0)
-    logits = np.hstack([-logits, logits]) / 2 if logits.shape[1] == 1 else logits
+    logits = held_out_scores(0)
+    for deal in range(1, deals):
+        logits += held_out_scores(deal)
+    logits /= deals
+    if logits.shape[1] == 1:
+        logits = np.vstack([-logits.T, logits.T]).T / 2
+    logits = np.asfortranarray(logits)
     return _evidence(logits, data.codes, weights, seen, settings, _is_continuous(data.X, seen))
 
 
@@ -69,7 +75,7 @@ def evidence_of_probabilities(
     table: Array, codes: Array, given_weights: Array | None, settings: Settings
 ) -> Evidence:
     weights = relative_weights(given_weights, len(codes))
-    logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32))
+    logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32, order="F"))
     if np.count_nonzero(weights) < TELLING_ROWS:
         return _at_face_value(logits, codes, weights, settings)
     evidence = _evidence(logits, codes, weights, weights > 0, settings, continuous=False)
@@ -85,37 +91,44 @@ def evidence_of_probabilities(
     noise = evidence.noise.copy()
     if evidence.belief != "stated":
         noise[lacking] = evidence.shares  # A row of such a class has some other label.
-    return replace(Evidence.of(codes, weights, logs, noise), belief=evidence.belief)
+    return Evidence.of(codes, weights, logs, noise, evidence.belief, settings.threads)
 
 
 def _at_face_value(logits: Array, codes: Array, weights: Array, settings: Settings) -> Evidence:
     """For rows that are too few to judge a model by, or to estimate their noise."""
     n_classes = logits.shape[1]
     noise = NoiseModel(n_classes, ASSUMED_NOISE, None).with_stated(settings.noise_matrix).dense()
-    return replace(Evidence.of(codes, weights, logits, noise), belief="stated")
+    return Evidence.of(codes, weights, logits, noise, "stated", settings.threads)
 
 
 def _evidence(
     logits: Array, codes: Array, weights: Array, seen: Array, settings: Settings, continuous: bool
 ) -> Evidence:
     """`logits` are out of fold where `seen`. They are overwritten."""
-    logits[:], noise = calibrate(logits, codes, weights * seen, settings)
+    seen_weights = weights * seen
+    noise = calibrate(logits, codes, seen_weights, settings)
     if settings.noise_matrix is not None:
-        return replace(Evidence.of(codes, weights, logits, noise), belief="stated")
+        return Evidence.of(codes, weights, logits, noise, "stated", settings.threads)
     # The levels of a discrete column open gaps too, and those show nothing about the labels.
-    if (continuous or np.trace(noise) < len(noise)) and _set_apart(logits, weights * seen):
-        noise = counted_noise(softmax(logits, axis=1), codes, weights)
+    if (continuous or np.trace(noise) < len(noise)) and _set_apart(logits, seen_weights):
+        noise = counted_noise(softmax_rows(logits), codes, weights)
     belief: Belief = "estimated" if settings.estimate_noise else "cautious"
-    return replace(Evidence.of(codes, weights, logits, noise), belief=belief)
+    return Evidence.of(codes, weights, logits, noise, belief, settings.threads)
 
 
 def _is_continuous(X: Matrix, seen: Array) -> bool:
     """Whether most values in each column are distinct, going by the first distinct rows."""
-    rows: Any = X[np.flatnonzero(seen)[:100]]
+    rows: Any = X[np.flatnonzero(seen)[:_ROWS_TO_JUDGE_COLUMNS]]
     if not isinstance(rows, np.ndarray) and 2 * rows.nnz < np.prod(rows.shape):
         return False
-    sample = np.sort(np.unique(dense(rows), axis=0), axis=0)
-    return bool((2 * np.sum(sample[1:] != sample[:-1], axis=0) >= len(sample)).all())
+    rows = dense(rows)
+    # Adding 0 gives -0.0 the bytes of 0.0.
+    distinct = list({(row + 0).tobytes(): place for place, row in enumerate(rows)}.values())
+    for columns in blocks(rows.shape[1], len(distinct)):
+        values = np.sort(np.ascontiguousarray(rows[distinct, columns].T))
+        if (2 * np.sum(values[:, 1:] != values[:, :-1], axis=1) < len(distinct)).any():
+            return False
+    return True
 
 
 def _set_apart(logits: Array, weights: Array) -> bool:
@@ -124,29 +137,37 @@ def _set_apart(logits: Array, weights: Array) -> bool:
     The likelihood is nearly flat in where the boundary crosses a gap, and may put it at the edge of
     a cluster, which passes off some of that cluster's wrong labels as overlap.
     """
-    predicted = logits.argmax(axis=1)
+    parts = blocks(*logits.shape)
+    predicted = likeliest(logits)
     sizes = np.bincount(predicted, weights, logits.shape[1])
     present = np.flatnonzero(logits[np.argmax(weights)] > ABSENT)
     if len(present) < 2 or not sizes[present].all():
         return False
-    parts = blocks(*logits.shape)
 
     def centred(table: Array) -> Array:
-        return np.asarray(table[:, present] - table[:, present].mean(axis=1, keepdims=True), float)
+        columns = np.asarray(table.T[present].T, float, order="F")
+        columns -= columns.mean(axis=1, keepdims=True)
+        return columns
 
     means = centred(
         counts_by_label(logits, predicted, weights) / np.maximum(sizes, 1e-300)[:, None]
     )
-    squares = sum(weights[p] @ (centred(logits[p]) - means[predicted[p]]) ** 2 for p in parts)
-    variance, means = np.sum(squares) / weights.sum() / (len(present) - 1) + 1e-9, means[present]
+    # The sum of squares within the clusters is the total less that between them.
+    total = sum(np.sum(weights[part] @ centred(logits[part]) ** 2) for part in parts)
+    within = max(total - np.sum(sizes @ means**2), 0)
+    variance = within / weights.sum() / (len(present) - 1) + 1e-9
+    means = means[present]
 
     def discriminant(part: slice) -> Array:
-        odds = (centred(logits[part]) @ means.T - np.sum(means**2, axis=1) / 2) / variance
+        odds = ((means @ centred(logits[part]).T).T - np.sum(means**2, axis=1) / 2) / variance
         return np.asarray(np.maximum(odds - odds.max(axis=1, keepdims=True), ABSENT))
 
-    unsure = np.hstack([softmax(discriminant(p), 1).max(1) < 1 - BETWEEN_CLUSTERS for p in parts])
-    if weights @ unsure >= BETWEEN_CLUSTERS * np.sort(sizes)[-2]:
-        return False
+    weight_between = 0.0
+    for part in parts:
+        is_between = softmax_rows(discriminant(part)).max(axis=1) < 1 - BETWEEN_CLUSTERS
+        weight_between += weights[part] @ is_between
+        if weight_between >= BETWEEN_CLUSTERS * np.sort(sizes)[-2]:
+            return False
     for part in parts:
         logits[part, present] = discriminant(part)
     return True

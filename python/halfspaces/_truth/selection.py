@@ -12,9 +12,9 @@ from scipy.special import log_expit, logit, rel_entr, softmax
 
 from halfspaces._truth import tuning
 from halfspaces._truth.interval import TAIL
+from halfspaces._truth.tables import blocks
 from halfspaces._typing import Array
 
-_GOLDEN = (5**0.5 - 1) / 2
 _GRID = (np.arange(100) + 0.5) / 100
 
 
@@ -23,8 +23,9 @@ def systematic_sample(checked: Array) -> tuple[Array, Array]:
 
     That start ends where the share of checked rows drops. Reviewers may have skipped some of it.
     """
-    # Multiples of the golden ratio fill the unit interval evenly, however many are taken.
-    order = np.argsort(_GOLDEN * np.arange(1, len(checked) + 1) % 1)
+    order = _golden_order(len(checked))
+    if not checked.any():
+        return order[:0], order
     n, ends = len(order), np.r_[0, np.flatnonzero(checked[order]) + 1]
     k, m = np.arange(len(ends)), len(ends) - 1
     counts = np.stack([k, ends - k, m - k, n - ends - m + k])  # Checked or not, before and after.
@@ -32,6 +33,28 @@ def systematic_sample(checked: Array) -> tuple[Array, Array]:
     gains = rel_entr(counts, expected).sum(axis=0) * (k > expected[0])
     end = ends[gains.argmax()] if gains.max() > tuning.SIGNIFICANT_NATS else 0
     return order[:end][checked[order[:end]]], np.roll(order, -end)
+
+
+def _golden_order(n_rows: int) -> Array:
+    """The rows in order of the fractional part of (row + 1) times the golden ratio.
+
+    Those parts fill the unit interval evenly, however many are taken. No sort is needed: a ratio
+    of Fibonacci numbers p / q with q > n_rows gives the same order, and the multiple with the
+    fractional part j / q is j / p modulo q.
+    """
+    p = q = 1
+    while q <= n_rows:
+        p, q = q, p + q
+    inverse = pow(p, -1, q)
+    order = np.empty(n_rows, np.intp)
+    n_placed = 0
+    for part in blocks(q - 1, 1):
+        multiples = np.arange(part.start + 1, part.stop + 1) * inverse
+        multiples -= multiples // q * q  # NumPy divides by a constant faster than it takes %.
+        rows = multiples[multiples <= n_rows] - 1
+        order[n_placed : n_placed + len(rows)] = rows
+        n_placed += len(rows)
+    return order
 
 
 def selection_bias(

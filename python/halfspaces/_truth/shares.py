@@ -5,68 +5,91 @@ whose gradient is the mean shifted probability less the shares.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
 
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import ABSENT, Fit
 from halfspaces._input.features import linear_scores
 from halfspaces._input.targets import check_two_or_more_weighted
 from halfspaces._truth import tuning
-from halfspaces._truth.evidence import Evidence, counted_noise, normalised
+from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.scores import check_memory, noise_between, relative_weights
+from halfspaces._truth.tables import blocks, counted_noise, likeliest, normalised
 from halfspaces._typing import Array
 
-# A probability of 0 is read as the first, so that shifts within the second can reach any shares.
-_TINY, _WIDEST_SHIFT = 1e-30, 100
+_LEAST_PROBABILITY = 1e-30  # Added to each, so that a finite shift can reach any shares.
+_TOLERANCE = 1e-3  # In nats. Newton's error after a step is of the order of the step's square.
+_MOST_STEPS = 500
 
 
-def shifted(chances: Array, weights: Array, shares: Array) -> Array:
-    """(n, K) chances whose weighted mean is `shares`."""
-    return normalised((chances + _TINY) * np.exp(_shifts(chances, weights, shares)))
+def shift(chances: Array, weights: Array, shares: Array) -> None:
+    """Gives (n, K) chances the weighted mean `shares`."""
+    factors = np.exp(_shifts(chances, weights, shares))
+    for part in blocks(*chances.shape):
+        chances[part] = normalised((chances[part] + _LEAST_PROBABILITY) * factors)
 
 
 def evidence_with_shares(evidence: Evidence, shares: Array) -> Evidence:
     """Checks start from this, so that they need not find out again what the shares have said."""
     codes, weights = evidence.codes, evidence.weights
-    truth = shifted(evidence.for_all(evidence.posterior), weights, shares)
+    truth = evidence.for_all(evidence.posterior)
+    shift(truth, weights, shares)
     scores = evidence.logs + _shifts(evidence.for_all(evidence.probabilities), weights, shares)
     noise = evidence.noise if evidence.belief == "stated" else counted_noise(truth, codes, weights)
-    return replace(Evidence.of(codes, weights, scores, noise), belief=evidence.belief)
+    return Evidence.of(codes, weights, scores, noise, evidence.belief, evidence.threads)
 
 
 def _shifts(chances: Array, weights: Array, shares: Array) -> Array:
-    chances, parts = chances + _TINY, weights / weights.sum()
-    ridge = 1 / (tuning.SHIFT_VARIANCE * np.count_nonzero(weights))
+    """By Newton's method on every row: where classes lie apart, a sample's error moves them far.
 
-    def objective(shifts: Array) -> tuple[float, Array]:
-        sums = chances @ np.exp(shifts)
-        value = parts @ np.log(sums) - shares @ shifts + ridge * shifts @ shifts / 2
-        return value, (parts / sums) @ chances * np.exp(shifts) - shares + ridge * shifts
+    A step whose entries span δ is shortened to span log(1 + δ). That always lowers the objective,
+    by the self-concordance bound of Bach (2010), so no line search is needed.
+    """
+    n_classes = len(shares)
+    roots = np.sqrt(weights / weights.sum())
+    ridge = 1 / (tuning.SHIFT_VARIANCE * np.count_nonzero(weights > 0))
+    shifts = np.zeros(n_classes)
+    for _ in range(_MOST_STEPS):
+        factors = np.exp(shifts - shifts.max())
+        products = np.zeros((n_classes, n_classes))
+        for part in blocks(*chances.shape):
+            block = np.add(chances[part], _LEAST_PROBABILITY, order="F")
+            block *= (roots[part] / (block @ factors))[:, None]
+            products += block.T @ block
+        # The mean of q qᵀ over the shifted rows q. Each q sums to 1, so its rows sum to the mean q.
+        products *= np.outer(factors, factors)
+        means = products.sum(axis=1)
+        hessian = np.diag(means + ridge) - products
+        step = np.linalg.solve(hessian, shares - means - ridge * shifts)
+        span = np.ptp(step) + 1e-300
+        shifts += step * np.log1p(span) / span
+        if span < _TOLERANCE:
+            break
+    return shifts
 
-    bounds = [(-_WIDEST_SHIFT, _WIDEST_SHIFT)] * len(shares)
-    options: Any = {"ftol": 0, "gtol": ridge / 100}
-    start = np.zeros(len(shares))
-    return np.asarray(minimize(objective, start, jac=True, bounds=bounds, options=options).x)
 
-
-def with_shares(fit: Fit, data: Labelled, shares: Array, factors: Array) -> Fit:
+def with_shares(fit: Fit, data: Labelled, shares: Array, factors: Array, threads: int) -> Fit:
     """From a fit without class weights. `factors` then multiply the odds of their classes."""
     check_two_or_more_weighted(int(np.count_nonzero(factors)))
     check_memory(len(data.codes), data.n_classes, audits=2)
     weights = relative_weights(data.weights, len(data.codes))
-    scores = linear_scores(data.X, fit.coef, fit.intercept)
+    scores = linear_scores(data.X, fit.coef, fit.intercept, threads)
     if data.n_classes == 2:
-        scores = np.column_stack([np.zeros_like(scores), scores])
-    evidence = Evidence.of(data.codes, weights, scores, fit.noise.dense())
+        scores = np.vstack([np.zeros_like(scores.T), scores.T]).T
+    evidence = Evidence.of(data.codes, weights, scores, fit.noise.dense(), threads=threads)
+    del scores
     shifts = _shifts(evidence.for_all(evidence.probabilities), weights, shares)
     shifts += np.log(factors, out=np.full(len(factors), ABSENT), where=factors > 0)
     shifts -= shifts.max()
+    predicted = evidence.for_all(lambda part: likeliest(evidence.logs[part] + shifts))
+    is_constant = bool(np.ptp(predicted[weights > 0]) == 0)
+    del predicted
+    truth = evidence.for_all(evidence.posterior)
+    shift(truth, weights, shares)
     return replace(
         fit,
         intercept=fit.intercept + (np.diff(shifts) if data.n_classes == 2 else shifts),
-        noise=noise_between(shifted(evidence.for_all(evidence.posterior), weights, shares), data),
-        is_constant=bool(np.ptp((scores + shifts).argmax(axis=1)[weights > 0]) == 0),
+        noise=noise_between(truth, data),
+        is_constant=is_constant,
     )

@@ -11,9 +11,9 @@ from halfspaces._input.recoded import check_not_recoded, has_text
 from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
 from halfspaces._input.votes import Votes, read_votes
 from halfspaces._truth.consensus import tally
-from halfspaces._truth.evidence import normalised
 from halfspaces._truth.repeats import without_repeats
 from halfspaces._truth.scores import check_memory
+from halfspaces._truth.tables import likeliest, normalised, take_rows
 from halfspaces._typing import Array
 
 
@@ -40,7 +40,7 @@ class Targets:
         """With any classes that another model knows, and that these rows lack."""
         labels = self.codes
         if self.votes is not None and not self.has_y:
-            labels = tally(self.votes, len(labels)).argmax(axis=1)
+            labels = likeliest(tally(self.votes, len(labels)))
         classes = classes_of_model(pred_probs, self.classes, labels, "pred_probs", index)
         places = encode(self.classes, classes)
         votes = self.votes
@@ -49,7 +49,7 @@ class Targets:
         return replace(self, classes=classes, codes=places[self.codes], votes=votes)
 
     def labels_in_use(self, truth: Array) -> Array:
-        return self.codes if self.has_y else truth.argmax(axis=1).astype(self.codes.dtype)
+        return self.codes if self.has_y else likeliest(truth).astype(self.codes.dtype)
 
 
 def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any = None) -> Targets:
@@ -68,12 +68,12 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
         classes = _classes_of(soft_labels) if classes is None else classes
         check_memory(n_rows, len(classes), audits=2)
         table = read_probabilities(soft_labels, n_rows, classes, "soft_labels", index, strict=True)
-        soft = normalised(table.astype(np.float64))
+        soft = normalised(table.astype(np.float64, order="F"))
         if np.count_nonzero(soft.any(axis=0)) < 2:
             raise ValueError("soft_labels gives every row the same class; a fit needs two or more")
         if has_text(names_of_columns(soft_labels) or ()):
-            likeliest = classes[soft.argmax(axis=1)]
-            check_not_recoded("soft_labels", y, np.arange(n_rows), likeliest, is_text=True)
+            said = classes[likeliest(soft)]
+            check_not_recoded("soft_labels", y, np.arange(n_rows), said, is_text=True)
     assert classes is not None
     codes = encode(np.repeat(classes[:1], n_rows) if labels is None else labels, classes)
     if ballots is not None and labels is not None:
@@ -89,7 +89,8 @@ def _agree_beyond_chance(votes: Votes, codes: Array) -> bool:
     counts = tally(votes, len(codes))
     voted = counts.any(axis=1)
     labels = codes[voted]
-    surplus = counts[voted] - counts[voted].mean(axis=0)
+    surplus = take_rows(counts, np.flatnonzero(voted))
+    surplus -= surplus.mean(axis=0)
     shares = np.bincount(labels, minlength=counts.shape[1]) / len(labels)
     variance = np.sum(surplus**2 @ shares - (surplus @ shares) ** 2)
     gain = surplus[np.arange(len(labels)), labels].sum()

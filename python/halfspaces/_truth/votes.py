@@ -11,10 +11,11 @@ from halfspaces._fit.settings import Settings
 from halfspaces._input.votes import Votes
 from halfspaces._truth.consensus import combined, tally
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence, counts_by_label, normalised
+from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.identifiable import from_labels_alone, predicts_labels
 from halfspaces._truth.repeats import lines_counted_once
 from halfspaces._truth.scores import evidence_of_fit, evidence_of_probabilities, relative_weights
+from halfspaces._truth.tables import counts_by_label, likeliest, normalised, take_rows
 from halfspaces._truth.tuning import LEAST_CHANCE
 from halfspaces._typing import Array
 
@@ -30,10 +31,10 @@ def is_one_column(votes: Votes) -> bool:
 def majority(votes: Votes, data: Labelled, rng: np.random.Generator) -> Labelled:
     """With ties broken at random, and no weight on the rows that have no vote."""
     counts = tally(votes, len(data.codes))
-    codes = counts.argmax(axis=1)
+    codes = likeliest(counts)
     voted = counts.sum(axis=1) > 0
     is_top = counts == counts.max(axis=1, keepdims=True)
-    tied = voted & (is_top.sum(axis=1) > 1)
+    tied = voted & (is_top.sum(axis=1, dtype=np.int32) > 1)
     codes[tied] = (is_top[tied] + rng.random((tied.sum(), data.n_classes))).argmax(axis=1)
     weights = data.weights
     if not voted.all():
@@ -54,7 +55,12 @@ def consensus(
     """(n, K). `data` has the majority's labels; with `pred_probs`, its X may have no columns."""
     weights = relative_weights(data.weights, len(data.codes))
     if np.ptp(data.codes[weights > 0]) == 0:  # No model can be fitted to a single class.
-        return combined(votes, np.full((len(weights), data.n_classes), 1 / data.n_classes), weights)
+        return combined(
+            votes,
+            np.full((len(weights), data.n_classes), 1 / data.n_classes),
+            weights,
+            settings.threads,
+        )
     if pred_probs is None:
         evidence = evidence_of_fit(data, settings, repeat=repeat)
     else:
@@ -72,13 +78,14 @@ def consensus(
         directions = Directions(data.X, weights) if data.X.shape[1] else None
         audited = evidence.for_all(from_labels_alone(evidence, directions))
         return np.where(tally(votes, len(weights)).any(axis=1, keepdims=True), audited, model)
-    return combined(votes, model, weights)
+    return combined(votes, model, weights, settings.threads)
 
 
-def evidence_of_classes(truth: Array, codes: Array, weights: Array) -> Evidence:
+def evidence_of_classes(truth: Array, codes: Array, weights: Array, threads: int) -> Evidence:
     """Scores and a noise matrix whose posterior is `truth`, so that checks can build on it."""
     noise = normalised(counts_by_label(truth, codes, weights).T + LEAST_CHANCE)
-    return Evidence.of(codes, weights, np.log(truth + 1e-12) - np.log(noise.T)[codes], noise)
+    scores = np.log(truth + 1e-12) - take_rows(np.log(noise.T), codes)
+    return Evidence.of(codes, weights, scores, noise, threads=threads)
 
 
 def source_table(votes: Votes, truth: Array) -> dict[str, Any]:

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
 from halfspaces._input.targets import listed
-from halfspaces._truth.evidence import normalised
+from halfspaces._truth.tables import normalised
 from halfspaces._typing import Array
 from halfspaces.metrics._formulas import (
     ENOUGH_CHECKS,

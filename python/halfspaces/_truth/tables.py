@@ -1,0 +1,102 @@
+"""Arithmetic on tables with a row for each row of X and a column for each class.
+
+They are stored by column, since NumPy is several times slower at summing many short rows. Long
+tables are worked through in blocks, which do not depend on the number of threads.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from halfspaces._typing import Array
+
+Rows = Array | slice
+T = TypeVar("T")
+
+BLOCK_VALUES = 1 << 20  # The most values in a block, which bounds the memory of a pass.
+_BLOCK_ROWS = 1 << 15  # The most rows in a block, so that a narrow one stays in the cache.
+
+
+def blocks(n_rows: int, width: int) -> list[slice]:
+    step = min(max(1, BLOCK_VALUES // width), _BLOCK_ROWS)
+    return [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
+
+
+def map_blocks(work: Callable[[slice], T], parts: list[slice], threads: int) -> list[T]:
+    """The result of `work` for each block, in order."""
+    if threads == 1 or len(parts) < 2:
+        return [work(part) for part in parts]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))
+
+
+def by_blocks(compute: Callable[[slice], Array], parts: list[slice], threads: int = 1) -> Array:
+    """The results of `compute` for the blocks, one below another."""
+    first = compute(parts[0])
+    whole = np.empty((parts[-1].stop, *first.shape[1:]), first.dtype, order="F")
+    whole[parts[0]] = first
+
+    def fill(part: slice) -> None:
+        whole[part] = compute(part)
+
+    map_blocks(fill, parts[1:], threads)
+    return whole
+
+
+def take_rows(table: Array, rows: Rows) -> Array:
+    """`table[rows]`, stored by column."""
+    return table[rows] if isinstance(rows, slice) else table.T.take(rows, axis=1).T
+
+
+def entries_at(table: Array, columns: Array) -> Array:
+    """Each row's entry in the column that is given for it."""
+    n_rows = len(table)
+    if n_rows > _BLOCK_ROWS:
+        return by_blocks(lambda part: entries_at(table[part], columns[part]), blocks(n_rows, 1))
+    return np.asarray(table[np.arange(n_rows), columns])
+
+
+def one_hot(codes: Array, n_classes: int) -> Array:
+    return np.asarray(np.arange(n_classes, dtype=codes.dtype)[:, None] == codes).T
+
+
+def likeliest(table: Array) -> Array:
+    """`table.argmax(axis=1)`, which is slow on a table that is stored by column."""
+    n_rows, n_classes = table.shape
+    if n_rows > _BLOCK_ROWS:
+        return by_blocks(lambda part: likeliest(table[part]), blocks(n_rows, n_classes))
+    countdown = np.arange(n_classes, 0, -1, dtype=np.min_scalar_type(n_classes))
+    is_largest = table == table.max(axis=1, keepdims=True)
+    return np.asarray(n_classes - (is_largest * countdown).max(axis=1), np.intp)
+
+
+def normalised(table: Array) -> Array:
+    shares: Array = table / table.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def softmax_rows(logits: Array) -> Array:
+    table = np.array(logits, order="F")
+    table -= table.max(axis=1, keepdims=True)
+    np.exp(table, out=table)
+    table /= table.sum(axis=1, keepdims=True)
+    return table
+
+
+def counts_by_label(truth: Array, codes: Array, weights: Array) -> Array:
+    """(labels, true classes): the expected weight, from (n, K) chances of the true classes."""
+    n_classes = truth.shape[1]
+    counts = np.zeros((n_classes, n_classes))
+    for part in blocks(*truth.shape):
+        n_rows = part.stop - part.start
+        entries = weights[part], codes[part], np.arange(n_rows + 1, dtype=np.int32)
+        counts += sp.csc_array(entries, shape=(n_classes, n_rows)) @ truth[part]
+    return counts
+
+
+def counted_noise(truth: Array, codes: Array, weights: Array) -> Array:
+    """The noise matrix of those counts. A class with no weight keeps its label."""
+    return normalised(counts_by_label(truth, codes, weights).T + 1e-9 * np.eye(truth.shape[1]))
