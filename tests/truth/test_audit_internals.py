@@ -47,9 +47,11 @@ def test_the_tied_ridge_finds_the_posterior_mode(n_classes, storage):
         assert_allclose(design @ weights, scores_of(expected), atol=0.1)
 
 
-def test_greedy_picks_match_a_full_update_of_the_covariance():
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("n_columns", [9, 40])
+def test_greedy_picks_match_a_full_update_of_the_covariance(n_columns, storage):
     rng = np.random.default_rng(0)
-    u, z = normalize(rng.normal(size=(60, 9))), rng.normal(size=(60, 3))
+    u, z = normalize(rng.normal(size=(60, n_columns))), rng.normal(size=(60, 3))
     codes, doubt = rng.integers(3, size=60), rng.random(60) / 2
     for_u = tuning.FEATURE_VARIANCES[1]
     for_z, for_e = correction.prior_variances(for_u, 3)
@@ -61,7 +63,7 @@ def test_greedy_picks_match_a_full_update_of_the_covariance():
         gains[expected] = -1
         expected.append(j := gains.argmax())
         C = C - np.outer(C[j], C[j]) / totals[j]
-    pool = Shortlist(np.arange(60), np.arange(60), u, z, codes, doubt)
+    pool = Shortlist(np.arange(60), np.arange(60), storage(u), z, codes, doubt)
     assert_array_equal(pool._most_informative(np.arange(60), 10), expected)
 
 
@@ -77,7 +79,9 @@ def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, 
     assert_allclose(unit.times(np.eye(100), slice(None)), expected, atol=1e-5)
     codes, weights = rng.integers(3, size=500), rng.random(500)
     members = np.eye(3)[codes] * weights[:, None]
-    assert_allclose(unit.sums(Sample(np.arange(500), weights), codes, 3), expected.T @ members, atol=1e-4)
+    assert_allclose(
+        unit.sums(Sample(np.arange(500), weights), codes, 3), expected.T @ members, atol=1e-4
+    )
 
 
 def interval_of(wrong, rows, suspicion, codes=None, weights=None):

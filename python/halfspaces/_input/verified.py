@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces._input import recoded
-from halfspaces._input.columns import as_entries
+from halfspaces._input.columns import as_entries, is_present
 from halfspaces._input.labels import MISSING, read_labels
 from halfspaces._input.rows import is_position, positions
 from halfspaces._typing import Array
@@ -63,8 +63,11 @@ def _read_column(entries: Array, kind: type, index: Any, n_rows: int, classes: A
             "verified must be one entry a row, missing where nobody checked, or a mapping from row "
             f"to label; got a {kind.__name__} of shape {entries.shape} for {n_rows} rows"
         )
-    codes = read_labels(entries, classes, "verified", rows=index, advice=_ADVICE)
-    return Verified(np.flatnonzero(codes != MISSING), codes[codes != MISSING])
+    # Most entries are plain nulls, which need not be matched to the classes.
+    rows = np.flatnonzero(is_present(entries)) if entries.dtype.kind in "fO" else np.arange(n_rows)
+    names = rows if index is None else index[rows]
+    codes = read_labels(entries[rows], classes, "verified", rows=names, advice=_ADVICE)
+    return Verified(rows[codes != MISSING], codes[codes != MISSING])
 
 
 def _read_keyed(given: Any, index: Any, n_rows: int, classes: Array) -> Verified:

@@ -20,7 +20,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from halfspaces._input.votes import Votes
-from halfspaces._truth.repeats import numbered_pairs, votes_by_row
+from halfspaces._truth.repeats import votes_by_row
 from halfspaces._truth.sampling import Sample, stratified_sample
 from halfspaces._truth.shares import shift
 from halfspaces._truth.tables import (
@@ -28,6 +28,7 @@ from halfspaces._truth.tables import (
     by_blocks,
     likeliest,
     normalised,
+    numbered_pairs,
     softmax_rows,
     take_rows,
 )

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from halfspaces._truth.sampling import Sample, uniform_sample
 from halfspaces._truth.tables import Rows, blocks, by_blocks
-from halfspaces._typing import Array, Matrix
+from halfspaces._typing import Array, Csr, Matrix
 
 _SAMPLE_ROWS = 1000
 _MOSTLY_ZERO = 0.05  # Of the entries, the share of non-zeros below which columns are not centred.
@@ -56,13 +56,15 @@ class Directions:
             total += dense(members[part].T @ self.take(sample.rows[part])).T
         return total
 
-    def _sparse_rows(self, rows: Rows) -> Any:
-        block = sp.csr_array(self.X[rows], dtype=np.float64, copy=True)
+    def _sparse_rows(self, rows: Rows) -> Csr:
+        block: Any = self.X[rows]
+        block = sp.csr_array(block, dtype=np.float64, copy=True)
         block.data = np.clip(block.data * self.scale[block.indices], -_CLIP, _CLIP)
         n_entries = np.diff(block.indptr)
         row_of_entry = np.repeat(np.arange(len(n_entries)), n_entries)
         block.data /= np.sqrt(np.bincount(row_of_entry, block.data**2) + 1e-300)[row_of_entry]
-        return block.astype(np.float32)
+        unit: Csr = block.astype(np.float32)
+        return unit
 
     def _standardised(self, rows: Rows) -> tuple[Array, Array]:
         """The rows in standard deviations, and a column of their lengths."""

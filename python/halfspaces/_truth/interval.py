@@ -11,6 +11,7 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth import tuning
 from halfspaces._truth.evidence import Evidence, ranks
+from halfspaces._truth.tables import numbered_pairs
 from halfspaces._typing import Array
 
 TAIL = 0.025
@@ -54,15 +55,22 @@ def _strata(
     checked: Array, evidence: Evidence, suspicion: Array, predicted: Array, rng: np.random.Generator
 ) -> Array:
     """Bands of `predicted`, cut again wherever the share of verified rows changes."""
-    weights, bands = evidence.weights, tuning.INTERVAL_BANDS
-    used = weights > 0
-    places = np.zeros(len(weights))
-    places[used] = ranks(suspicion[used], used[used], rng)
-    features = np.column_stack([places, evidence.codes])
-    bits = tuning.SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(weights)
-    from sklearn.tree import DecisionTreeClassifier  # The samplers import this module.
+    from sklearn.tree import DecisionTreeClassifier  # Slow to import, and seldom needed.
 
+    used = evidence.weights > 0
+    places = np.zeros(len(used))
+    places[used] = ranks(suspicion[used], used[used], rng)
+    # The best cut never lies between two unchecked rows. So the tree sees each run of those as one
+    # weighted row for each label. Runs have even numbers, and the checked rows between them odd.
+    runs = 2 * np.searchsorted(np.sort(places[checked]), places) + checked
+    cells = numbered_pairs(runs, evidence.codes)
+    sizes = np.bincount(cells, used)
+    examples = np.zeros(len(sizes), np.intp)
+    examples[cells] = np.arange(len(cells))
+    features = np.column_stack([runs[examples], evidence.codes[examples]])
+
+    bits = tuning.SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(used)
     tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=bits, random_state=0)
-    leaves = tree.fit(features, checked, np.sign(weights)).apply(features)
-    cells = leaves * bands + np.minimum(predicted * bands, bands - 1).astype(np.intp)
-    return np.unique(cells, return_inverse=True)[1]
+    leaves = tree.fit(features, checked[examples], sizes).apply(features)
+    bands = np.minimum(predicted * tuning.INTERVAL_BANDS, tuning.INTERVAL_BANDS - 1)
+    return numbered_pairs(leaves[cells], bands.astype(np.intp))

@@ -11,13 +11,13 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from halfspaces._input.votes import Votes
+from halfspaces._truth.tables import numbered_pairs
 from halfspaces._truth.tuning import TELLING_ROWS
 from halfspaces._typing import Array
 
 # A source repeats another up to this fraction: of its rows that the other lacks, and of the
 # disagreements that chance would give. A language model that is asked twice differs a little.
 _SLACK = 0.1
-_KEYS_PER_PAIR = 4  # Up to this, a table of all possible pairs is no larger than a sort would be.
 _STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
 
 
@@ -50,16 +50,6 @@ def lines_counted_once(votes: Votes) -> Array:
 
 def _is_named(votes: Votes) -> Array:
     return np.asarray(np.array([name is not None for name in votes.names]).take(votes.sources))
-
-
-def numbered_pairs(first: Array, second: Array) -> Array:
-    """Numbers the distinct pairs in order, from 0."""
-    keys = first * (second.max(initial=0) + 1) + second
-    if keys.max(initial=0) > _KEYS_PER_PAIR * len(keys):
-        return np.unique(keys, return_inverse=True)[1]
-    is_used = np.zeros(keys.max(initial=0) + 1, bool)
-    is_used[keys] = True
-    return np.asarray((np.cumsum(is_used) - 1).take(keys))
 
 
 def votes_by_row(rows: Array, columns: Array, weights: Array, n_rows: int) -> sp.csr_array:

@@ -12,6 +12,9 @@ from halfspaces._typing import Array
 
 # A share that is estimated from this many rows has a standard error of about 0.2 points at most.
 SAMPLE_ROWS = 50_000
+# Each row gets one random number. Under a common seed, such as 0, it could be the very number from
+# which a simulation drew the row's class.
+_UNCOMMON_SEED = 0x9E3779B97F4A7C15
 
 
 class Sample(NamedTuple):
@@ -48,7 +51,7 @@ def stratified_sample(
         return Sample(rows, weights[rows])
     rates = [_stratum_rates(np.bincount(groups, weights), size) for groups in strata]
     least_chances = np.broadcast_to(least_chances, len(weights))
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(_UNCOMMON_SEED)
     drawn = []
     scaled_weights = []
     for part in blocks(len(weights), len(strata)):

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 BLOCK_VALUES = 1 << 20  # The most values in a block, which bounds the memory of a pass.
 _BLOCK_ROWS = 1 << 15  # The most rows in a block, so that a narrow one stays in the cache.
+_KEYS_PER_PAIR = 4  # Up to this, a table of all possible pairs is no larger than a sort would be.
 
 
 def blocks(n_rows: int, width: int) -> list[slice]:
@@ -71,6 +72,16 @@ def likeliest(table: Array) -> Array:
     countdown = np.arange(n_classes, 0, -1, dtype=np.min_scalar_type(n_classes))
     is_largest = table == table.max(axis=1, keepdims=True)
     return np.asarray(n_classes - (is_largest * countdown).max(axis=1), np.intp)
+
+
+def numbered_pairs(first: Array, second: Array) -> Array:
+    """Numbers the distinct pairs in order, from 0."""
+    keys = first * (second.max(initial=0) + 1) + second
+    if keys.max(initial=0) > _KEYS_PER_PAIR * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    is_used = np.zeros(keys.max(initial=0) + 1, bool)
+    is_used[keys] = True
+    return np.asarray((np.cumsum(is_used) - 1).take(keys))
 
 
 def normalised(table: Array) -> Array:

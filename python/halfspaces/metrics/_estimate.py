@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import betaincinv, gammaincinv
 
 from halfspaces._input.targets import listed
-from halfspaces._truth.tables import normalised
+from halfspaces._truth.tables import normalised, numbered_pairs, take_rows
 from halfspaces._typing import Array
 from halfspaces.metrics._formulas import (
     ENOUGH_CHECKS,
@@ -73,9 +73,10 @@ class Estimator:
         self._counts = (own * scale[self._cells])[is_checked]
         self._seen = np.zeros((len(scale), 3))
         np.add.at(self._seen, (self._cells[is_checked], self._outcomes), self._counts)
+        self._value, _, self._expansion = self._posterior(self._borrowed())
 
     def value(self) -> float:
-        return self._posterior(self._borrowed())[0]
+        return self._value
 
     def limit(self, *, upper: bool) -> float:
         mean, variance, _ = self._posterior(self._imagined(upper=upper))
@@ -99,8 +100,9 @@ class Estimator:
 
     def _imagined(self, *, upper: bool) -> Array:
         """(cells, 3): shared in proportion to how far one more check would move the score."""
-        expansion = self._posterior(self._borrowed())[2]
-        effects = np.column_stack([self._by_cell(self._open * e) for e in expansion.effects.T])
+        effects = np.column_stack(
+            [self._by_cell(self._open * e) for e in self._expansion.effects.T]
+        )
         # The worst outcome is a class that nobody named, where there is one.
         worst = np.where(self._agrees | (self._rows.n_classes > 2), OTHER, LABEL)
         span = np.abs(effects[:, PREDICTION] - effects[np.arange(len(worst)), worst])
@@ -115,9 +117,9 @@ class Estimator:
         checked = self._checked
         cells = self._cells[checked]
         sizes = (self._seen + added).sum(axis=1)
-        expected = ((self._seen + added) / sizes[:, None])[self._cells]
+        expected = take_rows((self._seen + added) / sizes[:, None], self._cells)
         # Imagined checks speak only for the unchecked rows.
-        chances = expected.copy()
+        chances = expected.copy(order="F")
         chances[checked] = normalised(self._seen[cells])
         weights = self._rows.weights[checked]
         shares = self._counts / sizes[cells]  # Each check's part in its cell.
@@ -149,7 +151,7 @@ class Estimator:
 def _cells(rows: Rows, strata: Array, is_checked: Array, *, is_class_mean: bool) -> Array:
     """A number for each row. Of many predicted classes, those with few checks share a cell."""
     coarse = 2 * strata + (rows.given == rows.predicted)
-    fine = np.unique(coarse * rows.n_classes + rows.predicted, return_inverse=True)[1]
+    fine = numbered_pairs(coarse, rows.predicted)
     is_alone = (np.bincount(fine, is_checked)[fine] >= ENOUGH_CHECKS) | (rows.n_classes == 2)
     if is_class_mean:
         # A rarely predicted class counts as much as any, and fares too differently to share a cell.
@@ -160,7 +162,7 @@ def _cells(rows: Rows, strata: Array, is_checked: Array, *, is_class_mean: bool)
     left = np.bincount(coarse, is_checked & ~is_alone)[coarse]
     has_left = np.bincount(coarse, ~is_alone)[coarse] > 0
     is_alone &= ~has_left | (left > 0)
-    return np.unique(np.where(is_alone, -1 - fine, coarse), return_inverse=True)[1]
+    return numbered_pairs(~is_alone, np.where(is_alone, fine.max() - fine, coarse))
 
 
 def _positive(metric: str, pos_label: Any, classes: Array) -> int | None:

@@ -64,7 +64,7 @@ def _expansion(
     right = of(everyone, rows.predicted)
     label = of(everyone, rows.given)
     rest = sums - right - label * (rows.given != rows.predicted)
-    return Expansion(value, np.column_stack([right, label, rest / rows.n_others().clip(1)]), of)
+    return Expansion(value, np.array([right, label, rest / rows.n_others().clip(1)]).T, of)
 
 
 class MeanLoss:
@@ -100,7 +100,7 @@ class Ratios:
 
     def expand(self, chances: Array, checked: Array, truth: Array, reach: Array) -> Expansion:
         rows = self._rows
-        counts = self._counts(np.arange(len(chances)), rows.weights, chances)
+        counts = self._counts(slice(None), rows.weights, chances)
 
         def surprise(weights: Array) -> Array:
             """What the checks found, less what their chances led to expect."""
@@ -133,7 +133,7 @@ class Ratios:
             sums,
         )
 
-    def _counts(self, some: Array, weights: Array, chances: Array) -> Array:
+    def _counts(self, some: Array | slice, weights: Array, chances: Array) -> Array:
         """(2, K): the expected weight of each class's hits, and of its true rows, among some."""
         rows = self._rows
         given = rows.given[some]
