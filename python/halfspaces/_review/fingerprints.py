@@ -19,7 +19,7 @@ def feature_hashes(X: Matrix, threads: int = 1) -> Array:
     # Of sparse rows, the size counts the stored entries.
     step = max(1, _BLOCK_ENTRIES * n_rows // max(X.size, 1))
     parts = [slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step)]
-    factors = _factors(np.arange(X.shape[1])) if isinstance(X, np.ndarray) else None
+    factors = _factors(np.arange(X.shape[1] if isinstance(X, np.ndarray) else 0))
 
     def hashes(rows: slice) -> Array:
         if isinstance(X, np.ndarray):

@@ -81,7 +81,10 @@ def numbered_pairs(first: Array, second: Array) -> Array:
         return np.unique(keys, return_inverse=True)[1]
     is_used = np.zeros(keys.max(initial=0) + 1, bool)
     is_used[keys] = True
-    return np.asarray((np.cumsum(is_used) - 1).take(keys))
+    used = np.flatnonzero(is_used)
+    numbers = np.empty(len(is_used), np.intp)
+    numbers[used] = np.arange(len(used))
+    return np.asarray(numbers.take(keys))
 
 
 def normalised(table: Array) -> Array:

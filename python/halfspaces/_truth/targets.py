@@ -13,7 +13,7 @@ from halfspaces._input.votes import Votes, read_votes
 from halfspaces._truth.consensus import tally
 from halfspaces._truth.repeats import without_repeats
 from halfspaces._truth.scores import check_memory
-from halfspaces._truth.tables import likeliest, normalised, take_rows
+from halfspaces._truth.tables import blocks, entries_at, likeliest, normalised
 from halfspaces._typing import Array
 
 
@@ -89,11 +89,13 @@ def _agree_beyond_chance(votes: Votes, codes: Array) -> bool:
     counts = tally(votes, len(codes))
     voted = counts.any(axis=1)
     labels = codes[voted]
-    surplus = take_rows(counts, np.flatnonzero(voted))
-    surplus -= surplus.mean(axis=0)
+    mean = counts.sum(axis=0) / len(labels)
     shares = np.bincount(labels, minlength=counts.shape[1]) / len(labels)
-    variance = np.sum(surplus**2 @ shares - (surplus @ shares) ** 2)
-    gain = surplus[np.arange(len(labels)), labels].sum()
+    gain = variance = 0.0
+    for part in blocks(*counts.shape):
+        surplus = (counts[part] - mean) * voted[part, None]
+        variance += np.sum(surplus**2 @ shares - (surplus @ shares) ** 2)
+        gain += entries_at(surplus, codes[part]).sum()
     # Two standard errors, as in a 95% interval. Votes on rows of one label show nothing.
     return bool(np.ptp(labels) == 0 or gain >= 2 * np.sqrt(max(variance, 0)))
 
