@@ -70,7 +70,7 @@ def likeliest(table: Array) -> Array:
     if n_rows > _BLOCK_ROWS:
         return by_blocks(lambda part: likeliest(table[part]), blocks(n_rows, n_classes))
     countdown = np.arange(n_classes, 0, -1, dtype=np.min_scalar_type(n_classes))
-    is_largest = table == table.max(axis=1, keepdims=True)
+    is_largest = ~(table < table.max(axis=1, keepdims=True))  # With NaN, == would match none.
     return np.asarray(n_classes - (is_largest * countdown).max(axis=1), np.intp)
 
 
