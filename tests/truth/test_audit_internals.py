@@ -12,7 +12,7 @@ from sklearn.preprocessing import normalize, scale
 from halfspaces import _core
 from halfspaces._input.verified import Verified
 from halfspaces._review.batch import Shortlist
-from halfspaces._truth import correction, directions, tables, tuning
+from halfspaces._truth import correction, directions, interval, tables
 from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.sampling import Sample
@@ -53,10 +53,10 @@ def test_greedy_picks_match_a_full_update_of_the_covariance(n_columns, storage):
     rng = np.random.default_rng(0)
     u, z = normalize(rng.normal(size=(60, n_columns))), rng.normal(size=(60, 3))
     codes, doubt = rng.integers(3, size=60), rng.random(60) / 2
-    for_u = tuning.FEATURE_VARIANCES[1]
+    for_u = correction.FEATURE_VARIANCES[1]
     for_z, for_e = correction.prior_variances(for_u, 3)
     C = for_u * u @ u.T + for_z * z @ z.T + for_e * (codes[:, None] == codes)
-    C, expected = C + tuning.OFFSET_VARIANCE, []
+    C, expected = C + correction.OFFSET_VARIANCE, []
     for _ in range(10):
         totals = np.diag(C) + 1 / (doubt / 2 + 0.01)
         gains = doubt @ (C - np.diag(np.diag(C))) ** 2 / totals
@@ -93,7 +93,7 @@ def interval_of(wrong, rows, suspicion, codes=None, weights=None):
 
 
 def test_one_stratum_has_the_interval_of_clopper_and_pearson(monkeypatch):
-    monkeypatch.setattr(tuning, "INTERVAL_BANDS", 1)
+    monkeypatch.setattr(interval, "_BANDS", 1)
     wrong, rows = np.arange(50_000) < 15_000, np.arange(250, 50_000, 500)
     expected = binomtest(30, 100, 0.5).proportion_ci()
     assert interval_of(wrong, rows, np.zeros(50_000)) == pytest.approx(expected, abs=0.006)

@@ -11,15 +11,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from halfspaces._truth import tuning
-from halfspaces._truth.correction import prior_variances
+from halfspaces._truth.correction import FEATURE_VARIANCES, OFFSET_VARIANCE, prior_variances
 from halfspaces._truth.directions import Directions, dense
 from halfspaces._truth.evidence import Evidence
-from halfspaces._truth.selection import systematic_sample
+from halfspaces._truth.selection import SYSTEMATIC_SHARE, systematic_sample
 from halfspaces._truth.tables import blocks, by_blocks, one_hot
 from halfspaces._typing import Array, Matrix
 
-_LEAST_CURVATURE = 0.01  # Keeps the noise of a row of certain class finite.
+# A batch is picked from a pool of this many rows a pick. A smaller pool teaches the model less.
+_POOL_PER_PICK = 8
+# A report keeps this many rows for the pool, whose cost can be quadratic in them.
+_LARGEST_POOL = 2000
+_LEAST_CURVATURE = 0.01  # Keeps a check's noise variance finite where the class is certain.
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Shortlist:
 
     by_chance: Array  # The unverified rows, in the order of a draw by the chance of a wrong label.
     evenly: Array  # The same, in the order of the systematic sample.
-    # Of the first rows of `by_chance`:
+    # The other fields describe the pool, which is the first rows of `by_chance`.
     directions: Matrix
     scores: Array
     codes: Array
@@ -46,7 +49,7 @@ class Shortlist:
     ) -> Self:
         by_chance = _drawn_by_chance(quality, np.flatnonzero(unverified), rng)
         evenly = systematic_sample(~unverified)[1]
-        pool = by_chance[: tuning.LARGEST_POOL]
+        pool = by_chance[:_LARGEST_POOL]
         return cls(
             by_chance,
             evenly if unverified.all() else evenly[unverified[evenly]],
@@ -57,19 +60,22 @@ class Shortlist:
         )
 
     def pick(self, n: int, skipped: Array) -> Array:
+        """The positions of n rows, none of which is among `skipped`."""
         # No row further down either order can be reached.
-        depth = 2 * tuning.POOL_PER_PICK * n + len(skipped)
+        depth = 2 * _POOL_PER_PICK * n + len(skipped)
         places = np.flatnonzero(~np.isin(self.by_chance[:depth], skipped))
         n = min(n, len(places))
         evenly = self.evenly[:depth]
-        spread = evenly[~np.isin(evenly, skipped)][: int(tuning.EVEN_SHARE * n)]
+        systematic = evenly[~np.isin(evenly, skipped)][: int(SYSTEMATIC_SHARE * n)]
         # The most informative rows of the pool come first, and then any others by their chance.
-        pool = places[places < len(self.codes)][: min(tuning.POOL_PER_PICK * n, len(places) // 2)]
+        pool = places[places < len(self.codes)][: min(_POOL_PER_PICK * n, len(places) // 2)]
         ranked = self.by_chance[np.r_[self._most_informative(pool, min(n, len(pool) // 2)), places]]
         ranked = ranked[np.sort(np.unique(ranked, return_index=True)[1])]
-        others = ranked[~np.isin(ranked, spread)][: n - len(spread)]
-        # Mixed in, so that a batch that is left unfinished has its share of both.
-        return np.insert(others, np.linspace(0, len(others), len(spread), False, dtype=int), spread)
+        others = ranked[~np.isin(ranked, systematic)][: n - len(systematic)]
+        # The sample is interleaved, so that an unfinished batch has its share of both.
+        return np.insert(
+            others, np.linspace(0, len(others), len(systematic), False, dtype=int), systematic
+        )
 
     def _most_informative(self, pool: Array, n: int) -> Array:
         """Greedy reduction of the variance of the pool's logits, weighted by their curvature w.
@@ -97,13 +103,13 @@ class Shortlist:
     def _features(self, pool: Array) -> list[Any]:
         """Groups of columns of F, such that F Fᵀ is the prior covariance of those rows' logits."""
         n_classes = self.scores.shape[1]
-        of_features = tuning.FEATURE_VARIANCES[1]
+        of_features = FEATURE_VARIANCES[1]
         of_scores, of_label = prior_variances(of_features, n_classes)
         return [
             of_features**0.5 * self.directions[pool],
             of_scores**0.5 * self.scores[pool],
             of_label**0.5 * one_hot(self.codes[pool], n_classes),
-            np.full((len(pool), 1), tuning.OFFSET_VARIANCE**0.5),
+            np.full((len(pool), 1), OFFSET_VARIANCE**0.5),
         ]
 
 
@@ -137,7 +143,7 @@ class _InRowSpace:
 
 
 class _InFeatureSpace:
-    """The same, kept as F S Fᵀ. S is small if F has few columns."""
+    """The covariance C, kept as F S Fᵀ. S is small if F has few columns."""
 
     def __init__(self, features: list[Any], w: Array) -> None:
         self._features = np.asfortranarray(np.hstack(features, dtype=np.float32))

@@ -80,7 +80,8 @@ def find_label_errors(
         the label now in use; None stands for the consensus before any checks.
     """
     settings = Settings(threads=thread_count(n_jobs), verbose=bool(verbose))
-    rng, index = as_generator(random_state), index_of(X, y)
+    rng = as_generator(random_state)
+    index = index_of(X, y)
     matrix = None if X is None else as_matrix(X, threads=settings.threads)
     if matrix is None and pred_probs is None:
         raise ValueError("find_label_errors needs X or pred_probs; got neither")
@@ -89,18 +90,22 @@ def find_label_errors(
     targets = read_targets(y, n_rows, index, votes)
     if pred_probs is not None:
         targets = targets.with_classes_of(pred_probs, index)
-    classes, codes = targets.classes, targets.codes
+    classes = targets.classes
+    codes = targets.codes
     targets.check_noise_matrix(noise_matrix)
     settings = settings.with_noise(noise_matrix, classes)
     check_memory(n_rows, len(classes))
     checked = read_verified(verified, index, n_rows, classes)
     shares = read_shares(class_shares, classes)
-    weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
+    weights = as_weights(sample_weight, n_rows)
+    group_hashes = as_groups(groups, n_rows)
     features = np.empty((n_rows, 0)) if matrix is None else matrix
-    data, table, agreed = Labelled(features, codes, len(classes), weights, hashes), None, None
+    data = Labelled(features, codes, len(classes), weights, group_hashes)
+    table = None
     if pred_probs is not None:
         table = read_probabilities(pred_probs, n_rows, classes, "pred_probs", index)
 
+    agreed = None  # The consensus of the votes.
     if targets.votes is not None:
         agreed = consensus(targets.votes, majority(targets.votes, data, rng), settings, table)
         codes = targets.labels_in_use(agreed)
@@ -113,7 +118,7 @@ def find_label_errors(
         evidence = evidence_of_fit(data, settings)
     del table
     directions = None if matrix is None else Directions(matrix, evidence.weights)
-    can_tell = agreed is not None or evidence.belief == "stated" or predicts_labels(evidence)
+    can_tell = agreed is not None or evidence.noise_source == "stated" or predicts_labels(evidence)
     counted = checked.among(evidence.weights > 0)
 
     interval = None
@@ -171,6 +176,6 @@ def find_label_errors(
 
 
 def _visible_range(evidence: Evidence, noise_rate: float) -> tuple[float, float]:
-    """From the errors that the noise matrix shows, to all labels that the scores contradict."""
+    """The noise rate's range without checks: from visible errors to all contradicted labels."""
     shown = evidence.visible_errors
     return min(shown, noise_rate), max(shown, evidence.contradicted, noise_rate)

@@ -30,7 +30,7 @@ def feature_hashes(X: Matrix, threads: int = 1) -> Array:
 
 
 def vote_counts(targets: Targets, n_rows: int) -> Array | None:
-    """(n, K), if the votes stand in for y. Unlike their consensus, the counts are not random."""
+    """(n, K) counts of the votes if there is no y. Unlike the consensus, they need no seed."""
     votes = targets.votes
     if targets.has_y or votes is None:
         return None
@@ -41,7 +41,7 @@ def vote_counts(targets: Targets, n_rows: int) -> Array | None:
 
 
 def _sparse_hashes(X: Csr, ends: Array) -> Array:
-    """Of the rows whose entries lie between neighbours in `ends`."""
+    """The hashes of some rows in sequence. `ends` is their part of `X.indptr`."""
     entries = slice(ends[0], ends[-1])
     sums = np.zeros(ends[-1] - ends[0] + 1, np.uint64)
     np.cumsum(_bits(X.data[entries]) * _factors(X.indices[entries]), out=sums[1:])

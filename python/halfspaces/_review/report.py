@@ -59,10 +59,10 @@ class LabelReport:
     _verified: Array | None = None
     _weights: Array | None = None
     _shortlist: Shortlist | None = None
-    _visible_range: tuple[float, float] | None = None  # Of the rate, going by the labels alone.
+    _visible_range: tuple[float, float] | None = None  # The noise rate's range without checks.
     _can_tell: bool = True  # Whether the features predict the labels at all.
     _sources: dict[str, Any] | None = None
-    # By these a sheet recognises its rows. The first needs X, and the second stands in for y.
+    # A sheet recognises its rows by these. Hashes need X; votes are counted if there is no y.
     _feature_hashes: Array | None = None
     _vote_counts: Array | None = None
 
@@ -100,7 +100,8 @@ class LabelReport:
         classes, counts = self._confusion_matrix()
         given, likely = np.nonzero(counts >= 0.5)
         order = np.argsort(-counts[given, likely], kind="stable")
-        given, likely = given[order], likely[order]
+        given = given[order]
+        likely = likely[order]
         columns = {"label": classes[given], "likely_class": classes[likely]}
         return import_extra("pandas").DataFrame(columns | {"rows": counts[given, likely]})
 
@@ -121,7 +122,8 @@ class LabelReport:
         rows would. A fifth are spread over all rows, which keeps `noise_rate_interval` narrow.
         `exclude` has the positions of rows not to offer again, such as those a reviewer skipped.
         """
-        n, listing = check_int("n", n, 0), () if exclude is None else exclude
+        n = check_int("n", n, 0)
+        listing = () if exclude is None else exclude
         skipped = np.array([check_int("exclude", row, 0, len(self.labels) - 1) for row in listing])
         if self._shortlist is None:
             order = self._most_suspect()
@@ -151,7 +153,8 @@ class LabelReport:
         return read_sheets(self._audited_rows(), list(map(Path, paths)), ignore)
 
     def __repr__(self) -> str:
-        n_rows, checked = len(self.labels), self._is_verified()
+        n_rows = len(self.labels)
+        checked = self._is_verified()
         found = f"{len(self.suspects)} suspects among {n_rows} rows"
         advice = "check the rows of next_batch(100), and pass all their labels as verified="
         if self.noise_rate_interval is None and not self._can_tell:
@@ -201,7 +204,8 @@ class LabelReport:
 
     def _confusion_matrix(self) -> tuple[Array, Array]:
         """The classes, and the expected rows by label and true class, with a zero diagonal."""
-        classes, truth = self._classes(), self.probabilities
+        classes = self._classes()
+        truth = self.probabilities
         if truth is None:
             truth = (self.suggested_labels[:, None] == classes).astype(np.float64)
         weights = np.ones(len(truth)) if self._weights is None else self._weights

@@ -10,41 +10,49 @@ import numpy as np
 from scipy.special import chdtrc, rel_entr
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth import tuning
 from halfspaces._truth.correction import log_likelihood
-from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence
 from halfspaces._truth.identifiable import predicts_labels
-from halfspaces._truth.interval import TAIL
 from halfspaces._typing import Array
 
-_STANDARD_ERRORS = 3
+_STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
+# Checks pass at once if they find no more wrong labels than this share, and if labels with that
+# much noise explain them at least this well, against checks drawn at random.
+_ORDINARY_NOISE = 0.2
+_LEAST_LIKELIHOOD_RATIO = 0.05
+# Checks are refused only if their agreement with the labels (Cohen's kappa) is surely below the
+# first, and no model explains the second share of their entropy. Higher ones would refuse honest
+# checks of poor labels.
+_LEAST_KAPPA = 0.2
+_LEAST_EXPLAINED_ENTROPY = 0.2
 
 
 def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chances: Array) -> bool:
     """Whether to believe that the checks belong to their rows. If not, it warns or raises.
 
-    `suspicion` has the checked rows' ranks, and `chances` what each of some models gave the checks.
+    `suspicion` has the checked rows' ranks by their chance of a wrong label. `chances` has a row
+    for each of some models, with the probability that it gave to each check.
     """
-    said = verified.codes
+    checks = verified.codes
     labels = evidence.codes[verified.rows]
-    wrong = labels != said
-    frequencies = np.bincount(said, minlength=len(evidence.noise)) / len(said)
-    # Against checks drawn at random: the likelihood ratio of labels with an ordinary noise.
-    ratios = tuning.ASSUMED_NOISE + (1 - tuning.ASSUMED_NOISE) * ~wrong / frequencies[said]
-    if wrong.mean() <= tuning.ASSUMED_NOISE and np.log(ratios).sum() > np.log(2 * TAIL):
+    wrong = labels != checks
+    frequencies = np.bincount(checks, minlength=len(evidence.noise)) / len(checks)
+    # The likelihood ratio of labels with ordinary noise, against checks drawn at random.
+    ratios = _ORDINARY_NOISE + (1 - _ORDINARY_NOISE) * ~wrong / frequencies[checks]
+    if wrong.mean() <= _ORDINARY_NOISE and np.log(ratios).sum() > np.log(_LEAST_LIKELIHOOD_RATIO):
         return True
 
     by_chance = frequencies[labels].mean()
     excess = 1 - wrong.mean() - by_chance
-    margin = _STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / len(said))
-    if excess > margin or _follow_suspicion(suspicion, wrong, frequencies[labels]):
+    margin = _STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / len(checks))
+    if excess > margin or _checks_follow_suspicion(suspicion, wrong, frequencies[labels]):
         return True
-    # Honest checks of very poor labels look the same, unless they or the classes are many.
-    most_kappa = (max(excess, 0) + margin) / (1 - by_chance)
-    is_decisive = verified.is_ambiguous or most_kappa < tuning.LEAST_RELATION
-    guessed = log_likelihood(frequencies[said])
-    needed = max(tuning.SIGNIFICANT_NATS, -guessed * tuning.LEAST_RELATION * is_decisive)
-    is_learnt = log_likelihood(chances).max() > guessed + needed
+    # Honest checks of very poor labels look the same, unless there are many checks or classes.
+    highest_kappa = (max(excess, 0) + margin) / (1 - by_chance)
+    is_decisive = verified.is_ambiguous or highest_kappa < _LEAST_KAPPA
+    null_likelihood = log_likelihood(frequencies[checks])
+    needed = max(SIGNIFICANT_NATS, -null_likelihood * _LEAST_EXPLAINED_ENTROPY * is_decisive)
+    is_learnt = log_likelihood(chances).max() > null_likelihood + needed
     # Where the features say nothing, honest checks of poor labels look like any others.
     if is_learnt or _picked_by_label(labels, evidence.shares) or not predicts_labels(evidence):
         return True
@@ -62,19 +70,19 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     return False
 
 
-def _follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> bool:
-    """Whether the checked rows rank above the others, and the wrong ones above the right.
+def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> bool:
+    """Whether checked rows are more suspect than others, and the wrong ones more than the right.
 
     `matches` has each row's chance of being right if its check were drawn at random.
     """
-    tilt = (suspicion.mean() - 0.5) * np.sqrt(12 * len(wrong))
+    z_picked = (suspicion.mean() - 0.5) * np.sqrt(12 * len(wrong))
     terms = (suspicion - suspicion.mean()) * (wrong - 1 + matches)
-    gap = terms.sum() / np.sqrt(terms @ terms + 1e-12)
-    return bool(max(tilt, (tilt + gap) / np.sqrt(2)) > _STANDARD_ERRORS)
+    z_wrong = terms.sum() / np.sqrt(terms @ terms + 1e-12)
+    return bool(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)) > _STANDARD_ERRORS)
 
 
 def _picked_by_label(labels: Array, shares: Array) -> bool:
     """Whether the checked rows have other labels than random rows would, by a G-test."""
     counts = np.bincount(labels, minlength=len(shares))
     statistic = 2 * rel_entr(counts, len(labels) * shares).sum()
-    return bool(chdtrc(len(shares) - 1, statistic) < np.exp(-tuning.SIGNIFICANT_NATS))
+    return bool(chdtrc(len(shares) - 1, statistic) < np.exp(-SIGNIFICANT_NATS))

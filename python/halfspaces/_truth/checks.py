@@ -1,7 +1,7 @@
 """Decides how far to believe the checks, and combines them with the labels.
 
-Checks are taken as right. They are also taken as blindly picked and matched to the right rows,
-unless they show decisively that they were not.
+Checks are taken as right. Unless they show decisively otherwise, they are also taken to be matched
+to the right rows, and to have been picked without knowledge of their true class.
 """
 
 from collections.abc import Callable
@@ -9,12 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth import tuning
 from halfspaces._truth.alignment import are_aligned
-from halfspaces._truth.correction import learnt_classes, shares_by_likelihood
+from halfspaces._truth.correction import learnt_classes, model_weights
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence, ranks
-from halfspaces._truth.identifiable import belief_in_matrix, from_labels_alone
+from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
+from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
@@ -22,6 +21,8 @@ from halfspaces._truth.selection import selection_bias, systematic_sample
 from halfspaces._truth.tables import Rows, normalised, take_rows
 from halfspaces._typing import Array
 
+# Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
+_FEW_CHECKS = 15
 # Checked rows are ranked among this many rows for each check. That adds a hundredth to the
 # variance of their mean rank.
 _REFERENCE_ROWS_PER_CHECK = 100
@@ -30,7 +31,7 @@ _REFERENCE_ROWS_PER_CHECK = 100
 def weigh_checks(
     evidence: Evidence, directions: Directions | None, verified: Verified, rng: np.random.Generator
 ) -> tuple[Array, Callable[[], tuple[float, float]]]:
-    """Each row's true class, (n, K), and what works out the noise rate's interval.
+    """(n, K) chances of the true classes, and a function that gives the noise rate's interval.
 
     The verified rows must have positive weight.
     """
@@ -39,21 +40,21 @@ def weigh_checks(
     labels = evidence.codes[rows]
     wrong = verified.codes != labels
     certain = verified.codes[:, None] == np.arange(n_classes)
-    known = float(evidence.weights[rows] @ wrong / evidence.weights.sum())
-    alone = from_labels_alone(evidence, directions)
+    known_rate = float(evidence.weights[rows] @ wrong / evidence.weights.sum())
+    without_checks = from_labels_alone(evidence, directions)
 
     def overwritten() -> Array:
-        table = evidence.for_all(alone)
+        table = evidence.for_all(without_checks)
         table[rows] = certain
         return table
 
     if wrong.all():  # Corrections alone do not say how common errors are.
-        return overwritten(), lambda: (known, 1.0)
+        return overwritten(), lambda: (known_rate, 1.0)
 
     table = learnt_classes(evidence, directions, rows, verified.codes, rng)
 
     def suspicion(part: Rows) -> Array:
-        return 1 - evidence.own(alone(part), part)
+        return 1 - evidence.own(without_checks(part), part)
 
     def from_labels(part: Rows) -> Array:
         posterior = evidence.posterior(part)
@@ -68,18 +69,18 @@ def weigh_checks(
     held_out = 1 - evidence.own(table[rows], rows)
     bias, least_rate = selection_bias(places, wrong, held_out, in_sample, n_classes)
 
-    # Two guides to the checked rows' classes: the other checks, and the labels alone.
-    guides = table[rows], from_labels(rows)
-    chances = np.array([guide[certain] for guide in guides])
+    # Two predictions of the checked rows' classes: from the other checks, and from the labels.
+    predictions = table[rows], from_labels(rows)
+    chances = np.array([prediction[certain] for prediction in predictions])
     if not are_aligned(evidence, verified, places[:, 0], chances):
         return overwritten(), lambda: (0.0, 1.0)
 
-    # If a noise matrix already explains the labels, it takes more than chance to overturn it.
-    head_starts = np.array([0, tuning.SIGNIFICANT_NATS * belief_in_matrix(evidence)])
+    # If a noise matrix already explains the labels, the checks must beat it significantly.
+    log_priors = np.array([0, SIGNIFICANT_NATS * trust_in_noise_matrix(evidence)])
     # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
     # should many corrections with only a row or two that was right.
-    n_blind = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
-    share = shares_by_likelihood(chances, head_starts)[0] * _say_of(n_blind)
+    n_unbiased = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
+    share = model_weights(chances, log_priors)[0] * _trust_in(n_unbiased)
 
     def blend(part: slice) -> None:
         table[part] *= share
@@ -95,7 +96,7 @@ def weigh_checks(
         low, high = noise_rate_interval(evidence, verified, suspicions, predicted, rng)
         if len(rows) == np.count_nonzero(evidence.weights):
             return low, high
-        return float(min(low, max(least_rate, known))), high
+        return float(min(low, max(least_rate, known_rate))), high
 
     return table, interval
 
@@ -107,8 +108,10 @@ def _ranks_of_checked(
     rows: Array,
     rng: np.random.Generator,
 ) -> Array:
-    """(checks, 4): by the chance of a wrong label and the class's uncertainty, before and after the
-    checks. These are what `next_batch` goes by."""
+    """(checks, 4): each checked row's rank among all rows, by what `next_batch` favours.
+
+    That is the chance of a wrong label and the uncertainty of the class, without and with checks.
+    """
     size = max(SAMPLE_ROWS, _REFERENCE_ROWS_PER_CHECK * len(rows))
     is_reference = np.zeros(len(table), bool)
     is_reference[uniform_sample(evidence.weights, size)] = True
@@ -134,20 +137,24 @@ def _ranks_of_checked(
 
 
 def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bias: float) -> None:
-    """Tilts the table, whose checked rows are held out, to as many errors as the checks imply."""
+    """Scales the odds of a wrong label, so that the table has as many errors as the checks imply.
+
+    Its checked rows must hold predictions that did not see their checks.
+    """
     log_factors = recalibration(1 - evidence.own(table[rows], rows), wrong)
-    trust = _say_of(np.sum(~wrong))
+    trust = _trust_in(np.sum(~wrong))
 
     def adjust(part: slice) -> None:
         labels = evidence.codes[part]
         chance_wrong = 1 - evidence.own(table[part], part)
         tilt(table[part], labels, np.exp(trust * log_factors(chance_wrong)) / bias)
-        if evidence.belief == "stated":
+        if evidence.noise_source == "stated":
             is_possible = take_rows(evidence.noise.T > 0, labels)
             table[part] = normalised((table[part] + 1e-30) * is_possible)
 
     evidence.for_each_block(adjust)
 
 
-def _say_of(n_checks: float) -> float:
-    return float(-np.expm1(-n_checks / tuning.FEW_VERIFIED_ROWS))
+def _trust_in(n_checks: float) -> float:
+    """From 0 for no checks towards 1 for many."""
+    return float(-np.expm1(-n_checks / _FEW_CHECKS))

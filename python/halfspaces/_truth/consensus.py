@@ -20,6 +20,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from halfspaces._input.votes import Votes
+from halfspaces._truth.evidence import PROBABILITY_FLOOR
 from halfspaces._truth.repeats import votes_by_row
 from halfspaces._truth.sampling import Sample, stratified_sample
 from halfspaces._truth.shares import shift
@@ -32,9 +33,10 @@ from halfspaces._truth.tables import (
     softmax_rows,
     take_rows,
 )
-from halfspaces._truth.tuning import LEAST_CHANCE, TELLING_ROWS
 from halfspaces._typing import Array
 
+# R is shrunk by about this many prior votes. Otherwise a source with few seems as good as its luck.
+_PRIOR_VOTES = 30
 # These only say how exactly the fixed point is found.
 _TOLERANCE = 1e-3
 _MOST_CYCLES = 50
@@ -57,46 +59,49 @@ def combined(votes: Votes, model: Array, weights: Array, threads: int) -> Array:
     which = numbered_pairs(votes.originals, votes.codes)
     said = np.zeros(which.max() + 1, np.intp)
     said[which] = votes.codes
-    cast = votes_by_row(votes.rows, which, votes.weights, n_rows)
+    vote_matrix = votes_by_row(votes.rows, which, votes.weights, n_rows)
     del which
     counts = tally(votes, n_rows)
     n_votes = counts.sum(axis=1).round()
     counts += model
-    sample = _sample(cast, weights, likeliest(counts))
+    sample = _sample(vote_matrix, weights, likeliest(counts))
     first_guess = normalised(take_rows(counts, sample.rows))
     del counts
 
-    lift = np.add(model, LEAST_CHANCE, out=model)
-    lift /= weights @ lift / weights.sum()
-    np.log(lift, out=lift)
-    sample_cast = cast[sample.rows]
-    sample_lift = take_rows(lift, sample.rows)
+    model_log_ratios = np.add(model, PROBABILITY_FLOOR, out=model)
+    model_log_ratios /= weights @ model_log_ratios / weights.sum()
+    np.log(model_log_ratios, out=model_log_ratios)
+    sample_votes = vote_matrix[sample.rows]
+    sample_log_ratios = take_rows(model_log_ratios, sample.rows)
 
-    def judge_sources(chances: Array) -> Array:
+    def estimate_sources(chances: Array) -> Array:
         """log π in the first row, and log R in the others."""
         prior = normalised(sample.weights @ chances + 1)
-        found = sample_cast.T @ (chances * sample.weights[:, None])
+        found = sample_votes.T @ (chances * sample.weights[:, None])
         right = found[np.arange(len(said)), said].sum()
         accuracy = max((right + 1) / (found.sum() + 2), 1 / n_classes)
         is_said = said[:, None] == np.arange(n_classes)
         likelihoods = np.where(is_said, accuracy, (1 - accuracy) / (n_classes - 1))
         average = normalised(likelihoods * prior)
-        # The imagined votes lie between those of a typical row and those of equal classes. With the
-        # first, a rare class gets too few to steady it, and with the second they drown its own.
-        imagined = TELLING_ROWS * np.sqrt(average * likelihoods)
+        # The prior votes are spread over the classes by the geometric mean of two choices: as the
+        # classes' sizes imply, which gives a rare class too few to steady it; and as if the classes
+        # were equal, which drowns a rare class's own votes.
+        prior_votes = _PRIOR_VOTES * np.sqrt(average * likelihoods)
         expected = average * found.sum(axis=1, keepdims=True)
-        meaning = normalised(average * (found + imagined) / (expected + imagined))
+        meaning = normalised(average * (found + prior_votes) / (expected + prior_votes))
         return np.asarray(np.log(np.vstack([prior, meaning])))
 
-    def update(state: Array) -> Array:
-        return judge_sources(softmax_rows(_log_chances(state, sample_cast, sample_lift)))
+    def update(parameters: Array) -> Array:
+        return estimate_sources(
+            softmax_rows(_log_chances(parameters, sample_votes, sample_log_ratios))
+        )
 
-    state = _fixed_point(update, judge_sources(first_guess))
+    parameters = _fixed_point(update, estimate_sources(first_guess))
     parts = blocks(n_rows, n_classes)
-    tempered = lift  # Each block takes the place of the one that it came from.
+    tempered = model_log_ratios  # Overwritten block by block, to save memory.
 
     def final_chances(part: slice) -> Array:
-        logs = _log_chances(state, cast[part], lift[part])
+        logs = _log_chances(parameters, vote_matrix[part], model_log_ratios[part])
         tempered[part] = softmax_rows(logs / np.sqrt(np.maximum(n_votes[part, None], 1)))
         return softmax_rows(logs)
 
@@ -111,33 +116,35 @@ def combined(votes: Votes, model: Array, weights: Array, threads: int) -> Array:
     return chances
 
 
-def _log_chances(state: Array, cast: sp.csr_array, lift: Array) -> Array:
+def _log_chances(parameters: Array, vote_matrix: sp.csr_array, model_log_ratios: Array) -> Array:
     """log q, up to a constant for each row."""
-    logs = lift + state[0]
-    logs += cast @ (state[1:] - state[0])
+    logs = model_log_ratios + parameters[0]
+    logs += vote_matrix @ (parameters[1:] - parameters[0])
     return np.asarray(logs)
 
 
-def _sample(cast: sp.csr_array, weights: Array, classes: Array) -> Sample:
-    """Rows to judge the sources by, with enough of each class and of each column of `cast`."""
-    totals = cast.T @ weights
-    least_rates = cast @ (_VOTES_PER_MEANING / np.maximum(totals, 1e-200))
+def _sample(vote_matrix: sp.csr_array, weights: Array, classes: Array) -> Sample:
+    """Rows to estimate R from, with enough of each class, and of each label of each source."""
+    totals = vote_matrix.T @ weights
+    least_rates = vote_matrix @ (_VOTES_PER_MEANING / np.maximum(totals, 1e-200))
     return stratified_sample(weights, [classes], least_chances=least_rates * weights)
 
 
-def _fixed_point(update: Callable[[Array], Array], state: Array) -> Array:
-    """Plain updates take hundreds of rounds to find the size of a rare class.
+def _fixed_point(update: Callable[[Array], Array], parameters: Array) -> Array:
+    """By Varadhan and Roland's SQUAREM: each cycle makes two updates and extrapolates from them.
 
-    So each cycle makes two and extrapolates from them, as in Varadhan and Roland's SQUAREM.
+    Plain updates take hundreds of rounds to find the size of a rare class.
     """
     for cycle in range(1, _MOST_CYCLES + 1):
-        once = update(state)
-        step = once - state
-        bend = update(once) - once - step
-        # Long strides are allowed only gradually, so that they keep to the nearest fixed point.
-        stride = np.clip(np.linalg.norm(step) / (np.linalg.norm(bend) + 1e-300), 1, 2 * cycle)
-        before = state
-        state = update(state + 2 * stride * step + stride**2 * bend)
-        if np.abs(state - before).max() < _TOLERANCE:
+        once = update(parameters)
+        step = once - parameters
+        curvature = update(once) - once - step
+        # Long steps are allowed only gradually, so that they keep to the nearest fixed point.
+        step_length = np.clip(
+            np.linalg.norm(step) / (np.linalg.norm(curvature) + 1e-300), 1, 2 * cycle
+        )
+        before = parameters
+        parameters = update(parameters + 2 * step_length * step + step_length**2 * curvature)
+        if np.abs(parameters - before).max() < _TOLERANCE:
             break
-    return state
+    return parameters

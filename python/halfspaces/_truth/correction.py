@@ -20,14 +20,23 @@ import scipy.sparse as sp
 from scipy.special import softmax
 
 from halfspaces import _core
-from halfspaces._truth import tuning
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence, standardiser
+from halfspaces._truth.evidence import PROBABILITY_FLOOR, Evidence, standardiser
 from halfspaces._truth.odds import odds_factor, tilt
 from halfspaces._truth.sampling import SAMPLE_ROWS, Sample, stratified_sample
 from halfspaces._truth.tables import Rows, entries_at, likeliest, one_hot, softmax_rows
 from halfspaces._typing import Array
 
+# The prior variances of D that are tried. Few checks need the first, and many classes the last.
+FEATURE_VARIANCES = (1.0, 6.0, 32.0)
+# That of the offsets c, which let the true classes have other sizes than the labels.
+OFFSET_VARIANCE = 0.5
+# That of B is this many times smaller than D's, and at most that of c. Without B, errors that
+# depend on the class go unlearnt.
+_LABEL_VARIANCE_RATIO = 10
+# The prior means of a and b, which make a few checks start from the scores and the label. Those of
+# f and g are 0, and all four have the variance 1.
+_SCALAR_MEANS = (1.0, 2.0)
 _FOLDS = 3
 # With this many rows of a class for each column, its mean direction is as good as exact.
 _ROWS_PER_COLUMN = 100
@@ -40,7 +49,10 @@ def learnt_classes(
     truth: Array,
     rng: np.random.Generator,
 ) -> Array:
-    """(n, K): what a check would say. For one of `rows`, what the other folds' checks say."""
+    """(n, K) chances of the true classes, given that the checked `rows` have the classes `truth`.
+
+    Each checked row is predicted from the checks of the other folds.
+    """
     n_classes = len(evidence.noise)
     folds = np.zeros(len(rows), np.int32)
     folds[np.lexsort([rng.random(len(rows)), truth])] = np.arange(len(rows)) % _FOLDS
@@ -55,7 +67,7 @@ def learnt_classes(
 
     held_out = []
     finals = []
-    for variance in tuning.FEATURE_VARIANCES:
+    for variance in FEATURE_VARIANCES:
         weights = _fitted(model.design, truth, folds, n_classes, variance, [*range(_FOLDS), -1])
         logits = np.zeros((len(rows), weights.shape[2]))
         for fold in range(_FOLDS):
@@ -63,19 +75,19 @@ def learnt_classes(
         held_out.append(logits)
         finals.append(weights[:, -1])
     chances = [_chances(logits)[np.arange(len(rows)), truth] for logits in held_out]
-    shares = shares_by_likelihood(np.array(chances))
+    shares = model_weights(np.array(chances))
     final = np.tensordot(shares, finals, 1)
     if directions is None:
         table = evidence.for_all(lambda part: model.chances(final, part))
     else:
-        # These classes have seen every check, so no fold can judge the last fit. It only moves
-        # errors between rows, and their number stays that of the first.
+        # The last fit measures likeness to the predicted classes. Those depend on every check, so
+        # it cannot be cross-validated, and is scaled to as many errors as the first fit found.
         labels = evidence.codes[sample.rows]
         table = evidence.for_rows(lambda part: model.chances(final, part), sample.rows)
         first_wrong = 1 - entries_at(table, labels)
         last = _Model(evidence, directions, sample, likeliest(table), rows)
         del table
-        variance = float(np.exp(shares @ np.log(tuning.FEATURE_VARIANCES)))
+        variance = float(np.exp(shares @ np.log(FEATURE_VARIANCES)))
         weights = _fitted(last.design, truth, folds, n_classes, variance, [-1])[:, 0]
         table = evidence.for_all(lambda part: last.chances(weights, part))
         factor = odds_factor(1 - table[sample.rows, labels], sample.weights, first_wrong)
@@ -85,7 +97,10 @@ def learnt_classes(
 
 
 class _Model:
-    """The regression's columns. `classes` are those of s in the sample; `design` has `rows`."""
+    """The regression's design matrix for the checked `rows`, and its predictions for any rows.
+
+    s measures likeness to `classes`, which has a class for each row of the sample.
+    """
 
     def __init__(
         self,
@@ -106,7 +121,7 @@ class _Model:
         self.design, self._columns = _design(_terms(evidence, likeness, rows), features)
 
     def chances(self, weights: Array, rows: Rows) -> Array:
-        """Of any rows' classes, under weights for the columns of `design`."""
+        """(rows, K) chances of the true classes, under weights for the columns of `design`."""
         n_classes = len(self._evidence.noise)
         n_terms = len(weights) - len(self._columns)
         if self._likeness is None:
@@ -152,18 +167,18 @@ class _Likeness:
 
 
 def log_likelihood(chances: Array) -> Array:
-    """Of models that gave the checks these chances, which lie along the last axis."""
-    return np.asarray(np.log(chances + tuning.LEAST_CHANCE).sum(axis=-1))
+    """For each model, from the chances that it gave to the checks, along the last axis."""
+    return np.asarray(np.log(chances + PROBABILITY_FLOOR).sum(axis=-1))
 
 
-def shares_by_likelihood(chances: Array, head_starts: Array | float = 0) -> Array:
-    """Of those models in a mean. Held-out likelihoods are noisy, so they count half."""
-    return np.asarray(softmax((log_likelihood(chances) + head_starts) / 2))
+def model_weights(chances: Array, log_priors: Array | float = 0) -> Array:
+    """Each model's weight in an average. Held-out likelihoods are noisy, so they count half."""
+    return np.asarray(softmax((log_likelihood(chances) + log_priors) / 2))
 
 
 def prior_variances(of_features: float, n_classes: int) -> tuple[float, float]:
-    """Those of A and B that go with this one of D."""
-    of_label = min(of_features / 10, tuning.OFFSET_VARIANCE)
+    """The prior variances of A and B, given that of D."""
+    of_label = min(of_features / _LABEL_VARIANCE_RATIO, OFFSET_VARIANCE)
     return of_label / n_classes, of_label
 
 
@@ -172,7 +187,7 @@ def _terms(evidence: Evidence, likeness: Array, rows: Rows) -> Array:
     n_classes = len(evidence.noise)
     z = evidence.standardised(rows)
     e = one_hot(evidence.codes[rows], n_classes).astype(np.float32)
-    t = np.log(evidence.posterior(rows).astype(np.float32) + np.float32(tuning.LEAST_CHANCE))
+    t = np.log(evidence.posterior(rows).astype(np.float32) + np.float32(PROBABILITY_FLOOR))
     # Two classes share one score, which is the difference of theirs.
     scaled = [
         np.diff(x) if n_classes == 2 else x - x.mean(axis=1, keepdims=True)
@@ -195,20 +210,23 @@ def _design(terms: Array, features: Any) -> tuple[Any, Array]:
 
 
 def _fitted(
-    design: Any, truth: Array, folds: Array, n_classes: int, variance: float, ignored: list[int]
+    design: Any,
+    truth: Array,
+    folds: Array,
+    n_classes: int,
+    variance: float,
+    held_out_folds: list[int],
 ) -> Array:
-    """(columns, models, scores): a model without each of the `ignored` folds; -1 is none."""
+    """(columns, models, scores): a model for each fold that is left out; -1 leaves out none."""
     n_scores = 1 if n_classes == 2 else n_classes
-    of_terms = np.r_[
-        np.repeat(prior_variances(variance, n_classes), n_classes), tuning.OFFSET_VARIANCE
-    ]
-    means = [*tuning.SCALAR_MEANS, 0, 0]
+    of_terms = np.r_[np.repeat(prior_variances(variance, n_classes), n_classes), OFFSET_VARIANCE]
+    means = [*_SCALAR_MEANS, 0, 0]
     n_features = design.shape[1] - len(means) * n_scores - len(of_terms)
     # A difference of two classes' weights has twice their variance.
     variances = np.r_[of_terms, np.full(n_features, variance)] * (2 if n_classes == 2 else 1)
     prior = means, np.ones(len(means)), variances
-    weights = _core.tied_ridge(design, truth, n_classes, folds, ignored, *prior)
-    return weights.reshape(-1, len(ignored), n_scores)[:-1]
+    weights = _core.tied_ridge(design, truth, n_classes, folds, held_out_folds, *prior)
+    return weights.reshape(-1, len(held_out_folds), n_scores)[:-1]
 
 
 def _chances(logits: Array) -> Array:

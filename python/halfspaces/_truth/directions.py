@@ -9,9 +9,9 @@ from halfspaces._truth.sampling import Sample, uniform_sample
 from halfspaces._truth.tables import Rows, blocks, by_blocks
 from halfspaces._typing import Array, Csr, Matrix
 
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS = 1000  # Enough for each column's mean and spread.
 _MOSTLY_ZERO = 0.05  # Of the entries, the share of non-zeros below which columns are not centred.
-_CLIP = 5.0  # In standard deviations.
+_CLIP = 5.0  # In standard deviations, so that one outlier does not set a row's direction.
 
 
 class Directions:

@@ -6,7 +6,6 @@ from typing import Generic, Literal, Self
 
 import numpy as np
 
-from halfspaces._truth import tuning
 from halfspaces._truth.sampling import Sample, stratified_sample
 from halfspaces._truth.tables import (
     Rows,
@@ -19,12 +18,23 @@ from halfspaces._truth.tables import (
 )
 from halfspaces._typing import Array
 
-# What the caller has said of the noise: nothing, that it may be estimated, or its matrix.
-Belief = Literal["cautious", "estimated", "stated"]
+# What the caller passed as `noise_matrix`: nothing, "estimate", or a matrix.
+NoiseSource = Literal["cautious", "estimated", "stated"]
 
-# In nats. No probability or power of one underflows, and no wild row sets the scores' spread.
-_WIDEST_ODDS = 300
-_WIDEST_TRUSTED_ODDS = 30
+# The gain in log-likelihood, in nats, that every test of the audit takes as more than chance.
+SIGNIFICANT_NATS = 8
+# Added to a probability before its logarithm, so that one row cannot decide between two models.
+PROBABILITY_FLOOR = 1e-3
+
+# The least odds of a wrong label. A noise matrix without errors would otherwise rank no row.
+_LEAST_ERROR_ODDS = 0.002
+# A label is rare below this fraction of a typical label's share, and is then doubted less.
+# Otherwise the right labels of a rare class would lead the suspects, ahead of its missed rows.
+_RARE_LABEL = 0.15
+# Log-odds are clipped to this, so that no probability or power of one underflows.
+_WIDEST_LOG_ODDS = 300
+# They are clipped to this before they are standardised, so that no outlier sets their spread.
+_WIDEST_STANDARDISED_LOG_ODDS = 30
 
 
 class _Cached(Generic[T]):
@@ -40,14 +50,17 @@ class _Cached(Generic[T]):
 
 @dataclass(frozen=True)
 class Evidence:
-    """It holds one (n, K) table. The others are worked out for a block of rows at a time."""
+    """Each row's label and out-of-fold scores, and the noise matrix that links them.
+
+    `logs` is the only (n, K) table that is kept. Others are worked out a block of rows at a time.
+    """
 
     codes: Array  # The labels as given.
     weights: Array  # Of mean 1 over the rows where it is positive.
     shares: Array  # Each label's share of the weight.
     noise: Array  # (K, K): T[i, j] is the chance that class i is labelled j.
     logs: Array  # (n, K), float32: log-odds of the true class against the likeliest one.
-    belief: Belief = "cautious"
+    noise_source: NoiseSource = "cautious"
     threads: int = 1
 
     @classmethod
@@ -57,7 +70,7 @@ class Evidence:
         weights: Array,
         scores: Array,
         noise: Array,
-        belief: Belief = "cautious",
+        noise_source: NoiseSource = "cautious",
         threads: int = 1,
     ) -> Self:
         """`scores` are (n, K) log-odds of the true class, from a fit that did not see the row."""
@@ -66,14 +79,14 @@ class Evidence:
         def against_likeliest(rows: slice) -> Array:
             block = np.asfortranarray(scores[rows])
             logs = np.asarray(block - block.max(axis=1, keepdims=True), np.float32)
-            return np.asarray(np.fmax(logs, np.float32(-_WIDEST_ODDS), out=logs))
+            return np.asarray(np.fmax(logs, np.float32(-_WIDEST_LOG_ODDS), out=logs))
 
         logs = by_blocks(against_likeliest, blocks(*scores.shape), threads)
-        return cls(codes, weights, shares, noise, logs, belief, threads)
+        return cls(codes, weights, shares, noise, logs, noise_source, threads)
 
     @_Cached
     def sample(self) -> Sample:
-        """Rows that stand for all, with enough of each label."""
+        """A weighted sample of the rows, stratified by label."""
         return stratified_sample(self.weights, [self.codes])
 
     @_Cached
@@ -92,13 +105,13 @@ class Evidence:
 
     @_Cached
     def _standardise(self) -> Callable[[Array], Array]:
-        return standardiser(self._trusted_logs, self.sample, len(self.noise))
+        return standardiser(self._clipped_logs, self.sample, len(self.noise))
 
-    def _trusted_logs(self, rows: Rows) -> Array:
-        return take_rows(self.logs, rows).clip(-_WIDEST_TRUSTED_ODDS, 0)
+    def _clipped_logs(self, rows: Rows) -> Array:
+        return take_rows(self.logs, rows).clip(-_WIDEST_STANDARDISED_LOG_ODDS, 0)
 
     def standardised(self, rows: Rows) -> Array:
-        return self._standardise(self._trusted_logs(rows))
+        return self._standardise(self._clipped_logs(rows))
 
     def probabilities(self, rows: Rows) -> Array:
         """The true class, given the row but not its label."""
@@ -113,15 +126,15 @@ class Evidence:
         return np.asarray(np.exp(odds, out=odds))
 
     def own(self, table: Array, rows: Rows = slice(None)) -> Array:
-        """Of a table for those rows, each row's entry for its label."""
+        """Each row's entry in the column of its own label. `table` holds just `rows`."""
         return entries_at(table, self.codes[rows])
 
     def for_all(self, compute: Callable[[slice], Array]) -> Array:
-        """`compute` of every row, without large intermediate tables."""
+        """`compute` of every row, a block at a time."""
         return by_blocks(compute, blocks(*self.logs.shape), self.threads)
 
     def for_rows(self, compute: Callable[[Array], Array], rows: Array) -> Array:
-        """The same for some rows."""
+        """`compute` of those rows, a block at a time."""
         parts = blocks(len(rows), len(self.noise))
         return by_blocks(lambda part: compute(rows[part]), parts, self.threads)
 
@@ -129,7 +142,7 @@ class Evidence:
         return map_blocks(work, blocks(*self.logs.shape), self.threads)
 
     def posterior(
-        self, rows: Rows, hidden: float = tuning.LEAST_HIDDEN_NOISE, sharpening: float = 1
+        self, rows: Rows, hidden: float = _LEAST_ERROR_ODDS, sharpening: float = 1
     ) -> Array:
         """The true class given the row and its label, by Bayes' rule.
 
@@ -137,7 +150,7 @@ class Evidence:
         `hidden`, times how common label j is: a wrong label is more often a common one.
         Such errors flatten the scores, which the power `sharpening` undoes.
         """
-        if self.belief == "stated":
+        if self.noise_source == "stated":
             table = self._odds(rows)
             likelihoods = self.noise
         else:
@@ -149,8 +162,8 @@ class Evidence:
 
     def _odds_of_errors(self, hidden: float, sharpening: float) -> Array:
         common = self.shares / (self.shares @ self.shares)
-        # Errors into a rare label would swamp it, so the likelihood would have seen them.
-        least = hidden * common * np.minimum(common / tuning.RARE_LABEL, 1) ** 2
+        # Errors would make up most of a rare label, so the noise matrix cannot have missed many.
+        least = hidden * common * np.minimum(common / _RARE_LABEL, 1) ** 2
         odds = np.maximum(
             self.noise / np.maximum(np.diag(self.noise), 1e-9), least**sharpening + 1e-30
         )
@@ -161,7 +174,7 @@ class Evidence:
 def standardiser(
     scores_of: Callable[[Rows], Array], sample: Sample, n_classes: int
 ) -> Callable[[Array], Array]:
-    """What gives those scores the mean 0 along both axes, and the mean square 1."""
+    """A function that centres such scores by column and by row, and scales them to variance 1."""
     shares = sample.weights / sample.weights.sum()
     mean = np.zeros(n_classes)
     square = 0.0

@@ -6,14 +6,27 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
-from halfspaces._truth import tuning
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.evidence import PROBABILITY_FLOOR, SIGNIFICANT_NATS, Evidence
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
 from halfspaces._truth.tables import Rows, take_rows
 from halfspaces._typing import Array
 
-_PROJECTIONS = 16
+# Overlap between classes is believed with this many rows of the second largest class for each
+# column, which is a usual rule for a logistic fit that needs no shrinkage.
+_AMPLE_ROWS_PER_COLUMN = 50
+# The least odds of a wrong label where the noise matrix cannot be trusted: with no rows to a
+# column, and with ample rows. Without them, most systematic errors pass for overlap.
+_HIDDEN_ERROR_ODDS = (0.95, 0.5)
+# Hidden errors flatten the scores, and this power undoes that. Clean tables look noisier without.
+_SHARPENING = 1.5
+# Trust in the noise matrix rises from 0 to 1 as it explains these shares of the contradicted
+# labels. Otherwise hidden errors would be added to random flips that it has already counted.
+_EXPLAINED_RANGE = (0.5, 0.75)
+# The likelihood gain asked of the scores is kept within these shares of the labels' entropy.
+# Otherwise a small table could never pass, and a huge one would pass on a useless signal.
+_SIGNAL_RANGE = (0.01, 0.25)
+_PROJECTIONS = 16  # The random directions along which lack of fit is sought.
 
 
 def predicts_labels(evidence: Evidence) -> bool:
@@ -24,59 +37,61 @@ def predicts_labels(evidence: Evidence) -> bool:
         codes = evidence.codes[rows]
         chances = np.sum(evidence.probabilities(rows) * take_rows(evidence.noise.T, codes), axis=1)
         ratios = chances / np.maximum(shares[codes], 1e-300)
-        return np.asarray(np.log(ratios + tuning.LEAST_CHANCE * (1 - ratios)))
+        return np.asarray(np.log(ratios + PROBABILITY_FLOOR * (1 - ratios)))
 
     sample = evidence.sample
     gain = np.average(evidence.for_rows(gains, sample.rows), weights=sample.weights)
     entropy = -xlogy(shares, shares).sum()
-    by_chance = tuning.SIGNIFICANT_NATS / np.count_nonzero(evidence.weights > 0)
-    return bool(gain > np.clip(by_chance, *np.multiply(entropy, tuning.SIGNAL_RANGE)))
+    by_chance = SIGNIFICANT_NATS / np.count_nonzero(evidence.weights > 0)
+    return bool(gain > np.clip(by_chance, *np.multiply(entropy, _SIGNAL_RANGE)))
 
 
 def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Callable[[Rows], Array]:
-    """From rows to the chances of their true classes.
+    """A function from rows to the chances of their true classes.
 
     The likelihood tells noise from overlap only through the shape of the logistic curve. That can
     be believed if there are rows enough to pin the model down, and they show no lack of fit.
     Otherwise a label that the model contradicts may as well be an error as be overlap, unless
     the noise matrix already explains most such labels.
     """
-    if evidence.belief == "stated":
+    if evidence.noise_source == "stated":
         return evidence.posterior
     if not predicts_labels(evidence):
         return replace(evidence, noise=np.eye(len(evidence.noise))).posterior
-    if evidence.belief == "estimated":
+    if evidence.noise_source == "estimated":
         return evidence.posterior
     rows_per_column = 0.0
-    belief = belief_in_matrix(evidence)
-    if belief < 1 and directions is not None:
+    trust = trust_in_noise_matrix(evidence)
+    if trust < 1 and directions is not None:
         counts = np.bincount(evidence.codes[evidence.weights > 0])
         rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
-        if rows_per_column >= tuning.ROWS_PER_COLUMN:
-            # It fades, so that a result near the threshold does not swing the whole list.
-            excess = _lack_of_fit(evidence, directions) / tuning.SIGNIFICANT_NATS - 1
-            belief = max(belief, float(np.clip(1 - excess, 0, 1)))
-    if belief == 1:
+        if rows_per_column >= _AMPLE_ROWS_PER_COLUMN:
+            # Trust falls gradually, so that a result near the threshold does not swing the audit.
+            excess = _lack_of_fit(evidence, directions) / SIGNIFICANT_NATS - 1
+            trust = max(trust, float(np.clip(1 - excess, 0, 1)))
+    if trust == 1:
         return evidence.posterior
     # The more rows there are to a column, the likelier a contradicted label is to be mere overlap.
-    plenty = np.log1p(rows_per_column) / np.log(tuning.ROWS_PER_COLUMN)
-    odds = float(np.interp(plenty, [0, 1], tuning.HIDDEN_NOISE))
-    if belief == 0:
-        return lambda rows: evidence.posterior(rows, odds, tuning.SHARPENING)
+    ampleness = np.log1p(rows_per_column) / np.log(_AMPLE_ROWS_PER_COLUMN)
+    odds = float(np.interp(ampleness, [0, 1], _HIDDEN_ERROR_ODDS))
+    if trust == 0:
+        return lambda rows: evidence.posterior(rows, odds, _SHARPENING)
     return lambda rows: (
-        belief * evidence.posterior(rows)
-        + (1 - belief) * evidence.posterior(rows, odds, tuning.SHARPENING)
+        trust * evidence.posterior(rows) + (1 - trust) * evidence.posterior(rows, odds, _SHARPENING)
     )
 
 
-def belief_in_matrix(evidence: Evidence) -> float:
+def trust_in_noise_matrix(evidence: Evidence) -> float:
     """From 0 to 1: how fully the noise matrix explains the labels that the scores contradict."""
     explained = evidence.visible_errors / (evidence.contradicted + 1e-9 / len(evidence.codes))
-    return float(np.interp(explained, tuning.EXPLAINED_RANGE, [0, 1]))
+    return float(np.interp(explained, _EXPLAINED_RANGE, [0, 1]))
 
 
 def _lack_of_fit(evidence: Evidence, directions: Directions) -> float:
-    """In nats, by a score test: do the commonest label's residuals follow squared projections?"""
+    """-log p of a score test for a curved boundary.
+
+    It asks whether the commonest label's residuals follow the squares of random projections.
+    """
     rng = np.random.default_rng(0)  # The same test, whatever the caller's seed.
     rows = uniform_sample(evidence.weights, SAMPLE_ROWS)
     label = evidence.shares.argmax()

@@ -9,13 +9,14 @@ rate, so checking only the most suspect rows leaves the interval wide.
 import numpy as np
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth import tuning
-from halfspaces._truth.evidence import Evidence, ranks
+from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
 from halfspaces._truth.tables import numbered_pairs
 from halfspaces._typing import Array
 
-TAIL = 0.025
-_DRAWS = 4000
+TAIL = 0.025  # At each end of a 95% interval.
+_DRAWS = 4000  # From the beta distributions, to find the quantiles of their sum.
+# Rows are cut into this many bands by their chance of being wrong, which narrows the interval.
+_BANDS = 3
 
 
 def noise_rate_interval(
@@ -25,10 +26,14 @@ def noise_rate_interval(
     predicted: Array,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Both `suspicion` and `predicted` are each row's chance of a wrong label: the first by the
-    labels alone, and the second by the other verified rows."""
+    """The 95% interval, as (low, high).
+
+    `suspicion` is each row's chance of a wrong label by the labels alone, and `predicted` is the
+    same by the checks of other rows.
+    """
     weights = evidence.weights / evidence.weights.sum()
-    checked, wrong = np.zeros((2, len(weights)), bool)
+    checked = np.zeros(len(weights), bool)
+    wrong = np.zeros(len(weights), bool)
     checked[verified.rows] = True
     wrong[verified.rows] = verified.codes != evidence.codes[verified.rows]
     strata = _strata(checked, evidence, suspicion, predicted, rng)
@@ -36,25 +41,30 @@ def noise_rate_interval(
     def total(values: Array) -> Array:
         return np.bincount(strata, weights * values)
 
-    unknown, sampled = total(~checked), total(checked) + 1e-300
+    unchecked = total(~checked)
+    sampled = total(checked) + 1e-300
     size = sampled**2 / (total(checked * weights) + 1e-300)  # Kish's effective number of rows.
     errors = size * total(wrong) / sampled
     rights = np.maximum(size - errors, 0)
     shape = (_DRAWS, len(size))
-    low = np.quantile(rng.beta(errors + 1e-9, rights + 1, shape) @ unknown, TAIL)
-    high = np.quantile(rng.beta(errors + 1, rights + 1e-9, shape) @ unknown, 1 - TAIL)
+    low = np.quantile(rng.beta(errors + 1e-9, rights + 1, shape) @ unchecked, TAIL)
+    high = np.quantile(rng.beta(errors + 1, rights + 1e-9, shape) @ unchecked, 1 - TAIL)
 
     # Where the model can tell a stratum's verified rows from the rest, allow for the difference.
-    gaps = total(~checked * predicted) - unknown * total(checked * predicted) / sampled
-    bias, known = gaps[size > 0].sum(), weights @ wrong
-    low, high = np.clip([low + min(bias, 0), high + max(bias, 0)], 0, unknown.sum())
-    return float(known + low), float(min(known + high, 1))
+    gaps = total(~checked * predicted) - unchecked * total(checked * predicted) / sampled
+    bias = gaps[size > 0].sum()
+    known_rate = weights @ wrong
+    low, high = np.clip([low + min(bias, 0), high + max(bias, 0)], 0, unchecked.sum())
+    return float(known_rate + low), float(min(known_rate + high, 1))
 
 
 def _strata(
     checked: Array, evidence: Evidence, suspicion: Array, predicted: Array, rng: np.random.Generator
 ) -> Array:
-    """Bands of `predicted`, cut again wherever the share of verified rows changes."""
+    """Bands of `predicted`, cut again wherever the share of checked rows changes.
+
+    A decision tree on the label and the rank of `suspicion` finds those cuts.
+    """
     from sklearn.tree import DecisionTreeClassifier  # Slow to import, and seldom needed.
 
     used = evidence.weights > 0
@@ -69,8 +79,10 @@ def _strata(
     examples[cells] = np.arange(len(cells))
     features = np.column_stack([runs[examples], evidence.codes[examples]])
 
-    bits = tuning.SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(used)
-    tree = DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=bits, random_state=0)
+    least_gain = SIGNIFICANT_NATS / np.log(2) / np.count_nonzero(used)  # In bits a row.
+    tree = DecisionTreeClassifier(
+        criterion="entropy", min_impurity_decrease=least_gain, random_state=0
+    )
     leaves = tree.fit(features, checked[examples], sizes).apply(features)
-    bands = np.minimum(predicted * tuning.INTERVAL_BANDS, tuning.INTERVAL_BANDS - 1)
+    bands = np.minimum(predicted * _BANDS, _BANDS - 1)
     return numbered_pairs(leaves[cells], bands.astype(np.intp))

@@ -13,7 +13,7 @@ from halfspaces._input.targets import class_totals
 from halfspaces._input.verified import Verified
 from halfspaces._truth.checks import weigh_checks
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.identifiable import belief_in_matrix
+from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
 from halfspaces._truth.tables import likeliest, one_hot
@@ -34,24 +34,26 @@ def learn(
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """`data` has the codes of `targets`."""
+    """The labels in `data` are the codes of `targets`."""
     # The shift to known shares would undo class weights, which therefore come after it.
     factors = class_factors if shares is None else np.sign
     checked = checked if data.weights is None else checked.among(data.weights > 0)
-    votes, truth, voted = targets.votes, targets.soft, data
+    votes = targets.votes
+    truth = targets.soft  # (n, K) chances of the true classes, once there are any.
+    voted = data  # The rows to fit to, with no weight on those that lack a vote.
     if votes is not None:
         voted = majority(votes, data, rng)
         if is_one_column(votes) and (len(votes.rows) == len(data.codes) or not len(checked.rows)):
             data = replace(data, codes=voted.codes)
         else:
-            # The final fit averages out the noise of one deal into folds.
+            # One split into folds is enough, since the final fit averages out its noise.
             truth = consensus(votes, voted, settings, repeat=False)
 
     if truth is not None:
         data = replace(data, codes=targets.labels_in_use(truth))
     if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
-        # What checks teach also holds for the rows that have no vote.
-        truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
+        truth = _with_checks(data, truth, checked, shares, settings, rng)
+        voted = data  # What checks teach also holds for the rows that have no vote.
     if truth is None:
         fit = _fit_corrected(voted, checked, settings, rng, factors)
     else:
@@ -78,7 +80,9 @@ def _with_checks(
     if truth is None:
         check_memory(len(data.codes), data.n_classes)
         evidence = evidence_of_fit(data, settings)
-        if (checked.codes != data.codes[checked.rows]).all() and belief_in_matrix(evidence) < 1:
+        if (checked.codes != data.codes[checked.rows]).all() and trust_in_noise_matrix(
+            evidence
+        ) < 1:
             return None
     else:
         weights = relative_weights(data.weights, len(truth))
@@ -96,7 +100,7 @@ def _fit_corrected(
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """With the checked labels, if there are any, in place of the given ones."""
+    """The fit with the checked labels, if there are any, in place of the given ones."""
     codes = data.codes.copy() if len(verified.rows) else data.codes
     codes[verified.rows] = verified.codes
     totals = class_totals(codes, data.n_classes, data.weights)
@@ -123,7 +127,7 @@ def _fit_to_classes(
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """To (n, K) chances of the true classes, which it overwrites, in place of the labels."""
+    """The fit to (n, K) chances of the true classes in place of labels. It overwrites `truth`."""
     weights = relative_weights(data.weights, len(data.codes))
     # A class's weight applies to each row's share in that class.
     factors = class_factors(weights @ truth)
@@ -136,7 +140,7 @@ def _fit_to_classes(
     codes = likeliest(soft).astype(data.codes.dtype)
     lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ truth > 0))
     codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
-    # The fit reads large weights as counts, so they keep their size, short of overflow.
+    # The fit reads large weights as counts, so they get their size back, up to a safe limit.
     scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
     targets = replace(data, codes=codes, weights=mass * scale, soft=soft)
     return fit_arrays(targets, replace(settings, noise_matrix=None), rng)

@@ -7,9 +7,13 @@ import scipy
 from scipy.special import expit
 
 from halfspaces import _core
-from halfspaces._truth import tuning
 from halfspaces._truth.tables import one_hot
 from halfspaces._typing import Array
+
+# The prior variances of the line that recalibrates the log-odds of a wrong label. Without its
+# slope, a model that fits noise miscounts the errors.
+_OFFSET_VARIANCE = 10
+_SLOPE_VARIANCE = 0.1
 
 
 def tilt(chances: Array, labels: Array, factor: Array | float) -> None:
@@ -22,25 +26,25 @@ def tilt(chances: Array, labels: Array, factor: Array | float) -> None:
 
 
 def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
-    """The factor under which the first chances of a wrong label have the sum of the `wanted`."""
+    """The factor on the odds that gives `chance_wrong` the same weighted sum as `wanted`."""
     logits = _logits(chance_wrong)
     n_errors = weights @ wanted
 
     def excess(shift: float) -> float:
-        return float(weights @ expit(logits + shift) - n_errors + shift / tuning.SHIFT_VARIANCE)
+        return float(weights @ expit(logits + shift) - n_errors + shift / _OFFSET_VARIANCE)
 
-    reach = tuning.SHIFT_VARIANCE * weights.sum()
-    return float(np.exp(scipy.optimize.brentq(excess, -reach, reach, xtol=1e-6)))
+    bound = _OFFSET_VARIANCE * weights.sum()
+    return float(np.exp(scipy.optimize.brentq(excess, -bound, bound, xtol=1e-6)))
 
 
 def recalibration(held_out: Array, wrong: Array) -> Callable[[Array], Array]:
-    """From chances of a wrong label to the logarithms of the factors that calibrate their odds.
+    """A function from chances of a wrong label to the shifts that calibrate their log-odds.
 
-    It is the line in the log-odds that suits the checks' `held_out` chances.
+    It comes from a logistic regression of `wrong` on the log-odds of the `held_out` chances.
     """
     design = np.column_stack([_logits(held_out), np.ones(len(wrong))]).astype(np.float32)
     no_folds = np.zeros(len(wrong), np.int32)
-    prior = [1], [tuning.SLOPE_VARIANCE], [tuning.SHIFT_VARIANCE]
+    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE]
     slope, offset, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
     return lambda chance_wrong: (slope - 1) * _logits(chance_wrong) + offset
 

@@ -12,17 +12,19 @@ from scipy.sparse.csgraph import connected_components
 
 from halfspaces._input.votes import Votes
 from halfspaces._truth.tables import numbered_pairs
-from halfspaces._truth.tuning import TELLING_ROWS
 from halfspaces._typing import Array
 
-# A source repeats another up to this fraction: of its rows that the other lacks, and of the
-# disagreements that chance would give. A language model that is asked twice differs a little.
+# Sources with fewer votes than this are not compared, since they may agree throughout by chance.
+_LEAST_VOTES = 30
+# Two sources are near copies if the larger covers all but this fraction of the smaller's rows, and
+# they disagree at most this fraction as often as by chance. A language model that is asked twice
+# differs about that much.
 _SLACK = 0.1
 _STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
 
 
 def without_repeats(votes: Votes) -> Votes:
-    """With weights that sum to 1 over a row's votes from one source and its copies.
+    """The votes, with weights that sum to 1 over a row's votes from one source and its copies.
 
     Anonymous votes keep their weight, since nothing shows who cast them.
     """
@@ -30,13 +32,13 @@ def without_repeats(votes: Votes) -> Votes:
     if not is_named.any():
         return votes
     counted_once = lines_counted_once(votes)
-    alone = counted_once if is_named.all() else counted_once * is_named
-    groups = _originals(votes, alone)
+    named_weights = counted_once if is_named.all() else counted_once * is_named
+    groups = _originals(votes, named_weights)
     if len(np.unique(groups)) == len(groups):
         return replace(votes, weights=counted_once)
     originals = groups[votes.sources]
-    n_copies = _times_listed(votes.rows, originals, alone)
-    weights = np.divide(alone, n_copies, out=np.ones(len(alone)), where=is_named)
+    n_copies = _times_listed(votes.rows, originals, named_weights)
+    weights = np.divide(named_weights, n_copies, out=np.ones(len(named_weights)), where=is_named)
     return replace(votes, weights=weights, originals=originals)
 
 
@@ -73,12 +75,12 @@ def _originals(votes: Votes, weights: Array) -> Array:
     """For each source, a number that it shares with those that repeat it."""
     n_sources = len(votes.names)
     sizes = np.bincount(votes.sources, weights, n_sources).round()
-    telling = (sizes >= TELLING_ROWS).take(votes.sources)
-    if not telling.any():
+    is_comparable = (sizes >= _LEAST_VOTES).take(votes.sources)
+    if not is_comparable.any():
         return np.arange(n_sources)
 
     def by_source(columns: Array) -> sp.csr_array:
-        kept = slice(None) if telling.all() else telling
+        kept = slice(None) if is_comparable.all() else is_comparable
         places = votes.sources[kept], columns[kept]
         return sp.csr_array((weights[kept], places), shape=(n_sources, columns.max() + 1))
 
@@ -104,10 +106,10 @@ def _originals(votes: Votes, weights: Array) -> Array:
     exact = joined(disagreements == 0)
     near = joined(disagreements <= _SLACK * np.maximum(chance, 0) * shared)
     # Two excellent sources also nearly agree, so those that do count as one only if they are wrong.
-    ballots = sp.csr_array((np.ones(len(weights)), (votes.rows, np.arange(len(weights)))))
-    by_group = sp.csr_array((np.ones(len(weights)), (near[votes.sources], votes.rows)))
+    votes_of_row = sp.csr_array((np.ones(len(weights)), (votes.rows, np.arange(len(weights)))))
+    rows_of_group = sp.csr_array((np.ones(len(weights)), (near[votes.sources], votes.rows)))
     for group in np.flatnonzero(np.bincount(near[np.unique(exact, return_index=True)[1]]) > 1):
-        nearby = ballots[by_group[[group]].indices].indices
+        nearby = votes_of_row[rows_of_group[[group]].indices].indices
         groups = near[votes.sources[nearby]]
         if _is_outvoted(int(group), groups, votes.rows[nearby], votes.codes[nearby]):
             exact[near == group] = exact[np.argmax(near == group)]

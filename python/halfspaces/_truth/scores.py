@@ -14,7 +14,7 @@ from halfspaces._fit.result import ABSENT
 from halfspaces._fit.settings import Settings
 from halfspaces._input.memory import usable_memory
 from halfspaces._truth.directions import dense
-from halfspaces._truth.evidence import Belief, Evidence
+from halfspaces._truth.evidence import Evidence, NoiseSource
 from halfspaces._truth.tables import (
     blocks,
     counted_noise,
@@ -22,18 +22,28 @@ from halfspaces._truth.tables import (
     likeliest,
     softmax_rows,
 )
-from halfspaces._truth.tuning import ASSUMED_NOISE, BETWEEN_CLUSTERS, REPEATED_ROWS, TELLING_ROWS
 from halfspaces._typing import Array, Matrix
 
 _LEAST_PROBABILITY = 1e-6  # Trees and neighbours give exact zeros.
-_DEALS = 5
+# A table of under this many rows is split into folds several times. Otherwise a seventh of its
+# suspects owe their place to the split.
+_SMALL_TABLE_ROWS = 1000
+_SPLITS = 5
+# On fewer rows than this, another model seems as good as its luck. It is then taken at face value,
+# and this share of the labels is taken to be drawn at random.
+_LEAST_ROWS_TO_CALIBRATE = 30
+_ASSUMED_NOISE = 0.2
+# A row is between clusters if it has over this chance of being in another. Clusters lie apart if
+# such rows are fewer than this share of the second largest.
+_CHANCE_OF_ANOTHER_CLUSTER = 0.01
+_SHARE_BETWEEN_CLUSTERS = 0.01
 _ROWS_TO_JUDGE_COLUMNS = 100  # Enough to tell a continuous column from a discrete one.
 _NEGLIGIBLE_BYTES = 1 << 20  # Asking the system for its free memory takes as long as a small fit.
 _BYTES_PER_ENTRY = 20  # At the peak, for each row and class. The result takes 8 of them.
 
 
 def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
-    """For work that takes as much memory as that many plain audits."""
+    """Raises unless there is memory for that many plain audits."""
     needed = audits * _BYTES_PER_ENTRY * n_rows * n_classes
     if needed > _NEGLIGIBLE_BYTES and needed > (usable := usable_memory()):
         raise ValueError(
@@ -44,9 +54,9 @@ def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
 
 
 def evidence_of_fit(data: Labelled, settings: Settings, *, repeat: bool = True) -> Evidence:
-    """With `repeat`, a small table is dealt into folds several times, for steadier scores.
+    """With `repeat`, a small table is split into folds several times, for steadier scores.
 
-    The deals follow from the rows alone, so the same table always has the same suspects.
+    The splits follow from the rows alone, so the same table always has the same suspects.
     """
     weights = relative_weights(data.weights, len(data.codes))
     counts = np.bincount(data.codes, weights > 0, data.n_classes)
@@ -54,17 +64,17 @@ def evidence_of_fit(data: Labelled, settings: Settings, *, repeat: bool = True) 
     learnt = counts > (1 if np.count_nonzero(counts > 1) >= 2 else 0)
     seen = learnt.take(data.codes) & (weights > 0)
 
-    def held_out_scores(deal: int) -> Array:
-        rng = np.random.default_rng(deal)
+    def held_out_scores(split: int) -> Array:
+        rng = np.random.default_rng(split)
         fit = fit_arrays(data, replace(settings, audit=True), rng, learnt.astype(np.float64))
         assert fit.scores is not None
         return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores)
 
-    deals = _DEALS if repeat and len(seen) < REPEATED_ROWS else 1
+    n_splits = _SPLITS if repeat and len(seen) < _SMALL_TABLE_ROWS else 1
     logits = held_out_scores(0)
-    for deal in range(1, deals):
-        logits += held_out_scores(deal)
-    logits /= deals
+    for split in range(1, n_splits):
+        logits += held_out_scores(split)
+    logits /= n_splits
     if logits.shape[1] == 1:
         logits = np.vstack([-logits.T, logits.T]).T / 2
     logits = np.asfortranarray(logits)
@@ -76,7 +86,7 @@ def evidence_of_probabilities(
 ) -> Evidence:
     weights = relative_weights(given_weights, len(codes))
     logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32, order="F"))
-    if np.count_nonzero(weights) < TELLING_ROWS:
+    if np.count_nonzero(weights) < _LEAST_ROWS_TO_CALIBRATE:
         return _at_face_value(logits, codes, weights, settings)
     evidence = _evidence(logits, codes, weights, weights > 0, settings, continuous=False)
     # No label says how far to trust the model on a class that these rows lack, so calibration has
@@ -89,31 +99,31 @@ def evidence_of_probabilities(
     logs = evidence.logs.copy()
     logs[rows, lacking[columns]] = logit(chances) + logsumexp(logs[rows], axis=1)
     noise = evidence.noise.copy()
-    if evidence.belief != "stated":
+    if evidence.noise_source != "stated":
         noise[lacking] = evidence.shares  # A row of such a class has some other label.
-    return Evidence.of(codes, weights, logs, noise, evidence.belief, settings.threads)
+    return Evidence.of(codes, weights, logs, noise, evidence.noise_source, settings.threads)
 
 
 def _at_face_value(logits: Array, codes: Array, weights: Array, settings: Settings) -> Evidence:
-    """For rows that are too few to judge a model by, or to estimate their noise."""
+    """Uncalibrated evidence, where rows are too few to judge a model or to estimate the noise."""
     n_classes = logits.shape[1]
-    noise = NoiseModel(n_classes, ASSUMED_NOISE, None).with_stated(settings.noise_matrix).dense()
+    noise = NoiseModel(n_classes, _ASSUMED_NOISE, None).with_stated(settings.noise_matrix).dense()
     return Evidence.of(codes, weights, logits, noise, "stated", settings.threads)
 
 
 def _evidence(
     logits: Array, codes: Array, weights: Array, seen: Array, settings: Settings, continuous: bool
 ) -> Evidence:
-    """`logits` are out of fold where `seen`. They are overwritten."""
+    """Calibrates `logits` in place. They are out-of-fold scores on the rows that are `seen`."""
     seen_weights = weights * seen
     noise = calibrate(logits, codes, seen_weights, settings)
     if settings.noise_matrix is not None:
         return Evidence.of(codes, weights, logits, noise, "stated", settings.threads)
-    # The levels of a discrete column open gaps too, and those show nothing about the labels.
-    if (continuous or np.trace(noise) < len(noise)) and _set_apart(logits, seen_weights):
+    # A discrete column also leaves gaps between clusters, which say nothing about the labels.
+    if (continuous or np.trace(noise) < len(noise)) and _centre_boundaries(logits, seen_weights):
         noise = counted_noise(softmax_rows(logits), codes, weights)
-    belief: Belief = "estimated" if settings.estimate_noise else "cautious"
-    return Evidence.of(codes, weights, logits, noise, belief, settings.threads)
+    noise_source: NoiseSource = "estimated" if settings.estimate_noise else "cautious"
+    return Evidence.of(codes, weights, logits, noise, noise_source, settings.threads)
 
 
 def _is_continuous(X: Matrix, seen: Array) -> bool:
@@ -131,11 +141,12 @@ def _is_continuous(X: Matrix, seen: Array) -> bool:
     return True
 
 
-def _set_apart(logits: Array, weights: Array) -> bool:
-    """If the predicted classes are clusters that lie apart, puts the boundaries midway.
+def _centre_boundaries(logits: Array, weights: Array) -> bool:
+    """Whether the predicted classes are clusters that lie apart; if so, it moves the boundaries.
 
     The likelihood is nearly flat in where the boundary crosses a gap, and may put it at the edge of
-    a cluster, which passes off some of that cluster's wrong labels as overlap.
+    a cluster, which passes off some of that cluster's wrong labels as overlap. So `logits` become
+    those of a linear discriminant, whose boundaries lie midway.
     """
     parts = blocks(*logits.shape)
     predicted = likeliest(logits)
@@ -164,9 +175,9 @@ def _set_apart(logits: Array, weights: Array) -> bool:
 
     weight_between = 0.0
     for part in parts:
-        is_between = softmax_rows(discriminant(part)).max(axis=1) < 1 - BETWEEN_CLUSTERS
+        is_between = softmax_rows(discriminant(part)).max(axis=1) < 1 - _CHANCE_OF_ANOTHER_CLUSTER
         weight_between += weights[part] @ is_between
-        if weight_between >= BETWEEN_CLUSTERS * np.sort(sizes)[-2]:
+        if weight_between >= _SHARE_BETWEEN_CLUSTERS * np.sort(sizes)[-2]:
             return False
     for part in parts:
         logits[part, present] = discriminant(part)
@@ -174,7 +185,7 @@ def _set_apart(logits: Array, weights: Array) -> bool:
 
 
 def relative_weights(weights: Array | None, n_rows: int) -> Array:
-    """Of mean 1 over the rows where they are positive."""
+    """The weights, scaled to mean 1 over the rows where they are positive."""
     if weights is None:
         return np.ones(n_rows)
     ratios: Array = np.where(weights > 0, np.maximum(weights / weights.max(), 1e-15), 0)

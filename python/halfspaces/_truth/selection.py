@@ -10,28 +10,47 @@ import numpy as np
 import scipy
 from scipy.special import log_expit, logit, rel_entr, softmax
 
-from halfspaces._truth import tuning
+from halfspaces._truth.evidence import PROBABILITY_FLOOR, SIGNIFICANT_NATS
 from halfspaces._truth.interval import TAIL
 from halfspaces._truth.tables import blocks
 from halfspaces._typing import Array
 
+# This share of a batch is a systematic sample. Without it, the interval is twice as wide.
+SYSTEMATIC_SHARE = 0.2
+# The prior odds that wrong rows were favoured for checking. Higher ones mistake honest checks for
+# complaints, and lower ones miss complaints.
+_COMPLAINT_ODDS = 0.02
+# The prior odds that the labels are no better than chance.
+_USELESS_LABEL_ODDS = 0.02
+# If the right checked rows have a mean rank of suspicion above this, suspects were picked.
+_RANK_OF_SUSPECTS = 0.75
+# Among complaints the true rate is taken at this quantile, since to correct right labels costs far
+# more than to leave wrong ones.
+_CAUTIOUS_QUANTILE = 0.1
+# Fewer right rows than this cannot rule out complaints, if at least as many are wrong.
+_FEW_ROWS = 15
+# The true rates that are tried, as fractions of the rate among the checks.
 _GRID = (np.arange(100) + 0.5) / 100
 
 
 def systematic_sample(checked: Array) -> tuple[Array, Array]:
-    """Of the fixed order, the start that has been checked, if any, and the rows that come next.
+    """The checked rows that form a systematic sample, and all rows in the order to continue it.
 
-    That start ends where the share of checked rows drops. Reviewers may have skipped some of it.
+    The sample is the start of a fixed order. Reviewers may have skipped some of it, so its end is
+    found as a change point: where the share of checked rows drops most, if that is significant.
     """
     order = _golden_order(len(checked))
     if not checked.any():
         return order[:0], order
-    n, ends = len(order), np.r_[0, np.flatnonzero(checked[order]) + 1]
-    k, m = np.arange(len(ends)), len(ends) - 1
-    counts = np.stack([k, ends - k, m - k, n - ends - m + k])  # Checked or not, before and after.
+    n = len(order)
+    ends = np.r_[0, np.flatnonzero(checked[order]) + 1]  # The candidates for the change point.
+    m = len(ends) - 1  # All the checks,
+    k = np.arange(len(ends))  # and those before each candidate.
+    # A G-test of the two-by-two table: checked or not, before or after.
+    counts = np.stack([k, ends - k, m - k, n - ends - m + k])
     expected = np.stack([ends * m, ends * (n - m), (n - ends) * m, (n - ends) * (n - m)]) / n
     gains = rel_entr(counts, expected).sum(axis=0) * (k > expected[0])
-    end = ends[gains.argmax()] if gains.max() > tuning.SIGNIFICANT_NATS else 0
+    end = ends[gains.argmax()] if gains.max() > SIGNIFICANT_NATS else 0
     return order[:end][checked[order[:end]]], np.roll(order, -end)
 
 
@@ -60,52 +79,61 @@ def _golden_order(n_rows: int) -> Array:
 def selection_bias(
     ranks: Array, wrong: Array, predicted: Array, in_sample: Array, n_classes: int
 ) -> tuple[float, float]:
-    """The factor by which the picking raised the odds of a wrong label; and, if there seem to be
-    complaints, a lower bound on the true rate, or else 1.
+    """The factor by which the picking raised the odds of a wrong label, and a bound on the rate.
+
+    The bound is a lower one on the true rate if there may be complaints, and otherwise 1.
 
     Column j of `ranks` has each checked row's rank among all rows, by some measure of uncertainty.
-    `predicted` is its chance of a wrong label according to the other checks.
+    `predicted` is its chance of a wrong label according to the other checks, and `in_sample` says
+    whether it is in the systematic sample.
     """
-    (n_rows, n_measures), n_wrong = ranks.shape, np.count_nonzero(wrong)
+    n_rows, n_measures = ranks.shape
+    n_wrong = np.count_nonzero(wrong)
     if n_wrong == 0:
         return 1.0, 1.0
     means = np.stack([ranks[~wrong].mean(axis=0), ranks[wrong].mean(axis=0)])
     residuals = ranks - means[wrong.astype(int)]
-    # Ranks are uniform, with variance 1/12. Two imagined rows of that kind keep this invertible.
+    # Ranks are uniform, with variance 1/12. Two prior rows of that kind keep this invertible.
     covariance = (residuals.T @ residuals + 2 * np.eye(n_measures) / 12) / n_rows
 
-    # The hypotheses: complaints, at each lower true rate; a random sample; any other blind choice.
-    seen = n_wrong / n_rows
-    rates = seen * np.r_[_GRID, 1, 1]
+    # `logs` has the log-posterior of each hypothesis. All but the last two are complaints, each at
+    # a lower true rate. Then come a random sample, and any other pick that ignores the true class.
+    observed_rate = n_wrong / n_rows
+    rates = observed_rate * np.r_[_GRID, 1, 1]
     errors = np.sqrt((1 - rates) ** 2 / (n_rows - n_wrong) + rates**2 / n_wrong)
     gaps = np.column_stack([1 - rates, rates]) @ means - 0.5
     logs = scipy.stats.multivariate_normal(cov=covariance).logpdf(gaps / errors[:, None])
     logs -= n_measures * np.log(errors)
     logs[-1] = n_measures * np.log(2)  # Mean ranks anywhere from 1/2 to 1.
-    # The true rate has the prior Beta(1, 3). With complaints, the seen one is uniform above it.
-    # Another blind choice may find errors at any rate, and gets the flatter Beta(1, 2).
+
+    # The true rate has the prior Beta(1, 3). With complaints, the observed one is uniform above it.
+    # The last kind of pick may find errors at any rate, and gets the flatter Beta(1, 2).
     logs[:-1] += np.log(3 * (1 - rates[:-1]) ** 2)
-    logs[-1] += np.log(2 * (1 - seen))
-    # Labels that are no better than chance are as rare as complaints, unless suspects were picked.
-    is_typical = np.r_[np.ones(len(rates) - 1, bool), means[0, 0] < 0.75]
-    logs[is_typical & (rates > 1 - 1 / n_classes)] += np.log(tuning.COMPLAINT_ODDS)
-    prior = np.log(seen / len(_GRID) / (1 - rates[:-2]))
-    logs[:-2] += prior + np.log(tuning.COMPLAINT_ODDS)
-    # Batches hold no complaints, and their sample shows how many checks they account for.
-    unexplained = n_rows - in_sample.sum() / tuning.EVEN_SHARE
-    logs[:-2][n_rows * (seen - rates[:-2]) / (1 - rates[:-2]) > unexplained] = -np.inf
-    # Beside a batch the ranks hide complaints, but its sample then has fewer errors than predicted.
-    shifts = logit(seen) - logit(rates)
-    odds = logit(predicted[in_sample].clip(tuning.LEAST_CHANCE, 1 - tuning.LEAST_CHANCE))
+    logs[-1] += np.log(2 * (1 - observed_rate))
+    # A rate no better than chance is unlikely, unless it is only that of picked suspects.
+    is_typical = np.r_[np.ones(len(rates) - 1, bool), means[0, 0] < _RANK_OF_SUSPECTS]
+    logs[is_typical & (rates > 1 - 1 / n_classes)] += np.log(_USELESS_LABEL_ODDS)
+    prior = np.log(observed_rate / len(_GRID) / (1 - rates[:-2]))
+    logs[:-2] += prior + np.log(_COMPLAINT_ODDS)
+
+    # Only checks from outside `next_batch` can be complaints. The sample's size says how many.
+    unexplained = n_rows - in_sample.sum() / SYSTEMATIC_SHARE
+    logs[:-2][n_rows * (observed_rate - rates[:-2]) / (1 - rates[:-2]) > unexplained] = -np.inf
+    # A batch's high ranks hide any complaints. But these inflate `predicted`, and the sample then
+    # has fewer errors than that. This gives a second posterior, and the more cautious one is used.
+    shifts = logit(observed_rate) - logit(rates)
+    odds = logit(predicted[in_sample].clip(PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR))
     by_sample = log_expit((odds - shifts[:, None]) * (2 * wrong[in_sample] - 1)).sum(axis=1)
     by_sample += np.r_[prior + np.log(max(unexplained, 1) / n_rows), 0, -np.inf]
     chances = softmax(logs)
     if in_sample.any() and softmax(by_sample) @ shifts > chances @ shifts:
         chances = softmax(by_sample)
-    # A few right rows among many wrong ones cannot rule complaints out.
-    is_open = n_rows - n_wrong < tuning.FEW_VERIFIED_ROWS <= n_wrong
-    least = 0 if is_open else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
+
+    cannot_rule_out = n_rows - n_wrong < _FEW_ROWS <= n_wrong
+    lower_bound = (
+        0 if cannot_rule_out else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
+    )
     of_complaints = chances[:-2].sum()
     if of_complaints < 0.5:
-        return 1.0, least if is_open or of_complaints > tuning.CAUTIOUS_QUANTILE else 1.0
-    return np.exp(shifts[np.searchsorted(chances.cumsum(), tuning.CAUTIOUS_QUANTILE)]), least
+        return 1.0, lower_bound if cannot_rule_out or of_complaints > _CAUTIOUS_QUANTILE else 1.0
+    return np.exp(shifts[np.searchsorted(chances.cumsum(), _CAUTIOUS_QUANTILE)]), lower_bound

@@ -12,15 +12,17 @@ from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.result import ABSENT, Fit
 from halfspaces._input.features import linear_scores
 from halfspaces._input.targets import check_two_or_more_weighted
-from halfspaces._truth import tuning
 from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.scores import check_memory, noise_between, relative_weights
 from halfspaces._truth.tables import blocks, counted_noise, likeliest, normalised
 from halfspaces._typing import Array
 
+# The prior variance of a shift, in squared nats. Without it, a share that is off by one row drives
+# the boundary across the whole gap between classes that lie apart.
+_SHIFT_VARIANCE = 10
 _LEAST_PROBABILITY = 1e-30  # Added to each, so that a finite shift can reach any shares.
 _TOLERANCE = 1e-3  # In nats. Newton's error after a step is of the order of the step's square.
-_MOST_STEPS = 500
+_MOST_STEPS = 500  # Only a guard against an endless loop.
 
 
 def shift(chances: Array, weights: Array, shares: Array) -> None:
@@ -31,24 +33,29 @@ def shift(chances: Array, weights: Array, shares: Array) -> None:
 
 
 def evidence_with_shares(evidence: Evidence, shares: Array) -> Evidence:
-    """Checks start from this, so that they need not find out again what the shares have said."""
-    codes, weights = evidence.codes, evidence.weights
+    """The evidence, shifted to the shares, so that checks need not learn the class sizes again."""
+    codes = evidence.codes
+    weights = evidence.weights
     truth = evidence.for_all(evidence.posterior)
     shift(truth, weights, shares)
     scores = evidence.logs + _shifts(evidence.for_all(evidence.probabilities), weights, shares)
-    noise = evidence.noise if evidence.belief == "stated" else counted_noise(truth, codes, weights)
-    return Evidence.of(codes, weights, scores, noise, evidence.belief, evidence.threads)
+    noise = (
+        evidence.noise
+        if evidence.noise_source == "stated"
+        else counted_noise(truth, codes, weights)
+    )
+    return Evidence.of(codes, weights, scores, noise, evidence.noise_source, evidence.threads)
 
 
 def _shifts(chances: Array, weights: Array, shares: Array) -> Array:
-    """By Newton's method on every row: where classes lie apart, a sample's error moves them far.
+    """b, by Newton's method on all rows. Where classes lie apart, a sample would miss b by far.
 
     A step whose entries span δ is shortened to span log(1 + δ). That always lowers the objective,
     by the self-concordance bound of Bach (2010), so no line search is needed.
     """
     n_classes = len(shares)
     roots = np.sqrt(weights / weights.sum())
-    ridge = 1 / (tuning.SHIFT_VARIANCE * np.count_nonzero(weights > 0))
+    ridge = 1 / (_SHIFT_VARIANCE * np.count_nonzero(weights > 0))
     shifts = np.zeros(n_classes)
     for _ in range(_MOST_STEPS):
         factors = np.exp(shifts - shifts.max())
@@ -70,7 +77,7 @@ def _shifts(chances: Array, weights: Array, shares: Array) -> Array:
 
 
 def with_shares(fit: Fit, data: Labelled, shares: Array, factors: Array, threads: int) -> Fit:
-    """From a fit without class weights. `factors` then multiply the odds of their classes."""
+    """Shifts a fit that had no class weights. `factors` then multiply the odds of each class."""
     check_two_or_more_weighted(int(np.count_nonzero(factors)))
     check_memory(len(data.codes), data.n_classes, audits=2)
     weights = relative_weights(data.weights, len(data.codes))

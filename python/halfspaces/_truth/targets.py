@@ -26,7 +26,7 @@ class Targets:
     soft: Array | None  # (n, K)
 
     def check_noise_matrix(self, noise_matrix: object) -> None:
-        """A matrix describes one label a row."""
+        """Refuses a matrix beside votes or soft labels, since it describes one label a row."""
         if noise_matrix is None or isinstance(noise_matrix, str):
             return
         for name, given in (("votes", self.votes), ("soft_labels", self.soft)):
@@ -37,7 +37,7 @@ class Targets:
                 )
 
     def with_classes_of(self, pred_probs: Any, index: Any) -> Self:
-        """With any classes that another model knows, and that these rows lack."""
+        """These targets, with any classes that another model knows, and that these rows lack."""
         labels = self.codes
         if self.votes is not None and not self.has_y:
             labels = likeliest(tally(self.votes, len(labels)))
@@ -87,7 +87,7 @@ def _agree_beyond_chance(votes: Votes, codes: Array) -> bool:
     A measure such as kappa would not do: where a class is rare, it is low for good voters too.
     """
     counts = tally(votes, len(codes))
-    voted = counts.any(axis=1)
+    voted = np.asarray(counts.any(axis=1))
     labels = codes[voted]
     mean = counts.sum(axis=0) / len(labels)
     shares = np.bincount(labels, minlength=counts.shape[1]) / len(labels)

@@ -16,8 +16,10 @@ from halfspaces._truth.identifiable import from_labels_alone, predicts_labels
 from halfspaces._truth.repeats import lines_counted_once
 from halfspaces._truth.scores import evidence_of_fit, evidence_of_probabilities, relative_weights
 from halfspaces._truth.tables import counts_by_label, likeliest, normalised, take_rows
-from halfspaces._truth.tuning import LEAST_CHANCE
 from halfspaces._typing import Array
+
+# Added to each count of a class and a label, so that no entry of their noise matrix is 0.
+_PSEUDO_COUNT = 1e-3
 
 
 def is_one_column(votes: Votes) -> bool:
@@ -29,7 +31,7 @@ def is_one_column(votes: Votes) -> bool:
 
 
 def majority(votes: Votes, data: Labelled, rng: np.random.Generator) -> Labelled:
-    """With ties broken at random, and no weight on the rows that have no vote."""
+    """`data` with each row's commonest vote. Ties are random, and a row with none has no weight."""
     counts = tally(votes, len(data.codes))
     codes = likeliest(counts)
     voted = counts.sum(axis=1) > 0
@@ -52,7 +54,10 @@ def consensus(
     *,
     repeat: bool = True,
 ) -> Array:
-    """(n, K). `data` has the majority's labels; with `pred_probs`, its X may have no columns."""
+    """(n, K) chances of the true classes.
+
+    `data` has the majority's labels. With `pred_probs`, its X may have no columns.
+    """
     weights = relative_weights(data.weights, len(data.codes))
     if np.ptp(data.codes[weights > 0]) == 0:  # No model can be fitted to a single class.
         return combined(
@@ -83,7 +88,7 @@ def consensus(
 
 def evidence_of_classes(truth: Array, codes: Array, weights: Array, threads: int) -> Evidence:
     """Scores and a noise matrix whose posterior is `truth`, so that checks can build on it."""
-    noise = normalised(counts_by_label(truth, codes, weights).T + LEAST_CHANCE)
+    noise = normalised(counts_by_label(truth, codes, weights).T + _PSEUDO_COUNT)
     scores = np.log(truth + 1e-12) - take_rows(np.log(noise.T), codes)
     return Evidence.of(codes, weights, scores, noise, threads=threads)
 

@@ -48,9 +48,9 @@ def check_suggested_labels(audited: AuditedRows, lines: list[Line]) -> None:
 def check_other_columns(audited: AuditedRows, lines: list[Line], ignore: Iterable[str]) -> None:
     """Reviewers may have answered in a column of their own, or one beside `checked`.
 
-    Such a column mostly names classes, and it does so on unchecked lines that name more classes
-    than when they were written. One that is filled beside every check, and differs from some, is a
-    second opinion, such as another model's predictions.
+    Such a column mostly holds classes, also on lines with no check that have gained a class since
+    they were written. A column that is filled beside every check, and differs from some, passes as
+    a second opinion, such as another model's predictions.
     """
     unchecked = [line for line in lines if not line.answers and _has_gained_a_class(audited, line)]
     if not unchecked:

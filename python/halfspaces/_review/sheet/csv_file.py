@@ -8,7 +8,7 @@ from pathlib import Path
 from halfspaces._review.sheet.cells import is_header
 from halfspaces._review.sheet.seal import BLANK_SEAL
 
-# What a spreadsheet program would run, or the same behind the apostrophes that prevent it.
+# Text that a spreadsheet program would run as a formula, with any apostrophes that escape it.
 _FORMULA = re.compile(r"(?![+-]?[\d.]+(e[+-]?\d+)?\Z)['\s]*[=+@-]")
 _SEPARATORS = ",;\t|"
 

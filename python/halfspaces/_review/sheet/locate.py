@@ -48,7 +48,7 @@ class Located(NamedTuple):
 class Locations:
     found: list[Located]
     gone: list[Line]
-    unproven: list[Line]  # Among those found: only their positions speak for them.
+    unproven: list[Line]  # Those of the found lines that were matched by position alone.
 
 
 def locate(audited: AuditedRows, lines: list[Line]) -> Locations:
@@ -106,7 +106,7 @@ def _by_name(audited: AuditedRows, lines: list[Line]) -> list[Located]:
 
 
 def _by_position(audited: AuditedRows, lines: list[Line]) -> list[Located]:
-    """Old keys know only their positions, and their labels are those that the lines show."""
+    """Locates the lines with version 0.2's keys, which hold a position but no name or label."""
     found = []
     for line in lines:
         if isinstance(line.key, OldKey) and (row := line.key.row) < len(audited):
@@ -134,14 +134,14 @@ def _check_rows(
     # Features point to a row only if no other row has them. Without X they are 0.
     ordered = np.sort(audited.features)
     n_rows_alike = np.searchsorted(ordered, written, "right") - np.searchsorted(ordered, written)
-    is_telling = (n_rows_alike == 1) & (written != 0)
+    is_identifying = (n_rows_alike == 1) & (written != 0)
 
     # Even with gaps, or shuffled, plain numbers may come from counting a table that has changed.
-    is_moved = is_telling & ~is_same
+    is_moved = is_identifying & ~is_same
     if _has_plain_numbers(audited) and 2 * is_moved.sum() > (~is_same).sum():
         number = entries[int(is_moved.argmax())].line.number
         raise _other_data(line, f"Its row {number} now has another index. {_RENUMBERED}")
-    if not (_has_names(audited) or (is_same.all() and is_telling.mean() > 0.5)):
+    if not (_has_names(audited) or (is_same.all() and is_identifying.mean() > 0.5)):
         hashes = map(audited.table_hash, _past_labels(audited, line.key.n_rows, earlier_labels))
         if not any(table.startswith(line.key.table.hex()) for table in hashes):
             raise _other_data(line, f"Its rows or their labels have changed. {_RENUMBERED}")
@@ -171,7 +171,7 @@ def _prove_old_rows(
 def _check_old_rows_without_y(
     audited: AuditedRows, writing: list[Line], entries: list[Located]
 ) -> None:
-    """Such keys hashed a consensus, which no other audit repeats. That leaves the index shown."""
+    """Compares the index shown on the sheet, as these keys hashed a consensus that was random."""
     names = audited.names([entry.row for entry in entries])
     shown = [cell_text(name[0] if len(audited.headings) > 1 else name) for name in names]
     if audited.has_y or shown != [line.under(audited.headings[0]) for line in writing]:

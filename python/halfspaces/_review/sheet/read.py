@@ -51,7 +51,7 @@ def read_sheets(audited: AuditedRows, files: list[Path], ignore: Iterable[Any]) 
 
 
 def _check_cells(audited: AuditedRows, entries: list[Located], ignored: list[str]) -> None:
-    # Those with answers come first, since a moved answer is the graver fault.
+    # Lines with answers come first, since a moved answer is the worse fault.
     for entry in sorted(entries, key=lambda entry: not entry.line.answers):
         answers.check_given_label(audited, entry.line, entry.given)
     lines = [entry.line for entry in entries]
@@ -87,7 +87,7 @@ def _add_checks(
 def _notices(
     audited: AuditedRows, sheets: dict[Path, list[Line]], locations: Locations
 ) -> Iterable[str]:
-    """What the caller should know of, though it makes no check wrong."""
+    """Warnings of things that make no check wrong."""
     for page, group in groupby(locations.gone, lambda line: line.page):
         lines = list(group)
         names = [line.under(audited.headings[0]) for line in lines]
