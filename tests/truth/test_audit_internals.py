@@ -12,9 +12,10 @@ from sklearn.preprocessing import normalize, scale
 from halfspaces import _core
 from halfspaces._input.verified import Verified
 from halfspaces._review.batch import Shortlist
-from halfspaces._truth import correction, directions, evidence, tuning
+from halfspaces._truth import correction, directions, interval, tables
 from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.interval import noise_rate_interval
+from halfspaces._truth.sampling import Sample
 
 
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
@@ -46,21 +47,23 @@ def test_the_tied_ridge_finds_the_posterior_mode(n_classes, storage):
         assert_allclose(design @ weights, scores_of(expected), atol=0.1)
 
 
-def test_greedy_picks_match_a_full_update_of_the_covariance():
+@pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("n_columns", [9, 40])
+def test_greedy_picks_match_a_full_update_of_the_covariance(n_columns, storage):
     rng = np.random.default_rng(0)
-    u, z = normalize(rng.normal(size=(60, 9))), rng.normal(size=(60, 3))
+    u, z = normalize(rng.normal(size=(60, n_columns))), rng.normal(size=(60, 3))
     codes, doubt = rng.integers(3, size=60), rng.random(60) / 2
-    for_u = tuning.FEATURE_VARIANCES[1]
+    for_u = correction.FEATURE_VARIANCES[1]
     for_z, for_e = correction.prior_variances(for_u, 3)
     C = for_u * u @ u.T + for_z * z @ z.T + for_e * (codes[:, None] == codes)
-    C, expected = C + tuning.OFFSET_VARIANCE, []
+    C, expected = C + correction.OFFSET_VARIANCE, []
     for _ in range(10):
         totals = np.diag(C) + 1 / (doubt / 2 + 0.01)
         gains = doubt @ (C - np.diag(np.diag(C))) ** 2 / totals
         gains[expected] = -1
         expected.append(j := gains.argmax())
         C = C - np.outer(C[j], C[j]) / totals[j]
-    pool = Shortlist(np.arange(60), np.arange(60), u, z, codes, doubt)
+    pool = Shortlist(np.arange(60), np.arange(60), storage(u), z, codes, doubt)
     assert_array_equal(pool._most_informative(np.arange(60), 10), expected)
 
 
@@ -68,7 +71,7 @@ def test_greedy_picks_match_a_full_update_of_the_covariance():
 @pytest.mark.parametrize("storage", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("density", [1, 0.02])
 def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, monkeypatch):
-    monkeypatch.setattr(evidence, "BLOCK_VALUES", block)
+    monkeypatch.setattr(tables, "BLOCK_VALUES", block)
     rng = np.random.default_rng(0)
     X = rng.random((500, 100)) * (rng.random((500, 100)) < density)
     expected = normalize(scale(X) if density == 1 else X)
@@ -76,7 +79,9 @@ def test_directions_do_not_depend_on_storage_or_blocks(density, storage, block, 
     assert_allclose(unit.times(np.eye(100), slice(None)), expected, atol=1e-5)
     codes, weights = rng.integers(3, size=500), rng.random(500)
     members = np.eye(3)[codes] * weights[:, None]
-    assert_allclose(unit.sums(codes, weights, 3), expected.T @ members, atol=1e-4)
+    assert_allclose(
+        unit.sums(Sample(np.arange(500), weights), codes, 3), expected.T @ members, atol=1e-4
+    )
 
 
 def interval_of(wrong, rows, suspicion, codes=None, weights=None):
@@ -88,7 +93,7 @@ def interval_of(wrong, rows, suspicion, codes=None, weights=None):
 
 
 def test_one_stratum_has_the_interval_of_clopper_and_pearson(monkeypatch):
-    monkeypatch.setattr(tuning, "INTERVAL_BANDS", 1)
+    monkeypatch.setattr(interval, "_BANDS", 1)
     wrong, rows = np.arange(50_000) < 15_000, np.arange(250, 50_000, 500)
     expected = binomtest(30, 100, 0.5).proportion_ci()
     assert interval_of(wrong, rows, np.zeros(50_000)) == pytest.approx(expected, abs=0.006)

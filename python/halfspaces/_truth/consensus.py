@@ -18,84 +18,133 @@ from collections.abc import Callable
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import softmax
 
 from halfspaces._input.votes import Votes
-from halfspaces._truth.evidence import normalised
-from halfspaces._truth.shares import shifted
-from halfspaces._truth.tuning import LEAST_CHANCE, TELLING_ROWS
+from halfspaces._truth.evidence import PROBABILITY_FLOOR
+from halfspaces._truth.repeats import votes_by_row
+from halfspaces._truth.sampling import Sample, stratified_sample
+from halfspaces._truth.shares import shift
+from halfspaces._truth.tables import (
+    blocks,
+    by_blocks,
+    likeliest,
+    normalised,
+    numbered_pairs,
+    softmax_rows,
+    take_rows,
+)
 from halfspaces._typing import Array
 
+# R is shrunk by about this many prior votes. Otherwise a source with few seems as good as its luck.
+_PRIOR_VOTES = 30
 # These only say how exactly the fixed point is found.
 _TOLERANCE = 1e-3
 _MOST_CYCLES = 50
+# What a source means by a label is estimated from about this many such votes, or from all of them.
+_VOTES_PER_MEANING = 10_000
 
 
 def tally(votes: Votes, n_rows: int) -> Array:
     """(n, K): the weight of each row's votes for each class."""
     n_classes = len(votes.classes)
-    counts = np.bincount(votes.rows * n_classes + votes.codes, votes.weights, n_rows * n_classes)
-    return counts.reshape(n_rows, n_classes).round(9)  # Three thirds of a vote tie with one vote.
+    counts = np.bincount(votes.codes * n_rows + votes.rows, votes.weights, n_rows * n_classes)
+    counts.round(9, out=counts)  # Three thirds of a vote tie with one vote.
+    return counts.reshape(n_classes, n_rows).T
 
 
-def combined(votes: Votes, model: Array, weights: Array) -> Array:
-    """(n, K): q, from the model's probabilities and the rows' weights."""
+def combined(votes: Votes, model: Array, weights: Array, threads: int) -> Array:
+    """(n, K): q, from the model's probabilities, which it overwrites, and the rows' weights."""
     n_rows, n_classes = model.shape
     # One column for each source and label that occur together, so memory grows with the votes.
-    pairs, which = np.unique(votes.originals * n_classes + votes.codes, return_inverse=True)
-    cast = sp.csr_array((votes.weights, (votes.rows, which)), shape=(n_rows, len(pairs)))
-    said = pairs % n_classes
-    floored = model + LEAST_CHANCE
-    lift = np.log(floored / np.average(floored, 0, weights))
+    which = numbered_pairs(votes.originals, votes.codes)
+    said = np.zeros(which.max() + 1, np.intp)
+    said[which] = votes.codes
+    vote_matrix = votes_by_row(votes.rows, which, votes.weights, n_rows)
+    del which
+    counts = tally(votes, n_rows)
+    n_votes = counts.sum(axis=1).round()
+    counts += model
+    sample = _sample(vote_matrix, weights, likeliest(counts))
+    first_guess = normalised(take_rows(counts, sample.rows))
+    del counts
 
-    def judge_sources(chances: Array) -> Array:
+    model_log_ratios = np.add(model, PROBABILITY_FLOOR, out=model)
+    model_log_ratios /= weights @ model_log_ratios / weights.sum()
+    np.log(model_log_ratios, out=model_log_ratios)
+    sample_votes = vote_matrix[sample.rows]
+    sample_log_ratios = take_rows(model_log_ratios, sample.rows)
+
+    def estimate_sources(chances: Array) -> Array:
         """log π in the first row, and log R in the others."""
-        prior = normalised(weights @ chances + 1)
-        found = cast.T @ (chances * weights[:, None])
+        prior = normalised(sample.weights @ chances + 1)
+        found = sample_votes.T @ (chances * sample.weights[:, None])
         right = found[np.arange(len(said)), said].sum()
         accuracy = max((right + 1) / (found.sum() + 2), 1 / n_classes)
         is_said = said[:, None] == np.arange(n_classes)
         likelihoods = np.where(is_said, accuracy, (1 - accuracy) / (n_classes - 1))
         average = normalised(likelihoods * prior)
-        # The imagined votes lie between those of a typical row and those of equal classes. With the
-        # first, a rare class gets too few to steady it, and with the second they drown its own.
-        imagined = TELLING_ROWS * np.sqrt(average * likelihoods)
+        # The prior votes are spread over the classes by the geometric mean of two choices: as the
+        # classes' sizes imply, which gives a rare class too few to steady it; and as if the classes
+        # were equal, which drowns a rare class's own votes.
+        prior_votes = _PRIOR_VOTES * np.sqrt(average * likelihoods)
         expected = average * found.sum(axis=1, keepdims=True)
-        meaning = normalised(average * (found + imagined) / (expected + imagined))
+        meaning = normalised(average * (found + prior_votes) / (expected + prior_votes))
         return np.asarray(np.log(np.vstack([prior, meaning])))
 
-    def judge_rows(state: Array) -> Array:
-        """log q, up to a constant for each row."""
-        # NumPy sums short rows several times faster if they are stored by column.
-        return np.asarray(np.asfortranarray(lift + cast @ (state[1:] - state[0])) + state[0])
+    def update(parameters: Array) -> Array:
+        return estimate_sources(
+            softmax_rows(_log_chances(parameters, sample_votes, sample_log_ratios))
+        )
 
-    counts = tally(votes, n_rows)
-    start = judge_sources(normalised(counts + model))
-    state = _fixed_point(lambda state: judge_sources(softmax(judge_rows(state), axis=1)), start)
-    logs = judge_rows(state)
-    chances: Array = softmax(logs, axis=1)
-    n_votes = counts.sum(axis=1).round()
+    parameters = _fixed_point(update, estimate_sources(first_guess))
+    parts = blocks(n_rows, n_classes)
+    tempered = model_log_ratios  # Overwritten block by block, to save memory.
+
+    def final_chances(part: slice) -> Array:
+        logs = _log_chances(parameters, vote_matrix[part], model_log_ratios[part])
+        tempered[part] = softmax_rows(logs / np.sqrt(np.maximum(n_votes[part, None], 1)))
+        return softmax_rows(logs)
+
+    chances = by_blocks(final_chances, parts, threads)
     several = n_votes > 1
-    if weights[several].any():
-        shares = np.average(chances[several], 0, weights[several])
-        tempered = softmax(logs[several] / np.sqrt(n_votes[several, None]), axis=1)
-        chances[several] = shifted(tempered, weights[several], shares)
+    weights_of_several = weights * several
+    if not weights_of_several.any():
+        return chances
+    shares = weights_of_several @ chances / weights_of_several.sum()
+    shift(tempered, weights_of_several, shares)
+    np.copyto(chances, tempered, where=several[:, None])
     return chances
 
 
-def _fixed_point(update: Callable[[Array], Array], state: Array) -> Array:
-    """Plain updates take hundreds of rounds to find the size of a rare class.
+def _log_chances(parameters: Array, vote_matrix: sp.csr_array, model_log_ratios: Array) -> Array:
+    """log q, up to a constant for each row."""
+    logs = model_log_ratios + parameters[0]
+    logs += vote_matrix @ (parameters[1:] - parameters[0])
+    return np.asarray(logs)
 
-    So each cycle makes two and extrapolates from them, as in Varadhan and Roland's SQUAREM.
+
+def _sample(vote_matrix: sp.csr_array, weights: Array, classes: Array) -> Sample:
+    """Rows to estimate R from, with enough of each class, and of each label of each source."""
+    totals = vote_matrix.T @ weights
+    least_rates = vote_matrix @ (_VOTES_PER_MEANING / np.maximum(totals, 1e-200))
+    return stratified_sample(weights, [classes], least_chances=least_rates * weights)
+
+
+def _fixed_point(update: Callable[[Array], Array], parameters: Array) -> Array:
+    """By Varadhan and Roland's SQUAREM: each cycle makes two updates and extrapolates from them.
+
+    Plain updates take hundreds of rounds to find the size of a rare class.
     """
     for cycle in range(1, _MOST_CYCLES + 1):
-        once = update(state)
-        step = once - state
-        bend = update(once) - once - step
-        # Long strides are allowed only gradually, so that they keep to the nearest fixed point.
-        stride = np.clip(np.linalg.norm(step) / (np.linalg.norm(bend) + 1e-300), 1, 2 * cycle)
-        before = state
-        state = update(state + 2 * stride * step + stride**2 * bend)
-        if np.abs(state - before).max() < _TOLERANCE:
+        once = update(parameters)
+        step = once - parameters
+        curvature = update(once) - once - step
+        # Long steps are allowed only gradually, so that they keep to the nearest fixed point.
+        step_length = np.clip(
+            np.linalg.norm(step) / (np.linalg.norm(curvature) + 1e-300), 1, 2 * cycle
+        )
+        before = parameters
+        parameters = update(parameters + 2 * step_length * step + step_length**2 * curvature)
+        if np.abs(parameters - before).max() < _TOLERANCE:
             break
-    return state
+    return parameters

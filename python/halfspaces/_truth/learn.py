@@ -13,9 +13,10 @@ from halfspaces._input.targets import class_totals
 from halfspaces._input.verified import Verified
 from halfspaces._truth.checks import weigh_checks
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.identifiable import belief_in_matrix
+from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
+from halfspaces._truth.tables import likeliest, one_hot
 from halfspaces._truth.targets import Targets
 from halfspaces._truth.votes import consensus, evidence_of_classes, is_one_column, majority
 from halfspaces._typing import Array
@@ -33,31 +34,33 @@ def learn(
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """`data` has the codes of `targets`."""
+    """The labels in `data` are the codes of `targets`."""
     # The shift to known shares would undo class weights, which therefore come after it.
     factors = class_factors if shares is None else np.sign
     checked = checked if data.weights is None else checked.among(data.weights > 0)
-    votes, truth, voted = targets.votes, targets.soft, data
+    votes = targets.votes
+    truth = targets.soft  # (n, K) chances of the true classes, once there are any.
+    voted = data  # The rows to fit to, with no weight on those that lack a vote.
     if votes is not None:
         voted = majority(votes, data, rng)
         if is_one_column(votes) and (len(votes.rows) == len(data.codes) or not len(checked.rows)):
             data = replace(data, codes=voted.codes)
         else:
-            # The final fit averages out the noise of one deal into folds.
+            # One split into folds is enough, since the final fit averages out its noise.
             truth = consensus(votes, voted, settings, repeat=False)
 
     if truth is not None:
         data = replace(data, codes=targets.labels_in_use(truth))
     if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
-        # What checks teach also holds for the rows that have no vote.
-        truth, voted = _with_checks(data, truth, checked, shares, settings, rng), data
+        truth = _with_checks(data, truth, checked, shares, settings, rng)
+        voted = data  # What checks teach also holds for the rows that have no vote.
     if truth is None:
         fit = _fit_corrected(voted, checked, settings, rng, factors)
     else:
         noise = noise_between(truth, data)
         fit = replace(_fit_to_classes(voted, truth, settings, rng, factors), noise=noise)
     if shares is not None:
-        fit = with_shares(fit, data, shares, class_factors(shares))
+        fit = with_shares(fit, data, shares, class_factors(shares), settings.threads)
     return replace(fit, noise=fit.noise.with_stated(settings.noise_matrix))
 
 
@@ -77,11 +80,13 @@ def _with_checks(
     if truth is None:
         check_memory(len(data.codes), data.n_classes)
         evidence = evidence_of_fit(data, settings)
-        if (checked.codes != data.codes[checked.rows]).all() and belief_in_matrix(evidence) < 1:
+        if (checked.codes != data.codes[checked.rows]).all() and trust_in_noise_matrix(
+            evidence
+        ) < 1:
             return None
     else:
         weights = relative_weights(data.weights, len(truth))
-        evidence = evidence_of_classes(truth, truth.argmax(axis=1), weights)
+        evidence = evidence_of_classes(truth, likeliest(truth), weights, settings.threads)
     if shares is not None:
         evidence = evidence_with_shares(evidence, shares)
     directions = Directions(data.X, evidence.weights)
@@ -95,7 +100,7 @@ def _fit_corrected(
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """With the checked labels, if there are any, in place of the given ones."""
+    """The fit with the checked labels, if there are any, in place of the given ones."""
     codes = data.codes.copy() if len(verified.rows) else data.codes
     codes[verified.rows] = verified.codes
     totals = class_totals(codes, data.n_classes, data.weights)
@@ -107,7 +112,7 @@ def _fit_corrected(
     # What the caller said of the noise was about labels that are now all replaced.
     cautious = replace(settings, estimate_noise=False, noise_matrix=None)
     fit = fit_arrays(corrected, cautious, rng, class_factors(totals))
-    return replace(fit, noise=noise_between(codes[:, None] == np.arange(data.n_classes), data))
+    return replace(fit, noise=noise_between(one_hot(codes, data.n_classes), data))
 
 
 def _covers_all(verified: Verified, data: Labelled) -> bool:
@@ -122,7 +127,7 @@ def _fit_to_classes(
     rng: np.random.Generator,
     class_factors: ClassFactors,
 ) -> Fit:
-    """To (n, K) chances of the true classes, which it overwrites, in place of the labels."""
+    """The fit to (n, K) chances of the true classes in place of labels. It overwrites `truth`."""
     weights = relative_weights(data.weights, len(data.codes))
     # A class's weight applies to each row's share in that class.
     factors = class_factors(weights @ truth)
@@ -132,10 +137,10 @@ def _fit_to_classes(
     mass *= weights
     soft = truth.astype(np.float32)
     # Folds and class means go by the codes, so a class that is never the likeliest needs a row.
-    codes = soft.argmax(axis=1).astype(data.codes.dtype)
-    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ soft > 0))
+    codes = likeliest(soft).astype(data.codes.dtype)
+    lacking = np.flatnonzero((class_totals(codes, data.n_classes, mass) == 0) & (mass @ truth > 0))
     codes[(soft[:, lacking] * mass[:, None]).argmax(axis=0)] = lacking
-    # The fit reads large weights as counts, so they keep their size, short of overflow.
+    # The fit reads large weights as counts, so they get their size back, up to a safe limit.
     scale = 1 if data.weights is None else min(data.weights.max(), 1e100) / weights.max()
     targets = replace(data, codes=codes, weights=mass * scale, soft=soft)
     return fit_arrays(targets, replace(settings, noise_matrix=None), rng)

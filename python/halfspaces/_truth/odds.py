@@ -1,41 +1,54 @@
 """Raises or lowers the odds that labels are wrong, so that a count of errors comes out right."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from halfspaces import _core
-from halfspaces._truth import tuning
-from halfspaces._truth.evidence import normalised
+from halfspaces._truth.tables import one_hot
 from halfspaces._typing import Array
 
+# The prior variances of the line that recalibrates the log-odds of a wrong label. Without its
+# slope, a model that fits noise miscounts the errors.
+_OFFSET_VARIANCE = 10
+_SLOPE_VARIANCE = 0.1
 
-def tilted(chances: Array, labels: Array, factor: Array | float) -> Array:
-    """(rows, K) chances of the true classes, with each row's odds of a wrong label multiplied."""
-    is_label = labels[:, None] == np.arange(chances.shape[1])
-    return normalised(chances * np.where(is_label, 1, np.reshape(factor, (-1, 1))))
+
+def tilt(chances: Array, labels: Array, factor: Array | float) -> None:
+    """Multiplies each row's odds of a wrong label, in (rows, K) chances of the true classes."""
+    is_label = one_hot(labels, chances.shape[1])
+    multipliers = ~is_label * np.reshape(factor, (-1, 1))
+    multipliers += is_label
+    chances *= multipliers
+    chances /= chances.sum(axis=1, keepdims=True)
 
 
 def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
-    """The factor under which the first chances of a wrong label have the sum of the `wanted`."""
+    """The factor on the odds that gives `chance_wrong` the same weighted sum as `wanted`."""
     logits = _logits(chance_wrong)
     n_errors = weights @ wanted
 
     def excess(shift: float) -> float:
-        return float(weights @ expit(logits + shift) - n_errors + shift / tuning.SHIFT_VARIANCE)
+        return float(weights @ expit(logits + shift) - n_errors + shift / _OFFSET_VARIANCE)
 
-    reach = tuning.SHIFT_VARIANCE * weights.sum()
-    return float(np.exp(scipy.optimize.brentq(excess, -reach, reach, xtol=1e-6)))
+    bound = _OFFSET_VARIANCE * weights.sum()
+    return float(np.exp(scipy.optimize.brentq(excess, -bound, bound, xtol=1e-6)))
 
 
-def recalibration(chance_wrong: Array, held_out: Array, wrong: Array) -> Array:
-    """Each row's factor, by the line in the log-odds that suits the checks' `held_out` chances."""
+def recalibration(held_out: Array, wrong: Array) -> Callable[[Array], Array]:
+    """A function from chances of a wrong label to the shifts that calibrate their log-odds.
+
+    It comes from a logistic regression of `wrong` on the log-odds of the `held_out` chances.
+    """
     design = np.column_stack([_logits(held_out), np.ones(len(wrong))]).astype(np.float32)
     no_folds = np.zeros(len(wrong), np.int32)
-    prior = [1], [tuning.SLOPE_VARIANCE], [tuning.SHIFT_VARIANCE]
+    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE]
     slope, offset, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
-    return np.asarray(np.exp((slope - 1) * _logits(chance_wrong) + offset))
+    return lambda chance_wrong: (slope - 1) * _logits(chance_wrong) + offset
 
 
 def _logits(chances: Array) -> Array:
-    return np.asarray(logit(chances.clip(1e-6, 1 - 1e-6)))
+    clipped = chances.clip(1e-6, 1 - 1e-6)
+    return np.asarray(np.log(clipped / (1 - clipped)))
