@@ -19,9 +19,9 @@ constexpr double kNarrowing = 4;
 constexpr Index kMostLocalPasses = 300;
 constexpr Index kMostRemotePasses = 36;
 
-// A ridge regression gets at least so many passes, and more as long as they cost under so many
-// multiplications together, which is a few milliseconds. One that helps earns the next several
-// times its own passes.
+// A ridge regression gets at least kLeastPasses, and more as long as they cost under kFreeWork
+// multiplications, which is a few milliseconds. If it helps, the next one may take kGrowth times as
+// many, up to kMostEarnedPasses.
 constexpr Index kLeastPasses = 2;
 constexpr double kFreeWork = 1e8;
 constexpr Index kGrowth = 4;
@@ -90,15 +90,17 @@ void add_second_round(Schedule& schedule, CandidatePool& pool, const Blend& like
   pool.add(schedule.second_round(plans, likeliest.noise));
 }
 
-// The held-out loss of the plain class means, which must be all that the pool holds besides their
-// variant. A discriminant that beats them shows that there is more to learn, as a descent does.
+// The held-out loss of the class means, while the pool holds nothing else. A discriminant, which is
+// their second candidate, is left out: if it beats them, there is more to learn.
 double loss_of_means(const Training& training, const Judge& judge) {
   const bool has_discriminant = !training.census.is_sparse() && judge.count() > 1;
   const Vector allowed = has_discriminant ? Vector{1, 0} : Vector{};
   return judge.loss(calibrated_blend(judge, training.belief, allowed, nullptr));
 }
 
-Choice choose_among(const Training& training, const CandidatePool& pool, const Vector& allowed) {
+// Among all candidates but the first `n_barred`.
+Choice choose_among(const Training& training, const CandidatePool& pool, Index n_barred) {
+  const Vector allowed(n_barred, 0);
   const Blend calibrated = calibrated_blend(pool.judge(), training.belief, allowed, nullptr);
   const NoisyBlends noisy =
       noisy_blends(pool.judge(), training.belief, calibrated, allowed, nullptr);
@@ -106,16 +108,17 @@ Choice choose_among(const Training& training, const CandidatePool& pool, const V
 }
 
 // The caller has asked for the sigmoid loss of one width, so the class means only give the start.
+// One thorough round follows the warm-up.
 Choice search_at_one_width(Training& training, Schedule& schedule, CandidatePool& pool,
                            std::optional<Weights> previous) {
-  schedule.expect(false, true);
+  schedule.expect(Rounds::second_only);
   const Index n_means = pool.judge().count();
   const CandidateGroup warm = warm_up(training, schedule, pool.last().copies_of(0));
   const DescentPlan plan{kSigmoid, training.options.sigma, &warm.models};
   pool.add(schedule.second_round({plan}, training.belief.noise));
   add_previous_model(std::move(previous), pool);
   const Index n_barred = is_blank(training.whitener()) ? pool.judge().count() : n_means;
-  return choose_among(training, pool, Vector(n_barred, 0));
+  return choose_among(training, pool, n_barred);
 }
 
 }  // namespace
@@ -158,10 +161,10 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
   const double first_loss = loss_of_means(training, judge);
   const bool has_second_round =
       schedule.leaves_rows_unread() || training.rows_per_parameter() > kPlentyOfRows / 2;
-  schedule.expect(true, has_second_round);
+  schedule.expect(has_second_round ? Rounds::both : Rounds::first_only);
 
   add_first_round(training, schedule, pool);
-  if (is_blank(training.whitener())) return choose_among(training, pool, Vector(judge.count(), 0));
+  if (is_blank(training.whitener())) return choose_among(training, pool, judge.count());
   add_previous_model(std::move(previous), pool);
   Blend calibrated = calibrated_blend(judge, belief, {}, nullptr);
 

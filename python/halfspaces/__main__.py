@@ -55,7 +55,8 @@ def _verify(X: Array, y: Array) -> None:
     """Four rounds of audit, check and refit. The true labels stand in for whoever checks."""
     train, test, clean, truth = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
     rule = DecisionTreeClassifier(max_leaf_nodes=12, random_state=0).fit(train, clean)
-    noisy, model = rule.predict(train), HalfspaceClassifier(random_state=0)
+    noisy = rule.predict(train)
+    model = HalfspaceClassifier(random_state=0)
     wrong = np.mean(noisy != clean)
     print(f"\nSystematic errors: a crude rule labels the ten digits, {wrong:.0%} of them wrongly.")
     print("Each round checks the 50 rows of report.next_batch(50), and passes them as verified=.")

@@ -19,6 +19,7 @@ from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import Fit
 from halfspaces._fit.search import WidthSearch
 from halfspaces._fit.settings import Settings, read_settings
+from halfspaces._input.align import index_of
 from halfspaces._input.checks import as_generator, check_real, thread_count
 from halfspaces._input.features import coefficient_dtype
 from halfspaces._input.groups import as_groups
@@ -32,7 +33,7 @@ from halfspaces._input.targets import (
     find_classes,
     listed,
 )
-from halfspaces._input.verified import VerifiedLike, index_of, read_verified
+from halfspaces._input.verified import VerifiedLike, read_verified
 from halfspaces._linear import LinearClassifier
 from halfspaces._stream.linear import Linear
 from halfspaces._stream.options import Options
@@ -157,14 +158,17 @@ class HalfspaceClassifier(LinearClassifier):
         place of y, which may then be None.
         """
         with self._all_or_nothing():
-            settings, rng = self._read_settings(), as_generator(self.random_state)
-            matrix, index = self._read_features(X, reset=True), index_of(X, y)
+            settings = self._read_settings()
+            rng = as_generator(self.random_state)
+            matrix = self._read_features(X, reset=True)
+            index = index_of(X, y)
             n_rows = matrix.shape[0]
             targets = read_targets(y, n_rows, index, votes, soft_labels)
             self.classes_ = classes = targets.classes
             targets.check_noise_matrix(self.noise_matrix)
             settings = settings.with_noise(self.noise_matrix, classes)
-            weights, hashes = as_weights(sample_weight, n_rows), as_groups(groups, n_rows)
+            weights = as_weights(sample_weight, n_rows)
+            hashes = as_groups(groups, n_rows)
             data = Labelled(matrix, targets.codes, len(classes), weights, hashes)
             checked = read_verified(verified, index, n_rows, classes, y)
             shares = read_shares(self.class_shares, classes, y)
@@ -330,7 +334,8 @@ class HalfspaceClassifier(LinearClassifier):
         return NoiseModel(len(self.classes_), own.get("_noise_rate", 0.0), own.get("_noise_matrix"))
 
     def _set_noise(self, noise: NoiseModel) -> None:
-        self._noise_rate, self._noise_matrix = noise.rate, noise.matrix
+        self._noise_rate = noise.rate
+        self._noise_matrix = noise.matrix
 
     def _set_coefficients(self, coef: Array, intercept: Array, dtype: np.dtype[Any]) -> None:
         self.coef_ = np.ascontiguousarray(coef, coefficient_dtype(coef, dtype))
@@ -339,7 +344,8 @@ class HalfspaceClassifier(LinearClassifier):
     def _take(self, fit: Fit, dtype: np.dtype[Any], *, has_groups: bool) -> None:
         """Sets the fitted attributes, ending any stream."""
         self._set_coefficients(fit.coef, fit.intercept, dtype)
-        self.search_, self.sigma_ = fit.search, fit.search.best_sigma
+        self.search_ = fit.search
+        self.sigma_ = fit.search.best_sigma
         self._set_noise(fit.noise)
         self.n_samples_seen_ = fit.n_rows
         self.__dict__.pop("_stream", None)

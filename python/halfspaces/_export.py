@@ -17,7 +17,8 @@ def as_logistic_regression(model: LinearClassifier) -> LogisticRegression:
     """A LogisticRegression with copies of the model's coefficients, classes and column names."""
     check_is_fitted(model)
     exported = LogisticRegression(fit_intercept=getattr(model, "fit_intercept", True))
-    exported.coef_, intercept = model.coef_.copy(), model.intercept_.copy()
+    exported.coef_ = model.coef_.copy()
+    intercept = model.intercept_.copy()
     if len(model.classes_) == 2:
         # A score of 0 means classes_[1] here and classes_[0] there; s + b >= 0 is s + next(b) > 0.
         # For b = 0 that would be subnormal, which a runtime may flush to zero, hence `tiny`.
@@ -37,14 +38,19 @@ def as_onnx(model: LinearClassifier) -> Any:
     """A graph from "X" to "label" and "probabilities", in the precision of the coefficients."""
     check_is_fitted(model)
     onnx = import_extra("onnx", "onnx")
-    make, coef, intercept, classes = onnx.helper, model.coef_, model.intercept_, model.classes_
+    make = onnx.helper
+    coef = model.coef_
+    intercept = model.intercept_
+    classes = model.classes_
     if is_binary := len(classes) == 2:  # The first class scores 0, and a tie goes to the second.
-        coef, intercept = np.pad(coef, [(1, 0), (0, 0)]), np.pad(intercept, (1, 0))
+        coef = np.pad(coef, [(1, 0), (0, 0)])
+        intercept = np.pad(intercept, (1, 0))
     if classes.dtype.kind not in "biuf":
         classes = np.array([c if isinstance(c, bytes) else str(c) for c in classes], object)
     arrays = {"coef": coef, "intercept": intercept, "classes": classes}
     held = {name: onnx.numpy_helper.from_array(array, name) for name, array in arrays.items()}
-    real, label = held["coef"].data_type, held["classes"].data_type
+    real = held["coef"].data_type
+    label = held["classes"].data_type
     steps = [
         make.make_node("Gemm", ["X", "coef", "intercept"], ["scores"], transB=1),
         make.make_node("Softmax", ["scores"], ["probabilities"]),

@@ -145,7 +145,8 @@ def search_sigma(
     weights = np.stack([one.weights for one in kept])
 
     def test(branch: Branch, n: int) -> ErrorRate:
-        mistakes, done = np.zeros(len(kept), np.int64), 0
+        mistakes = np.zeros(len(kept), np.int64)
+        done = 0
         with shares_done(progress, "choose") as report:
             for X, y in rows.held_out(branch, n):
                 mistakes += zero_one_error(weights, X, y, n_jobs=n_jobs).mistakes
@@ -210,7 +211,9 @@ def _descend(
     rows: SearchRows, ladder: list[tuple[float, int]], report: Callable[[float], object] | None
 ) -> Iterator[Candidate]:
     """The candidates, whose errors are not yet known."""
-    d, start, taken = rows.n_features, None, 0
+    d = rows.n_features
+    start = None
+    taken = 0
     stride = max(1, 2**25 // max(d, 32))  # Some tens of milliseconds between reports.
     for rung, (width, n_steps) in enumerate(ladder):
         sigma = width * rows.scale

@@ -23,7 +23,9 @@ class StreamRows:
 
     def __init__(self, problem: Problem, seed: int | None, n_jobs: int | None) -> None:
         self.n_features = problem.n_features
-        self._problem, self._seed, self._n_jobs = problem, seed, n_jobs
+        self._problem = problem
+        self._seed = seed
+        self._n_jobs = n_jobs
 
     def train(self, learner: SphereSGD, rung: int, n_steps: int) -> None:
         learner.run(self._problem._on_branch(Branch.FIRST_RUNG + rung, self._seed), n_steps)
@@ -45,7 +47,8 @@ class ArrayRows:
         self._order = self._rng.permutation(n)
         self._queue = self._order[:0]
         self._chunk = max(1, 2**18 * n // max(self._X.size, 16 * n))
-        self.n_holdout, self.n_training = n // 5, n - n // 5
+        self.n_holdout = n // 5
+        self.n_training = n - n // 5
         self.scale = _typical_size(self._X[self._order[n // 5 :][-self._chunk :]])
 
     def hold_out_at_most(self, n: int) -> None:

@@ -144,8 +144,32 @@ def test_common_steps_that_keep_the_order_are_accepted(table, model):
     frame = dd.concat([table, table]).dropna().repartition(npartitions=3).astype({"b": "float32"})
     X = frame[FEATURES] / frame[FEATURES].std()
     assert model.score(X, frame.y) == 1
-    assert model.score(X.map_partitions(lambda part: 2 * part), frame.y) == 1
+    doubled = frame.map_partitions(lambda part: part.assign(b=2 * part.b))
+    assert model.score(doubled[FEATURES], doubled.y) == 1
+    assert model.score(X.fillna(X.mean()).ffill(), frame.y.isin([True])) == 1
+    for part in (table[table.key.isin([1, 2])], table[table.b < table.b.quantile(0.9)]):
+        assert model.score(part[FEATURES], part.y) == 1
+    filled = table.assign(b=table.b.fillna(table.b.mean())).query("b > -1")
+    assert model.score(filled[FEATURES], filled.y.values) == 1
     assert model.score(X.values, frame.y.values) == 1
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda t: t.sample(frac=1, random_state=0),
+        lambda t: t.groupby("id").mean(),
+        lambda t: t.nlargest(800, "id"),
+        lambda t: t.map_partitions(lambda part: part.sort_values("key")),
+        lambda t: t.random_split([1.0, 0.0], random_state=0, shuffle=True)[0],
+        lambda t: t.partitions[::-1],
+    ],
+)
+def test_a_step_that_may_reorder_rows_must_be_shared_by_the_labels(step, table, model):
+    frame = step(table)
+    with pytest.raises(ValueError, match="different orders"):
+        model.score(frame[FEATURES], table.y)
+    assert model.score(frame[FEATURES], frame.y > 0) == 1
 
 
 def test_labels_from_elsewhere_beside_a_shuffled_frame_are_refused(table, model):

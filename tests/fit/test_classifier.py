@@ -21,12 +21,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import halfspaces as hs
+from conftest import blobs, documents, fit, halfspace
 from halfspaces.noise import flip_labels
-from toy_data import blobs, documents, halfspace
-
-
-def fit(X, y, sample_weight=None, **options):
-    return hs.HalfspaceClassifier(random_state=0, **options).fit(X, y, sample_weight)
 
 
 def logistic():

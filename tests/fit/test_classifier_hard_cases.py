@@ -9,7 +9,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import halfspaces as hs
-from toy_data import blobs
+from conftest import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
 

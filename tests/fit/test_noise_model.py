@@ -16,15 +16,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import halfspaces as hs
+from conftest import blobs, fit, halfspace
 from halfspaces.noise import flip_labels
-from toy_data import blobs, halfspace
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
-
-
-def fit(X, y, sample_weight=None, groups=None, **options):
-    model = hs.HalfspaceClassifier(random_state=0, **options)
-    return model.fit(X, y, sample_weight, groups=groups)
 
 
 @pytest.fixture

@@ -14,14 +14,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 import halfspaces as hs
+from conftest import fit
 from halfspaces.noise import flip_labels
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fit is a constant classifier")
 seeds = pytest.mark.parametrize("seed", range(3))
-
-
-def fit(X, y, sample_weight=None, seed=0):
-    return hs.HalfspaceClassifier(random_state=seed).fit(X, y, sample_weight)
 
 
 def assert_reported_and_cured(X, y, code):

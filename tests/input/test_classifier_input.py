@@ -13,17 +13,13 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 import halfspaces as hs
-from toy_data import blobs, documents, halfspace
+from conftest import blobs, documents, fit, halfspace
 
 NAMES = list("abcd")
 # Small whole numbers, which every dtype holds exactly; the last column is 0 or 1.
 X, Y = blobs(240, 4, 2)
 X = np.round(4 * X + 20)
 X[:, 3] = X[:, 3] > 20
-
-
-def fit(X, y, sample_weight=None, **options):
-    return hs.HalfspaceClassifier(random_state=0, **options).fit(X, y, sample_weight)
 
 
 def mapped(rows, folder):

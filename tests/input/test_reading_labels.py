@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import halfspaces as hs
 from halfspaces._input.labels import read_labels
 
 
@@ -64,3 +65,11 @@ def test_unknown_values_are_listed_with_their_rows_unless_ignored():
     with pytest.raises(ValueError, match=r"'unsure' at rows \['b', 'd'\]; '\?' at rows \['c'\]"):
         read(typed, classes, rows="abcd")
     assert read(typed, classes, ignore=["Unsure", "?"]) == [0, -1, -1, -1]
+
+
+@pytest.mark.parametrize("form", [list, lambda labels: np.array(labels, object)])
+def test_integers_of_64_bits_stay_distinct(form):
+    names = [1, 2**63 + 1, 2**63 + 2]
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, form([names[k] for k in X.argmax(1)]))
+    assert model.classes_.tolist() == names

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import halfspaces as hs
+from conftest import sample_of
 from reference import descend
-from stored import sample_of
 
 FOLDER = Path(__file__).parents[1] / "fixtures/release_2"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))

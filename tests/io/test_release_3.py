@@ -10,11 +10,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import halfspaces as hs
+from conftest import sample_of
 from reference import descend
 from sheets import both_formats, filled
 from sheets import load as load_table
 from sheets import save as save_table
-from stored import sample_of
 
 FOLDER = Path(__file__).parents[1] / "fixtures/release_3"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import halfspaces as hs
-from stored import sample_of
+from conftest import sample_of
 
 FOLDER = Path(__file__).parents[1] / "fixtures/release_1"
 EXPECTED = dict(np.load(FOLDER / "expected.npz"))

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import halfspaces as hs
-from stored import sample_of
+from conftest import sample_of
 from test_storage_bad_files import edited, parts, refused
 
 FOLDER = Path(__file__).parents[1] / "fixtures/format_2"

@@ -101,7 +101,7 @@ def test_bad_input_is_refused():
         "y_pred has 5": {"y_pred": predicted[:5]},
         "but y_pred": {"y_pred": predicted.astype(str)},
         "continuous": {"y_pred": predicted / 3},
-        "different indexes": {"y": pd.Series(y), "y_pred": pd.Series(predicted)[::-1]},
+        "another index than y": {"y": pd.Series(y), "y_pred": pd.Series(predicted)[::-1]},
         "metric must be": {"metric": "auc"},
         "pos_label must be": {"metric": "f1", "pos_label": 7},
         "takes no pos_label": {"metric": "brier", "pos_label": 0},
@@ -110,7 +110,7 @@ def test_bad_input_is_refused():
         "True or False": {"sample": np.arange(len(y))},
         "sample marks none": {"sample": np.zeros(len(y), bool)},
         "strata must have one entry": {"strata": y[:5]},
-        "y and strata have different": {"y": pd.Series(y), "strata": pd.Series(y)[::-1]},
+        "strata has another index than y": {"y": pd.Series(y), "strata": pd.Series(y)[::-1]},
         "not negative": {"sample_weight": -np.ones(len(y))},
     }.items():
         with pytest.raises(ValueError, match=message):

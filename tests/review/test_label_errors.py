@@ -14,8 +14,8 @@ from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 
 import halfspaces as hs
+from conftest import blobs, documents, halfspace
 from halfspaces.noise import flip_labels
-from toy_data import blobs, documents, halfspace
 
 
 @pytest.mark.parametrize(

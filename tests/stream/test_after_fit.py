@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import halfspaces as hs
-from streams import stream
-from toy_data import blobs
+from conftest import blobs, stream
 
 both_ways = pytest.mark.parametrize("pickled", [False, True])
 

@@ -11,10 +11,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss, recall_score
 
 import halfspaces as hs
+from conftest import blobs, documents, halfspace, sample_of, stream
 from halfspaces.noise import flip_labels
-from stored import sample_of
-from streams import stream
-from toy_data import blobs, documents, halfspace
 
 
 def whole(X, y):

@@ -14,9 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import shuffle
 
 import halfspaces as hs
+from conftest import blobs, documents, halfspace, stream
 from halfspaces.noise import flip_labels
-from streams import stream
-from toy_data import blobs, documents, halfspace
 
 
 def task(name):

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
 import halfspaces as hs
-from streams import stream
-from toy_data import halfspace
+from conftest import halfspace, stream
 
 both_ways = pytest.mark.parametrize("pickled", [False, True])
 MISSED = [[1, 0], [0.4, 0.6]]

@@ -9,11 +9,10 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import halfspaces as hs
+from conftest import blobs, documents, stream
 from halfspaces import _core
 from halfspaces._stream import reservoir, tuning
 from halfspaces._stream.reservoir import Batch
-from streams import stream
-from toy_data import blobs, documents
 
 
 def dense_or_sparse(is_sparse):

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import halfspaces as hs
-from toy_data import blobs, documents, halfspace
+from conftest import blobs, documents, halfspace
 
 
 def biased(n=2000, n_classes=2, seed=0):
@@ -339,3 +339,13 @@ def test_many_checks_of_many_classes_are_worth_a_logistic_regression_on_them():
     alone = LogisticRegression(max_iter=1000).fit(X[:2000], truth[:2000])
     assert accuracy > alone.score(X[5000:], truth[5000:]) - 0.01
     assert model.predict_proba(X[5000:]).max(axis=1).mean() == pytest.approx(accuracy, abs=0.06)
+
+
+def test_the_layout_of_x_does_not_change_a_fit_with_checks():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(500, 7))
+    labels = 1 * (rows[:, 0] + rng.normal(size=500) > 0)
+    checks = {row: int(labels[row]) for row in range(40)}
+    by_rows = fit(rows, labels, verified=checks)
+    by_columns = fit(np.asfortranarray(rows), labels, verified=checks)
+    np.testing.assert_array_equal(by_columns.coef_, by_rows.coef_)

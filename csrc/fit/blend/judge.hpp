@@ -38,7 +38,8 @@ class Judge {
   // `more` is row-major (candidates, heads, rows).
   void add(const std::vector<float>& more, const Vector& slopes = {}, double prior_weight = 1);
 
-  // A start with equal shares for the candidates that vary, and that are `allowed` if any is given.
+  // A start with equal shares for the candidates that vary, but not for those whose entry in
+  // `allowed` is 0. Candidates beyond its end are allowed.
   // Its mean log-odds are those of the blend `like`, or else those of the classes' shares.
   Blend even(double steepness, const Vector& allowed = {}, const Blend* like = nullptr) const;
   Blend only(Index candidate) const;

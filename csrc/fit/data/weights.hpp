@@ -49,6 +49,7 @@ struct Losses {
   Models of(const Weights& weights) const;
 };
 
+// The assumed rates of wrong labels that give these two losses.
 constexpr float kLogistic = 0;
 constexpr float kSigmoid = 1;
 

@@ -237,7 +237,9 @@ Table draw_sample(Rows& rows, const Census& census, std::uint64_t seed) {
   const double wanted =
       std::max({kSampleValues / census.values_per_row, census.rows / 16.0, kLeastSampleRows});
   const double size = std::min(kMostSampleRows, wanted);
-  const bool fits = rows.at_hand() && census.rows * (census.values_per_row + 8) <= kResidentValues;
+  // If the sample would be half of the rows, it and a block of the others would take more memory.
+  const bool is_small = census.rows * (census.values_per_row + 8) <= kResidentValues;
+  const bool fits = rows.at_hand() && (is_small || census.rows <= 2 * size);
   Vector shares(census.weighting.numbers.size(), 1);
   for (Index k = 0; !fits && k < census.n_classes(); ++k) {
     shares[census.classes[k]] =

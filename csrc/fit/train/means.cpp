@@ -5,7 +5,7 @@
 namespace halfspaces::fitting {
 namespace {
 
-// The discriminant is shrunk by this times the columns for each row, or it would overfit.
+// The discriminant is shrunk by this times columns / rows, or it would overfit.
 constexpr double kDiscriminantShrinkage = 3;
 // The largest share of a direction's variance that may lie between classes; 1 would divide by 0.
 constexpr double kMostBetween = 0.95;

@@ -52,8 +52,10 @@ Schedule::Schedule(Training& training, double spread)
   first_visits_ = n <= 2 * enough ? second_visits_ : Index(enough);
 }
 
-void Schedule::expect(bool first, bool second) {
-  trainer_.plan(warm_up_visits_ + first * first_visits_ + second * second_visits_);
+void Schedule::expect(Rounds rounds) {
+  const Index first = rounds == Rounds::second_only ? 0 : first_visits_;
+  const Index second = rounds == Rounds::first_only ? 0 : second_visits_;
+  trainer_.plan(warm_up_visits_ + first + second);
 }
 
 double Schedule::sigmoid_width(double n_rows) const {
@@ -102,7 +104,7 @@ double Schedule::step_of(const DescentPlan& plan, Index visits, double thoroughn
   const double dense_pace = census.heads() > 1 ? kMulticlassPace : kPace;
   const double pace = census.is_sparse() ? kSparsePace : dense_pace;
   const double sigma = unit * plan.width;
-  const double steepness = plan.rate == kSigmoid ? 1 : 2;  // Of the loss.
+  const double steepness = plan.noise_rate == kSigmoid ? 1 : 2;  // Of the loss.
   const double step = pace * sigma * sigma / training_.whitener().squared_norm / steepness;
   const double least = thoroughness * kLeastTravel / visits;
   const double most = kMostTravel / std::min(visits, census.rows) * sigma;
@@ -113,7 +115,7 @@ CandidateGroup Schedule::train(const std::vector<DescentPlan>& plans, Stage stag
                                double thoroughness) {
   for (std::int32_t fold : training_.copies) {
     for (const DescentPlan& plan : plans) {
-      stage.losses.rates.push_back(plan.rate);
+      stage.losses.rates.push_back(plan.noise_rate);
       stage.losses.held_out.push_back(fold);
       stage.sigma.push_back(unit * plan.width);
       stage.step.push_back(step_of(plan, stage.visits, thoroughness));
@@ -123,8 +125,8 @@ CandidateGroup Schedule::train(const std::vector<DescentPlan>& plans, Stage stag
   stage.seed = mix(training_.options.seed, ++n_stages_);
   CandidateGroup group{{}, starts_of(plans)};
   for (const DescentPlan& plan : plans) {
-    group.members.push_back(
-        {name_of_loss(plan.rate, stage.losses), plan.width, 1 / (unit * plan.width), plan.role});
+    group.members.push_back({name_of_loss(plan.noise_rate, stage.losses), plan.width,
+                             1 / (unit * plan.width), plan.role});
   }
   trainer_.descend(stage, group.models);
   return group;

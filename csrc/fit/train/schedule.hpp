@@ -12,11 +12,13 @@ constexpr double kPace = 1.3;
 constexpr double kMostTravel = 100;
 
 struct DescentPlan {
-  float rate;            // As in Losses.
+  float noise_rate;      // It picks the loss, from kLogistic to kSigmoid.
   double width;          // In standard deviations of the score.
   const Weights* start;  // Of norm 1, with a model for each copy.
   Role role = Role::ordinary;
 };
+
+enum class Rounds { first_only, second_only, both };
 
 class Schedule {
  public:
@@ -24,7 +26,7 @@ class Schedule {
   Schedule(Training& training, double unit);
 
   // For the progress report: which rounds will follow the warm-up.
-  void expect(bool first_round, bool second_round);
+  void expect(Rounds rounds);
 
   // With the classes weighted equally, or a wide loss would give up a small one.
   CandidateGroup warm_up(const DescentPlan& plan);

@@ -108,13 +108,13 @@ Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, 
   std::vector<bool> has_code(d);
   for (Index j = 0; j < d; ++j) {
     Location& own = locations[j];
-    has_code[j] = own.reach < HUGE_VAL;
-    own.reach = reach_of(own, std::sqrt(moments.squares[j]));
-    if (own.reach < HUGE_VAL) out.far_places.push_back(j);
+    has_code[j] = own.cutoff < HUGE_VAL;
+    own.cutoff = cutoff_of(own, std::sqrt(moments.squares[j]));
+    if (own.cutoff < HUGE_VAL) out.far_places.push_back(j);
     const double peak = 2 * std::min(moments.peaks[j], kLargestHalf);
     spreads[j] = own.spread;
-    if (own.reach < HUGE_VAL && treatment == FarValues::left_out) {
-      out.limit[j] = own.reach * out.factor[j];
+    if (own.cutoff < HUGE_VAL && treatment == FarValues::left_out) {
+      out.limit[j] = own.cutoff * out.factor[j];
     } else if (own.spread == 0 ? peak > 1e-15 * std::fabs(own.centre) : peak > 1e100 * own.spread) {
       // The column varies only outside the rows that located it, or its squares overflow.
       spreads[j] = peak;

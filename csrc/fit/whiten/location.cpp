@@ -35,10 +35,10 @@ void largest_distances(const SortedColumn& sorted, double centre, Index wanted, 
   }
 }
 
-// Whether some value occurs twice among the first or the last `reach` values.
-bool has_ties(const SortedColumn& sorted, Index reach) {
+// Whether some value occurs twice among the first or the last `count` values.
+bool has_ties(const SortedColumn& sorted, Index count) {
   bool found = false;
-  for (Index i = 1; i < reach; ++i) {
+  for (Index i = 1; i < count; ++i) {
     found |=
         (sorted[i] == sorted[i - 1]) | (sorted[sorted.count - i] == sorted[sorted.count - i - 1]);
   }
@@ -71,7 +71,7 @@ Location locate(const SortedColumn& sorted, Index most_far, double centre, Vecto
     if (nearest != distances[far - 2] || nearest <= widest_gap * distances[far]) continue;
     widest_gap = nearest / distances[far];
     found.spread = spread_without(far);
-    found.reach = std::min(std::sqrt(widest_gap), kSwampingSpreads) * distances[far];
+    found.cutoff = std::min(std::sqrt(widest_gap), kSwampingSpreads) * distances[far];
   }
   return found;
 }
@@ -88,14 +88,14 @@ Location locate_centred(const SortedColumn& sorted, Vector& distances) {
     if (others >= kLeastOrdinary) {
       const double centre = sorted[(first == 0 ? end : 0) + (others - 1) / 2];
       const Location rest = locate(sorted, n - others / 2, centre, distances);
-      if (rest.reach < distance(median, centre)) return rest;
+      if (rest.cutoff < distance(median, centre)) return rest;
     }
   }
   return locate(sorted, n / 2, median, distances);
 }
 
-double reach_of(const Location& location, double deviation) {
-  if (location.reach < HUGE_VAL) return deviation > 1 ? location.reach : HUGE_VAL;
+double cutoff_of(const Location& location, double deviation) {
+  if (location.cutoff < HUGE_VAL) return deviation > 1 ? location.cutoff : HUGE_VAL;
   return deviation > kSwampingSpreads ? kSwampingSpreads * location.spread : HUGE_VAL;
 }
 

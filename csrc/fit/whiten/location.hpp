@@ -12,8 +12,8 @@ constexpr double kLargestHalf = 8e307;
 
 struct Location {
   double centre = 0;
-  double spread = 0;        // Of the values that are not far; 0 if those are all equal.
-  double reach = HUGE_VAL;  // Values are far from this distance on.
+  double spread = 0;         // Of the values that are not far; 0 if those are all equal.
+  double cutoff = HUGE_VAL;  // Values are far from this distance on.
 };
 
 // A column's values in increasing order, `stride` apart.
@@ -45,6 +45,6 @@ Location locate_centred(const SortedColumn& sorted, Vector& distances);
 
 // The distance from which values count as far, given the standard deviation of the whole column in
 // spreads. They count only if they make that large; otherwise the result is infinite.
-double reach_of(const Location& location, double deviation);
+double cutoff_of(const Location& location, double deviation);
 
 }  // namespace halfspaces::fitting

@@ -7,7 +7,8 @@
 namespace halfspaces::fitting {
 namespace {
 
-// Times the columns for each row. Without it, whitening lifts directions that are mere noise.
+// The shrinkage is this times columns / rows. Without it, whitening lifts directions that are mere
+// noise.
 constexpr double kShrinkage = 6;
 // Below this the shrinkage falls as its square, or many rows could not use nearly collinear
 // columns.

@@ -103,7 +103,7 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
   const Vector roots = root_mean_squares(sample, columns, entry_sizes);
 
   std::vector<Vector> entries = uneven_entries(sample, places, roots);
-  Vector reaches(columns.size(), HUGE_VAL);
+  Vector cutoffs(columns.size(), HUGE_VAL);
   Vector scratch;
   for (Index k = 0; k < size_of(entries); ++k) {
     Vector& own = entries[k];
@@ -112,11 +112,11 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
     entry_sizes[k] = deviation / kUnevenSizes;
     std::sort(own.begin(), own.end());
     Location found = locate({own.data(), size_of(own), 1}, sample.size() / 2, 0, scratch);
-    found.reach = reach_of(found, deviation / found.spread);
-    if (found.reach == HUGE_VAL) continue;
+    found.cutoff = cutoff_of(found, deviation / found.spread);
+    if (found.cutoff == HUGE_VAL) continue;
     out.far_places.push_back(out.filled() + k);
     if (treatment == FarValues::taken_in) continue;
-    reaches[k] = found.reach;
+    cutoffs[k] = found.cutoff;
     entry_sizes[k] = found.spread;
   }
 
@@ -132,7 +132,7 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
     factors.push_back(entry / entry_sizes[k]);
     out.variances.push_back(density * entry * entry);
     if (treatment == FarValues::taken_in) continue;
-    out.limit.push_back(std::min(reaches[k] * factors[k], out.unseen_limit));
+    out.limit.push_back(std::min(cutoffs[k] * factors[k], out.unseen_limit));
   }
   // Beside dense columns, a sparse one is tiny only if it is so beside 1.
   if (out.filled() > 0) entry_sizes.push_back(1);

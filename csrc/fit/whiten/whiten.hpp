@@ -5,7 +5,7 @@
 
 namespace halfspaces::fitting {
 
-// To save time, of more columns than the first number only so many directions are whitened.
+// To save time, rows of more than kMostFullRank columns have only kLowRank directions whitened.
 constexpr double kMostFullRank = 1024;
 constexpr double kLowRank = 128;
 

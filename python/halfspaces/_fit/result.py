@@ -30,7 +30,9 @@ class Fit:
     @staticmethod
     def of(model: dict[str, Any], n_classes: int) -> "Fit":
         """From the core's model."""
-        n_scores, matrix, scores = len(model["intercept"]), model["noise_matrix"], model["scores"]
+        n_scores = len(model["intercept"])
+        matrix = model["noise_matrix"]
+        scores = model["scores"]
         sigma, loss, error, share = map(np.array, zip(*model["candidates"], strict=True))
         return Fit(
             coef=model["coef"].reshape(n_scores, -1),

@@ -42,8 +42,6 @@ def read_settings(
     is_flag = isinstance(whiten, bool | np.bool_)
     if not is_flag and not (isinstance(whiten, str) and whiten == "auto"):
         raise ValueError(f"whiten must be 'auto', True or False; got {whiten!r}")
-    intercept, rotate = (
-        check_flag("fit_intercept", fit_intercept),
-        bool(whiten) if is_flag else None,
-    )
+    intercept = check_flag("fit_intercept", fit_intercept)
+    rotate = bool(whiten) if is_flag else None
     return Settings(width, intercept, rotate, thread_count(n_jobs), bool(verbose))

@@ -32,6 +32,14 @@ def as_array(values: Any) -> Array:
     return np.asarray(values)
 
 
+def exact_array(values: list[Any] | tuple[Any, ...]) -> Array:
+    """As `np.array`, but integers of 64 bits beside small ones are not rounded to floats."""
+    array = np.array(values)
+    if array.dtype.kind == "f" and array.ndim == 1 and set(map(type, values)) == {int}:
+        return np.array(values, np.uint64 if min(values) >= 0 else object)
+    return array
+
+
 def as_entries(column: Any) -> Array:
     """As `as_array`, but a gap changes no other entry, as by turning large integers into floats."""
     if (arrow := _as_arrow(column)) is not None:

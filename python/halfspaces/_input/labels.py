@@ -77,9 +77,10 @@ def distinct(entries: Array) -> tuple[list[Any], Array]:
     if entries.dtype.kind in "biufUSmM":
         values, which = np.unique(entries, return_inverse=True)
         return [_plain(value) for value in values], which
-    seen: dict[Any, int] = {}
-    which = np.fromiter((seen.setdefault(_key(entry), len(seen)) for entry in entries), np.intp)
-    return [_plain(value) for value in seen], which
+    keys = [entry if type(entry) is str else _key(entry) for entry in entries.tolist()]
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    which = np.fromiter(map(places.__getitem__, keys), np.intp, len(keys))
+    return [_plain(value) for value in places], which
 
 
 def _key(entry: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from halfspaces._input.align import has_other_index, in_order_of, is_numbered
 from halfspaces._input.columns import as_array
 from halfspaces._input.features import column_names
 from halfspaces._input.labels import UNKNOWN, as_number, matcher
@@ -97,16 +98,18 @@ def _with_named(names: tuple[Any, ...], classes: Array) -> Array:
 
 
 def _aligned(given: Any, index: Any, n_rows: int, name: str, strict: bool) -> Any:
-    if index is not None and hasattr(given, "iloc") and index.is_unique:
-        is_reordered = len(given) == n_rows and index.isin(given.index).all()
-        is_numbered = np.array_equal(given.index, np.arange(n_rows))  # As pandas does by default.
-        if strict and is_reordered and is_numbered and not index.equals(given.index):
-            raise ValueError(
-                f"{name} is numbered in order and the rows of X are shuffled. Align it with "
-                f"{name}.reindex(X.index), or give it that index if it is in the order of X"
-            )
-        given = given.loc[index] if is_reordered and not is_numbered else given
-    return given
+    """Unless its index names every row of X, it goes by position."""
+    if not has_other_index(given, index) or not index.is_unique:
+        return given
+    if len(given) != n_rows or not index.isin(given.index).all():
+        return given
+    if strict and is_numbered(given, n_rows):
+        raise ValueError(
+            f"{name} is numbered in order and the rows of X are shuffled. Align it with "
+            f"{name}.reindex(X.index), or give it that index if it is in the order of X"
+        )
+    aligned = in_order_of(index, given)
+    return given if aligned is None else aligned
 
 
 def _as_table(given: Any, name: str) -> Array:
@@ -140,7 +143,8 @@ def _classes_named(
     """The class of each column, as in "cat" or "proba_cat"; None if they go by position."""
     match = matcher(classes)
     bare = _without_prefix(names)
-    whole, stripped = [*map(match, names)], [*map(match, bare)]
+    whole = [*map(match, names)]
+    stripped = [*map(match, bare)]
     numbered = _is_numbered(bare)
     if numbered and len(names) == 1:
         return None

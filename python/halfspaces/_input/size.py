@@ -16,10 +16,12 @@ _ALWAYS_FITS = 1 << 25  # Asking the system costs more than so small a fit.
 
 def check_model_size(X: Matrix, n_classes: int) -> None:
     """Refuses a fit that needs more memory than the process may use."""
-    (n_rows, width), n_scores = X.shape, 1 if n_classes == 2 else n_classes
+    (n_rows, width) = X.shape
+    n_scores = 1 if n_classes == 2 else n_classes
     if _BYTES_PER_WEIGHT * n_scores * width <= _ALWAYS_FITS:
         return
-    usable, used = usable_memory(), width
+    usable = usable_memory()
+    used = width
     if _BYTES_PER_WEIGHT * n_scores * width > usable and not isinstance(X, np.ndarray):
         used = np.count_nonzero(np.bincount(X.indices[X.indptr[0] : X.indptr[-1]]))
     needed = n_scores * max(_BYTES_PER_WEIGHT * used, 8 * width)

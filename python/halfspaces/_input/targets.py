@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from halfspaces._input.checks import check_real
-from halfspaces._input.columns import as_array, factorised
+from halfspaces._input.columns import as_array, exact_array, factorised
 from halfspaces._typing import Array
 
 # Labels are handled this many at a time, so that encoding them takes about a byte a row.
@@ -34,7 +34,7 @@ def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array
         raise ValueError("fitting requires y to be passed, but the target y is None")
     if hasattr(y, "nnz"):
         raise ValueError(f"{name} is a sparse matrix; pass one label per row as a dense array")
-    labels = as_array(y)
+    labels = exact_array(y) if isinstance(y, list | tuple) else as_array(y)
     if labels.dtype.kind == "T":  # NumPy's StringDType, which many of its functions do not take.
         labels = labels.astype(object)
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -69,7 +69,7 @@ def find_classes(labels: Array, name: str = "y") -> Array:
         kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
         raise ValueError(f"{name} mixes labels of types {kinds}; use one type") from None
     if classes.dtype.kind == "O" and not isinstance(classes[0], str | bytes):
-        classes = np.array(classes.tolist())
+        classes = exact_array(classes.tolist())
         if classes.dtype.kind == "O" or classes.ndim != 1:
             raise ValueError(
                 f"Unknown label type in {name}; use numbers, strings or booleans, such as a "
@@ -84,7 +84,7 @@ def find_classes(labels: Array, name: str = "y") -> Array:
     return classes
 
 
-def read_labels(y: ArrayLike | None, n_rows: int) -> tuple[Array, Array]:
+def classes_and_codes(y: ArrayLike | None, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them."""
     if (factors := factorised(y)) is None:
         labels = as_labels(y, n_rows)
@@ -231,7 +231,8 @@ def _are_small_numbers(labels: Array) -> bool:
 
 def _distinct(labels: Array) -> Array:
     if labels.dtype.kind in "iubf":  # Two classes are the usual case, and need no sort.
-        low, high = labels.min(), labels.max()
+        low = labels.min()
+        high = labels.max()
         if ((labels == low) | (labels == high)).all():
             return np.array([low, high])
     if _are_small_numbers(labels):

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from halfspaces._input import recoded
+from halfspaces._input.align import has_other_index, is_position, positions
 from halfspaces._input.columns import as_entries, is_present
 from halfspaces._input.labels import MISSING, read_labels
-from halfspaces._input.rows import is_position, positions
 from halfspaces._typing import Array
 
 VerifiedLike = ArrayLike | Mapping[Any, Any]
@@ -30,11 +30,6 @@ class Verified:
     def among(self, mask: Array) -> "Verified":
         kept = mask[self.rows]
         return replace(self, rows=self.rows[kept], codes=self.codes[kept])
-
-
-def index_of(*inputs: Any) -> Any:
-    """The index of the first pandas object, if there is one."""
-    return next((given.index for given in inputs if hasattr(given, "iloc")), None)
 
 
 def read_verified(
@@ -71,10 +66,12 @@ def _read_column(entries: Array, kind: type, index: Any, n_rows: int, classes: A
 
 
 def _read_keyed(given: Any, index: Any, n_rows: int, classes: Array) -> Verified:
-    keys, values = [key for key, _ in given.items()], [value for _, value in given.items()]
+    keys = [key for key, _ in given.items()]
+    values = [value for _, value in given.items()]
     codes = read_labels(values, classes, "verified", rows=keys, advice=_ADVICE)
     names = [key for key, code in zip(keys, codes, strict=True) if code != MISSING]
-    rows, codes = positions(names, index, n_rows, "verified"), codes[codes != MISSING]
+    rows = positions(names, index, n_rows, "verified")
+    codes = codes[codes != MISSING]
     distinct, first, group = np.unique(rows, return_index=True, return_inverse=True)
     if (differs := codes != codes[first][group]).any():
         again = int(np.argmax(differs))
@@ -97,8 +94,9 @@ def _is_keyed_series(given: Any, index: Any, n_rows: int) -> bool:
     if len(given) != n_rows:
         return True
     if index is not None:
-        return not given.index.equals(index)
-    keys, order = given.index.to_numpy(), np.arange(n_rows)
+        return has_other_index(given, index)
+    keys = given.index.to_numpy()
+    order = np.arange(n_rows)
     if keys.dtype.kind in "iu" and (keys != order).any() and (np.sort(keys) == order).all():
         raise ValueError(
             "verified is a Series of all rows in a shuffled order, and neither X nor y has an "

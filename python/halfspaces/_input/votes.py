@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from halfspaces._input import recoded
+from halfspaces._input.align import has_other_index, in_order_of, positions
 from halfspaces._input.columns import as_array, as_entries, is_present, without_nulls
 from halfspaces._input.features import column_names
 from halfspaces._input.labels import (
@@ -17,7 +18,6 @@ from halfspaces._input.labels import (
     matcher,
     read_labels,
 )
-from halfspaces._input.rows import positions
 from halfspaces._input.targets import as_labels, encode, listed
 from halfspaces._typing import Array
 
@@ -67,7 +67,9 @@ def read_votes(given: Any, index: Any, n_rows: int, classes: Array | None, y: An
     codes = found.take(which)
     if (found == MISSING).any():
         cast = codes != MISSING
-        rows, sources, codes = rows[cast], sources[cast], codes[cast]
+        rows = rows[cast]
+        sources = sources[cast]
+        codes = codes[cast]
     if not len(codes):
         raise ValueError("votes must name at least two classes; got no vote")
     if y is not None:
@@ -108,7 +110,7 @@ _Entries = tuple[Array, Array, Array, list[Any]]
 def _wide(given: Any, names: tuple[Any, ...] | None, index: Any, n_rows: int) -> _Entries:
     if hasattr(given, "nnz"):
         raise ValueError(f"votes is sparse, so a 0 could be a vote or none. {_FORMS}")
-    if hasattr(given, "iloc") and index is not None and not given.index.equals(index):
+    if has_other_index(given, index):
         given = _aligned(given, index)
     if isinstance(given, Mapping):
         given = np.array([as_entries(column) for column in given.values()], object).T
@@ -127,10 +129,8 @@ def _wide(given: Any, names: tuple[Any, ...] | None, index: Any, n_rows: int) ->
 
 def _aligned(given: Any, index: Any) -> Any:
     """A pandas table whose index is not the input's, such as a pivot, which may lack rows."""
-    # An index that just counts all the rows may never have been meant to name them.
-    keys = given.index
-    if keys.is_unique and keys.isin(index).all() and not np.array_equal(keys, range(len(index))):
-        return given.reindex(index)
+    if (aligned := in_order_of(index, given)) is not None:
+        return aligned
     raise ValueError(
         "votes has another index than X or y, so it is unclear which rows it means. Align it with "
         f"votes.reindex(X.index), or use votes.to_numpy() if it is in the order of X. {_FORMS}"

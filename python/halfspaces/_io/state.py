@@ -47,7 +47,8 @@ def decode(node: Node, arrays: dict[str, Array], version: int) -> Any:
     record = decoder.decode(node)
     if not isinstance(record, Record):
         raise ValueError(f"it holds a value of unknown form, {str(node)[:60]}")
-    cls, fields = schema.model_class(record.name), earlier.upgraded(record.fields, version)
+    cls = schema.model_class(record.name)
+    fields = earlier.upgraded(record.fields, version)
     learnt = {key: value for key, value in fields.items() if key not in _parameters(cls)}
     if learnt or _is_learner(cls):  # An unfitted estimator has learnt nothing.
         schema.MODELS[record.name][1].check(learnt, record.name, {})
@@ -80,7 +81,9 @@ def reduce(model: object, *, checkpoint: bool) -> tuple[Any, ...]:
     usual way, through `__getstate__` and `__setstate__`.
     """
     base = next((cls for cls in type(model).__mro__ if schema.is_model(cls)), None)
-    encoder, nodes, rest = Encoder(), {}, model.__getstate__()
+    encoder = Encoder()
+    nodes = {}
+    rest = model.__getstate__()
     if base is None:
         return rebuild, (type(model), schema.VERSION, None, {}), rest
     covered = set(_covered_attributes(base))
@@ -132,7 +135,9 @@ def _fields_of(model: Any, cls: type, checkpoint: bool) -> dict[str, Any]:
     fields = {name: getattr(model, f"_{name}") for name in schema.SPHERE_OPTIONS}
     fields |= model._learner.state(with_rows=checkpoint)
     # The native state is flat. Each of the widths has one score, or one for each class.
-    widths, scores, features = len(model._sigma), model._n_classes or 1, model._n_features
+    widths = len(model._sigma)
+    scores = model._n_classes or 1
+    features = model._n_features
     for names, shape in (
         (("direction", "lag", "total", "pending"), (-1, scores, features)),
         (("bias", "bias_sum", "bias_total", "pending_bias"), (widths, scores)),

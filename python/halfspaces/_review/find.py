@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
+from halfspaces._input.align import index_of
 from halfspaces._input.checks import as_generator, thread_count
 from halfspaces._input.columns import as_entries
 from halfspaces._input.features import as_matrix
@@ -17,7 +18,7 @@ from halfspaces._input.groups import as_groups
 from halfspaces._input.probabilities import read_probabilities
 from halfspaces._input.shares import read_shares
 from halfspaces._input.targets import as_weights
-from halfspaces._input.verified import VerifiedLike, index_of, read_verified
+from halfspaces._input.verified import VerifiedLike, read_verified
 from halfspaces._review.batch import Shortlist
 from halfspaces._review.fingerprints import feature_hashes, vote_counts
 from halfspaces._review.report import LabelReport

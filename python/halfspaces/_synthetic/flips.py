@@ -89,7 +89,8 @@ _Choice = tuple[Array, Array]
 
 
 def _by_margin(data: _Labelled, step: int) -> _Choice:
-    largest, (_, scores) = data.counts.argmax(), data.scored()
+    largest = data.counts.argmax()
+    (_, scores) = data.scored()
     rivals = np.where(np.arange(len(data.counts)) == largest, -np.inf, scores)
     margins = scores[:, largest] - rivals.max(axis=1)
     rows = np.flatnonzero((data.codes == largest) & (margins > 0))

@@ -55,7 +55,8 @@ class Marginal(ABC):
 
     def tail(self, z: ArrayLike) -> Any:
         """P(r > z), where r is the length of a row's projection on any plane."""
-        radial, radii = self._radial(), np.asarray(z, dtype=np.float64)
+        radial = self._radial()
+        radii = np.asarray(z, dtype=np.float64)
         if self.d < 2:
             raise ValueError("a projection on a plane needs d of at least 2; got 1")
         if np.isnan(radii).any():

@@ -30,7 +30,8 @@ def flipped_mass(
     beyond = marginal._length_tail(distinct, 2)[places]
     if rival is not None:
         a, b, out = rival
-        cos, sin = np.cos(angles[ray]), np.sin(angles[ray])
+        cos = np.cos(angles[ray])
+        sin = np.sin(angles[ray])
         agreement = (a * cos + b * sin) * np.sign(cos)
         overturned = _above(marginal, z, np.arctan2(np.abs(agreement), out)) if out > 0 else 0.0
         beyond = np.where(agreement > 0, overturned, beyond - overturned)

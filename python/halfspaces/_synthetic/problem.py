@@ -62,7 +62,9 @@ class Problem:
             raise TypeError(
                 f"noise must be like noise.TailFlips(0.05), a sum of such, or None; got {noise!r}"
             )
-        self._marginal, self._noise, self._seed = marginal, noise, check_seed(seed)
+        self._marginal = marginal
+        self._noise = noise
+        self._seed = check_seed(seed)
         self._branch = int(Branch.TRAINING)
         self._plane = _draw_plane(marginal.d, self._seed, w_star)
         self._parts = [part for part in (noise or Noise())._parts if part.rate > 0]

@@ -120,4 +120,5 @@ def _scaling(X: Any, rows: Array) -> tuple[Array | None, Array]:
 
 
 def dense(matrix: Any) -> Array:
-    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()
+    """Row-major, so that sums over it do not depend on the layout of X."""
+    return np.ascontiguousarray(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())

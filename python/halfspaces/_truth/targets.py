@@ -8,7 +8,7 @@ import numpy as np
 from halfspaces._input.labels import classes_among
 from halfspaces._input.probabilities import classes_of_model, names_of_columns, read_probabilities
 from halfspaces._input.recoded import check_not_recoded, has_text
-from halfspaces._input.targets import as_labels, check_two_or_more, encode, find_classes
+from halfspaces._input.targets import check_two_or_more, classes_and_codes, encode
 from halfspaces._input.votes import Votes, read_votes
 from halfspaces._truth.consensus import tally
 from halfspaces._truth.repeats import without_repeats
@@ -55,11 +55,11 @@ class Targets:
 def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any = None) -> Targets:
     if votes is not None and soft_labels is not None:
         raise ValueError("votes and soft_labels were both given; pass one of them")
-    classes = labels = ballots = soft = None
+    classes = codes = ballots = soft = None
     if y is not None or (votes is None and soft_labels is None):
-        labels = as_labels(y, n_rows)
-        classes = find_classes(labels)
+        classes, codes = classes_and_codes(y, n_rows)
         check_two_or_more(classes)
+    classes_of_y = classes
     if votes is not None:
         ballots = without_repeats(read_votes(votes, index, n_rows, classes, y))
         classes = ballots.classes
@@ -75,10 +75,13 @@ def read_targets(y: Any, n_rows: int, index: Any, votes: Any, soft_labels: Any =
             said = classes[likeliest(soft)]
             check_not_recoded("soft_labels", y, np.arange(n_rows), said, is_text=True)
     assert classes is not None
-    codes = encode(np.repeat(classes[:1], n_rows) if labels is None else labels, classes)
-    if ballots is not None and labels is not None:
+    if codes is None or classes_of_y is None:
+        codes = encode(np.repeat(classes[:1], n_rows), classes)
+        return Targets(classes, codes, False, ballots, soft)
+    if ballots is not None:
+        codes = encode(classes_of_y, classes).take(codes)  # The votes may name further classes.
         ballots = replace(ballots, is_unrelated_to_y=not _agree_beyond_chance(ballots, codes))
-    return Targets(classes, codes, labels is not None, ballots, soft)
+    return Targets(classes, codes, True, ballots, soft)
 
 
 def _agree_beyond_chance(votes: Votes, codes: Array) -> bool:

@@ -64,7 +64,9 @@ def certify(
     plane = as_one_plane(model, intercept)
 
     names = ["vc", "realizable_vc", "uniform_margin"] + ([] if gamma is None else ["margin"])
-    bounds, skipped, share = [], {}, delta
+    bounds = []
+    skipped = {}
+    share = delta
     try:
         sample = make_sample(plane, X, y, intercept_scale, fixed_preprocessing)
     except DataDependentError as reason:

@@ -28,9 +28,12 @@ class DataDependentError(ValueError):
 
 def fold_affine_steps(plane: Planes) -> Planes:
     """The same classifier, with its trailing affine steps made part of the hyperplane."""
-    steps, weights, bias = list(plane.steps), plane.weights[0].astype(np.float64), plane.bias
+    steps = list(plane.steps)
+    weights = plane.weights[0].astype(np.float64)
+    bias = plane.bias
     while steps and (folded := _fold(steps[-1], weights)) is not None:
-        weights, bias = folded[0], bias + folded[1]
+        weights = folded[0]
+        bias = bias + folded[1]
         columns = tuple(getattr(steps.pop(), "feature_names_in_", ()))
         plane = replace(plane, columns=columns)
     return replace(plane, weights=weights[None], bias=bias, steps=tuple(steps))
@@ -50,15 +53,18 @@ def in_fixed_space(plane: Planes) -> Planes:
 
 def _fold(step: Any, w: Array) -> tuple[Array, float] | None:
     """(v, c) with <w, step(x)> = <v, x> + c, or None if the step is not known to be affine."""
-    kind, centre = type(step), None
+    kind = type(step)
+    centre = None
     if getattr(step, "clip", False):
         return None
     if kind is pre.MinMaxScaler:
         return w * step.scale_, float(w @ step.min_)
     if kind is pre.StandardScaler:
-        v, centre = w / step.scale_ if step.with_std else w, step.mean_ if step.with_mean else None
+        v = w / step.scale_ if step.with_std else w
+        centre = step.mean_ if step.with_mean else None
     elif kind is pre.RobustScaler:
-        v, centre = w / step.scale_ if step.with_scaling else w, step.center_
+        v = w / step.scale_ if step.with_scaling else w
+        centre = step.center_
     elif kind is pre.MaxAbsScaler:
         v = w / step.scale_
     elif kind is PCA:

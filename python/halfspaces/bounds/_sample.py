@@ -59,7 +59,8 @@ class Sample:
         low = frexp(radius / sqrt(len(self.margins)))[1] - frexp(top)[1]
         high = frexp(radius)[1] - frexp(top)[1] + 1
         if gamma_max is not None:
-            low, high = min(low, 0), min(high, 0)
+            low = min(low, 0)
+            high = min(high, 0)
         for power in range(low, high + 1):
             place = -power if gamma_max is not None else 2 * abs(power) - (power < 0)
             yield self.margin(ldexp(top, power), delta, place)

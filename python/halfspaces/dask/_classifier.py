@@ -55,7 +55,8 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
                     "pass X.compute(), or a memory map"
                 )
         with self._all_or_nothing():
-            settings, rng = self._read_settings(), as_generator(self.random_state)
+            settings = self._read_settings()
+            rng = as_generator(self.random_state)
             self._read_features(_blank_row(X), reset=True)
             partitions = Partitions.of(X)
             labels = Labels.read(partitions, y, sample_weight, groups)
@@ -91,7 +92,8 @@ class DaskHalfspaceClassifier(HalfspaceClassifier):
         """The accuracy, computed at once and where the partitions are."""
         if not is_dask_collection(X):
             return float(super().score(*in_memory(X, y=y, sample_weight=sample_weight)))
-        predict, rows = partial(predict_part, *self._frozen("predict", X)), Partitions.of(X)
+        predict = partial(predict_part, *self._frozen("predict", X))
+        rows = Partitions.of(X)
         labels = checked_targets(rows, y, sample_weight)
         parts = [
             task(_hits, task(partial(predict, place), part), targets)

@@ -43,7 +43,8 @@ class _Rows:
     dtype: np.dtype[Any]
 
     def __init__(self, X: Partitions, labels: Labels, factors: Array) -> None:
-        self.n_features, self.largest_weight = X.collection.shape[1], labels.heaviest
+        self.n_features = X.collection.shape[1]
+        self.largest_weight = labels.heaviest
         self._factors = factors
         self._parts = [
             (partial(_labelled, len(factors), X.places[i]), X.parts[i], labels.parts[i])

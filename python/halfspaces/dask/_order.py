@@ -22,17 +22,18 @@ from dask import config
 _SIMPLE = {"IO", "Elemwise", "Filter"}
 # Those that leave rows in the order of their source.
 _IN_ORDER = _SIMPLE | {
-    *("MapPartitions", "CreateOverlappingPartitions", "DelayedsExpr", "Categorize", "GetDummies"),
-    *("Repartition", "Partitions", "Concat", "DropnaFrame", "DropnaSeries"),
-    *("Sample", "Split", "SplitTake", "CumulativeBlockwise", "CumulativeFinalize", "TakeLast"),
+    *("Repartition", "Concat", "ConcatIndexed", "Query", "LocSlice", "DropnaFrame", "DropnaSeries"),
+    *("Categorize", "GetDummies", "FillnaCheck", "CreateOverlappingPartitions"),
+    *("CumulativeBlockwise", "CumulativeFinalize", "TakeLast"),
 }
-# Those that may reorder rows, but do so in the same way each time.
-_REPEATABLE = {"Blockwise", "BroadcastJoin", "SimpleShuffle", "TaskShuffle"}
+# Those that may reorder rows, but do so in the same way each time. So does any step that works on
+# each partition by itself.
+_REPEATABLE = {"BroadcastJoin", "Partitions", "SimpleShuffle", "TaskShuffle", "TreeReduce"}
 # The words in the names of harmless tasks, besides those that the kinds above give.
 _OTHER_WORDS = {
     *("fused", "values", "read", "read_parquet", "from", "dask", "array", "delayed", "container"),
     *("overlap", "prepend", "append", "_overlap_chunk", "cumsum", "cumprod", "cummin", "cummax"),
-    *("chunk", "tree", "count", "sum", "min", "max", "var", "sqrt", "mean_aggregate"),
+    *("chunk", "tree", "count", "sum", "min", "max", "var", "sqrt", "mean_aggregate", "split"),
 }
 # What Dask calls the task that turns a frame into an array, and one that does so from files.
 _TO_ARRAY = re.compile(r"(^|-)values-[0-9a-f]{32}")
@@ -57,9 +58,10 @@ def check_same_order(name: str, rows: Any, values: Any) -> None:
     is_repeatable = all(_is_repeatable(step) for step in steps.values())
     if steps.keys() != _reorderings(values).keys() or not is_repeatable:
         raise ValueError(
-            f"X and {name} cannot be matched: a sort, join or shuffle may have put their rows in "
-            "different orders. Pass columns of one Dask frame, as in fit(frame[features], "
-            "frame[label]), with the default shuffle_method; or persist() the frame first"
+            f"X and {name} cannot be matched: a sort, join, shuffle or unknown step may have put "
+            "their rows in different orders. Pass columns of one Dask frame, as in "
+            "fit(frame[features], frame[label]), with the default shuffle_method; or persist() "
+            "the frame first"
         )
 
 
@@ -100,14 +102,22 @@ def _reorderings(values: Any) -> dict[str, Any]:
     waiting = [_as_written(values)] if is_frame(values) else []
     while waiting:
         step = waiting.pop()
-        # A reduction, such as a column's mean, does not pass on the order of its rows.
-        if step._name in seen or "TreeReduce" in _kinds(type(step)):
+        if step._name in seen:
             continue
         seen.add(step._name)
-        if not _kinds(type(step)) & _IN_ORDER:
+        if not _is_in_order(step):
             found[step._name] = step
-        waiting += step.dependencies()
+        # An operand that all partitions share, such as the columns' means, brings no rows.
+        is_shared = getattr(step, "_broadcast_dep", lambda _: False)
+        waiting += [source for source in step.dependencies() if not is_shared(source)]
     return found
+
+
+def _is_in_order(step: Any) -> bool:
+    kinds = _kinds(type(step))
+    if "MapPartitions" in kinds:  # Dask's own functions keep the order, and a user's may not.
+        return str(getattr(step.func, "__module__", "")).startswith("dask.")
+    return bool(kinds & _IN_ORDER) or not step.dependencies()
 
 
 def _is_repeatable(step: Any) -> bool:
@@ -116,7 +126,8 @@ def _is_repeatable(step: Any) -> bool:
 
 
 def _subclasses(cls: type) -> Iterator[type]:
-    for subclass in cls.__subclasses__():
+    subclasses: list[type] = cls.__subclasses__()
+    for subclass in subclasses:
         yield subclass
         yield from _subclasses(subclass)
 

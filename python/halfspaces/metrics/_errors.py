@@ -32,7 +32,8 @@ class ErrorRate:
 
 def binomial_interval(mistakes: ArrayLike, n: int, *, delta: float = 0.05) -> ErrorRate:
     """The exact (Clopper-Pearson) interval for counts out of n, with delta / 2 on each side."""
-    n, delta = check_int("n", n), check_real("delta", delta, 0, 1)
+    n = check_int("n", n)
+    delta = check_real("delta", delta, 0, 1)
     counts = np.asarray(mistakes)
     if counts.dtype.kind not in "iu":
         raise TypeError(f"mistakes must be integers; got dtype {counts.dtype}")
@@ -83,7 +84,8 @@ def disagreement(
     reference_intercept: float | None = None,
 ) -> Any:
     """The share of rows that the model, or each of K, puts on the other side than `reference`."""
-    planes, other = as_planes(model, intercept), as_one_plane(reference, reference_intercept)
+    planes = as_planes(model, intercept)
+    other = as_one_plane(reference, reference_intercept)
     positive = np.concatenate([scores[:, 0] >= 0 for _, scores in other.scores(other.rows(X))])
     return planes.result(_count_mismatches(planes, planes.rows(X), positive) / len(positive))
 
@@ -94,7 +96,8 @@ def angle(model: Model, reference: Model) -> Any:
     Under a radial marginal, hyperplanes through the origin disagree on angle / pi of the mass.
     """
     planes = as_planes(model)
-    u, v = planes.unit().weights, as_one_plane(reference).unit().weights
+    u = planes.unit().weights
+    v = as_one_plane(reference).unit().weights
     if u.shape[1] != v.shape[1]:
         raise ValueError(f"model has {u.shape[1]} features, but reference has {v.shape[1]}")
     # Unlike arccos, this stays accurate near 0 and pi.

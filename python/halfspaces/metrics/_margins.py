@@ -135,7 +135,8 @@ def _mean_over_rows(
     function: Callable[[Array], Array], planes: Planes, X: MatrixLike, y: ArrayLike
 ) -> Any:
     """The mean of function(y * score), for each hyperplane."""
-    total, n_rows = np.zeros(len(planes.weights)), 0
+    total = np.zeros(len(planes.weights))
+    n_rows = 0
     for block in _signed_scores(planes, X, y):
         with np.errstate(over="ignore"):  # A margin over a tiny width is rightly infinite.
             total += function(block).sum(axis=0)

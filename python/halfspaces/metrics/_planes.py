@@ -127,18 +127,21 @@ def _unwrap(model: Any) -> tuple[Any, tuple[Any, ...], bool]:
     """The innermost estimator, the transformers before it, and whether a search chose them."""
     from sklearn.pipeline import Pipeline
 
-    steps, searched = [], False
+    steps = []
+    searched = False
     while isinstance(model, Pipeline) or hasattr(model, "best_estimator_"):
         if isinstance(model, Pipeline):
             steps += [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
             model = model.steps[-1][1]
         else:
-            model, searched = model.best_estimator_, True
+            model = model.best_estimator_
+            searched = True
     return model, tuple(steps), searched
 
 
 def _from_arrays(model: ArrayLike, intercept: ArrayLike | None) -> Planes:
-    weights, bias = np.asarray(model), np.asarray(0.0 if intercept is None else intercept)
+    weights = np.asarray(model)
+    bias = np.asarray(0.0 if intercept is None else intercept)
     if weights.dtype.kind not in "fiub":
         raise TypeError(
             "model must be an array of real weights or a fitted linear classifier; "

@@ -8,12 +8,13 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
+from halfspaces._input.align import check_same_index
 from halfspaces._input.columns import as_array, as_entries
 from halfspaces._input.labels import MISSING, distinct, matcher
 from halfspaces._truth.selection import systematic_sample
 from halfspaces._typing import Array
 from halfspaces.metrics._formulas import ENOUGH_CHECKS
-from halfspaces.metrics._scored_rows import ScoredRows, check_same_index
+from halfspaces.metrics._scored_rows import ScoredRows
 
 # The chance that a test goes against random checks. A search makes many tests, so it is small.
 _LEVEL = 2e-4
@@ -86,7 +87,7 @@ def read_sample(rows: ScoredRows, sample: Any, strata: Any, *, is_fold: bool = F
 
 
 def _column(name: str, given: Any, rows: ScoredRows) -> Array:
-    check_same_index(name, given, rows.index)
+    check_same_index(name, given, rows.index, "y")
     column = as_array(given)
     if column.shape != rows.given.shape:
         raise ValueError(

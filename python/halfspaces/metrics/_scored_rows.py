@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from halfspaces._input.align import check_same_index, index_of
 from halfspaces._input.labels import MISSING
 from halfspaces._input.probabilities import classes_of_model, read_probabilities
 from halfspaces._input.targets import as_labels, as_weights, encode, find_classes, listed
-from halfspaces._input.verified import index_of, read_verified
+from halfspaces._input.verified import read_verified
 from halfspaces._typing import Array
 from halfspaces.metrics._formulas import LOSSES
 
@@ -34,7 +35,7 @@ def read_rows(
     n_rows = len(labels)
     index = index_of(y, y_pred)
     for name, column in ("y_pred", y_pred), ("sample_weight", sample_weight):
-        check_same_index(name, column, index)
+        check_same_index(name, column, index, "y")
     classes = find_classes(labels)
     probabilities = confidence = None
     if metric in LOSSES:
@@ -59,11 +60,6 @@ def read_rows(
     weights = np.ones(n_rows) if weights is None else weights / weights.max()
     given = encode(labels, classes).astype(np.intp)
     return ScoredRows(classes, given, predicted, truth, probabilities, confidence, weights, index)
-
-
-def check_same_index(name: str, column: Any, index: Any) -> None:
-    if index is not None and hasattr(column, "iloc") and not column.index.equals(index):
-        raise ValueError(f"y and {name} have different indexes; pass {name}.loc[y.index]")
 
 
 def _joined(of_y: Array, of_model: Array) -> Array:

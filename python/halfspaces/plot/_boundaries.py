@@ -53,7 +53,8 @@ def boundaries(
     signs = labeller.signs(y, rows.shape[0])
     if len(signs) > max_rows:
         chosen = np.random.default_rng(0).choice(len(signs), max_rows, replace=False)
-        rows, signs = rows[chosen], signs[chosen]
+        rows = rows[chosen]
+        signs = signs[chosen]
 
     basis, titles = _view(planes, truth)
     points = linear_scores(rows, basis)
@@ -61,7 +62,9 @@ def boundaries(
     offsets = np.abs(points - np.median(points, axis=0))
     reach = 3 * np.quantile(offsets, 0.99, axis=0)
     near = ((offsets <= reach) | (reach == 0)).all(axis=1)
-    rows, signs, points = rows[np.flatnonzero(near)], signs[near], points[near]
+    rows = rows[np.flatnonzero(near)]
+    signs = signs[near]
+    points = points[near]
 
     ax = axes_or_new(ax)
     classes = getattr(labeller.estimator, "classes_", ("−1", "+1"))

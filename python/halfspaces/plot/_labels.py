@@ -57,7 +57,7 @@ def label_quality(report: LabelReport, *, bins: int = 40, ax: Axes | None = None
     heights = np.sort(np.histogram(report.quality, edges)[0])
     room = max(2 * heights[-2], np.count_nonzero(suspect), 10) if len(heights) > 1 else np.inf
     if heights[-1] > room:
-        ax.set_ylim(0, room)
+        ax.set_ylim(0, float(room))
         ax.set_title(f"the tallest bar has {heights[-1]:,} rows", size="small", loc="right")
     return finish(ax, "chance that the label is right", "rows")
 

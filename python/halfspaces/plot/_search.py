@@ -55,12 +55,14 @@ def learning_curve(
     opt = _check_opt(source.opt if opt is None and isinstance(source, Problem) else opt)
     if isinstance(run, SearchResult):
         kept = _least(run, lambda candidate: candidate.n_steps)
-        steps, errors = np.array([c.n_steps for c in kept]), np.array([c.error for c in kept])
+        steps = np.array([c.n_steps for c in kept])
+        errors = np.array([c.error for c in kept])
         if source is not None:
             errors = _errors(source, np.array([c.weights for c in kept]), np.zeros(len(kept)))
         curves = [("best candidate so far", np.minimum.accumulate(errors))]
     elif isinstance(run, SphereSGD):
-        iterates, biases = run.iterates, run.iterate_biases
+        iterates = run.iterates
+        biases = run.iterate_biases
         if run._keep_every is None or not len(iterates) or iterates.ndim != 3:
             raise ValueError("run must be a two-class SphereSGD that kept iterates; set keep_every")
         steps = run._keep_every * np.arange(1, len(iterates) + 1)

@@ -24,6 +24,8 @@ _ALWAYS_POLISHED = 64
 _MAX_POLISHED = 500
 # A multiplier that polishing shrinks to this share of itself is zero but for rounding.
 _CANCELLED = 1e-6
+# Margins are scaled to this much over 1, so that they stay there when a caller rounds otherwise.
+_MARGIN_ROOM = 1e-12
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ def assess(design: Design, costs: Array | None, weights: Array, multipliers: Arr
     scores = design.signed @ weights
     bias = _best_bias(design, costs, scores)
     margins = scores + design.signs * bias
-    least = margins.min()
+    least = margins.min() * (1 - _MARGIN_ROOM)
     objective = np.inf if costs is None else weights @ weights / 2 + costs @ (1 - margins).clip(0)
     # Scaling a separator to a least margin of 1 removes every slack, however large C is.
     if least > 0 and (weights @ weights) / least**2 / 2 < objective:

@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
+from halfspaces._input.align import check_same_index
 from halfspaces._input.columns import as_array, columns_of, entries_at
 from halfspaces._input.features import column_names
 from halfspaces._input.targets import check_one_per_row
@@ -70,9 +71,7 @@ def _callers_columns(audited: AuditedRows, frame: Any, rows: Array) -> list[_Col
     else:
         raise TypeError(f"columns must be a data frame; got {type(frame).__name__}")
     check_one_per_row("columns", len(frame), len(audited))
-    both_have_indexes = hasattr(frame, "iloc") and not isinstance(audited.index, np.ndarray)
-    if both_have_indexes and not frame.index.equals(audited.index):
-        raise ValueError("columns has another index than X; pass columns.loc[X.index]")
+    check_same_index("columns", frame, audited.index, "X")
     return [(title, entries_at(c, rows)) for title, c in zip(titles, columns, strict=True)]
 
 

@@ -1,8 +1,19 @@
-"""Small data sets with known answers, for the classifier's tests."""
+"""What many tests share: small tasks with known answers, and ways to fit and inspect a model."""
+
+import math
+import pickle
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
+
+import halfspaces as hs
+from halfspaces._stream import reservoir
+
+
+def fit(X, y, sample_weight=None, groups=None, *, seed=0, **options):
+    model = hs.HalfspaceClassifier(random_state=seed, **options)
+    return model.fit(X, y, sample_weight, groups=groups)
 
 
 def halfspace(n, d, seed=0):
@@ -27,3 +38,19 @@ def documents(n=1200, n_classes=3, seed=0):
         words[y == k] = rng.choice(4000, ((y == k).sum(), 30), p=topic / topic.sum())
     counts = sp.csr_array((np.ones(words.size), (np.repeat(np.arange(n), 30), words.ravel())))
     return sp.csr_array(TfidfTransformer().fit_transform(counts)), y
+
+
+def stream(X, y, size, model=None, *, pickled=False, **options):
+    """Feeds partial_fit. With `pickled`, the model is dumped and loaded after every batch."""
+    model = model or hs.HalfspaceClassifier(random_state=0, **options)
+    classes = getattr(model, "classes_", np.unique(y))
+    for start in range(0, len(y), size):
+        model.partial_fit(X[start : start + size], y[start : start + size], classes=classes)
+        if pickled:
+            model = pickle.loads(pickle.dumps(model))
+    return model
+
+
+def sample_of(model):
+    """The rows that a stream keeps, those that wait to be learnt from included."""
+    return reservoir.merge((*model._stream.kept, *model._stream.waiting), math.inf)

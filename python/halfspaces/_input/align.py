@@ -1,4 +1,9 @@
-"""Finds the rows that an argument names."""
+"""Matches the rows of an argument with those of X.
+
+A pandas argument whose index is that of X, or a plain array, has one entry a row. Any other index
+names the rows that it means. The exception is pandas' default numbering of all rows beside a
+shuffled X, which may or may not be meant: `is_numbered` tells.
+"""
 
 import numbers
 from typing import Any
@@ -6,6 +11,35 @@ from typing import Any
 import numpy as np
 
 from halfspaces._typing import Array
+
+
+def index_of(*inputs: Any) -> Any:
+    """The index of the first pandas object, if there is one."""
+    return next((given.index for given in inputs if hasattr(given, "iloc")), None)
+
+
+def has_other_index(given: Any, index: Any) -> bool:
+    """Whether both have a pandas index, and those differ."""
+    return hasattr(given, "iloc") and hasattr(index, "equals") and not given.index.equals(index)
+
+
+def is_numbered(given: Any, n_rows: int) -> bool:
+    return bool(np.array_equal(given.index, np.arange(n_rows)))
+
+
+def check_same_index(name: str, given: Any, index: Any, owner: str) -> None:
+    if has_other_index(given, index):
+        raise ValueError(f"{name} has another index than {owner}; pass {name}.loc[{owner}.index]")
+
+
+def in_order_of(index: Any, given: Any) -> Any:
+    """A pandas argument with a row for each of X's, missing where it has none.
+
+    None if its index does not name rows of X.
+    """
+    keys = given.index
+    names_rows = keys.is_unique and keys.isin(index).all() and not is_numbered(given, len(index))
+    return given.reindex(index) if names_rows else None
 
 
 def is_position(name: Any, n_rows: int) -> bool:
