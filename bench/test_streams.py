@@ -79,6 +79,7 @@ def test_batches_of_2000(d, n_classes, size, race, record):
         best[SGD] / best[OURS],
         at_least=1.5,
         detail=f"accuracy {scores[OURS]:.1f}% against {scores[SGD]:.1f}%",
+        headline=True,
     )
 
 

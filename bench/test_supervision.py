@@ -57,8 +57,8 @@ def test_long_table(n_classes, size, race, record):
     for name in ("verified", "votes", "class_shares"):
         assert calls[name]().score(X, truth) > plain_accuracy - size(0.005, quick=0.02)
     for name, most in {"audit": 3, "verified": 5, "votes": 5, "class_shares": 1.8}.items():
-        label = f"{name}, {n_classes} classes, in plain fits"
-        record.target(label, best[name] / best["plain"], at_most=most)
+        label = f"`{name}`, 1,000,000 × 32, {n_classes} classes, time against a plain fit"
+        record.target(label, best[name] / best["plain"], at_most=most, headline=True)
         row = {"call": name, "classes": n_classes, "seconds": best[name]}
         record.row("supervision", row | {"MB": peak_heap(calls[name]) / MB})
 

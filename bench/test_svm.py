@@ -63,6 +63,7 @@ def test_soft_margin_against_the_faster_peer(kind, n, d, target, size, race, rec
         f"SoftMarginSVM, {kind} {n:,} × {d:,}, speed against the faster of SVC and LinearSVC",
         best[faster] / best["ours"],
         at_least=target,
+        headline=True,
         detail=f"{1e3 * best['ours']:.1f} against {1e3 * best[faster]:.1f} ms for {faster}",
     )
 

@@ -108,7 +108,7 @@ void add_row(T* sums, T factor, const T* row, Index features) {
 }
 
 template <class T>
-constexpr RowKernels<T> kTable{score<T>,   all_finite<T>,  softmax<T>,     squared_norms<T>,
+constexpr RowKernels<T> kTable{score<T>,   all_finite<T>,  softmax<T>,     dot<T>, squared_norms<T>,
                                add_row<T>, standardise<T>, add_moments<T>, hash<T>};
 
 }  // namespace

@@ -40,6 +40,7 @@ struct RowKernels {
   // Turns each row of the row-major log-odds into chances. The scratch has room for
   // 16 * (classes + 16) values.
   void (*softmax)(T* scores, Index rows, Index classes, T* scratch);
+  T (*dot)(const T* a, const T* b, Index count);
   // Of each of `count` row-major rows.
   void (*squared_norms)(const T* rows, Index count, Index features, T* out);
   // sums += factor * row. The sums are padded to a multiple of 64 bytes.

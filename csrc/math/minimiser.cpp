@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/dispatch.hpp"
+#include "kernels/rows.hpp"
+
 namespace halfspaces {
 namespace {
 
@@ -10,18 +13,12 @@ using Vector = std::vector<double>;
 
 template <class T>
 double dot(const std::vector<T>& a, const std::vector<T>& b) {
-  constexpr std::size_t kLanes = 16;  // Separate sums, so that the loop vectorises.
   constexpr std::size_t kRun = 4096;  // Longer sums would lose too much in float32.
+  const auto dot_of_run = in_precision<T>(HALFSPACES_KERNELS(row_kernels)).dot;
   double total = 0;
-  std::size_t j = 0;
-  while (j + kLanes <= a.size()) {
-    T part[kLanes] = {};
-    for (const std::size_t end = std::min(j + kRun, a.size()); j + kLanes <= end; j += kLanes) {
-      for (std::size_t k = 0; k < kLanes; ++k) part[k] += a[j + k] * b[j + k];
-    }
-    for (T sum : part) total += sum;
+  for (std::size_t j = 0; j < a.size(); j += kRun) {
+    total += dot_of_run(&a[j], &b[j], Index(std::min(kRun, a.size() - j)));
   }
-  for (; j < a.size(); ++j) total += a[j] * b[j];
   return total;
 }
 

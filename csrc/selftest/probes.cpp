@@ -103,6 +103,7 @@ Results rows() {
   softmax(scores.data(), kRows, kModels);
   kernels.add_row(scores.data(), 2, x.data(), kFeatures);
   append(results, scores);
+  results.push_back(kernels.dot(&x[0], &x[3], 2 * kFeatures));
   kernels.squared_norms(x.data(), kRows, kFeatures, scores.data());
   append(results, scores);
   Results moments(3 * kFeatures);

@@ -177,9 +177,10 @@ void check_shape(const LearnerOptions& options, Index rows, Index cols, const Ta
 }
 
 void check_types(const LearnerOptions& options, const Targets& targets) {
-  const auto check = [&](const RowValues& values, const std::string& name) {
+  const auto check = [&](const RowValues& values, const char* name) {
     if (values.readable_as(options.dtype)) return;
-    refuse(name + " must point to " + (options.dtype == Dtype::f32 ? "float" : "double") +
+    refuse(std::string(name) + " must point to " +
+           (options.dtype == Dtype::f32 ? "float" : "double") +
            ", the learner's dtype; convert the values first");
   };
   check(targets.labels, "y");

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from halfspaces._input.features import as_matrix
+from halfspaces._input.features import as_matrix, rows_of
 from halfspaces._input.targets import as_signs
 from halfspaces._sgd import SphereSGD
 from halfspaces._synthetic.problem import Branch, Problem
@@ -60,12 +60,12 @@ class ArrayRows:
             if len(self._queue) == 0:
                 self._queue = self._rng.permutation(self._order[self.n_holdout :])
             rows, self._queue = np.split(self._queue, [min(n_steps, self._chunk)])
-            learner.update(self._X[rows], self._y[rows])
+            learner.update(rows_of(self._X, rows), self._y.take(rows))
             n_steps -= len(rows)
 
     def held_out(self, branch: Branch, n: int) -> Chunks:
         for rows in np.array_split(np.sort(self._order[:n]), -(-n // self._chunk)):
-            yield self._X[rows], self._y[rows]
+            yield rows_of(self._X, rows), self._y.take(rows)
 
 
 SearchRows = StreamRows | ArrayRows

@@ -108,11 +108,15 @@ Index solve_ridge(const RidgeProblem& problem, Index most, Weights& models) {
     for (Index j = 0; j < size_of(means); ++j) {
       for (Index c = 0; c < width; ++c) models.values[j * width + c] -= means[j] * models.bias()[c];
     }
-    each_weight(start, [&](Index at, Index j) {
-      const float weight = start.values[at] + moves[at] * units[j];
-      loss += penalties[j] * weight * weight / 2;
-      models.values[at] = (models.values[at] + penalties[j] * weight) * units[j];
-    });
+    for (Index j = 0; j <= start.features; ++j) {
+      float squares = 0;
+      for (Index at = j * width; at < (j + 1) * width; ++at) {
+        const float weight = start.values[at] + moves[at] * units[j];
+        squares += weight * weight;
+        models.values[at] = (models.values[at] + penalties[j] * weight) * units[j];
+      }
+      loss += double{penalties[j]} * squares / 2;
+    }
     if (!minimiser.step(loss, models.values.data())) break;
     if (passes >= most) {
       // The step that it would try next is as a rule an improvement, and costs no pass.

@@ -52,6 +52,13 @@ def as_matrix(
     return matrix
 
 
+def rows_of(X: Matrix, rows: Array | slice) -> Any:
+    """As X[rows]. For a row-major array `take` is faster, and for any other it would copy X."""
+    if isinstance(X, np.ndarray) and X.flags.c_contiguous and isinstance(rows, np.ndarray):
+        return X.compress(rows, axis=0) if rows.dtype == bool else X.take(rows, axis=0)
+    return X[rows]
+
+
 def with_precision(X: Csr, dtype: DTypeLike) -> Csr:
     """The same sparse rows with values of another precision; overflow saturates."""
     if X.dtype == dtype:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from halfspaces._input.features import rows_of
 from halfspaces._truth.tables import by_blocks
 from halfspaces._truth.targets import Targets
 from halfspaces._typing import Array, Csr, Matrix
@@ -23,7 +24,7 @@ def feature_hashes(X: Matrix, threads: int = 1) -> Array:
 
     def hashes(rows: slice) -> Array:
         if isinstance(X, np.ndarray):
-            return np.asarray(np.einsum("ij,j->i", _bits(X[rows]), factors))
+            return np.asarray(np.einsum("ij,j->i", _bits(rows_of(X, rows)), factors))
         return _sparse_hashes(X, X.indptr[rows.start : rows.stop + 1])
 
     return by_blocks(hashes, parts, threads)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from halfspaces._input.features import rows_of
 from halfspaces._input.stack import stacked
 from halfspaces._stream import tuning
 from halfspaces._typing import Array, Matrix
@@ -167,7 +168,7 @@ def _gathered(chosen: Sequence[tuple[Matrix, Array]]) -> Matrix:
     """Some rows of each matrix, one after another, in floating point. Dense ones move only once."""
     dense = [(X, rows) for X, rows in chosen if isinstance(X, np.ndarray)]
     if len(dense) < len(chosen):
-        picked = [X[rows] for X, rows in chosen]
+        picked = [rows_of(X, rows) for X, rows in chosen]
         return picked[0] if len(picked) == 1 else stacked(picked)
     dtype = np.float32 if all(X.dtype == np.float32 for X, _ in dense) else np.float64
     gathered = np.empty((sum(len(rows) for _, rows in dense), dense[0][0].shape[1]), dtype)
@@ -177,7 +178,7 @@ def _gathered(chosen: Sequence[tuple[Matrix, Array]]) -> Matrix:
         if X.dtype == dtype and X.flags.c_contiguous and X.flags.aligned:
             X.take(rows, axis=0, out=own, mode="clip")  # The default mode copies twice.
         else:
-            own[:] = X[rows]
+            own[:] = rows_of(X, rows)
         start += len(rows)
     return gathered
 

@@ -19,6 +19,7 @@ from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT, Fit
+from halfspaces._input.features import rows_of
 from halfspaces._input.size import check_model_size
 from halfspaces._stream import reservoir, summary, tuning
 from halfspaces._stream.average import averaged
@@ -52,7 +53,7 @@ def advance(
         rows = np.flatnonzero(weights)
         if len(rows) == 0:
             return stream, None
-        X = X[rows]
+        X = rows_of(X, rows)
         codes = codes[rows]
         weights = weights[rows]
     times = np.arange(stream.n_rows, stream.n_rows + len(codes))

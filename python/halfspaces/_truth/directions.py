@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from halfspaces._input.features import rows_of
 from halfspaces._truth.sampling import Sample, uniform_sample
 from halfspaces._truth.tables import Rows, blocks, by_blocks
 from halfspaces._typing import Array, Csr, Matrix
@@ -57,7 +58,7 @@ class Directions:
         return total
 
     def _sparse_rows(self, rows: Rows) -> Csr:
-        block: Any = self.X[rows]
+        block: Any = rows_of(self.X, rows)
         block = sp.csr_array(block, dtype=np.float64, copy=True)
         block.data = np.clip(block.data * self.scale[block.indices], -_CLIP, _CLIP)
         n_entries = np.diff(block.indptr)
@@ -69,7 +70,7 @@ class Directions:
     def _standardised(self, rows: Rows) -> tuple[Array, Array]:
         """The rows in standard deviations, and a column of their lengths."""
         assert self.centre is not None
-        block = dense(self.X[rows])
+        block = dense(rows_of(self.X, rows))
         precision = np.result_type(block.dtype, np.float32)
         scale = np.minimum(self.scale, np.finfo(precision).max).astype(precision)
         with np.errstate(over="ignore"):
@@ -97,7 +98,7 @@ def _scaling(X: Any, rows: Array) -> tuple[Array | None, Array]:
     Then they are not centred, and only shrunk into [-1, 1], which keeps TF-IDF weights.
     """
     width = X.shape[1]
-    sample = X if len(rows) == X.shape[0] else X[rows]
+    sample = X if len(rows) == X.shape[0] else rows_of(X, rows)
     n_nonzero = np.count_nonzero(sample if isinstance(sample, np.ndarray) else sample.data)
     if n_nonzero < _MOSTLY_ZERO * len(rows) * width:
         sample = sp.csr_array(sample, dtype=np.float64)

@@ -95,7 +95,9 @@ def _originals(votes: Votes, weights: Array) -> Array:
 
     said = by_source(numbered_pairs(votes.rows, votes.codes))
     disagreements = (shared - (said @ said.T)[one, other]).round(6)
-    totals = by_source(votes.codes).toarray()
+    n_classes = len(votes.classes)
+    cells = votes.sources * n_classes + votes.codes
+    totals = np.bincount(cells, weights, n_sources * n_classes).reshape(n_sources, n_classes)
     chance = 1 - np.sum(totals[one] * totals[other], axis=1) / (sizes[one] * sizes[other])
 
     def joined(is_copy: Array) -> Array:
@@ -105,10 +107,13 @@ def _originals(votes: Votes, weights: Array) -> Array:
 
     exact = joined(disagreements == 0)
     near = joined(disagreements <= _SLACK * np.maximum(chance, 0) * shared)
+    doubtful = np.flatnonzero(np.bincount(near[np.unique(exact, return_index=True)[1]]) > 1)
+    if not len(doubtful):
+        return exact
     # Two excellent sources also nearly agree, so those that do count as one only if they are wrong.
     votes_of_row = sp.csr_array((np.ones(len(weights)), (votes.rows, np.arange(len(weights)))))
     rows_of_group = sp.csr_array((np.ones(len(weights)), (near[votes.sources], votes.rows)))
-    for group in np.flatnonzero(np.bincount(near[np.unique(exact, return_index=True)[1]]) > 1):
+    for group in doubtful:
         nearby = votes_of_row[rows_of_group[[group]].indices].indices
         groups = near[votes.sources[nearby]]
         if _is_outvoted(int(group), groups, votes.rows[nearby], votes.codes[nearby]):
