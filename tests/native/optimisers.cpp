@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fit/blend/fit_blend.hpp"
+#include "fit/blend/objective.hpp"
 #include "fit/blend/select.hpp"
 #include "fit/train/ridge.hpp"
 #include "inputs.hpp"
@@ -12,7 +13,7 @@
 namespace halfspaces::tests {
 namespace {
 
-using fitting::Blend, fitting::Dense, fitting::kTuning, fitting::size_of, fitting::Vector;
+using fitting::Blend, fitting::Dense, fitting::size_of, fitting::Vector;
 
 Dense random_matrix(Random& random, Index rows, Index cols) {
   Dense made(rows, cols);
@@ -244,11 +245,11 @@ struct Judged : Contest {
   double objective(const Blend& blend, const Vector& counts) const {
     const Vector matrix(blend.noise.matrix.begin(), blend.noise.matrix.end());
     const double s = judge.steepness(blend);
-    const double steep2 = std::min(kTuning.steep * kTuning.steep, judge.effective_size);
+    const double steep2 = std::min(fitting::kSteep * fitting::kSteep, judge.effective_size);
     double total = loss(blend, matrix, judge.labels.weights);
-    total += kTuning.steep_power / 2 * std::log1p(s * s / steep2) - kTuning.signal * std::log(s);
+    total += fitting::kSteepPower / 2 * std::log1p(s * s / steep2) - fitting::kSignal * std::log(s);
     for (Index j = 0; j < count; ++j) {
-      total -= kTuning.evenness * std::log(blend.slopes[j] * judge.spreads[j] * count / s);
+      total -= fitting::kEvenness * std::log(blend.slopes[j] * judge.spreads[j] * count / s);
     }
     for (double offset : blend.offsets) total += judge.offset_precision / 2 * offset * offset;
     if (blend.noise.rate > 0) total -= counts[0] * std::log1p(-blend.noise.rate);
@@ -260,10 +261,10 @@ struct Judged : Contest {
   }
 
   // These three start as select.cpp starts them.
-  Blend clean() const { return fit_blend(judge, judge.even(kTuning.start_steepness), {}); }
+  Blend clean() const { return fit_blend(judge, judge.even(fitting::kStartSteepness), {}); }
 
   Blend uniform() const {
-    Blend start = judge.even(2 * kTuning.start_steepness);
+    Blend start = judge.even(2 * fitting::kStartSteepness);
     start.noise.rate = fitting::kStartRate;
     return fit_blend(judge, start, rate_counts);
   }

@@ -4,17 +4,6 @@
 #include <numeric>
 
 namespace halfspaces::fitting {
-namespace {
-
-// These keep the slopes finite on separable rows.
-constexpr double kSteep = 10;
-constexpr double kSteepPower = 4;
-// It keeps a faint signal from being given a slope of 0, and so no ranking.
-constexpr double kSignal = 0.5;
-// It spreads the blend over candidates that the rows cannot tell apart, which steadies it.
-constexpr double kEvenness = 0.3;
-
-}  // namespace
 
 BlendObjective::BlendObjective(const Judge& judge, const Blend& start, const Vector& counts)
     : judge_(judge),

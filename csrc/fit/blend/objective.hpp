@@ -13,6 +13,14 @@
 
 namespace halfspaces::fitting {
 
+// These keep the slopes finite on separable rows.
+constexpr double kSteep = 10;
+constexpr double kSteepPower = 4;
+// It keeps a faint signal from being given a slope of 0, and so no ranking.
+constexpr double kSignal = 0.5;
+// It spreads the blend over candidates that the rows cannot tell apart, which steadies it.
+constexpr double kEvenness = 0.3;
+
 // The variables are free of bounds: the logarithms of the standardised slopes, the offsets of
 // centred scores, and the logits of the noise. A point is a move from the start, in units that make
 // the curvature there about 1. The slopes are rescaled so that the logarithm of their sum is linear

@@ -8,9 +8,6 @@
 namespace halfspaces::fitting {
 namespace {
 
-// The sum of the standardised slopes from which the fit of a blend starts.
-constexpr double kStartSteepness = 2;
-
 // In nats: the gain in likelihood at which noise is believed half way.
 constexpr double kNoiseGain = 4;
 // In radians. A sigmoid candidate nearer than this to the noisy blend only adds its own bias.

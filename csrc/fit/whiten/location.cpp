@@ -39,8 +39,8 @@ void largest_distances(const SortedColumn& sorted, double centre, Index wanted, 
 bool has_ties(const SortedColumn& sorted, Index count) {
   bool found = false;
   for (Index i = 1; i < count; ++i) {
-    found |=
-        (sorted[i] == sorted[i - 1]) | (sorted[sorted.count - i] == sorted[sorted.count - i - 1]);
+    found |= sorted[i] == sorted[i - 1];
+    found |= sorted[sorted.count - i] == sorted[sorted.count - i - 1];
   }
   return found;
 }
