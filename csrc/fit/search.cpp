@@ -181,6 +181,8 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
   const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, early ? &*early : nullptr);
   Choice choice = choose(judge, belief, calibrated, noisy, guide_in(pool));
   if (const std::optional<Index> regression = pool.latest(Role::regression)) {
+    const bool fits_labels = belief.kind != NoiseBelief::estimated && belief.noise.matrix.empty();
+    if (fits_labels) defer_to_regression(judge, *regression, choice.model);
     const double unjudged_share = 1 - double(judge.labels.size()) / training.sample.size();
     lean_on_regression(judge, calibrated, *regression, unjudged_share, choice);
   }

@@ -200,3 +200,43 @@ def test_a_slice_of_the_sweep():
     assert table.lead.min() > -6
     assert table.loss.max() < 0.25
     assert table.lead.mean() > 0
+
+
+def leads(X, t, y, n, seeds):
+    """Our accuracy on the true labels after row n, less the peer's, for each of our seeds."""
+    peer = logistic().fit(X[:n], y[:n]).score(X[n:], t[n:])
+    models = (ours(seed).fit(X[:n], y[:n]) for seed in seeds)
+    return np.array([model.score(X[n:], t[n:]) - peer for model in models])
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.25])
+def test_one_category_of_two_levels_gives_the_same_model_for_every_seed(share):
+    y = default_rng(0).random(6000) < share
+    X = np.c_[y, ~y] * 1.0
+    for seed in range(40):
+        assert log_loss(ours(seed).fit(X, y), X, y) < 0.02
+
+
+@pytest.mark.parametrize("classes", [3, 5])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_final_model_is_as_good_as_the_copies_that_were_judged(classes, seed):
+    r = default_rng(seed)
+    X = np.exp(1.3 * r.normal(size=(4500, 1)))
+    t = np.digitize(X[:, 0], np.quantile(X, np.arange(1, classes) / classes))
+    y = np.where(r.random(4500) < 0.2, r.permutation(t), t)
+    assert leads(X, t, y, 500, range(20)).min() > 0
+
+
+def test_grades_on_many_columns_get_a_weak_enough_penalty():
+    r = default_rng(0)
+    X = r.normal(size=(6000, 300))
+    score = X @ r.normal(size=300)
+    y = np.digitize(score, np.quantile(score, np.arange(1, 10) / 10))
+    assert leads(X, y, y, 2000, range(2)).min() > -0.02
+
+
+def test_a_regression_that_starts_slowly_on_long_rows_goes_on():
+    r = default_rng(0)
+    X = np.exp(1.3 * r.normal(size=(6000, 37))) * (r.random((6000, 37)) < 0.3)
+    y = (np.log1p(50 * X) @ r.normal(size=(37, 80))).argmax(axis=1)
+    assert leads(X, y, y, 2000, range(2)).min() > -0.02

@@ -144,6 +144,17 @@ std::vector<bool> Judge::rightly_labelled(const Blend& blend) const {
   return rightly_labelled(logits(blend).data());
 }
 
+Lead Judge::lead(const std::vector<bool>& is_right, const std::vector<bool>& base) const {
+  double gain = 0;
+  double disputed = 0;
+  for (Index i = 0; i < labels.size(); ++i) {
+    if (is_right[i] == base[i]) continue;
+    gain += is_right[i] ? labels.weights[i] : -labels.weights[i];
+    disputed += labels.weights[i];
+  }
+  return {gain, std::sqrt(disputed + 1)};
+}
+
 Misfit Judge::misfit(const Blend& blend) const {
   Misfit out;
   Vector by_slopes(count());

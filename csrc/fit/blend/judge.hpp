@@ -24,6 +24,12 @@ struct Misfit {
   double shift = 0;  // The largest relative gap between a class's expected weight and its labels'.
 };
 
+// Of the judging rows' weight: how much more one model labels rightly than another.
+struct Lead {
+  double gain = 0;
+  double error = 0;  // The standard error of that.
+};
+
 struct JudgeOptions {
   // How many independent rows each stands for: under 1 among copies, over 1 in a table of counts.
   double independence = 1;
@@ -53,6 +59,8 @@ class Judge {
   Misfit misfit(const Blend& blend) const;
   double loss(const Blend& blend) const { return misfit(blend).loss; }
   std::vector<bool> rightly_labelled(const Blend& blend) const;
+  std::vector<bool> rightly_labelled(const float* scores) const;  // From (heads, rows).
+  Lead lead(const std::vector<bool>& is_right, const std::vector<bool>& base) const;
 
   std::vector<float> logits(const Blend& blend) const;  // (heads, rows)
   double steepness(const Blend& blend) const;           // The sum of its standardised slopes.
@@ -75,8 +83,6 @@ class Judge {
   const double offset_precision;
 
  private:
-  std::vector<bool> rightly_labelled(const float* scores) const;
-
   const Execution& how_;
   std::vector<float> scores_;
   mutable std::optional<BlendLikelihood> likelihood_;  // Made when it is first needed.

@@ -162,6 +162,34 @@ void CandidatePool::add_far_entries(const Weights& models, Index first, Index en
   }
 }
 
+std::vector<bool> CandidatePool::rightly_labelled(const Weights& model) const {
+  std::vector<float> scores =
+      scores_of(training_.batch, positions_, training_.for_blocks(model), training_.how);
+  add_far_entries(model, 0, size_of(positions_), scores.data());
+  return judge_.rightly_labelled(scores.data());
+}
+
+// The mean has seen the judging rows, so it should label them at least as well as the copies that
+// had not. If it does not, a descent has ended elsewhere in one copy than in the others, and the
+// blend's offsets do not suit the mean. The best single copy then takes its place.
+Weights CandidatePool::final_model(const Blend& blend) const {
+  Weights best = combined(blend, true);
+  if (training_.copies.size() == 1) return best;
+  const std::vector<bool> by_mean = rightly_labelled(best);
+  const Lead judged = judge_.lead(judge_.rightly_labelled(blend), by_mean);
+  if (judged.gain < judged.error) return best;
+  const Weights copies = blended(blend);
+  double best_gain = 0;
+  for (Index m = 0; m < copies.count; ++m) {
+    Weights copy = copies.picked({m});
+    const double gain = judge_.lead(rightly_labelled(copy), by_mean).gain;
+    if (gain <= best_gain) continue;
+    best = std::move(copy);
+    best_gain = gain;
+  }
+  return best;
+}
+
 Weights CandidatePool::combined(const Blend& blend, bool as_one) const {
   const Index copies = size_of(training_.copies);
   Weights sum(training_.features(), as_one ? 1 : copies, judge_.heads());

@@ -30,12 +30,13 @@ class CandidatePool {
 
   // The blend as one model for each copy.
   Weights blended(const Blend& blend) const { return combined(blend, false); }
-  // The blend as one model, which is a mean of the copies.
-  Weights final_model(const Blend& blend) const { return combined(blend, true); }
+  // The blend as one model. That is a mean of the copies, unless it fails to live up to them.
+  Weights final_model(const Blend& blend) const;
   std::vector<Candidate> describe(const Blend& blend) const;
 
  private:
   Weights combined(const Blend& blend, bool as_one) const;
+  std::vector<bool> rightly_labelled(const Weights& model) const;  // For each judging row.
   // Row-major (candidates, heads, judging rows), each from the copy that did not see the row.
   std::vector<float> held_out_scores(const CandidateGroup& group) const;
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "fit/blend/fit_blend.hpp"
 
@@ -38,6 +39,10 @@ constexpr double kBlurErrors = 0.1;
 constexpr double kPoint = 0.01;
 // In standard errors: noise whose boundary predicts the labels this much worse is half reported.
 constexpr double kClearlyWorse = 2;
+// A regression that leads the blend by this many standard errors, net of its price, gets half of
+// the model. Its odds grow by the factor e with each further kRegressionBlur.
+constexpr double kRegressionLead = 0.75;
+constexpr double kRegressionBlur = 0.67;
 
 // Rises smoothly from 0 to 1, and is 1/2 where x is `middle`.
 double ramp(double x, double middle) { return x * x / (x * x + middle * middle); }
@@ -97,24 +102,6 @@ Blend noisy_direction(const Judge& judge, const Blend& noisy, std::optional<Inde
   return between(direction, other, ramp(angle, kTilt) / 2);
 }
 
-// Of the judging rows' weight: how much more one blend labels rightly than another.
-struct Lead {
-  double gain = 0;
-  double error = 0;  // The standard error of that.
-};
-
-Lead lead_over(const Judge& judge, const std::vector<bool>& is_right,
-               const std::vector<bool>& base) {
-  double gain = 0;
-  double disputed = 0;
-  for (Index i = 0; i < judge.labels.size(); ++i) {
-    if (is_right[i] == base[i]) continue;
-    gain += is_right[i] ? judge.labels.weights[i] : -judge.labels.weights[i];
-    disputed += judge.labels.weights[i];
-  }
-  return {gain, std::sqrt(disputed + 1)};
-}
-
 // The blend at the temperature that suits the labels as they are given.
 Blend tempered(const Judge& judge, Blend blend) {
   blend.noise = {};
@@ -155,7 +142,7 @@ Departure earned_departure(const Judge& judge, const Blend& calibrated, const Bl
   Departure out{};
   for (Index step = 1; step <= kSteps; ++step) {
     const Blend tried = between(calibrated, other, double(step) / kSteps);
-    out.lead = lead_over(judge, judge.rightly_labelled(tried), base);
+    out.lead = judge.lead(judge.rightly_labelled(tried), base);
     out.price = price_of(judge, tried, calibrated_loss, out.lead);
     merits.push_back(out.lead.gain - out.price.of_loss - out.price.of_shift);
   }
@@ -180,8 +167,7 @@ std::optional<Blend> most_accurate_start(const Judge& judge, const Blend& calibr
   if (judge.own_slopes[best] == 0 || judge.spreads[best] == 0) return {};
   Blend alone = judge.only(best);
   alone.scale(judge.own_slopes[best]);
-  const Lead lead =
-      lead_over(judge, judge.rightly_labelled(alone), judge.rightly_labelled(calibrated));
+  const Lead lead = judge.lead(judge.rightly_labelled(alone), judge.rightly_labelled(calibrated));
   if (lead.gain < lead.error) return {};
   return between(alone, judge.even(judge.steepness(alone), {}, &alone), 0.5);
 }
@@ -275,6 +261,16 @@ NoisyBlends noisy_blends(const Judge& judge, const NoiseBelief& belief, const Bl
   out.matrix_share = matrix_gain / (matrix_gain + 1);
   out.preferred = between(out.uniform, out.full, out.matrix_share);
   return out;
+}
+
+void defer_to_regression(const Judge& judge, Index regression, Blend& model) {
+  const Noise reported = std::exchange(model.noise, {});
+  const Blend own = tempered(judge, judge.only(regression));
+  const Lead lead = judge.lead(judge.rightly_labelled(own), judge.rightly_labelled(model));
+  const Price price = price_of(judge, own, judge.loss(model), {});
+  const double merit = (lead.gain - price.of_loss - price.of_shift) / lead.error;
+  model = between(model, own, 1 / (1 + std::exp((kRegressionLead - merit) / kRegressionBlur)));
+  model.noise = reported;
 }
 
 void lean_on_regression(const Judge& judge, const Blend& calibrated, Index regression,

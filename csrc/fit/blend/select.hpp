@@ -39,6 +39,11 @@ struct Choice {
 Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibrated,
               const NoisyBlends& noisy, std::optional<Index> guide);
 
+// The likeliest blend need not be the most accurate: a few long rows can flatten it until its
+// offsets decide most rows. So the model moves towards the boundary of the candidate `regression`,
+// as far as that labels more judging rows rightly. Both give the chances of the labels as given.
+void defer_to_regression(const Judge& judge, Index regression, Blend& model);
+
 // The blend's slopes and offsets come from the judging rows alone, and those of the candidate
 // `regression` from all. So the model moves towards that one, unless the judging rows show it to be
 // worse, by up to the share of rows that they lack.

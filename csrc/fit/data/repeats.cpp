@@ -13,9 +13,10 @@ constexpr double kFlagShare = 2.0 / 3;
 // of them, such as an empty text, is there by coincidence.
 constexpr double kLargestJoinedShare = 0.1;
 // Rows coincide by chance if their entropy is at most this times -log of the rate of coincidences.
-// The entropy is estimated from so many pairs of rows.
+// The entropy is estimated from so many pairs of rows, and may be off by so many standard errors.
 constexpr double kEntropyMargin = 1.5;
 constexpr Index kComparedPairs = 511;
+constexpr double kEntropyErrors = 4;
 // A row is very common if it has more than so many copies, and they are this share of all rows.
 constexpr double kCommonCopies = 32;
 constexpr double kCommonShare = 1.0 / 32;
@@ -37,8 +38,10 @@ Indices cells_of(const Indices& units, const LabelStore& labels) {
 // Whether rows are so simple that they would coincide about this often if their columns were
 // independent. Such rows agree with the chance exp(-entropy).
 bool coincide_by_chance(const Sample& sample, double coincidence) {
-  const double most = -kEntropyMargin * std::log(coincidence);
   const Index pairs = std::min<Index>(sample.size() / 2, kComparedPairs);
+  // The fewer pairs differ at all, the rougher the estimate.
+  const double relative_error = std::sqrt(coincidence / (pairs * (1 - coincidence) + 1));
+  const double most = -(kEntropyMargin + kEntropyErrors * relative_error) * std::log(coincidence);
   Indices differing;       // A column, for each time that a random pair of rows differs in it.
   std::set<Index> graded;  // The columns that have several values besides 0.
   for (Index p = 0; p < pairs; ++p) {

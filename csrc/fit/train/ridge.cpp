@@ -18,6 +18,12 @@ constexpr double kWeightCost = 128;
 // The penalty is this share of the one that would calibrate the regression. The blend can flatten a
 // model that is too steep, but cannot restore what a penalty has shrunk away.
 constexpr double kPenaltyShare = 0.1;
+// Nor is it stronger than this, which is that of scikit-learn's LogisticRegression on standardised
+// columns. The other candidates already supply strongly shrunk models.
+constexpr double kStrongestPenalty = 1;
+// A step that raises the loss shows that a few long rows dominate the curvature. Such a descent
+// gains next to nothing at first, so it may take this many passes whatever it was allowed.
+constexpr Index kPassesAfterOvershoot = 24;
 
 // On separable rows the loss has no slope to cancel, and without a floor there would be no penalty.
 constexpr double kLeastParameters = 4;
@@ -45,10 +51,10 @@ double calibrated_strength(const Whitener& by, double rows, const Weights& start
   });
   const double parameters = std::clamp(-slope * rows / start.count, kLeastParameters,
                                        kLeastParameters + start.features * start.heads);
+  const double calibrated = parameters * start.count / (squared_norm + 1e-30);
   // At the strongest, the prior still lets the log-odds have a standard deviation of 1.
-  const double strongest = by.plain_squared_norm;
-  return kPenaltyShare * std::min(parameters * start.count / (squared_norm + 1e-30), strongest) /
-         rows;
+  const double shrunk = kPenaltyShare * std::min(calibrated, by.plain_squared_norm);
+  return std::min(shrunk, kStrongestPenalty) / rows;
 }
 
 Vector feature_means(const LabelledBlock& sparse) {
@@ -117,6 +123,7 @@ Index solve_ridge(const RidgeProblem& problem, Index most, Weights& models) {
       }
       loss += double{penalties[j]} * squares / 2;
     }
+    if (loss > minimiser.least()) most = std::max(most, problem.passes_after_overshoot);
     if (!minimiser.step(loss, models.values.data())) break;
     if (passes >= most) {
       // The step that it would try next is as a rule an improvement, and costs no pass.
@@ -144,6 +151,8 @@ CandidateGroup ridge_regression(Training& training, Weights start, const Noise& 
 
   RidgeProblem problem;
   problem.penalties = by.penalties;
+  if (reach == Reach::sample || training.rows.at_hand())
+    problem.passes_after_overshoot = kPassesAfterOvershoot;
   problem.tolerance = kConvergedNats * start.count / rows;
   if (reach == Reach::sample) problem.tolerance *= double(census.rows) / training.sample.size();
   double impurity = 1;
