@@ -1,4 +1,4 @@
-// Zeroed memory aligned to a cache line.
+// Memory aligned to a cache line, which is zeroed unless it is about to be overwritten.
 #pragma once
 
 #include <cstdlib>
@@ -18,9 +18,12 @@ class Buffer {
  public:
   Buffer() = default;
 
-  explicit Buffer(Index bytes) : bytes_(bytes) {
+  enum class Contents { zeros, unset };
+
+  explicit Buffer(Index bytes, Contents contents = Contents::zeros) : bytes_(bytes) {
+    const std::size_t size = static_cast<std::size_t>(bytes) + kLine;
     // calloc leaves the pages of a large block untouched until they are used.
-    owner_.reset(std::calloc(static_cast<std::size_t>(bytes) + kLine, 1));
+    owner_.reset(contents == Contents::zeros ? std::calloc(size, 1) : std::malloc(size));
     if (!owner_) throw std::bad_alloc();
     data_ = align(static_cast<char*>(owner_.get()), kLine);
 #if defined(MADV_HUGEPAGE)

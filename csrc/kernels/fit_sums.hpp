@@ -6,6 +6,30 @@
 namespace halfspaces {
 namespace {
 
+// What the loss of rows r onward has beyond the cut-off of their log-odds, if no uniform noise
+// bounds it. Its gradient still pulls there, so a line search must see the loss fall.
+template <int Classes>
+HALFSPACES_INLINE Floats loss_beyond_cutoff(const float* column, const float* bias,
+                                            const Labels& labels, const Workspace& work, Index r) {
+  const Index classes = Classes == 2 ? 2 : labels.n_classes;
+  const auto score = [&](Index i) __attribute__((always_inline)) {
+    if (Classes == 2) return i == 0 ? Floats{} : load<Floats>(column + r) + bias[0];
+    return load<Floats>(column + i * work.rows + r) + bias[i];
+  };
+  Floats top = score(0);
+  for (Index i = 1; i < classes; ++i) top = max(top, score(i));
+  Floats mean{};                                  // Over a soft target.
+  Floats least = splat<Floats>(kLargest<float>);  // Over the classes that can give a hard label.
+  for (Index i = 0; i < classes; ++i) {
+    const Floats beyond = max(top + kLeastLogChance - score(i), Floats{});
+    const Floats target = load<Floats>(work.targets + i * work.rows + r);
+    mean = fma(target, beyond, mean);
+    least = target > 0 ? min(least, beyond) : least;
+  }
+  if (labels.soft) return mean;
+  return least < kLargest<float> ? least : Floats{};
+}
+
 // Turns model m's products with the rows into the derivatives of its loss.
 template <int Classes>
 HALFSPACES_INLINE void differentiate(const Labels& labels, const Panel& panel, Index m,
@@ -15,8 +39,13 @@ HALFSPACES_INLINE void differentiate(const Labels& labels, const Panel& panel, I
   const Index heads = rows.heads();
   float* column = work.by_column + m * heads * n;
   const float* bias = panel.bias + m * heads;
-  if constexpr (Classes == 2) find_odds(column, n, 1, bias[0], column);
   Floats total{};
+  const bool is_unbounded = panel.noise[m] == 0 && !(labels.soft && panel.noise_matrix);
+  for (Index r = 0; is_unbounded && r < n; r += kFloats) {
+    const Floats beyond = loss_beyond_cutoff<Classes>(column, bias, labels, work, r);
+    total = fma(weights_outside(work, r, panel.held_out[m]), beyond, total);
+  }
+  if constexpr (Classes == 2) find_odds(column, n, 1, bias[0], column);
   for (Index r = 0; r < n; r += kFloats) {
     const Floats losses = rows.template read<true>(r, [&](Index h) __attribute__((always_inline)) {
       return load<Floats>(column + h * n + r) + (Classes == 2 ? 0 : bias[h]);

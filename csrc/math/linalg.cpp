@@ -119,6 +119,20 @@ void copy_rows(View from, float* to, Index stride) {
   }
 }
 
+constexpr Index kFewRows = 4;
+
+void multiply_few_rows(View a, View b, float* out) {
+  const auto add_row = HALFSPACES_KERNELS(row_kernels).f32.add_row;
+  Dense sums(a.rows, round_up(b.cols, kFitPadding));
+  for (Index k = 0; k < b.rows; ++k) {
+    for (Index i = 0; i < a.rows; ++i) {
+      add_row(sums[i], a.values[i * a.row_step + k * a.col_step], b.values + k * b.row_step,
+              b.cols);
+    }
+  }
+  for (Index i = 0; i < a.rows; ++i) std::copy_n(sums[i], b.cols, out + i * b.cols);
+}
+
 }  // namespace
 
 void multiply(View a, View b, float* out, const Execution& how) {
@@ -137,6 +151,8 @@ void multiply(View a, View b, float* out, const Execution& how) {
                       b.cols, out + first * b.cols});
     });
   }
+  // A few rows would not repay a copy of b either.
+  if (b.col_step == 1 && a.rows <= kFewRows) return multiply_few_rows(a, b, out);
   // Otherwise b is copied in panels that stay in cache, each of whole vectors.
   const Index width = std::min<Index>(96, round_up(b.cols, HALFSPACES_KERNELS(fit_kernels).width));
   const Buffer panels(round_up(b.cols, width) * depth * Index{sizeof(float)});

@@ -222,7 +222,7 @@ PROPERTY(a_row_far_on_the_wrong_side_pulls_only_under_the_logistic_loss, 8) {
   Doubles loss(3);
   sum_gradients({1, 1, &x}, {k, &label}, {3, w.data(), b.data(), noise.data()},
                 {loss.data(), by_weight.data(), by_bias.data()});
-  CHECK(close(loss, Doubles{40, -std::log(0.2 / k), 1}, 1e-4));
+  CHECK(close(loss, Doubles{x, -std::log(0.2 / k), 1}, 1e-4));
   CHECK(close(Floats{by_bias[heads - 1], by_bias[2 * heads - 1], by_bias.back()}, Floats{1, 0, 0},
               1e-5));
 }

@@ -6,7 +6,7 @@
 #include "fit/blend/fit_blend.hpp"
 #include "fit/blend/objective.hpp"
 #include "fit/blend/select.hpp"
-#include "fit/train/ridge.hpp"
+#include "fit/train/ridge_solver.hpp"
 #include "inputs.hpp"
 #include "math/minimiser.hpp"
 
@@ -404,8 +404,9 @@ PROPERTY(a_ridge_regression_ends_where_its_gradient_is_small, 12) {
   problem.curvatures.assign(d + 1, 0.5 * (k - 1) / k / k);
   // These only guide the steps, so the minimum must not depend on them.
   if (random.chance(0.5)) problem.means = random.reals(d, -0.3, 0.3);
-  problem.tolerance = 0.02 / n;
-  problem.strength = [&](const fitting::Weights&, const fitting::Weights&) { return strength; };
+  problem.terms = [&](const fitting::Weights&, const fitting::Weights&, double) {
+    return fitting::RidgeTerms{strength, 0.02 / n};
+  };
   problem.gradients = [&](fitting::Weights& models) {
     double loss = 0;
     for (Index m = 0; m < models.count; ++m) {

@@ -174,7 +174,8 @@ std::vector<bool> CandidatePool::rightly_labelled(const Weights& model) const {
 // blend's offsets do not suit the mean. The best single copy then takes its place.
 Weights CandidatePool::final_model(const Blend& blend) const {
   Weights best = combined(blend, true);
-  if (training_.copies.size() == 1) return best;
+  // With fewer rows than parameters, any model does well on rows that it has seen.
+  if (training_.copies.size() == 1 || training_.rows_per_parameter() < 1) return best;
   const std::vector<bool> by_mean = rightly_labelled(best);
   const Lead judged = judge_.lead(judge_.rightly_labelled(blend), by_mean);
   if (judged.gain < judged.error) return best;

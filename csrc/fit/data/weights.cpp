@@ -19,13 +19,18 @@ Weights Weights::picked(const Indices& models) const {
 
 void Weights::add(const Weights& other, const Indices& to, const Indices& from,
                   const Vector& factors) {
-  const std::vector<float> singles(factors.begin(), factors.end());
-  for (Index j = 0; j <= features; ++j) {
+  // Several terms may go to one sum. Within a run of features, none has to wait for the one before.
+  constexpr Index kRun = 32;
+  for (Index first = 0; first <= features; first += kRun) {
+    const Index count_in_run = std::min(kRun, features + 1 - first);
     for (Index i = 0; i < size_of(to); ++i) {
-      float* sum = &at(j, to[i], 0);
-      const float* term = &other.values[j * other.width() + from[i] * heads];
-      const float factor = singles[i];
-      for (Index h = 0; h < heads; ++h) sum[h] += factor * term[h];
+      float* sum = &at(first, to[i], 0);
+      const float* term = &other.values[first * other.width() + from[i] * heads];
+      const float factor = static_cast<float>(factors[i]);
+      for (Index j = 0; j < count_in_run; ++j, sum += width(), term += other.width()) {
+        sum[0] += factor * term[0];
+        for (Index h = 1; h < heads; ++h) sum[h] += factor * term[h];
+      }
     }
   }
 }

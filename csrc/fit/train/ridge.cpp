@@ -2,12 +2,16 @@
 
 #include <cmath>
 
+#include "fit/train/ridge_solver.hpp"
+
 namespace halfspaces::fitting {
 namespace {
 
-// L-BFGS remembers so many steps, each of which takes twice the memory of the models.
-constexpr Index kRememberedSteps = 8;
-// In nats on all rows: a descent whose steps promise less has converged.
+// A descent has converged if its steps promise less than this share of the loss. But that is at
+// most so many nats for each weight, whose estimate is off by half a nat anyway, and at least so
+// many.
+constexpr double kConvergedShare = 3e-4;
+constexpr double kConvergedNatsPerWeight = 0.01;
 constexpr double kConvergedNats = 0.05;
 
 // In multiplications of a dense pass: an entry of a sparse row, a score's loss, and a weight in the
@@ -28,15 +32,6 @@ constexpr Index kPassesAfterOvershoot = 24;
 // On separable rows the loss has no slope to cancel, and without a floor there would be no penalty.
 constexpr double kLeastParameters = 4;
 
-// Calls visit(at, j) for each value of the models, with its feature; the last one is the bias.
-template <class Visit>
-void each_weight(const Weights& models, Visit visit) {
-  const Index width = models.width();
-  for (Index j = 0; j <= models.features; ++j) {
-    for (Index at = j * width; at < (j + 1) * width; ++at) visit(at, j);
-  }
-}
-
 // The start is calibrated on held-out rows, so the right penalty neither steepens nor flattens it:
 // it cancels the loss's slope along the weights. Then strength * |w|^2 * rows is the effective
 // number of parameters, which cannot be much more than the real number.
@@ -44,17 +39,24 @@ double calibrated_strength(const Whitener& by, double rows, const Weights& start
                            const Weights& gradient) {
   double slope = 0;
   double squared_norm = 0;
-  each_weight(start, [&](Index at, Index j) {
-    if (j == start.features) return;
-    slope += double{gradient.values[at]} * start.values[at];
-    squared_norm += by.penalties[j] * start.values[at] * start.values[at];
-  });
+  for (Index j = 0; j < start.features; ++j) {
+    for (Index at = j * start.width(); at < (j + 1) * start.width(); ++at) {
+      slope += double{gradient.values[at]} * start.values[at];
+      squared_norm += by.penalties[j] * start.values[at] * start.values[at];
+    }
+  }
   const double parameters = std::clamp(-slope * rows / start.count, kLeastParameters,
                                        kLeastParameters + start.features * start.heads);
   const double calibrated = parameters * start.count / (squared_norm + 1e-30);
   // At the strongest, the prior still lets the log-odds have a standard deviation of 1.
   const double shrunk = kPenaltyShare * std::min(calibrated, by.plain_squared_norm);
   return std::min(shrunk, kStrongestPenalty) / rows;
+}
+
+// `nat` is one nat for each model, in the units of the loss.
+double tolerance_of(const Weights& start, double loss, double nat) {
+  const double most = kConvergedNatsPerWeight * start.features * start.heads * nat;
+  return std::max(kConvergedNats * nat, std::min(kConvergedShare * loss, most));
 }
 
 Vector feature_means(const LabelledBlock& sparse) {
@@ -80,63 +82,6 @@ double ridge_pass_cost(const Training& training) {
   return per_score * census.heads() * size_of(training.copies);
 }
 
-// The minimiser's variables are the moves from the start, in units that make the curvature about 1.
-// A weight moves its bias with it, as if its feature were centred.
-Index solve_ridge(const RidgeProblem& problem, Index most, Weights& models) {
-  const Weights start = models;
-  double loss = problem.gradients(models);
-  const double strength = problem.strength(start, models);
-  std::vector<float> penalties, units;
-  for (Index j = 0; j <= start.features; ++j) {
-    const double penalty = j < start.features ? strength * problem.penalties[j] : 0;
-    const double curvature = problem.curvatures[j];
-    penalties.push_back(static_cast<float>(penalty));
-    units.push_back(curvature > 0 ? static_cast<float>(1 / std::sqrt(curvature + penalty)) : 0);
-  }
-  const std::vector<float> means(problem.means.begin(), problem.means.end());
-  const Index width = start.width();
-  const auto move_to = [&](const std::vector<float>& moves) {
-    each_weight(start, [&](Index at, Index j) {
-      models.values[at] = start.values[at] + moves[at] * units[j];
-    });
-    for (Index j = 0; j < size_of(means); ++j) {
-      for (Index c = 0; c < width; ++c) {
-        models.bias()[c] -= means[j] * units[j] * moves[j * width + c];
-      }
-    }
-  };
-
-  Minimiser<float> minimiser(std::vector<float>(start.values.size()),
-                             {kRememberedSteps, problem.tolerance, 1});
-  Index passes = 1;
-  for (;; ++passes) {
-    const std::vector<float>& moves = minimiser.trial();
-    for (Index j = 0; j < size_of(means); ++j) {
-      for (Index c = 0; c < width; ++c) models.values[j * width + c] -= means[j] * models.bias()[c];
-    }
-    for (Index j = 0; j <= start.features; ++j) {
-      float squares = 0;
-      for (Index at = j * width; at < (j + 1) * width; ++at) {
-        const float weight = start.values[at] + moves[at] * units[j];
-        squares += weight * weight;
-        models.values[at] = (models.values[at] + penalties[j] * weight) * units[j];
-      }
-      loss += double{penalties[j]} * squares / 2;
-    }
-    if (loss > minimiser.least()) most = std::max(most, problem.passes_after_overshoot);
-    if (!minimiser.step(loss, models.values.data())) break;
-    if (passes >= most) {
-      // The step that it would try next is as a rule an improvement, and costs no pass.
-      move_to(minimiser.trial());
-      return passes;
-    }
-    move_to(minimiser.trial());
-    loss = problem.gradients(models);
-  }
-  move_to(minimiser.best());
-  return passes;
-}
-
 CandidateGroup ridge_regression(Training& training, Weights start, const Noise& noise, Reach reach,
                                 Index& passes) {
   const Whitener& by = training.whitener();
@@ -153,8 +98,6 @@ CandidateGroup ridge_regression(Training& training, Weights start, const Noise& 
   problem.penalties = by.penalties;
   if (reach == Reach::sample || training.rows.at_hand())
     problem.passes_after_overshoot = kPassesAfterOvershoot;
-  problem.tolerance = kConvergedNats * start.count / rows;
-  if (reach == Reach::sample) problem.tolerance *= double(census.rows) / training.sample.size();
   double impurity = 1;
   for (double share : census.shares) impurity -= share * share;
   problem.curvatures = by.variances;
@@ -168,8 +111,12 @@ CandidateGroup ridge_regression(Training& training, Weights start, const Noise& 
     }
     return total;
   };
-  problem.strength = [&](const Weights& models, const Weights& gradient) {
-    return calibrated_strength(by, rows, models, gradient);
+  const double share_read =
+      reach == Reach::sample ? double(training.sample.size()) / census.rows : 1;
+  const double nat = start.count / (rows * share_read);
+  problem.terms = [&](const Weights& models, const Weights& gradient, double loss) {
+    return RidgeTerms{calibrated_strength(by, rows, models, gradient),
+                      tolerance_of(models, loss, nat)};
   };
   passes = solve_ridge(problem, passes, start);
   const bool is_plain = noise.matrix.empty() && noise.rate == 0;

@@ -1,6 +1,6 @@
 #include "fit/train/tied_ridge.hpp"
 
-#include "fit/train/ridge.hpp"
+#include "fit/train/ridge_solver.hpp"
 
 namespace halfspaces::fitting {
 namespace {
@@ -57,8 +57,9 @@ Weights fit_tied_ridge(const Block& rows, const Labels& labels, const TiedPrior&
     problem.curvatures.push_back(kTypicalDoubt * squares[terms * heads + j] / heads);
   }
   problem.curvatures.push_back(0);
-  problem.tolerance = kTiedTolerance * count;
-  problem.strength = [](const Weights&, const Weights&) { return 1.0; };
+  problem.terms = [&](const Weights&, const Weights&, double) {
+    return RidgeTerms{1, kTiedTolerance * count};
+  };
   Losses losses;
   losses.held_out = held_out;
   problem.gradients = [&](Weights& variables) {

@@ -15,8 +15,10 @@ constexpr double kAlwaysRotated = 64;
 constexpr double kProbeValues = 1 << 18;
 constexpr double kLeastProbeRows = 32;
 constexpr double kMostProbeRows = 256;
-// A rotation is estimated from so many rows for each direction, up to so many values.
+// A rotation is estimated from so many rows for each direction, up to so many values. A row costs
+// the square of the directions, so those beyond kLowRank bring fewer, unless many classes share it.
 constexpr double kRowsPerDirection = 30;
+constexpr double kRowsPerScore = 6;
 constexpr double kMostRotationValues = 1 << 24;
 
 double total_variance(const Whitener& by) {
@@ -40,7 +42,10 @@ Whitener whiten_dense(const DenseColumns& columns, const Sample& sample,
   }
   const bool in_span = options.may_use_span && sample.size() < d && sample.size() <= kMostFullRank;
   const double rank = d <= kMostFullRank ? std::max<double>(d, kAlwaysRotated) : kLowRank;
-  const double wanted = std::min(kRowsPerDirection * rank, kMostRotationValues / d);
+  const double further = std::min(kRowsPerDirection, kRowsPerScore * options.scores);
+  const double enough =
+      kRowsPerDirection * std::min(rank, kLowRank) + further * std::max(rank - kLowRank, 0.0);
+  const double wanted = std::min(enough, kMostRotationValues / d);
   const double count = in_span ? d : std::max(wanted, 2 * kLowRank);
   add_rotation(out, ScaledRows(columns, sample, count, out, how), in_span, options, how);
   return out;

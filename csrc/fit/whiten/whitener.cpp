@@ -46,8 +46,8 @@ void damp_long(const float* rows, Index count, Index width, double typical, floa
 
 void make_room(ScaledBlock& out, Index entries, bool sparse) {
   if (entries > out.room || !out.values.at<float>() || (sparse && !out.columns.at<float>())) {
-    out.values = Buffer(4 * entries);
-    out.columns = sparse ? Buffer(4 * entries) : Buffer();
+    out.values = Buffer(4 * entries, Buffer::Contents::unset);
+    out.columns = sparse ? Buffer(4 * entries, Buffer::Contents::unset) : Buffer();
     out.room = entries;
   }
   out.block.values = out.values.at<float>();

@@ -6,7 +6,7 @@
 // where `base` is the identity unless a noise matrix is given. So noise = 0 is the logistic loss.
 // As noise tends to 1 the loss becomes, up to scale, the sigmoid loss 1 - p[label], and noise = 1
 // stands for that limit. With soft targets q the loss is the mean under q of each label's loss.
-// Log-odds beyond 40 count as 40, which bounds a row's loss.
+// A chance counts as at least exp(-40). Beyond that, a loss with noise = 0 goes on in a line.
 #pragma once
 
 #include "halfspaces/block.hpp"

@@ -57,6 +57,8 @@ def factorised(column: Any) -> tuple[Array, Array] | None:
 
     This makes no Python object for each row. None for any other column, and for one with nulls.
     """
+    if isinstance(column, np.ndarray):
+        return None
     series = nw.from_native(column, series_only=True, pass_through=True)
     if not isinstance(series, nw.Series) or series.dtype not in (
         nw.String,

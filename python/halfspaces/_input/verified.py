@@ -39,7 +39,9 @@ def read_verified(
 
     Pass y itself, as it came, wherever a wrapper could have recoded it.
     """
-    source: Any = {} if given is None else given
+    if given is None:
+        return Verified(np.empty(0, np.intp), np.empty(0, np.intp))
+    source: Any = given
     if isinstance(source, Mapping) or _is_keyed_series(source, index, n_rows):
         checks = _read_keyed(source, index, n_rows, classes)
         entries = [value for _, value in source.items()]
