@@ -87,12 +87,14 @@ def test_constant_features_give_the_class_frequencies():
     assert_allclose(fit(np.zeros((400, 3)), y, fit_intercept=False).predict_proba([[0] * 3]), 0.5)
 
 
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
-def test_a_curved_boundary_is_not_taken_for_noise(n_classes):
+def test_a_curved_boundary_is_not_taken_for_noise(n_classes, seed):
     X, y = make_classification(
         16_000, n_informative=8, n_classes=n_classes, flip_y=0, random_state=0
     )
-    models = fit(X[:10_000], y[:10_000]), LogisticRegression().fit(X[:10_000], y[:10_000])
+    train = X[:10_000], y[:10_000]
+    models = fit(*train, seed=seed), LogisticRegression().fit(*train)
     ours, theirs = (log_loss(y[10_000:], model.predict_proba(X[10_000:])) for model in models)
     assert ours < theirs + 0.025
 

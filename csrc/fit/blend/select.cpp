@@ -25,9 +25,12 @@ constexpr Index kMatrixClasses = 64;
 
 // The way from the calibrated blend to the noisy one is tried in so many steps.
 constexpr Index kSteps = 8;
-// A step gains accuracy and spoils the probabilities. One point of accuracy pays for this much
-// log-loss, in nats a row. The price grows as the fourth power, so no gain pays for much more.
-constexpr double kFairLoss = 0.1;
+// A step gains accuracy and spoils the probabilities. One point of accuracy pays for at most this
+// much log-loss, in nats a row. The price grows as the fourth power, so no gain pays for much more.
+constexpr double kMostFairLoss = 0.1;
+// On the way to a noisy blend it pays only for this much, plus what the noise explains. A curved
+// boundary looks a little like noise, and must not get the allowance of an adversary.
+constexpr double kLeastFairLoss = 0.01;
 // One point also pays for any shift of a class's mean probability, and half a point for this one.
 constexpr double kFairShift = 0.085;
 // To double a class's mean probability takes a lead of so many standard errors besides.
@@ -117,12 +120,13 @@ struct Price {
   double of_shift;
 };
 
-Price price_of(const Judge& judge, const Blend& blend, double calibrated_loss, const Lead& lead) {
+Price price_of(const Judge& judge, const Blend& blend, double calibrated_loss, const Lead& lead,
+               double fair_loss) {
   const Misfit misfit = judge.misfit(blend);
   const double loss = std::max(misfit.loss - calibrated_loss, 0.0) / judge.effective_size;
   const double point = kPoint * judge.effective_size;
   const double doubt = kSureErrors * lead.error * std::min(misfit.shift * misfit.shift, 1.0);
-  return {point * std::pow(loss / kFairLoss, 4),
+  return {point * std::pow(loss / fair_loss, 4),
           (point + doubt) * steep_ramp(misfit.shift, kFairShift)};
 }
 
@@ -135,7 +139,8 @@ struct Departure {
 // Each step's merit is its lead less its price. The share is a mean over
 // the steps, weighted by the exponential of their merits, so that it changes smoothly with the
 // rows.
-Departure earned_departure(const Judge& judge, const Blend& calibrated, const Blend& other) {
+Departure earned_departure(const Judge& judge, const Blend& calibrated, const Blend& other,
+                           double fair_loss) {
   const std::vector<bool> base = judge.rightly_labelled(calibrated);
   const double calibrated_loss = judge.loss(calibrated);
   Vector merits{0};
@@ -143,7 +148,7 @@ Departure earned_departure(const Judge& judge, const Blend& calibrated, const Bl
   for (Index step = 1; step <= kSteps; ++step) {
     const Blend tried = between(calibrated, other, double(step) / kSteps);
     out.lead = judge.lead(judge.rightly_labelled(tried), base);
-    out.price = price_of(judge, tried, calibrated_loss, out.lead);
+    out.price = price_of(judge, tried, calibrated_loss, out.lead, fair_loss);
     merits.push_back(out.lead.gain - out.price.of_loss - out.price.of_shift);
   }
   const double best = *std::max_element(merits.begin(), merits.end());
@@ -267,7 +272,7 @@ void defer_to_regression(const Judge& judge, Index regression, Blend& model) {
   const Noise reported = std::exchange(model.noise, {});
   const Blend own = tempered(judge, judge.only(regression));
   const Lead lead = judge.lead(judge.rightly_labelled(own), judge.rightly_labelled(model));
-  const Price price = price_of(judge, own, judge.loss(model), {});
+  const Price price = price_of(judge, own, judge.loss(model), {}, kMostFairLoss);
   const double merit = (lead.gain - price.of_loss - price.of_shift) / lead.error;
   model = between(model, own, 1 / (1 + std::exp((kRegressionLead - merit) / kRegressionBlur)));
   model.noise = reported;
@@ -306,7 +311,9 @@ Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibr
     return out;
   }
   const Blend end = tempered(judge, believed);
-  const auto [share, lead, price] = earned_departure(judge, calibrated, end);
+  const double explained = (calibrated.loss - noisy.full.loss) / judge.effective_size;
+  const double fair_loss = std::min(kLeastFairLoss + explained, kMostFairLoss);
+  const auto [share, lead, price] = earned_departure(judge, calibrated, end, fair_loss);
   out.model = tempered(judge, between(calibrated, end, share));
   // Noise is reported unless its boundary is clearly worse. A matrix is also what a skewed column
   // looks like, so it must have paid for shifting the classes.
