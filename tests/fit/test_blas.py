@@ -66,24 +66,24 @@ def test_lapack_is_called_as_it_is_declared(monkeypatch, integer, width, is_know
     expected = new().fit(X, y).predict_proba(X)
     sizes = []
 
-    def ssyevd(_job, _half, n, matrix, stride, values, _work, floats, _more, ints, status):
-        sizes.append((n[0], stride[0], floats[0], ints[0]))
+    def dsyevd(_job, _half, n, matrix, stride, values, _work, doubles, _more, ints, status):
+        sizes.append((n[0], stride[0], doubles[0], ints[0]))
         square = np.ctypeslib.as_array(matrix, (n[0] % 2**32,) * 2)
         np.ctypeslib.as_array(values, (len(square),))[:], vectors = np.linalg.eigh(square)
         square[:] = vectors.T
         status[0] = 0
 
     whole = ctypes.POINTER(width)
-    real = ctypes.POINTER(ctypes.c_float)
+    real = ctypes.POINTER(ctypes.c_double)
     kinds = [ctypes.c_void_p] * 2 + [whole, real, whole, real, real] + [whole] * 4
-    routine = ctypes.CFUNCTYPE(None, *kinds)(ssyevd)
-    declared = repr(cython_lapack.__pyx_capi__["ssyevd"]).split('"')[1]
+    routine = ctypes.CFUNCTYPE(None, *kinds)(dsyevd)
+    declared = repr(cython_lapack.__pyx_capi__["dsyevd"]).split('"')[1]
     name = declared.replace(declared.split(", ")[2], f"{integer} *").encode()
     name = name if is_known else name.replace(b")", b", size_t)")
     capsule_of = ctypes.PYFUNCTYPE(ctypes.py_object, *[ctypes.c_void_p] * 3)(
         ("PyCapsule_New", ctypes.pythonapi)
     )
-    monkeypatch.setitem(cython_lapack.__pyx_capi__, "ssyevd", capsule_of(routine, name, None))
+    monkeypatch.setitem(cython_lapack.__pyx_capi__, "dsyevd", capsule_of(routine, name, None))
 
     assert_allclose(new().fit(X, y).predict_proba(X), expected, atol=0.02)
     assert bool(sizes) == is_known
