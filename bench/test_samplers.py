@@ -1,5 +1,9 @@
 """The samplers against NumPy and mkl_random, on two threads, and the memory of a long run."""
 
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
 import numpy as np
 import pytest
 
@@ -82,13 +86,19 @@ def test_two_threads(size, race, record):
     record.target(label, best["one"] / best["two"], at_least=1.7, detail=detail(best, one.size))
 
 
-def test_memory_of_a_long_run(size, record):
+def memory_of_runs(lengths):
     problem = hs.Problem(hs.marginals.Gaussian(16), hs.noise.TailFlips(0.05))
     learner = hs.SphereSGD(16)
-    steps = size(10**9, quick=2 * 10**6)
-    short = peak_heap(lambda: learner.run(problem, 10**6))
-    long = peak_heap(lambda: learner.run(problem, steps))
+    peaks = [peak_heap(partial(learner.run, problem, steps)) for steps in lengths]
     assert problem.error(learner.averaged_weights[0]) < 0.1
+    return peaks
+
+
+def test_memory_of_a_long_run(size, record):
+    steps = size(10**9, quick=2 * 10**6)
+    # A heap that other benchmarks have used grows by megabytes even while the process sleeps.
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        short, long = fresh.submit(memory_of_runs, [10**6, steps]).result()
     record.target(
         f"Memory of {steps:,} steps at d = 16, beyond that of 1,000,000",
         (long - short) / 1e6,
