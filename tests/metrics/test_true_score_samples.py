@@ -137,3 +137,30 @@ def test_the_scorer_refuses_a_batch_where_the_model_repeats_every_label():
     for rows in thirds(shuffle=True):
         with pytest.raises(ValueError, match="less sure predictions"):
             true_scorer()(model, X[rows], model.predict(X[rows]), verified=verified[rows])
+
+
+@pytest.mark.parametrize("shares", [[0.85, 0.15], [0.6, 0.3, 0.1]])
+def test_a_gold_set_is_refused_where_the_labels_tell_little(shares):
+    """The labels of such checks look like those of any rows."""
+    r = np.random.default_rng(0)
+    truth, guesses = r.choice(len(shares), (2, 4000), p=shares)
+    y = np.where(r.random(4000) < 0.1, truth, guesses)
+    for _ in range(20):
+        gold = [r.choice(np.flatnonzero(truth == k), 50, False) for k in range(len(shares))]
+        with pytest.raises(ValueError, match="picked by their true class"):
+            true_score(y, y, verified=at(gold, truth))
+
+
+@pytest.mark.parametrize("flips", [(0.35, 0.35), (0, 0.3)])
+def test_random_checks_of_balanced_classes_may_come_out_even(flips):
+    r = np.random.default_rng(0)
+    truth = np.arange(4000) % 2
+    y = truth ^ (r.random(4000) < np.take(flips, truth))
+    n_refused = 0
+    for _ in range(40):
+        even = [r.choice(np.flatnonzero(truth == k), 50, False) for k in (0, 1)]
+        try:
+            true_score(y, y, verified=at(even, truth))
+        except ValueError:
+            n_refused += 1
+    assert n_refused <= 4

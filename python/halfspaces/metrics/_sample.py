@@ -20,6 +20,8 @@ from halfspaces.metrics._scored_rows import ScoredRows
 _LEVEL = 2e-4
 # The same if the checks have just as many rows of each true class, which is suspicious in itself.
 _LEVEL_IF_BALANCED = 0.05
+# Cohen's kappa. Labels that agree less with the checks say little of the true classes' shares.
+_TELLING_AGREEMENT = 0.5
 _CURES = (
     "If they are from next_batch, pass sample=hs.metrics.batch_sample(verified), worked out on all "
     "the audited rows and then cut as verified is. If they were drawn at random within groups, "
@@ -83,6 +85,8 @@ def read_sample(rows: ScoredRows, sample: Any, strata: Any, *, is_fold: bool = F
         # A fold of a balanced set is not balanced, and among many folds one is so by chance.
         is_balanced = len(sizes) > 1 and sizes.max() == sizes.min() >= ENOUGH_CHECKS and not is_fold
         _refuse_uneven(rows, checked, _LEVEL_IF_BALANCED if is_balanced else _LEVEL)
+        if is_balanced:
+            _refuse_unvouched_balance(rows, checked)
     return Sample(checked, groups)
 
 
@@ -154,6 +158,28 @@ def _refuse_uneven(rows: ScoredRows, checked: Array, level: float) -> None:
                 f"The checked rows are not a random sample: {found[kind] / n_checks:.0%} of them "
                 f"{which}, against {sizes[kind] / n_rows:.0%} of all rows. {_CURES}"
             )
+
+
+def _refuse_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
+    """Random checks have just as many rows of each true class only if the classes are balanced.
+
+    Labels vouch for that by being balanced too. Good labels also do so by having the same shares
+    among the checks as among all rows, but poor ones would have those under any pick.
+    """
+    n_classes = len(rows.classes)
+    n_checks = np.count_nonzero(checked)
+    counts = np.bincount(rows.truth[checked], minlength=n_classes)
+    shares = np.bincount(rows.given, minlength=n_classes) / len(checked)
+    by_chance = counts @ np.bincount(rows.given[checked], minlength=n_classes) / n_checks**2
+    agreement = np.mean((rows.given == rows.truth)[checked])
+    is_telling = agreement - by_chance >= _TELLING_AGREEMENT * (1 - by_chance)
+    deviance = 2 * scipy.special.rel_entr(counts, n_checks * shares).sum()
+    if not is_telling and scipy.stats.chi2.sf(deviance, n_classes - 1) < _LEVEL_IF_BALANCED:
+        raise ValueError(
+            f"The checked rows seem not to be a random sample: they have exactly {counts.max()} of "
+            "each true class, and nothing in y suggests that the classes are equally common. If "
+            f"they were drawn at random, say so with sample=, True for each of them. {_CURES}"
+        )
 
 
 def _kinds_of_rows(rows: ScoredRows) -> Iterator[tuple[str, Array, Array | None]]:
