@@ -108,7 +108,7 @@ HALVES: dict[str, dict[Callable[[str], Data], str]] = {
 }
 
 
-def _make_fold(X: Any, y: Any, fold: int, most_rows: int) -> dict[str, Any]:
+def make_fold(X: Any, y: Any, fold: int, most_rows: int) -> dict[str, Any]:
     parts = list(StratifiedKFold(FOLDS, shuffle=True, random_state=0).split(X, y))[fold]
     # Some files are sorted, which would handicap a peer whose own folds are not shuffled.
     train, test = (np.random.default_rng(fold).permutation(rows)[:most_rows] for rows in parts)
@@ -127,7 +127,7 @@ def _fold(
 ) -> dict[str, Any]:
     file = folder / f"{task}.{fold}.npz"
     if not file.exists():
-        arrays = _make_fold(*read(task), fold, most_rows)
+        arrays = make_fold(*read(task), fold, most_rows)
         folder.mkdir(parents=True, exist_ok=True)
         np.savez(file, **arrays)
     with np.load(file) as stored:

@@ -240,3 +240,14 @@ def test_a_regression_that_starts_slowly_on_long_rows_goes_on():
     X = np.exp(1.3 * r.normal(size=(6000, 37))) * (r.random((6000, 37)) < 0.3)
     y = (np.log1p(50 * X) @ r.normal(size=(37, 80))).argmax(axis=1)
     assert leads(X, y, y, 2000, range(2)).min() > -0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_far_flips_are_not_taken_for_the_true_boundary(seed):
+    """Where classes overlap much, the flipped rows are the purest halfspace in the table."""
+    r = default_rng(seed)
+    X = r.normal(size=(12000, 6))
+    truth = 1 * (r.random(12000) < expit(0.7 * X[:, 0] - 1.7))
+    y = hs.noise.flip_labels(X[:6000], truth[:6000], "far", 0.1)
+    own, peer = (m.fit(X[:6000], y).score(X[6000:], truth[6000:]) for m in (ours(), logistic()))
+    assert own > peer - 0.02  # A fit that follows the flips is 0.08 behind.

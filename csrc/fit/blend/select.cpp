@@ -40,6 +40,9 @@ constexpr double kSureErrors = 3;
 constexpr double kBlurRows = 2;
 constexpr double kBlurErrors = 0.1;
 constexpr double kPoint = 0.01;
+// Wrong labels alone can give a halfspace a lead over the largest class, as large as their share.
+// A lead of this share of the rows is half believed to be more than that.
+constexpr double kPlantedLead = 0.125;
 // In standard errors: noise whose boundary predicts the labels this much worse is half reported.
 constexpr double kClearlyWorse = 2;
 // A regression that leads the blend by this many standard errors, net of its price, gets half of
@@ -177,6 +180,20 @@ std::optional<Blend> most_accurate_start(const Judge& judge, const Blend& calibr
   return between(alone, judge.even(judge.steepness(alone), {}, &alone), 0.5);
 }
 
+// From 0 to 1. Wrong labels that gather at one edge of the rows form a halfspace of their own, and
+// the noisy blend may have found that one, and put the right labels down to noise. The signs are
+// that the noise, which has `explained` so many nats, tells more of the labels than the calibrated
+// blend does, and that the boundary barely beats the largest class.
+double doubt_of_planting(const Judge& judge, const Blend& calibrated, const Blend& noisy,
+                         double explained) {
+  const Blend constant = judge.constant();
+  const double signal = std::max(judge.loss(constant) - judge.loss(calibrated), 0.0);
+  const Lead lead = judge.lead(judge.rightly_labelled(noisy), judge.rightly_labelled(constant));
+  const double lead_share = std::max(lead.gain, 0.0) / judge.effective_size;
+  return steep_ramp(explained, signal) *
+         (1 - steep_ramp(lead_share * lead_share, kPlantedLead * kPlantedLead));
+}
+
 double evidence_weight(double gain) { return gain / (gain + kNoiseGain); }
 
 }  // namespace
@@ -311,15 +328,18 @@ Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibr
     return out;
   }
   const Blend end = tempered(judge, believed);
-  const double explained = (calibrated.loss - noisy.full.loss) / judge.effective_size;
-  const double fair_loss = std::min(kLeastFairLoss + explained, kMostFairLoss);
-  const auto [share, lead, price] = earned_departure(judge, calibrated, end, fair_loss);
+  const double explained = calibrated.loss - noisy.full.loss;
+  const double fair_loss =
+      std::min(kLeastFairLoss + explained / judge.effective_size, kMostFairLoss);
+  const auto [earned, lead, price] = earned_departure(judge, calibrated, end, fair_loss);
+  const double trust = 1 - doubt_of_planting(judge, calibrated, end, explained);
+  const double share = earned * trust;
   out.model = tempered(judge, between(calibrated, end, share));
   // Noise is reported unless its boundary is clearly worse. A matrix is also what a skewed column
   // looks like, so it must have paid for shifting the classes.
   const double deficit =
       std::max(noisy.matrix_share * price.of_shift - lead.gain, 0.0) / lead.error;
-  out.model.noise = between(noise, {}, steep_ramp(deficit, kClearlyWorse), classes);
+  out.model.noise = between({}, noise, trust * (1 - steep_ramp(deficit, kClearlyWorse)), classes);
   out.noise_weight = share * noisy.weight();
   out.stationary = between(calibrated, noisy.preferred, out.noise_weight);
   return out;
