@@ -20,6 +20,7 @@ using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
 
 void register_learner(py::module_& module);
 void register_rows(py::module_& module);
+void register_audit(py::module_& module);
 void register_classifier(py::module_& module);
 void register_stream(py::module_& module);
 void register_descent(py::module_& module);

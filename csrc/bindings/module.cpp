@@ -45,6 +45,7 @@ PYBIND11_MODULE(_core, module, py::mod_gil_not_used()) {
   register_config(module);
   register_learner(module);
   register_rows(module);
+  register_audit(module);
   register_classifier(module);
   register_stream(module);
   register_descent(module);

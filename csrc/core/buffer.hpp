@@ -14,6 +14,17 @@
 
 namespace halfspaces {
 
+// Small pages cost a fault for every 4 kB that is first written, and a TLB miss for each weight
+// that a sparse row reads.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] Index bytes) {
+#if defined(MADV_HUGEPAGE)
+  constexpr Index kPage = 4096;
+  const Index skipped = -reinterpret_cast<std::uintptr_t>(memory) % kPage;
+  if (bytes >= (4 << 20))
+    madvise(static_cast<char*>(memory) + skipped, bytes - kPage, MADV_HUGEPAGE);
+#endif
+}
+
 class Buffer {
  public:
   Buffer() = default;
@@ -26,10 +37,7 @@ class Buffer {
     owner_.reset(contents == Contents::zeros ? std::calloc(size, 1) : std::malloc(size));
     if (!owner_) throw std::bad_alloc();
     data_ = align(static_cast<char*>(owner_.get()), kLine);
-#if defined(MADV_HUGEPAGE)
-    // Sparse rows read weights at random; small pages would add a TLB miss to each read.
-    if (bytes >= (4 << 20)) madvise(align(data_, 4096), bytes - 4096, MADV_HUGEPAGE);
-#endif
+    prefer_huge_pages(data_, bytes);
   }
 
   template <class T>

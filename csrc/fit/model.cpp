@@ -54,7 +54,7 @@ bool predicts_one_class(const Training& training, const Weights& model) {
 Model in_callers_units(const Weights& weights, const Whitener& whitener,
                        const Weighting& weighting) {
   const Linear own = whitener.lift(weights);
-  Vector coef(weights.heads * whitener.n_columns);
+  Vector coef = zeros<double>(weights.heads * whitener.n_columns);
   for (Index h = 0, at = 0; h < weights.heads; ++h) {
     for (Index j : own.columns) coef[h * whitener.n_columns + j] = own.coef[at++];
   }
@@ -87,13 +87,14 @@ std::vector<float> out_of_fold_scores(const Training& training, const CandidateP
   const Table& table = *training.rows.at_hand();
   const Weights copies = training.for_blocks(pool.blended(chosen.model));
   const Index heads = copies.heads;
-  std::vector<float> all(table.X.rows() * heads);
+  std::vector<float> all = zeros<float>(table.X.rows() * heads);
   const auto score = [&](const LabelledBlock& batch, const Indices& rows) {
+    std::vector<Indices> by_fold(copies.count);
+    for (Index i = 0; i < size_of(rows); ++i) {
+      by_fold[std::max(batch.labels.folds[i], 0)].push_back(i);
+    }
     for (Index copy = 0; copy < copies.count; ++copy) {
-      Indices unseen;
-      for (Index i = 0; i < size_of(rows); ++i) {
-        if (std::max(batch.labels.folds[i], 0) == copy) unseen.push_back(i);
-      }
+      const Indices& unseen = by_fold[copy];
       const std::vector<float> scores =
           scores_of(batch, unseen, copies.picked({copy}), training.how);
       for (Index i = 0; i < size_of(unseen); ++i) {

@@ -56,7 +56,10 @@ HALFSPACES_INLINE void store_features(ElementOf<V>* to, V values, Index left) {
   }
 }
 
-template <class T>
+// What becomes of an entry beyond its limit.
+enum class Beyond { zero, limit };
+
+template <class T, Beyond Treatment>
 void standardise(RowList<T> rows, const ColumnMap& columns, float* out) {
   const ColumnMap map = columns;  // A copy stays in registers.
   const Index d = rows.features;
@@ -69,7 +72,9 @@ void standardise(RowList<T> rows, const ColumnMap& columns, float* out) {
 #pragma GCC unroll 4
           for (int r = 0; r < decltype(group)::value; ++r) {
             const Doubles z = (row(r) - centre) * factor;
-            const Doubles kept = abs(z) < limit ? z : Doubles{};
+            const Doubles kept = Treatment == Beyond::limit ? max(min(z, limit), -limit)
+                                 : abs(z) < limit           ? z
+                                                            : Doubles{};
             store_features<whole.value != 0>(out + (first + r) * d + j,
                                              __builtin_convertvector(kept, Pack<float, kDoubles>),
                                              d - j);

@@ -1,7 +1,7 @@
 #include "kernels/rows.hpp"
 
 #include "kernels/column_passes.hpp"
-#include "kernels/exp.hpp"
+#include "kernels/softmax.hpp"
 
 namespace halfspaces {
 namespace {
@@ -35,51 +35,6 @@ bool all_finite(const T* values, Index count) {
   return all(finite);
 }
 
-// A vector holds one class of several rows, so that it is full however few the classes are.
-template <class T>
-void softmax(T* scores, Index rows, Index classes, T* scratch) {
-  using V = Vec<T>;
-  constexpr int W = kWidth<T>;
-  const V least = splat<V>(sizeof(T) == 4 ? -87 : -708);
-  for (Index first = 0; first < rows; first += W) {
-    const int count = rows - first < W ? int(rows - first) : W;
-    T* const block = scores + first * classes;
-    for (Index k = 0; k < classes; k += W) {
-      V square[W] = {};
-#pragma GCC unroll 16
-      for (int r = 0; r < W; ++r) {
-        const T* from = block + (r < count ? r : 0) * classes + k;
-        square[r] = classes - k < W ? load_first(from, int(classes - k)) : load<V>(from);
-      }
-      transpose(square);
-#pragma GCC unroll 16
-      for (int i = 0; i < W; ++i) store(scratch + (k + i) * W, square[i]);
-    }
-    V top = load<V>(scratch);
-    for (Index k = 1; k < classes; ++k) top = max(top, load<V>(scratch + k * W));
-    V total{};
-    for (Index k = 0; k < classes; ++k) {
-      const V gap = load<V>(scratch + k * W) - top;
-      const V odds = gap > least ? exp(gap) : V{};
-      store(scratch + k * W, odds);
-      total += odds;
-    }
-    const V inverse = 1 / total;
-    for (Index k = 0; k < classes; k += W) {
-      V square[W];
-#pragma GCC unroll 16
-      for (int i = 0; i < W; ++i) square[i] = load<V>(scratch + (k + i) * W) * inverse;
-      transpose(square);
-#pragma GCC unroll 16
-      for (int r = 0; r < W; ++r) {
-        if (r >= count) continue;
-        T* to = block + r * classes + k;
-        classes - k < W ? store_first(to, square[r], int(classes - k)) : store(to, square[r]);
-      }
-    }
-  }
-}
-
 template <class T>
 void squared_norms(const T* rows, Index count, Index features, T* out) {
   NoLookahead none;
@@ -98,6 +53,23 @@ void squared_norms(const T* rows, Index count, Index features, T* out) {
 }
 
 template <class T>
+void unit_rows(RowList<T> rows, const ColumnMap& columns, float* out) {
+  constexpr Index kAtOnce = 64;
+  const Index d = rows.features;
+  standardise<T, Beyond::limit>(rows, columns, out);
+  for (Index first = 0; first < rows.count; first += kAtOnce) {
+    const Index count = rows.count - first < kAtOnce ? rows.count - first : kAtOnce;
+    float factors[kAtOnce];
+    squared_norms(out + first * d, count, d, factors);
+    for (Index r = 0; r < count; ++r) factors[r] = 1 / __builtin_sqrtf(factors[r] + 1e-30f);
+    for (Index r = 0; r < count; ++r) {
+      float* row = out + (first + r) * d;
+      for (Index j = 0; j < d; ++j) row[j] *= factors[r];
+    }
+  }
+}
+
+template <class T>
 void add_row(T* sums, T factor, const T* row, Index features) {
   using V = Vec<T>;
   NoLookahead none;
@@ -108,8 +80,10 @@ void add_row(T* sums, T factor, const T* row, Index features) {
 }
 
 template <class T>
-constexpr RowKernels<T> kTable{score<T>,   all_finite<T>,  softmax<T>,     dot<T>, squared_norms<T>,
-                               add_row<T>, standardise<T>, add_moments<T>, hash<T>};
+constexpr RowKernels<T> kTable{
+    score<T>,     all_finite<T>,    softmax<T>, softmax_by_column<T>,
+    dot<T>,       squared_norms<T>, add_row<T>, standardise<T, Beyond::zero>,
+    unit_rows<T>, add_moments<T>,   hash<T>};
 
 }  // namespace
 

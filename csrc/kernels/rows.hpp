@@ -23,6 +23,18 @@ struct ScoreTask {
   T* out;  // Row-major (count, models).
 };
 
+// out[r][k] is proportional to exp(power * logits[r][k]) * likelihoods[k][labels[r]], and each of
+// its rows sums to 1. Both tables are stored by column.
+template <class T>
+struct SoftmaxTask {
+  const T* logits;
+  Index stride, rows, classes;
+  double power;
+  const double* likelihoods;  // Row-major (classes, classes). Null means 1, and needs no labels.
+  const std::int32_t* labels;
+  double* out;
+};
+
 // Rows that lie anywhere.
 template <class T>
 struct RowList {
@@ -40,6 +52,7 @@ struct RowKernels {
   // Turns each row of the row-major log-odds into chances. The scratch has room for
   // 16 * (classes + 16) values.
   void (*softmax)(T* scores, Index rows, Index classes, T* scratch);
+  void (*softmax_by_column)(const SoftmaxTask<T>&);
   T (*dot)(const T* a, const T* b, Index count);
   // Of each of `count` row-major rows.
   void (*squared_norms)(const T* rows, Index count, Index features, T* out);
@@ -48,6 +61,8 @@ struct RowKernels {
 
   // Writes row-major rows. An entry beyond its limit is taken as missing, and becomes 0.
   void (*standardise)(RowList<T>, const ColumnMap&, float* out);
+  // The same, but such an entry is clipped, and each row is then scaled to length 1.
+  void (*unit_rows)(RowList<T>, const ColumnMap&, float* out);
   // `sums` is (3, features). Its first two rows gain those entries and their squares, and the third
   // keeps the largest half distance of any entry from its centre.
   void (*add_moments)(RowList<T>, const ColumnMap&, double* sums);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/buffer.hpp"
 #include "halfspaces/block.hpp"
 
 namespace halfspaces::fitting {
@@ -15,6 +16,16 @@ using Keys = std::vector<std::uint64_t>;
 template <class T>
 Index size_of(const T& values) {
   return static_cast<Index>(values.size());
+}
+
+// For an array that may be very large.
+template <class T>
+std::vector<T> zeros(Index size) {
+  std::vector<T> values;
+  values.reserve(size);
+  prefer_huge_pages(values.data(), size * Index{sizeof(T)});
+  values.resize(size);
+  return values;
 }
 
 inline Selection selection_of(const Indices& rows) { return {rows.data(), size_of(rows)}; }

@@ -21,7 +21,8 @@ inline View view_of(const float* values, Index rows, Index cols) {
 // A row-major float32 matrix.
 struct Dense {
   Dense() = default;
-  Dense(Index n_rows, Index n_cols) : rows(n_rows), cols(n_cols), values(n_rows * n_cols) {}
+  Dense(Index n_rows, Index n_cols)
+      : rows(n_rows), cols(n_cols), values(zeros<float>(n_rows * n_cols)) {}
 
   float* operator[](Index i) { return values.data() + i * cols; }
   const float* operator[](Index i) const { return values.data() + i * cols; }

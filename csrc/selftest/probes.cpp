@@ -100,12 +100,17 @@ Results rows() {
   std::vector<float> standardised(list.count * kFeatures);
   kernels.standardise(list, columns, standardised.data());
   append(results, standardised);
+  kernels.unit_rows(list, columns, standardised.data());
+  append(results, standardised);
   softmax(scores.data(), kRows, kModels);
   kernels.add_row(scores.data(), 2, x.data(), kFeatures);
   append(results, scores);
   results.push_back(kernels.dot(&x[0], &x[3], 2 * kFeatures));
   kernels.squared_norms(x.data(), kRows, kFeatures, scores.data());
   append(results, scores);
+  Results chances(kRows * kModels);
+  kernels.softmax_by_column({x.data(), kRows, kRows, kModels, 2, nullptr, nullptr, chances.data()});
+  append(results, chances);
   Results moments(3 * kFeatures);
   kernels.add_moments(list, columns, moments.data());
   append(results, moments);

@@ -8,11 +8,13 @@ LabelStore::LabelStore(const Table& table, const Indices& rows, const Weighting&
     : classes(rows.size()), folds(rows.size(), -1), weights(rows.size()) {
   const Indices& numbers = weighting.numbers;
   n_classes = *std::max_element(numbers.begin(), numbers.end()) + 1;
+  soft.resize(table.targets.soft ? size() * n_classes : 0);
   for (Index i = 0; i < size(); ++i) {
     classes[i] = static_cast<std::int32_t>(numbers[table.targets.classes[rows[i]]]);
     weights[i] = weighting.of(table, rows[i]);
     for (Index k = 0; table.targets.soft && k < size_of(numbers); ++k) {
-      if (numbers[k] >= 0) soft.push_back(table.targets.soft[rows[i] * size_of(numbers) + k]);
+      if (numbers[k] < 0) continue;
+      soft[i * n_classes + numbers[k]] = table.targets.soft[rows[i] * size_of(numbers) + k];
     }
   }
   damped = weights;

@@ -9,6 +9,19 @@
 #include "kernels/rows.hpp"
 
 namespace halfspaces::fitting {
+namespace {
+
+// Throws for the first row with a value that is not valid. `values` is row-major, or null.
+template <class T, class IsValid>
+void check_each(const T* values, Index rows, Index width, const char* fault, IsValid is_valid) {
+  if (!values) return;
+  const T* end = values + rows * width;
+  if (std::count_if(values, end, is_valid) == end - values) return;  // Counting is vectorised.
+  const Index row = (std::find_if_not(values, end, is_valid) - values) / width;
+  throw Error(Errc::bad_label, fault + (" at row " + std::to_string(row)));
+}
+
+}  // namespace
 
 const Features& Features::checked(const Execution& how) const {
   if (rows_ < 1 || cols_ < 1 || cols_ > std::numeric_limits<std::int32_t>::max()) {
@@ -89,20 +102,17 @@ Table::Table(const Features& features, const FitTargets& given, const Vector& cl
     throw Error(Errc::invalid_argument,
                 "each class needs a weight that is finite and not negative");
   }
-  const auto refuse = [](const std::string& what, Index row) {
-    throw Error(Errc::bad_label, what + " at row " + std::to_string(row));
-  };
+  check_each(given.classes, X.rows(), 1, "a class is out of range",
+             [top = std::int32_t(n_classes)](std::int32_t k) { return (k >= 0) & (k < top); });
+  check_each(given.weights, X.rows(), 1, "a weight is negative or not finite", is_weight);
+  check_each(given.soft, X.rows(), n_classes, "a soft target is outside [0, 1]",
+             [](float chance) { return (chance >= 0) & (chance <= 1.001f); });
   const auto counts = [&](Index i) {
     return weight(i) > 0 && (class_weights.empty() || class_weights[given.classes[i]] > 0);
   };
-  for (Index i = 0; i < X.rows(); ++i) {
-    if (given.classes[i] < 0 || given.classes[i] >= n_classes) refuse("a class is out of range", i);
-    if (!is_weight(weight(i))) refuse("a weight is negative or not finite", i);
-    for (Index k = 0; given.soft && k < n_classes; ++k) {
-      const float chance = given.soft[i * n_classes + k];
-      if (!(chance >= 0 && chance <= 1.001f)) refuse("a soft target is outside [0, 1]", i);
-    }
-    is_whole_ &= counts(i);
+  const bool has_zero = std::count(class_weights.begin(), class_weights.end(), 0) > 0;
+  for (Index i = 0; (given.weights || has_zero) && is_whole_ && i < X.rows(); ++i) {
+    is_whole_ = counts(i);
   }
   for (Index i = 0; !is_whole_ && i < X.rows(); ++i) {
     if (counts(i)) used_.push_back(i);

@@ -10,7 +10,10 @@ namespace halfspaces::fitting {
 struct Weights {
   Weights() = default;
   Weights(Index n_features, Index n_models, Index n_heads)
-      : features(n_features), count(n_models), heads(n_heads), values((features + 1) * width()) {}
+      : features(n_features),
+        count(n_models),
+        heads(n_heads),
+        values(zeros<float>((features + 1) * width())) {}
 
   Index width() const { return count * heads; }
   // Feature `features` stands for the bias.

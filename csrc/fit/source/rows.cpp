@@ -77,7 +77,7 @@ void add_class_sums(const LabelledBlock& batch, Index folds, Vector& sums) {
   const LabelStore& labels = batch.labels;
   const Index n_sets = (folds + 1) * labels.n_classes;
   const Index d = block.cols;
-  sums.resize(n_sets * (d + 1));
+  if (sums.empty()) sums = zeros<double>(n_sets * (d + 1));
   Dense recent(block.offsets ? 0 : n_sets, round_up(d, kFitPadding));
   Indices n_recent(recent.rows);
   const auto move_recent = [&](Index set) {

@@ -12,6 +12,33 @@ constexpr double kLeastSteps = 300;
 // often, and with less weight.
 constexpr double kHeavyWeight = 4;
 
+// The visits of one pass over a batch, each with a key that decides its place in the order.
+struct Epoch {
+  Indices rows;
+  Keys keys;
+};
+
+// A heavy row's weight is divided among its visits.
+Epoch epoch_of(const Keys& distinct_keys, std::vector<float>& weights) {
+  const Index n = size_of(weights);
+  Epoch epoch{Indices(n), distinct_keys};
+  std::iota(epoch.rows.begin(), epoch.rows.end(), 0);
+  const auto may_be_heavy = [](float weight) { return weight > float{kHeavyWeight}; };
+  if (std::count_if(weights.begin(), weights.end(), may_be_heavy) == 0) return epoch;
+  const double heavy =
+      std::max(kHeavyWeight, std::accumulate(weights.begin(), weights.end(), 0.0) / n);
+  epoch = {};
+  for (Index i = 0; i < n; ++i) {
+    const Index copies = weights[i] > heavy ? Index(std::ceil(weights[i] / heavy)) : 1;
+    for (Index c = 0; c < copies; ++c) {
+      epoch.rows.push_back(i);
+      epoch.keys.push_back(c ? mix(distinct_keys[i], ~c) : distinct_keys[i]);
+    }
+    weights[i] /= static_cast<float>(copies);
+  }
+  return epoch;
+}
+
 }  // namespace
 
 std::vector<float> scores_of(const LabelledBlock& batch, const Indices& rows, const Weights& models,
@@ -61,30 +88,17 @@ void Descent::run(const LabelledBlock& batch, const Keys& distinct_keys, Index v
   if (n == 0) return;
   std::vector<float> weights =
       reweighted(batch.labels, batch.labels.damped, stage_.losses.class_factors);
-  const double heavy =
-      std::max(kHeavyWeight, std::accumulate(weights.begin(), weights.end(), 0.0) / n);
-  Indices rows;
-  Keys own;
-  for (Index i = 0; i < n; ++i) {
-    const Index copies = weights[i] > heavy ? Index(std::ceil(weights[i] / heavy)) : 1;
-    for (Index c = 0; c < copies; ++c) {
-      rows.push_back(i);
-      own.push_back(c ? mix(distinct_keys[i], ~c) : distinct_keys[i]);
-    }
-    weights[i] /= static_cast<float>(copies);
-  }
-  const Index length = std::llround(double(visits) * size_of(rows) / n);
-  Indices order;
-  order.reserve(length);
-  Keys keys(own.size());
-  for (Index epoch = 0; size_of(order) < length; ++epoch) {
+  const Epoch epoch = epoch_of(distinct_keys, weights);
+  const Index length = std::llround(double(visits) * size_of(epoch.rows) / n);
+  Indices order(length);
+  Keys keys(epoch.keys.size());
+  for (Index number = 0, first = 0; first < length; ++number, first += size_of(keys)) {
     const std::uint64_t salt =
-        mix(mix(epoch, stage_.seed), Index(left_ < stage_.visits) * Index(left_));
-    for (Index i = 0; i < size_of(own); ++i) keys[i] = mix(own[i], salt);
+        mix(mix(number, stage_.seed), Index(left_ < stage_.visits) * Index(left_));
+    for (Index i = 0; i < size_of(keys); ++i) keys[i] = mix(epoch.keys[i], salt);
     const Indices places = order_of(keys);
-    for (Index i = 0; i < size_of(places) && size_of(order) < length; ++i) {
-      order.push_back(rows[places[i]]);
-    }
+    const Index count = std::min(size_of(places), length - first);
+    for (Index i = 0; i < count; ++i) order[first + i] = epoch.rows[places[i]];
   }
   const Pace pace{left_ / stage_.visits, (left_ - visits) / stage_.visits};
   left_ -= visits;

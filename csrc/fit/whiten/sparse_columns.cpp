@@ -25,7 +25,7 @@ Vector root_mean_squares(const Sample& sample, const Indices& columns, const Vec
   struct Sums {
     double unit, count, squares;
   };
-  std::vector<Sums> sums(sample.table.X.cols());
+  std::vector<Sums> sums = zeros<Sums>(sample.table.X.cols());
   for (Index k = 0; k < size_of(sizes); ++k) sums[columns[k]].unit = 1 / sizes[k];
   const auto add = [by_column = sums.data()](Index, Index j, double value) {
     Sums& own = by_column[j];

@@ -230,7 +230,8 @@ Linear Whitener::lift(const Weights& models) const {
   const Weights& plain = rotation ? rotated : models;
   const Index d = plain.features;
   const Index width = plain.width();
-  Linear out{Indices(d), Vector(width * d), {plain.bias(), plain.bias() + width}, plain.heads};
+  Linear out{
+      Indices(d), zeros<double>(width * d), {plain.bias(), plain.bias() + width}, plain.heads};
   for (Index k = 0; k < d; ++k) {
     out.columns[k] = column(k);
     for (Index c = 0; c < width; ++c) {

@@ -232,4 +232,4 @@ def _fitted(
 def _chances(logits: Array) -> Array:
     if logits.shape[1] == 1:
         logits = np.vstack([np.zeros_like(logits.T), logits.T]).T
-    return softmax_rows(logits.astype(np.float64, copy=False))
+    return softmax_rows(logits)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from halfspaces import _core
 from halfspaces._input.features import rows_of
 from halfspaces._truth.sampling import Sample, uniform_sample
 from halfspaces._truth.tables import Rows, blocks, by_blocks
@@ -28,22 +29,16 @@ class Directions:
         """Those rows of U, the matrix of unit rows."""
         if self.centre is None:
             return self._sparse_rows(rows)
-        unit = np.empty((_count(rows, self.X), self.X.shape[1]), np.float32)
-        for part in blocks(*unit.shape):
-            values, lengths = self._standardised(_within(rows, part, self.X))
-            np.divide(values, lengths, out=unit[part])
-        return unit
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.X.shape[0]))
+        return _core.unit_rows(self.X, rows, self.centre, self.scale, _CLIP)
 
     def times(self, columns: Array, rows: Rows) -> Array:
         """U[rows] @ columns."""
         columns = np.asarray(columns, np.float32)
 
         def product(part: slice) -> Array:
-            some = _within(rows, part, self.X)
-            if self.centre is None:
-                return np.asarray(self._sparse_rows(some) @ columns)
-            values, lengths = self._standardised(some)
-            return np.asarray((columns.T @ values.T).T / lengths)
+            return np.asarray(self.take(_within(rows, part, self.X)) @ columns)
 
         return by_blocks(product, blocks(_count(rows, self.X), self._width))
 
@@ -66,18 +61,6 @@ class Directions:
         block.data /= np.sqrt(np.bincount(row_of_entry, block.data**2) + 1e-300)[row_of_entry]
         unit: Csr = block.astype(np.float32)
         return unit
-
-    def _standardised(self, rows: Rows) -> tuple[Array, Array]:
-        """The rows in standard deviations, and a column of their lengths."""
-        assert self.centre is not None
-        block = dense(rows_of(self.X, rows))
-        precision = np.result_type(block.dtype, np.float32)
-        scale = np.minimum(self.scale, np.finfo(precision).max).astype(precision)
-        with np.errstate(over="ignore"):
-            values = np.subtract(block, self.centre.astype(precision), dtype=precision)
-            values *= scale
-        values = np.clip(values, -_CLIP, _CLIP, out=values).astype(np.float32, copy=False)
-        return values, np.sqrt(np.einsum("ij,ij->i", values, values) + 1e-30)[:, None]
 
 
 def _count(rows: Rows, X: Matrix) -> int:

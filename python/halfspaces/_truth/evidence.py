@@ -14,6 +14,7 @@ from halfspaces._truth.tables import (
     by_blocks,
     entries_at,
     map_blocks,
+    softmax_rows,
     take_rows,
 )
 from halfspaces._typing import Array
@@ -115,15 +116,7 @@ class Evidence:
 
     def probabilities(self, rows: Rows) -> Array:
         """The true class, given the row but not its label."""
-        odds = self._odds(rows)
-        odds /= odds.sum(axis=1, keepdims=True)
-        return odds
-
-    def _odds(self, rows: Rows, sharpening: float = 1) -> Array:
-        odds = take_rows(self.logs, rows).astype(np.float64)
-        if sharpening != 1:
-            odds *= sharpening
-        return np.asarray(np.exp(odds, out=odds))
+        return softmax_rows(take_rows(self.logs, rows))
 
     def own(self, table: Array, rows: Rows = slice(None)) -> Array:
         """Each row's entry in the column of its own label. `table` holds just `rows`."""
@@ -150,15 +143,11 @@ class Evidence:
         `hidden`, times how common label j is: a wrong label is more often a common one.
         Such errors flatten the scores, which the power `sharpening` undoes.
         """
+        logs = take_rows(self.logs, rows)
         if self.noise_source == "stated":
-            table = self._odds(rows)
-            likelihoods = self.noise
-        else:
-            table = self._odds(rows, sharpening)
-            likelihoods = self._odds_of_errors(hidden, sharpening)
-        table *= take_rows(likelihoods.T, self.codes[rows])
-        table /= table.sum(axis=1, keepdims=True)
-        return table
+            return softmax_rows(logs, 1, self.noise, self.codes[rows])
+        likelihoods = self._odds_of_errors(hidden, sharpening)
+        return softmax_rows(logs, sharpening, likelihoods, self.codes[rows])
 
     def _odds_of_errors(self, hidden: float, sharpening: float) -> Array:
         common = self.shares / (self.shares @ self.shares)

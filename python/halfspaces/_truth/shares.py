@@ -29,7 +29,7 @@ def shift(chances: Array, weights: Array, shares: Array) -> None:
     """Gives (n, K) chances the weighted mean `shares`."""
     factors = np.exp(_shifts(chances, weights, shares))
     for part in blocks(*chances.shape):
-        chances[part] = normalised((chances[part] + _LEAST_PROBABILITY) * factors)
+        chances[part] = normalised(chances[part] * factors)
 
 
 def evidence_with_shares(evidence: Evidence, shares: Array) -> Evidence:
@@ -52,7 +52,9 @@ def _shifts(chances: Array, weights: Array, shares: Array) -> Array:
 
     A step whose entries span δ is shortened to span log(1 + δ). That always lowers the objective,
     by the self-concordance bound of Bach (2010), so no line search is needed.
+    The chances get their floor in place.
     """
+    chances += _LEAST_PROBABILITY
     n_classes = len(shares)
     roots = np.sqrt(weights / weights.sum())
     ridge = 1 / (_SHIFT_VARIANCE * np.count_nonzero(weights > 0))
@@ -61,8 +63,8 @@ def _shifts(chances: Array, weights: Array, shares: Array) -> Array:
         factors = np.exp(shifts - shifts.max())
         products = np.zeros((n_classes, n_classes))
         for part in blocks(*chances.shape):
-            block = np.add(chances[part], _LEAST_PROBABILITY, order="F")
-            block *= (roots[part] / (block @ factors))[:, None]
+            block = chances[part]
+            block = np.multiply(block, (roots[part] / (block @ factors))[:, None], order="F")
             products += block.T @ block
         # The mean of q qᵀ over the shifted rows q. Each q sums to 1, so its rows sum to the mean q.
         products *= np.outer(factors, factors)

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
-import scipy.sparse as sp
 
+from halfspaces import _core
 from halfspaces._typing import Array
 
 Rows = Array | slice
@@ -54,10 +54,7 @@ def take_rows(table: Array, rows: Rows) -> Array:
 
 def entries_at(table: Array, columns: Array) -> Array:
     """Each row's entry in the column that is given for it."""
-    n_rows = len(table)
-    if n_rows > _BLOCK_ROWS:
-        return by_blocks(lambda part: entries_at(table[part], columns[part]), blocks(n_rows, 1))
-    return np.asarray(table[np.arange(n_rows), columns])
+    return _core.entries_at(table, columns)
 
 
 def one_hot(codes: Array, n_classes: int) -> Array:
@@ -92,23 +89,18 @@ def normalised(table: Array) -> Array:
     return shares
 
 
-def softmax_rows(logits: Array) -> Array:
-    table = np.array(logits, order="F")
-    table -= table.max(axis=1, keepdims=True)
-    np.exp(table, out=table)
-    table /= table.sum(axis=1, keepdims=True)
-    return table
+def softmax_rows(
+    logits: Array, power: float = 1, likelihoods: Array | None = None, labels: Array | None = None
+) -> Array:
+    """Float64 chances, in proportion to exp(power * logits[r, k]) * likelihoods[k, labels[r]]."""
+    is_by_column = logits.strides[0] == logits.itemsize
+    table = logits if is_by_column else np.asfortranarray(logits)
+    return _core.class_chances(table, power, likelihoods, labels)
 
 
 def counts_by_label(truth: Array, codes: Array, weights: Array) -> Array:
     """(labels, true classes): the expected weight, from (n, K) chances of the true classes."""
-    n_classes = truth.shape[1]
-    counts = np.zeros((n_classes, n_classes))
-    for part in blocks(*truth.shape):
-        n_rows = part.stop - part.start
-        entries = weights[part], codes[part], np.arange(n_rows + 1, dtype=np.int32)
-        counts += sp.csc_array(entries, shape=(n_classes, n_rows)) @ truth[part]
-    return counts
+    return _core.sums_by_label(truth, codes, weights)
 
 
 def counted_noise(truth: Array, codes: Array, weights: Array) -> Array:
