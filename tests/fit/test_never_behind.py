@@ -251,3 +251,14 @@ def test_far_flips_are_not_taken_for_the_true_boundary(seed):
     y = hs.noise.flip_labels(X[:6000], truth[:6000], "far", 0.1)
     own, peer = (m.fit(X[:6000], y).score(X[6000:], truth[6000:]) for m in (ours(), logistic()))
     assert own > peer - 0.02  # A fit that follows the flips is 0.08 behind.
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.2])
+def test_a_rare_class_under_random_flips_is_not_taken_for_far_flips(rate):
+    def accuracy(seed):
+        r = default_rng(seed)
+        X = r.normal(size=(5000, 5))
+        truth = X[:, 0] > 1.3
+        return ours().fit(X, truth ^ (r.random(5000) < rate)).score(X, truth)
+
+    assert np.mean([accuracy(seed) for seed in range(20, 30)]) > 0.98

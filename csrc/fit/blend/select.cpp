@@ -43,6 +43,9 @@ constexpr double kPoint = 0.01;
 // Wrong labels alone can give a halfspace a lead over the largest class, as large as their share.
 // A lead of this share of the rows is half believed to be more than that.
 constexpr double kPlantedLead = 0.125;
+// In nats: a noise matrix that gains this much over one rate is half believed to differ from it.
+// Otherwise a rare class under random flips would be doubted as a halfspace of wrong labels.
+constexpr double kUnevenGain = 2;
 // In standard errors: noise whose boundary predicts the labels this much worse is half reported.
 constexpr double kClearlyWorse = 2;
 // A regression that leads the blend by this many standard errors, net of its price, gets half of
@@ -182,15 +185,16 @@ std::optional<Blend> most_accurate_start(const Judge& judge, const Blend& calibr
 
 // From 0 to 1. Wrong labels that gather at one edge of the rows form a halfspace of their own, and
 // the noisy blend may have found that one, and put the right labels down to noise. The signs are
-// that the noise, which has `explained` so many nats, tells more of the labels than the calibrated
-// blend does, and that the boundary barely beats the largest class.
-double doubt_of_planting(const Judge& judge, const Blend& calibrated, const Blend& noisy,
-                         double explained) {
+// that the noise tells more of the labels than the calibrated blend does, that it is uneven between
+// the classes, and that the boundary barely beats the largest class.
+double doubt_of_planting(const Judge& judge, const Blend& calibrated, const NoisyBlends& noisy,
+                         const Blend& boundary) {
   const Blend constant = judge.constant();
   const double signal = std::max(judge.loss(constant) - judge.loss(calibrated), 0.0);
-  const Lead lead = judge.lead(judge.rightly_labelled(noisy), judge.rightly_labelled(constant));
+  const Lead lead = judge.lead(judge.rightly_labelled(boundary), judge.rightly_labelled(constant));
   const double lead_share = std::max(lead.gain, 0.0) / judge.effective_size;
-  return steep_ramp(explained, signal) *
+  return steep_ramp(calibrated.loss - noisy.full.loss, signal) *
+         steep_ramp(noisy.uniform.loss - noisy.full.loss, kUnevenGain) *
          (1 - steep_ramp(lead_share * lead_share, kPlantedLead * kPlantedLead));
 }
 
@@ -332,7 +336,7 @@ Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibr
   const double fair_loss =
       std::min(kLeastFairLoss + explained / judge.effective_size, kMostFairLoss);
   const auto [earned, lead, price] = earned_departure(judge, calibrated, end, fair_loss);
-  const double trust = 1 - doubt_of_planting(judge, calibrated, end, explained);
+  const double trust = 1 - doubt_of_planting(judge, calibrated, noisy, end);
   const double share = earned * trust;
   out.model = tempered(judge, between(calibrated, end, share));
   // Noise is reported unless its boundary is clearly worse. A matrix is also what a skewed column
