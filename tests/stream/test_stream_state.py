@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 import halfspaces as hs
 from conftest import blobs, documents, stream
 from halfspaces import _core
-from halfspaces._stream import reservoir, tuning
+from halfspaces._stream import reservoir
 from halfspaces._stream.reservoir import Batch
 
 
@@ -50,7 +50,7 @@ def test_a_copy_learns_on_its_own(is_sparse):
 
 @pytest.mark.parametrize("half_life", [math.inf, 2000])
 def test_dropping_rows_early_gives_the_sample_of_all_rows(half_life, monkeypatch):
-    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 500)
+    monkeypatch.setattr(reservoir, "_SAMPLE_ROWS", 500)
     n = 20_000
     rng = np.random.default_rng(0)
     codes = rng.choice(3, n, p=[0.6, 0.39, 0.01])
@@ -59,7 +59,7 @@ def test_dropping_rows_early_gives_the_sample_of_all_rows(half_life, monkeypatch
     kept = ()
     for part in np.split(np.arange(n), 400):
         kept = reservoir.with_batch(kept, rows.copy(part), half_life)
-        assert len(kept) <= tuning.MOST_PARTS + 1
+        assert len(kept) <= reservoir.MOST_PARTS + 1
     found = reservoir.merge(kept, half_life)
     wanted = reservoir.merge([rows], half_life)
     assert_array_equal(found.times, wanted.times)

@@ -10,12 +10,26 @@ from itertools import combinations
 import numpy as np
 from scipy.special import softmax
 
-from halfspaces._stream import tuning
 from halfspaces._stream.linear import per_class
-from halfspaces._stream.moments import Moments, diagonal
+from halfspaces._stream.moments import LEAST_SPREAD, Moments, diagonal
 from halfspaces._typing import Array
 
 _LEAST_CHANCE = 1e-100
+# Up to this many weights and classes keep the curvature of every pair of weights. More would take
+# too much memory and time.
+_JOINT_WEIGHTS = 700
+_JOINT_CLASSES = 32
+# That begins at so many rows for each column. A sum over fewer could be taken apart into its rows.
+_JOINT_ROWS_PER_COLUMN = 4
+# The precision of the prior on the log-odds along one whitened direction, and on an intercept. They
+# keep the first few rows from being fitted exactly.
+PRIOR_PRECISION = 1.0
+_INTERCEPT_PRECISION = 0.2
+# Times the square of columns over rows, this is how far that prior treats the columns as
+# uncorrelated, so that it does not lift directions that are mere noise.
+_SHRINKAGE = 4.0
+# In that prior a column counts as set in so many more rows, or a rare one would be blown up.
+_EXTRA_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -74,16 +88,16 @@ def centre_of(moments: Moments, fit_intercept: bool) -> Array:
 def free_columns(moments: Moments, fit_intercept: bool) -> Array:
     """Those that vary, and then the intercept."""
     variances = diagonal(moments.about(centre_of(moments, fit_intercept)))
-    varies = (variances > tuning.LEAST_SPREAD**2) & (moments.filled > 0)
+    varies = (variances > LEAST_SPREAD**2) & (moments.filled > 0)
     return np.flatnonzero(np.append(varies, fit_intercept))
 
 
 def has_joint(moments: Moments) -> bool:
     """Among many classes, each pair's boundary is held by other rows, which one scale misses."""
     n_classes, n_columns = moments.means.shape
-    is_small = n_classes * (n_columns + 1) <= tuning.JOINT_WEIGHTS
-    has_rows = moments.weights.sum() >= tuning.JOINT_ROWS_PER_COLUMN * (n_columns + 1)
-    return bool(2 < n_classes <= tuning.JOINT_CLASSES and is_small and has_rows)
+    is_small = n_classes * (n_columns + 1) <= _JOINT_WEIGHTS
+    has_rows = moments.weights.sum() >= _JOINT_ROWS_PER_COLUMN * (n_columns + 1)
+    return bool(2 < n_classes <= _JOINT_CLASSES and is_small and has_rows)
 
 
 def separable_joint(heads: Array, moments: Moments, fit_intercept: bool) -> Array:
@@ -109,20 +123,20 @@ def precision_of(
     free = free_columns(moments, fit_intercept)
     covariance = moments.about(centre_of(moments, fit_intercept))
     n_set = np.maximum(moments.weights.sum() * moments.filled, 1)
-    squares = diagonal(covariance) * (1 + tuning.EXTRA_ROWS / n_set)
-    stiffness = stretch + tuning.PRIOR_PRECISION
+    squares = diagonal(covariance) * (1 + _EXTRA_ROWS / n_set)
+    stiffness = stretch + PRIOR_PRECISION
     if covariance.ndim == 1:
-        prior = _with_intercept(tuning.PRIOR_PRECISION * squares, tuning.INTERCEPT_PRECISION)
+        prior = _with_intercept(PRIOR_PRECISION * squares, _INTERCEPT_PRECISION)
         each = np.outer(_with_intercept(covariance, 1)[free], heads) + prior[free, None]
         return Precision(np.sqrt(each), np.ones(1), stiffness)
 
-    shrinkage = tuning.SHRINKAGE * (len(free) / moments.weights.sum()) ** 2
+    shrinkage = _SHRINKAGE * (len(free) / moments.weights.sum()) ** 2
     shrunk = (covariance + shrinkage * np.diag(squares)) / (1 + shrinkage)
     block = np.ix_(free, free)
-    prior = _with_intercept(tuning.PRIOR_PRECISION * shrunk, tuning.INTERCEPT_PRECISION)[block]
+    prior = _with_intercept(PRIOR_PRECISION * shrunk, _INTERCEPT_PRECISION)[block]
     if joint is None:
         matrix = heads.mean() * _with_intercept(covariance, 1)[block] + prior
-        scales = (heads + tuning.PRIOR_PRECISION) / (heads.mean() + tuning.PRIOR_PRECISION)
+        scales = (heads + PRIOR_PRECISION) / (heads.mean() + PRIOR_PRECISION)
         return Precision(_root_of(matrix), scales, stiffness)
     matrix = joint[free][:, :, free].reshape(len(free) * len(heads), -1)
     return Precision(_root_of(matrix + np.kron(prior, np.eye(len(heads)))), np.ones(1), stiffness)

@@ -8,11 +8,23 @@ import scipy.sparse as sp
 
 from halfspaces import _core
 from halfspaces._input.stack import stacked
-from halfspaces._stream import tuning
 from halfspaces._stream.reservoir import Batch
 from halfspaces._typing import Array, Matrix
 
 _LEAST_UNIT = 2.0**-1000
+# Up to this many columns keep their covariances. More keep only their variances, to save memory.
+COVARIANCE_COLUMNS = 1024
+# A class's mean is blurred if one row has more than this share in it, or it would show that row.
+_REVEALING_SHARE = 0.4
+# A batch's spread in a column leaves out this share of its values.
+_FAR_SHARE = 0.1
+# Beyond so many spreads a value would swamp the sums, and beyond so many it would overflow a step.
+_SUMMED_SPREADS = 10
+_LEARNT_SPREADS = 1e4
+# A column whose spread is under this share of its size holds only rounding error.
+LEAST_SPREAD = 1e-13
+# So many rows are drawn from the moments to stand for the stream. More would only cost time.
+_STAND_IN_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +39,7 @@ class Moments:
 
     @staticmethod
     def empty(n_classes: int, n_columns: int) -> "Moments":
-        axes = 2 if n_columns <= tuning.COVARIANCE_COLUMNS else 1
+        axes = 2 if n_columns <= COVARIANCE_COLUMNS else 1
         return Moments(
             units=np.full(n_columns, _LEAST_UNIT),
             weights=np.zeros(n_classes),
@@ -69,18 +81,18 @@ class Moments:
             distances = X - centre
             np.abs(distances, out=distances)
             # The spread is at least the past one, so most batches need no sorting.
-            if (distances <= tuning.SUMMED_SPREADS * past).all():
+            if (distances <= _SUMMED_SPREADS * past).all():
                 unchanged = replace(rows, X=X)
                 return unchanged, unchanged
             distances.sort(axis=0)
             # A quantile of the distances that are not 0; the largest, if it is the only one.
-            n_far = np.ceil(tuning.FAR_SHARE * (np.count_nonzero(distances, axis=0) - 1).clip(0))
+            n_far = np.ceil(_FAR_SHARE * (np.count_nonzero(distances, axis=0) - 1).clip(0))
             usual = distances[len(X) - 1 - n_far.astype(int), np.arange(X.shape[1])]
-            is_alone = (n_far == 0) & (squares > tuning.LEAST_SPREAD**2)
+            is_alone = (n_far == 0) & (squares > LEAST_SPREAD**2)
             spread = np.where(is_alone, past, np.maximum(usual, past))
             to_learn, to_sum = (
                 replace(rows, X=X.clip(centre - reach * spread, centre + reach * spread))
-                for reach in (tuning.LEARNT_SPREADS, tuning.SUMMED_SPREADS)
+                for reach in (_LEARNT_SPREADS, _SUMMED_SPREADS)
             )
         return to_learn, to_sum
 
@@ -111,13 +123,13 @@ class Moments:
             within=kept * old.within + scatter / weights.sum(),
             filled=kept * old.filled + rows.weights @ (X != 0) / weights.sum(),
         )
-        revealing = rows.weights > tuning.REVEALING_SHARE * weights[rows.codes]
+        revealing = rows.weights > _REVEALING_SHARE * weights[rows.codes]
         return merged._blurred(np.unique(rows.codes[revealing]))
 
     def stand_ins(self, rng: np.random.Generator) -> Batch:
         """Random rows with these moments, in the caller's units."""
         present = np.flatnonzero(self.weights)
-        each = -(-tuning.PROBE_ROWS // len(present))
+        each = -(-_STAND_IN_ROWS // len(present))
         codes = np.repeat(present, each)
         X: Matrix
         with np.errstate(over="ignore"):
@@ -159,7 +171,7 @@ class Moments:
         digest = hashlib.sha256(self.means[classes].tobytes()).digest()
         rng = np.random.default_rng(int.from_bytes(digest))
         # One or two rows have no spread that would hide them.
-        has_spread = self.weights.sum() * tuning.REVEALING_SHARE > 1
+        has_spread = self.weights.sum() * _REVEALING_SHARE > 1
         spreads = np.sqrt(diagonal(self.about(self.mean * has_spread)))
         means = self.means.copy()
         means[classes] += spreads * rng.standard_normal((len(classes), len(spreads)))

@@ -13,8 +13,26 @@ import numpy as np
 
 from halfspaces._input.features import rows_of
 from halfspaces._input.stack import stacked
-from halfspaces._stream import tuning
 from halfspaces._typing import Array, Matrix
+
+# The sample has at most this many rows and values, which bounds memory and the cost of a refit.
+_SAMPLE_ROWS = 20_000
+_SAMPLE_VALUES = 1 << 21
+# But however wide the rows are, it has this many.
+_FEWEST_SAMPLE_ROWS = 256
+# It keeps this many rows of each class, or a rare one would be lost.
+ROWS_PER_CLASS = 64
+# Rows older than so many half-lives have under 1% of the weight, and are sampled ever more thinly.
+_HALF_LIVES_KEPT = 7
+# New rows are merged into the sample once they are this share of it. More is faster, but takes more
+# memory.
+_UNMERGED_SHARE = 1 / 4
+# So many batches of rows that are held back are joined into one, as each costs time in every call.
+MOST_PARTS = 32
+# A class is too common in a batch for chance at this many standard deviations above its share.
+_SKEW_DEVIATIONS = 3
+# Such a batch is topped up to at most this multiple of its size, which bounds the work.
+_MOST_REPLAYED = 4
 
 # Making a generator is slow, so that waits until it is needed.
 Seed = Sequence[int] | np.random.Generator
@@ -71,8 +89,8 @@ def join(parts: Sequence[Batch]) -> Batch:
 
 
 def capacity(rows: Batch) -> int:
-    room = tuning.SAMPLE_VALUES / rows.values_per_row
-    return int(min(max(room, 4 * tuning.ROWS_PER_CLASS), tuning.SAMPLE_ROWS))
+    room = _SAMPLE_VALUES / rows.values_per_row
+    return int(min(max(room, _FEWEST_SAMPLE_ROWS), _SAMPLE_ROWS))
 
 
 def with_batch(kept: tuple[Batch, ...], batch: Batch, half_life: float) -> tuple[Batch, ...]:
@@ -84,14 +102,13 @@ def with_batch(kept: tuple[Batch, ...], batch: Batch, half_life: float) -> tuple
         return (merge([batch], half_life),)
     sample, *unmerged = kept
     priorities = _log_priorities(batch, int(sample.times[-1]), half_life)
-    entering = (priorities > _cutoffs(sample, half_life).take(batch.codes, mode="clip")).nonzero()[
-        0
-    ]
+    cutoffs = _cutoffs(sample, half_life).take(batch.codes, mode="clip")
+    entering = (priorities > cutoffs).nonzero()[0]
     if len(entering) == 0:
         return kept
-    if sum(map(len, unmerged)) + len(entering) > tuning.UNMERGED_SHARE * len(sample):
+    if sum(map(len, unmerged)) + len(entering) > _UNMERGED_SHARE * len(sample):
         return (merge([*kept, batch], half_life),)
-    if len(unmerged) >= tuning.MOST_PARTS:
+    if len(unmerged) >= MOST_PARTS:
         unmerged = [join(unmerged)]
     return (sample, *unmerged, batch.copy(entering))
 
@@ -102,17 +119,17 @@ def merge(parts: Sequence[Batch], half_life: float) -> Batch:
     size = capacity(max(parts, key=len))
     priorities = np.concatenate([_log_priorities(part, now, half_life) for part in parts])
     codes = np.concatenate([part.codes for part in parts])
-    stay = priorities > -tuning.HALF_LIVES_KEPT
+    stay = priorities > -_HALF_LIVES_KEPT
     if len(stay) > size:
         stay &= priorities > np.partition(priorities, -size - 1)[-size - 1]
     # A class that would be left with few rows keeps those of its highest priorities.
     counts = np.bincount(codes)
-    short = np.bincount(codes[stay], minlength=len(counts)) < counts.clip(0, tuning.ROWS_PER_CLASS)
+    short = np.bincount(codes[stay], minlength=len(counts)) < counts.clip(0, ROWS_PER_CLASS)
     if short.any():
         members = np.flatnonzero(short[codes])
         members = members[np.lexsort((-priorities[members], codes[members]))]
         ranks = np.arange(len(members)) - np.searchsorted(codes[members], codes[members])
-        stay[members[ranks < tuning.ROWS_PER_CLASS]] = True
+        stay[members[ranks < ROWS_PER_CLASS]] = True
     masks = np.split(stay, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
     chosen = [(part.X, np.flatnonzero(mask)) for part, mask in zip(parts, masks, strict=True)]
     rows = np.flatnonzero(stay)
@@ -147,11 +164,11 @@ def balanced(batch: Batch, sample: Batch, totals: Array, seed: Seed) -> Batch:
     found = np.bincount(batch.codes, weights, len(totals))
     expected = found.sum() * shares
     spreads = np.sqrt(np.square(weights).sum() * shares * (1 - shares))
-    over = found > expected + tuning.SKEW_SPREADS * spreads + 1
+    over = found > expected + _SKEW_DEVIATIONS * spreads + 1
     if not np.count_nonzero(over):
         return batch
     # The batch grows until its most common class has its share; past a limit, that class is cut.
-    wanted = expected / max((expected[over] / found[over]).min(), 1 / tuning.MOST_REPLAYED)
+    wanted = expected / max((expected[over] / found[over]).min(), 1 / _MOST_REPLAYED)
     lacking = (wanted - found).clip(0)
     chances = lacking[sample.codes] / np.bincount(sample.codes)[sample.codes]
     count = int(np.ceil(chances.sum() / weights.mean()))
@@ -196,7 +213,7 @@ def _cutoffs(sample: Batch, half_life: float) -> Array:
         if len(sample) >= size:
             priorities = _log_priorities(sample, int(sample.times[-1]), half_life)
             # The rows that a rare class keeps may lie below the cutoff of the others.
-            cutoffs[counts >= tuning.ROWS_PER_CLASS] = np.partition(priorities, -size)[-size]
+            cutoffs[counts >= ROWS_PER_CLASS] = np.partition(priorities, -size)[-size]
             np.minimum.at(cutoffs, sample.codes, priorities)
         known[half_life] = cutoffs
     return known[half_life]

@@ -7,13 +7,16 @@ import numpy as np
 from halfspaces._fit.blas import one_blas_thread
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT
-from halfspaces._stream import reservoir, summary, tuning
+from halfspaces._stream import reservoir, summary
 from halfspaces._stream.linear import Linear, Scores
 from halfspaces._stream.options import Options
 from halfspaces._stream.reservoir import Batch
 from halfspaces._stream.state import Stream, weights_in
 from halfspaces._stream.summary import Summary
 from halfspaces._typing import Array
+
+# Rows sampled since a stream was stored can replace its summary once they are this share of it.
+_NEARLY_ALL = 7 / 8
 
 
 def without_rows(stream: Stream, noise: NoiseModel, options: Options) -> Stream:
@@ -41,10 +44,10 @@ def can_replace_summary(
 ) -> bool:
     """Whether the rows since the stream was stored are nearly all of it, and lack no class."""
     since = options.decayed_count(stream.n_rows - stream.dropped_rows)
-    if since < (1 - tuning.LAGGING_SHARE) * options.decayed_count(stream.n_rows):
+    if since < _NEARLY_ALL * options.decayed_count(stream.n_rows):
         return False
     held = sum(np.bincount(part.codes, minlength=len(stream.counts)) for part in kept)
-    wanted = np.minimum(stream.counts / 2, tuning.ROWS_PER_CLASS)
+    wanted = np.minimum(stream.counts / 2, reservoir.ROWS_PER_CLASS)
     return len(present) >= 2 and bool((held >= wanted)[present].all())
 
 

@@ -1,8 +1,8 @@
 """What a stream learns from each batch, and when it is fitted again.
 
-A stream keeps a random sample of its rows (reservoir.py). Whenever it has grown enough, the sample
-is fitted as `fit` would, with the model so far as one more candidate. So early batches, however
-small or one-sided, leave no mark. In between, that model descends on every row, in the core.
+A stream keeps a random sample of its rows (reservoir.py). From time to time (schedule.py), the
+sample is fitted as `fit` would, with the model so far as one more candidate. So early batches,
+however small or one-sided, leave no mark. In between, that model descends on every row.
 A stream that was stored without its rows learns by a summary instead (summary.py).
 
 Nothing here changes in place: a batch turns one Stream into the next.
@@ -21,7 +21,7 @@ from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT, Fit
 from halfspaces._input.features import rows_of
 from halfspaces._input.size import check_model_size
-from halfspaces._stream import reservoir, summary, tuning
+from halfspaces._stream import reservoir, schedule, summary
 from halfspaces._stream.average import averaged
 from halfspaces._stream.linear import Linear, Scores
 from halfspaces._stream.options import Options, relative
@@ -30,12 +30,16 @@ from halfspaces._stream.state import Period, Stream, weights_in
 from halfspaces._stream.stored import can_replace_summary, summary_after
 from halfspaces._typing import Array, Matrix
 
-# A class that outgrows the others brings no refit before this share of the usual gap has passed.
-_LEAST_SHARE_OF_GAP = 1 / 32
 # A class that has decayed to this share of another's weight is gone.
 _NEGLIGIBLE = 1e-12
 # Learning from one value of a row costs about as much as a pass over so many weights.
 _WEIGHTS_PER_VALUE = 4
+# Rows wait until there are this many, so that single rows share the cost of an update.
+_WAITING_ROWS = 16
+# But no more than this share of the stream waits, or a short stream's model would lag.
+_WAITING_SHARE = 1 / 8
+# So many rows of the sample are enough to compare the stream's model with that of an earlier fit.
+_PROBE_ROWS = 512
 
 
 class Update(NamedTuple):
@@ -65,7 +69,7 @@ def advance(
 
     waiting = stream.waiting
     if _can_wait(stream, batch, factors, options):
-        waiting = (reservoir.join(waiting),) if len(waiting) >= tuning.MOST_PARTS else waiting
+        waiting = (reservoir.join(waiting),) if len(waiting) >= reservoir.MOST_PARTS else waiting
         return replace(stream, counts=counts, totals=totals, waiting=(*waiting, batch.copy())), None
     stream = replace(stream, counts=counts, totals=totals, waiting=())
     return _learn(stream, reservoir.join((*waiting, batch)), factors, options)
@@ -103,8 +107,8 @@ def _can_wait(stream: Stream, batch: Batch, factors: Array, options: Options) ->
         n_weights = stream.period.online.n_weights
     else:
         return False
-    worthwhile = max(tuning.WAITING_ROWS, n_weights / batch.values_per_row / _WEIGHTS_PER_VALUE)
-    least = min(tuning.LAGGING_SHARE * options.decayed_count(n_rows), worthwhile)
+    worthwhile = max(_WAITING_ROWS, n_weights / batch.values_per_row / _WEIGHTS_PER_VALUE)
+    least = min(_WAITING_SHARE * options.decayed_count(n_rows), worthwhile)
     n_waiting = sum(map(len, stream.waiting)) + len(batch)
     return n_waiting < least and np.array_equal(np.flatnonzero(factors), known)
 
@@ -123,10 +127,10 @@ def _learn(
 
     n_sampled = len(with_batch[0])
     sampled_share = min(n_sampled / options.decayed_count(stream.n_rows), 1)
-    period = stream.period and _with_rows_outside(stream.period, batch, sampled_share)
-    first_gap = _gap_after_leaving_range(period, sampled_share) if period else 0
+    period = stream.period and schedule.with_rows_outside(stream.period, batch, sampled_share)
+    first_gap = schedule.gap_after_leaving_range(period, sampled_share) if period else 0
     fit = None
-    if period is None or first_gap or _is_stale(stream, period, present, options):
+    if period is None or first_gap or schedule.is_stale(stream, period, present, options):
         kept: tuple[Batch, ...] = (reservoir.merge(with_batch, options.half_life),)
         with one_blas_thread():
             fit, period = _refitted(stream, kept[0], first_gap, len(batch), factors, options)
@@ -167,32 +171,6 @@ def _descended(
     rows = replace(rows, weights=weights_in(stream, rows, factors, options))
     n_decayed = options.decayed_count(stream.n_rows)
     return online.advanced(rows, options.settings, n_decayed, stream.seed + stream.n_rows)
-
-
-def _with_rows_outside(period: Period, batch: Batch, sampled_share: float) -> Period:
-    """With the batch's rows counted where they lie beyond a column's bounds.
-
-    Such rows matter only once the sample has several, so a long stream checks every few rows.
-    """
-    if not (isinstance(batch.X, np.ndarray) and period.bounds.size):
-        return period
-    stride = max(int(1 / (tuning.RANGE_CHECKS_PER_SAMPLED_ROW * sampled_share)), 1)
-    first = int(batch.keys[0] * stride)
-    if first >= len(batch):
-        return period
-    beyond = _core.count_outside(batch.X[first::stride], period.bounds)
-    if not np.count_nonzero(beyond):
-        return period
-    return replace(period, n_outside=period.n_outside + stride * beyond)
-
-
-def _gap_after_leaving_range(period: Period, sampled_share: float) -> int:
-    """The number of rows until the next refit if a column has left its bounds, and otherwise 0.
-
-    Rows beyond the bounds are in effect a new stream, so refits start again at short gaps.
-    """
-    outside = int(period.n_outside.max(initial=0))
-    return outside if outside * sampled_share >= tuning.OUT_OF_RANGE_ROWS else 0
 
 
 def _learn_by_summary(
@@ -244,7 +222,7 @@ def _refitted(
     data = Labelled(sample.X, sample.codes, len(factors), weights)
     model, online = _core.renew(data, options.settings, factors, stream.seed, earlier)
 
-    growth = _growth(stream, sample, len(model["intercept"]), online.n_weights, options)
+    growth = schedule.growth(stream, sample, len(model["intercept"]), online.n_weights, options)
     # After a new start the gaps are short, and lengthen with each refit.
     longest = stream.n_rows if period is None else max(2, 1 + growth) * period.gap + n_new
     gap = math.ceil(min(first_gap or longest, growth * n_decayed))
@@ -256,16 +234,6 @@ def _refitted(
             bounds = np.array([low - (high - low), high + (high - low)])
     n_outside = np.zeros(bounds.shape[1], np.int64)
     return Fit.of(model, len(factors)), Period(online, stream.counts, gap, bounds, n_outside)
-
-
-def _growth(stream: Stream, sample: Batch, n_heads: int, n_weights: int, options: Options) -> float:
-    """The share by which the stream may grow before its next refit."""
-    n_ample = max(tuning.AMPLE_ROWS, tuning.AMPLE_ROWS_PER_WEIGHT * sample.X.shape[1] * n_heads)
-    if len(sample) >= n_ample and options.half_life == math.inf:
-        has_outgrown = stream.n_rows >= tuning.OUTGROWN * len(sample)
-        return tuning.OUTGROWN_GROWTH if has_outgrown else tuning.COSTLY_GROWTH
-    work = len(sample) * sample.values_per_row * n_heads + n_weights
-    return tuning.COSTLY_GROWTH if work > tuning.SAMPLE_VALUES / 8 else tuning.GROWTH
 
 
 def _with_update(
@@ -298,20 +266,5 @@ def _probe(stream: Stream) -> Batch:
 
 
 def _thinned(parts: tuple[Batch, ...]) -> list[Batch]:
-    stride = -(-sum(map(len, parts)) // tuning.PROBE_ROWS)
+    stride = -(-sum(map(len, parts)) // _PROBE_ROWS)
     return [part.copy(np.arange(len(part) - 1, -1, -stride)) for part in parts]
-
-
-def _is_stale(stream: Stream, period: Period, present: Array, options: Options) -> bool:
-    """Whether the classes or the stated noise have changed, or the stream or a class has grown."""
-    if stream.noise_name != options.noise_name:
-        return True
-    n_fitted = int(period.counts.sum())
-    n_added = stream.n_rows - n_fitted
-    if n_added >= period.gap or present.tolist() != period.online.classes.tolist():
-        return True
-    if n_added < _LEAST_SHARE_OF_GAP * min(period.gap, n_fitted):
-        return False
-    expected = period.counts * (n_added / n_fitted)
-    allowed = tuning.LAGGING_SHARE * period.counts + tuning.SKEW_SPREADS * np.sqrt(2 * expected)
-    return bool((stream.counts - period.counts > expected + allowed)[present].any())

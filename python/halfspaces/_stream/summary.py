@@ -18,13 +18,32 @@ from halfspaces import _core
 from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.settings import Settings
 from halfspaces._input.features import as_matrix, linear_scores
-from halfspaces._stream import curvature, reservoir, tuning
+from halfspaces._stream import curvature, reservoir
 from halfspaces._stream.curvature import Information, Precision
 from halfspaces._stream.linear import per_class
-from halfspaces._stream.moments import Moments
+from halfspaces._stream.moments import COVARIANCE_COLUMNS, Moments
 from halfspaces._stream.noise_counts import NoiseCounts
 from halfspaces._stream.reservoir import Batch
 from halfspaces._typing import Array, Matrix
+
+# Counts of wrong labels, and of which model is right, fade as this power of the stream's length.
+# They came from earlier and worse models.
+_RECENCY = 3
+# By default the noisy model has half the say at a lead of so many standard errors, and its log-odds
+# grow by so much with each. Without a lead, the probabilities follow the labels.
+_NEEDED_LEAD = 1.0
+_LEAD_STEEPNESS = 2.0
+# The noisy model starts again from the plain one if it is so many nats behind. One label's chance
+# counts as at least so much there, or a single row could decide.
+_RESTART_NATS = 8.0
+_LEAST_LIKELIHOOD = 1e-3
+# When `noise_matrix` changes, the past counts as so many rows: enough to steady the next batch.
+_ROWS_AFTER_NEW_NOISE = 256
+# Drawn rows blur a boundary, so they top up only a batch in which a class has this much more than
+# its share.
+_STAND_IN_EXCESS = 0.2
+# A batch is learnt in parts of at most so many values, which bounds memory.
+_PART_VALUES = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +101,7 @@ def summarise(
     if not coef.any():
         return summary
     # The model may be calibrated to the labels. Under noise it has to be steeper.
-    fixed = Precision(np.empty(0), np.ones(1), tuning.PRIOR_PRECISION)
+    fixed = Precision(np.empty(0), np.ones(1), curvature.PRIOR_PRECISION)
     likelihoods = counts.weighted(factors).T[sample.codes]
     no_columns = np.empty((len(sample), 0))
     rows = ScoredRows(no_columns, np.empty(0), sample.weights, start.scores(sample.X), likelihoods)
@@ -116,7 +135,7 @@ def learnt(
 def under_other_noise(summary: Summary) -> Summary:
     """What held the noisy model in place was learnt under the old noise, so little of it stays."""
     noisy = summary.noisy
-    kept = tuning.ROWS_AFTER_NEW_NOISE / max(summary.moments.weights.sum(), 1)
+    kept = _ROWS_AFTER_NEW_NOISE / max(summary.moments.weights.sum(), 1)
     kept = float(min(kept, 1))
     noisy = replace(noisy, heads=kept * noisy.heads, stretch=kept * noisy.stretch)
     noise = replace(summary.noise, weights=kept * summary.noise.weights)
@@ -130,7 +149,7 @@ def model_of(summary: Summary, settings: Settings) -> tuple[Array, Array]:
     if settings.estimate_noise or settings.noise_matrix is not None:
         return noisy.coef, noisy.intercept
     lead = summary.lead / math.sqrt(summary.lead_variance + 1)
-    share = expit(tuning.LEAD_STEEPNESS * (lead - tuning.NEEDED_LEAD))
+    share = expit(_LEAD_STEEPNESS * (lead - _NEEDED_LEAD))
     ratio = _spread(plain, summary.moments) / (_spread(noisy, summary.moments) or math.inf)
     coef = (1 - share) * plain.coef + share * ratio * noisy.coef
     return coef, (1 - share) * plain.intercept + share * ratio * noisy.intercept
@@ -139,9 +158,9 @@ def model_of(summary: Summary, settings: Settings) -> tuple[Array, Array]:
 def _parts(rows: Batch, n_classes: int) -> list[Batch]:
     """The rows of positive weight, dealt into parts of bounded size."""
     used = np.flatnonzero(rows.weights > 0)
-    is_wide = rows.X.shape[1] > tuning.COVARIANCE_COLUMNS
+    is_wide = rows.X.shape[1] > COVARIANCE_COLUMNS
     width = n_classes + (rows.values_per_row if is_wide else rows.X.shape[1])
-    count = min(math.ceil(len(used) * width / tuning.SAMPLE_VALUES), len(used))
+    count = min(math.ceil(len(used) * width / _PART_VALUES), len(used))
     return [rows.copy(used[first::count]) for first in range(count)]
 
 
@@ -186,11 +205,11 @@ def _after_part(
 
     given = rows
     shares = np.bincount(rows.codes, rows.weights, len(factors)) / rows.weights.sum()
-    if (shares - moments.weights / moments.weights.sum()).max() > tuning.STAND_IN_EXCESS:
+    if (shares - moments.weights / moments.weights.sum()).max() > _STAND_IN_EXCESS:
         rows = reservoir.balanced(rows, moments.stand_ins(rng), moments.weights, rng)
     # A new class, or a run of one class, would pass for noise.
     if rows is given and old.weights[given.codes].all():
-        kept = (old.weights.sum() / moments.weights.sum()) ** tuning.RECENCY
+        kept = (old.weights.sum() / moments.weights.sum()) ** _RECENCY
         summary = _judged(summary, rows, kept, factors, settings)
     else:
         summary = replace(summary, noise=summary.noise.with_stated(settings.noise_matrix))
@@ -223,10 +242,10 @@ def _judged(
     )
     plain_likelihoods = softmax(plain, axis=0)[rows.codes, np.arange(len(rows))]
     likelihoods = (chances * summary.noise.weighted(factors).T[rows.codes]).sum(axis=1)
-    ratios = (likelihoods + tuning.LEAST_LIKELIHOOD) / (plain_likelihoods + tuning.LEAST_LIKELIHOOD)
+    ratios = (likelihoods + _LEAST_LIKELIHOOD) / (plain_likelihoods + _LEAST_LIKELIHOOD)
     gain = float(kept * summary.gain + rows.weights @ np.log(ratios))
     # The noisy model contains the plain one, so it is clearly behind only in a false minimum.
-    if gain < -tuning.RESTART_NATS and settings.noise_matrix is None:
+    if gain < -_RESTART_NATS and settings.noise_matrix is None:
         no_noise = NoiseCounts(0.0, None, np.zeros(len(factors)))
         return Summary(summary.moments, summary.plain, summary.plain, no_noise, summary.joint)
     return replace(

@@ -112,7 +112,9 @@ def _fit_corrected(
     # What the caller said of the noise was about labels that are now all replaced.
     cautious = replace(settings, estimate_noise=False, noise_matrix=None)
     fit = fit_arrays(corrected, cautious, rng, class_factors(totals))
-    return replace(fit, noise=noise_between(one_hot(codes, data.n_classes).astype(np.float32), data))
+    return replace(
+        fit, noise=noise_between(one_hot(codes, data.n_classes).astype(np.float32), data)
+    )
 
 
 def _covers_all(verified: Verified, data: Labelled) -> bool:
