@@ -39,14 +39,14 @@ struct LaneGroup {
       V u = load<V>(direction + j * L);
       V v = load<V>(lag + j * L);
       for (int r = 0; r < R; ++r) {
-        const V x = in_register(block_at<whole.value != 0>(stepped[r], j));
+        const V x = in_register(block_at<whole.value != 0, R>(stepped[r], j));
         u = fma(of_direction[r], x, u);
         v = fma(of_lag[r], x, v);
       }
       store(direction + j * L, u);
       store(lag + j * L, v);
       for (int r = 0; r < R; ++r) {
-        const V x = block_at<whole.value != 0>(coming[r], j);
+        const V x = block_at<whole.value != 0, R>(coming[r], j);
         parts[set][r] = fma(u, x, parts[set][r]);
         if constexpr (R == 1) squares[set] = fma(x, x, squares[set]);
       }
@@ -80,8 +80,9 @@ struct LaneGroup {
   Index features;
 
  private:
-  template <bool Whole>
+  template <bool Whole, int R>
   HALFSPACES_INLINE V block_at(const T* row, Index j) const {
+    if constexpr (Whole && L == 1 && R == 1) return load_streamed(row + j);
     if constexpr (Whole) return load_repeated<kBlock>(row + j);
     return permuted<kWidth<T>, Regular<1, 1, kBlock>>(load_first(row + j, int(features - j)));
   }

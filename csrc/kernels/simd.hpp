@@ -55,14 +55,6 @@ constexpr int kLanes = sizeof(V) / sizeof(V{}[0]);
 template <class T>
 constexpr T kLargest = sizeof(T) == 4 ? T(__FLT_MAX__) : T(__DBL_MAX__);
 
-template <class To, class From>
-HALFSPACES_INLINE To bit_cast(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  __builtin_memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 // x - 0 is x for every x, so the compiler emits a plain broadcast.
 template <class V, class S>
 HALFSPACES_INLINE V splat(S value) {
@@ -93,6 +85,19 @@ HALFSPACES_INLINE V in_register(V value) {
   if constexpr (sizeof(V) == 64) asm("" : "+v"(value));
 #endif
   return value;
+}
+
+// For values that come from memory. NumPy does not align its rows to cache lines, so each load of
+// 64 bytes would span two lines, which on Zen 5 reads long rows a third slower than two of 32 do.
+template <class T>
+HALFSPACES_INLINE Vec<T> load_streamed(const T* from) {
+#if defined(__AVX512F__) && HALFSPACES_VECTOR_BYTES == 64
+  const float* floats = reinterpret_cast<const float*>(from);
+  const __m512 low = _mm512_castps256_ps512(in_register(_mm256_loadu_ps(floats)));
+  return (Vec<T>)_mm512_insertf32x8(low, in_register(_mm256_loadu_ps(floats + 8)), 1);
+#else
+  return load<Vec<T>>(from);
+#endif
 }
 
 // Reads `count` < kWidth elements, and no memory past them; the other lanes are zero.
@@ -416,19 +421,6 @@ HALFSPACES_INLINE Pack<ElementOf<V>, 4> sum4(V a, V b, V c, V d) {
 HALFSPACES_INLINE void prefetch(const void* base, Index bytes_ahead = 0) {
   __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) +
                                                    static_cast<std::uintptr_t>(bytes_ahead)));
-}
-
-// For a pass that calls this once per cache line: fetches the following block of memory as several
-// streams at once. The hardware runs ahead on each, which is faster than one stream can be.
-HALFSPACES_INLINE void prefetch_streams(const void* reading) {
-  constexpr std::uintptr_t kStreams = 4;
-  constexpr std::uintptr_t kBlock = 32 << 10;
-  constexpr std::uintptr_t kLine = 64;
-  const auto address = reinterpret_cast<std::uintptr_t>(reading);
-  const auto line = address % kBlock / kLine;
-  const auto next_block = address / kBlock * kBlock + kBlock;
-  __builtin_prefetch(reinterpret_cast<const void*>(
-      next_block + line % kStreams * (kBlock / kStreams) + line / kStreams * kLine));
 }
 
 }  // namespace
