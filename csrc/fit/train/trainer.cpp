@@ -71,8 +71,10 @@ void Trainer::descend_through_table(const Stage& stage, Weights& models) {
     const LabelledBlock& batch = batches[number % 2];
     const Index visits = std::min(left, batch.labels.size());
     left -= visits;
+    // The threads swap roles, so that each descends on the batch that is in its own core's cache.
+    const Index descending = overlaps && left > 0 ? number % 2 : 0;
     parallel_for(left > 0 ? 2 : 1, {overlaps ? 2 : 1, how.poll}, [&](Index task, int) {
-      if (task == 0) {
+      if (task == descending) {
         descent.run(batch, keys[number % 2], visits, overlaps ? Poll{} : how.poll);
       } else {
         read(number + 1, overlaps ? Execution{how.threads - 1, {}} : how);
