@@ -262,3 +262,10 @@ def test_a_rare_class_under_random_flips_is_not_taken_for_far_flips(rate):
         return ours().fit(X, truth ^ (r.random(5000) < rate)).score(X, truth)
 
     assert np.mean([accuracy(seed) for seed in range(20, 30)]) > 0.98
+
+
+def test_confusions_among_many_classes_are_not_taken_for_far_flips():
+    """Eight bands of one score, whose neighbours a noise matrix can confuse in many ways."""
+    sweep = pytest.importorskip("bench.accuracy.sweep")
+    lead, _ = sweep.compare(sweep.draw_task(10429))
+    assert lead > -sweep.POINTS  # A fit that doubts its noisy blend here is 5.7 points behind.

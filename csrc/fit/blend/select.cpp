@@ -142,9 +142,8 @@ struct Departure {
   Price price;
 };
 
-// Each step's merit is its lead less its price. The share is a mean over
-// the steps, weighted by the exponential of their merits, so that it changes smoothly with the
-// rows.
+// Each step's merit is its lead less its price. The share is a mean over the steps, weighted by the
+// exponential of their merits, so that it changes smoothly with the rows.
 Departure earned_departure(const Judge& judge, const Blend& calibrated, const Blend& other,
                            double fair_loss) {
   const std::vector<bool> base = judge.rightly_labelled(calibrated);
@@ -193,7 +192,7 @@ double doubt_of_planting(const Judge& judge, const Blend& calibrated, const Nois
   const double signal = std::max(judge.loss(constant) - judge.loss(calibrated), 0.0);
   const Lead lead = judge.lead(judge.rightly_labelled(boundary), judge.rightly_labelled(constant));
   const double lead_share = std::max(lead.gain, 0.0) / judge.effective_size;
-  return steep_ramp(calibrated.loss - noisy.full.loss, signal) *
+  return steep_ramp(noisy.gain, signal) *
          steep_ramp(noisy.uniform.loss - noisy.full.loss, kUnevenGain) *
          (1 - steep_ramp(lead_share * lead_share, kPlantedLead * kPlantedLead));
 }
