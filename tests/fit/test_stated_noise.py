@@ -164,3 +164,12 @@ def test_an_array_is_refused_beside_votes_and_soft_labels(name):
     with pytest.raises(ValueError, match=f"noise_matrix is an array.*{name}"):
         ours(noise_matrix=MISSED).fit(X, y, **given)
     assert ours(noise_matrix="estimate").fit(X, y, **given).score(X, truth) > 0.8
+
+
+def test_checks_disprove_a_stated_zero():
+    X, _, truth, y = noisy(MISSED, n=3000)
+    verified = dict(enumerate(truth[:300]))
+    with pytest.warns(UserWarning, match="rules out the errors found in"):
+        report = hs.find_label_errors(X, y, 0, verified=verified, noise_matrix=np.eye(2))
+    assert report.noise_rate == pytest.approx(np.mean(y != truth), abs=0.03)
+    assert report.quality[y == 1].min() > 0.999  # No check speaks against the other zero.

@@ -346,3 +346,20 @@ def test_votes_and_soft_labels_exclude_each_other():
     X, chances, _, wide = crowd(n=60)
     with pytest.raises(ValueError, match="pass one of them"):
         model().fit(X, None, votes=wide, soft_labels=chances)
+
+
+def test_votes_on_rows_without_weight_have_no_effect():
+    X, _, truth, wide = crowd()
+    weights = np.arange(len(X)) % 2
+    other = np.where(weights[:, None] > 0, wide, wide[::-1])
+    one, two = (audit(X, truth, votes=v, sample_weight=weights) for v in (wide, other))
+    pd.testing.assert_frame_equal(one.sources(), two.sources())
+    assert one.sources()["votes"].sum() == np.isfinite(wide[weights > 0]).sum()
+    one, two = (model().fit(X, truth, weights, votes=v) for v in (wide, other))
+    np.testing.assert_allclose(one.coef_, two.coef_, atol=1e-6)
+
+
+def test_tied_votes_give_the_same_suspects_for_every_seed():
+    X, _, truth, wide = crowd(absent=0)
+    one, two = (hs.find_label_errors(X, truth, seed, votes=wide[:, 1:3]) for seed in (0, 1))
+    np.testing.assert_array_equal(one.suspects, two.suspects)

@@ -1,7 +1,8 @@
 """Reads a table of probabilities, such as another model's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from halfspaces._input.targets import find_classes, listed
 from halfspaces._typing import Array
 
 _ROUNDING = 0.02  # Each class may move a row's sum by this, in quadrature, as two decimals do.
+_WORD_EDGE = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z])")
 
 
 def names_of_columns(given: Any) -> tuple[Any, ...] | None:
@@ -84,7 +86,7 @@ def classes_of_model(given: Any, classes: Array, labels: Array, name: str, index
 
 def _with_named(names: tuple[Any, ...], classes: Array) -> Array:
     match = matcher(classes)
-    for spellings in names, _without_prefix(names):
+    for spellings in _spellings(names):
         others = [name for name in spellings if match(name) == UNKNOWN]
         if not others or not set(range(len(classes))) <= set(map(match, spellings)):
             continue
@@ -133,6 +135,21 @@ def _without_prefix(names: tuple[Any, ...]) -> list[str]:
     return [text.removeprefix(prefix) for text in texts]
 
 
+def _spellings(names: tuple[Any, ...]) -> Iterator[list[Any]]:
+    """The names, and then what is left of them without words that they all start or end with."""
+    yield list(names)
+    texts = [str(column) for column in names]
+    edges = [edge.start() for text in texts[:1] for edge in _WORD_EDGE.finditer(text)]
+    starts = [texts[0][:edge] for edge in edges]
+    ends = [texts[0][edge:] for edge in edges]
+    starts = [start for start in starts if all(text.startswith(start) for text in texts)]
+    ends = [end for end in ends if all(text.endswith(end) for text in texts)]
+    for start, end in product(reversed(starts), ends):
+        bare = [text.removeprefix(start).removesuffix(end) for text in texts]
+        if all(bare):
+            yield bare
+
+
 def _is_numbered(names: list[str]) -> bool:
     return names == [str(number) for number in range(len(names))]
 
@@ -140,18 +157,20 @@ def _is_numbered(names: list[str]) -> bool:
 def _classes_named(
     names: tuple[Any, ...], classes: Array, name: str, strict: bool
 ) -> list[int] | None:
-    """The class of each column, as in "cat" or "proba_cat"; None if they go by position."""
+    """The class of each column, as in "cat", "proba_cat" or "P(cat)"; None to go by position."""
     match = matcher(classes)
     bare = _without_prefix(names)
-    whole = [*map(match, names)]
-    stripped = [*map(match, bare)]
-    numbered = _is_numbered(bare)
-    if numbered and len(names) == 1:
+    if len(names) == 1 and _is_numbered(bare):
         return None
-    for codes in whole, stripped:
+    for spellings in _spellings(names):
+        codes = [*map(match, spellings)]
         if codes and min(codes) >= 0 and len(set(codes)) == len(codes):
             return codes
-    if numbered or (set(whole + stripped) == {UNKNOWN} and not strict):
+    if _is_numbered(bare):
+        return None
+    if _is_numbered(sorted(bare, key=lambda number: (len(number), number))):
+        return [*map(int, bare)]
+    if {*map(match, names), *map(match, bare)} == {UNKNOWN} and not strict:
         return None
     raise ValueError(
         f"{name} has the columns {listed(names)}; name one for each of y's classes, "

@@ -107,8 +107,9 @@ def find_label_errors(
         table = read_probabilities(pred_probs, n_rows, classes, "pred_probs", index)
 
     agreed = None  # The consensus of the votes.
-    if targets.votes is not None:
-        agreed = consensus(targets.votes, majority(targets.votes, data, rng), settings, table)
+    votes = targets.votes
+    if votes is not None:
+        agreed = consensus(votes, majority(votes, data), settings, table)
         codes = targets.labels_in_use(agreed)
         evidence = evidence_of_classes(
             agreed, codes, relative_weights(weights, n_rows), settings.threads
@@ -170,7 +171,7 @@ def find_label_errors(
         _shortlist=Shortlist.draw(evidence, directions, probabilities, quality, ~is_verified, rng),
         _visible_range=_visible_range(evidence, noise_rate),
         _can_tell=can_tell,
-        _sources=None if targets.votes is None else source_table(targets.votes, probabilities),
+        _sources=None if votes is None else source_table(votes, probabilities, evidence.weights),
         _feature_hashes=None if matrix is None else feature_hashes(matrix, settings.threads),
         _vote_counts=vote_counts(targets, n_rows),
     )

@@ -4,6 +4,7 @@ Checks are taken as right. Unless they show decisively otherwise, they are also 
 to the right rows, and to have been picked without knowledge of their true class.
 """
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -88,6 +89,8 @@ def weigh_checks(
 
     evidence.for_each_block(blend)
     _match_count(evidence, table, rows, wrong, bias)
+    if evidence.noise_source == "stated":
+        _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)
     table[rows] = certain
 
@@ -148,11 +151,29 @@ def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bi
         labels = evidence.codes[part]
         chance_wrong = 1 - evidence.own(table[part], part)
         tilt(table[part], labels, np.exp(trust * log_factors(chance_wrong)) / bias)
-        if evidence.noise_source == "stated":
-            is_possible = take_rows(evidence.noise.T > 0, labels)
-            table[part] = normalised((table[part] + 1e-30) * is_possible)
 
     evidence.for_each_block(adjust)
+
+
+def _rule_out_impossible(evidence: Evidence, table: Array, verified: Verified) -> None:
+    """Applies the zeros of a stated noise matrix, except those that checks have disproved."""
+    is_possible = evidence.noise > 0
+    found = verified.codes, evidence.codes[verified.rows]
+    if n_impossible := np.count_nonzero(~is_possible[found]):
+        warnings.warn(
+            f"noise_matrix rules out the errors found in {n_impossible} of the checked rows. "
+            "The checks are believed, so other rows may have those errors too. Write NaN for the "
+            "entries that you are not sure of.",
+            UserWarning,
+            stacklevel=5,
+        )
+    is_possible[found] = True
+
+    def rule_out(part: slice) -> None:
+        allowed = take_rows(is_possible.T, evidence.codes[part])
+        table[part] = normalised((table[part] + 1e-30) * allowed)
+
+    evidence.for_each_block(rule_out)
 
 
 def _trust_in(n_checks: float) -> float:

@@ -63,6 +63,8 @@ class Evidence:
     logs: Array  # (n, K), float32: log-odds of the true class against the likeliest one.
     noise_source: NoiseSource = "cautious"
     threads: int = 1
+    # Whether the scores are another model's, and say little more than which class it predicts.
+    is_hard: bool = False
 
     @classmethod
     def of(

@@ -50,19 +50,19 @@ def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Call
     """A function from rows to the chances of their true classes.
 
     The likelihood tells noise from overlap only through the shape of the logistic curve. That can
-    be believed if there are rows enough to pin the model down, and they show no lack of fit.
-    Otherwise a label that the model contradicts may as well be an error as be overlap, unless
-    the noise matrix already explains most such labels.
+    be believed if there are rows enough to pin the model down, and they show no lack of fit. Hard
+    predictions trace no curve at all. Otherwise a label that the model contradicts may as well be
+    an error as be overlap, unless the noise matrix already explains most such labels.
     """
     if evidence.noise_source == "stated":
         return evidence.posterior
     if not predicts_labels(evidence):
         return replace(evidence, noise=np.eye(len(evidence.noise))).posterior
-    if evidence.noise_source == "estimated":
+    if evidence.noise_source == "estimated" and not evidence.is_hard:
         return evidence.posterior
     rows_per_column = 0.0
     trust = trust_in_noise_matrix(evidence)
-    if trust < 1 and directions is not None:
+    if trust < 1 and directions is not None and not evidence.is_hard:
         counts = np.bincount(evidence.codes[evidence.weights > 0])
         rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
         if rows_per_column >= _AMPLE_ROWS_PER_COLUMN:

@@ -42,7 +42,7 @@ def learn(
     truth = targets.soft  # (n, K) chances of the true classes, once there are any.
     voted = data  # The rows to fit to, with no weight on those that lack a vote.
     if votes is not None:
-        voted = majority(votes, data, rng)
+        voted = majority(votes, data)
         if is_one_column(votes) and (len(votes.rows) == len(data.codes) or not len(checked.rows)):
             data = replace(data, codes=voted.codes)
         else:

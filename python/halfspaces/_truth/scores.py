@@ -15,12 +15,14 @@ from halfspaces._fit.settings import Settings
 from halfspaces._input.memory import usable_memory
 from halfspaces._truth.directions import dense
 from halfspaces._truth.evidence import Evidence, NoiseSource
+from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
 from halfspaces._truth.tables import (
     blocks,
     counted_noise,
     counts_by_label,
     likeliest,
     softmax_rows,
+    take_rows,
 )
 from halfspaces._typing import Array, Matrix
 
@@ -88,9 +90,25 @@ def evidence_of_probabilities(
     logits = np.log(np.maximum(table, _LEAST_PROBABILITY, dtype=np.float32, order="F"))
     if np.count_nonzero(weights) < _LEAST_ROWS_TO_CALIBRATE:
         return _at_face_value(logits, codes, weights, settings)
+    is_hard = _is_hard(take_rows(logits, uniform_sample(weights, SAMPLE_ROWS)))
     evidence = _evidence(logits, codes, weights, weights > 0, settings, continuous=False)
-    # No label says how far to trust the model on a class that these rows lack, so calibration has
-    # left that class out. It comes back where the model holds it likelier than all the others.
+    return replace(_with_lacking_classes(evidence, table), is_hard=is_hard)
+
+
+def _is_hard(logits: Array) -> bool:
+    """Whether a model's predicted classes are clusters that lie apart, but for its ties."""
+    is_top = logits == logits.max(axis=1, keepdims=True)
+    is_decided = is_top.sum(axis=1) == 1
+    decided = logits[np.ix_(is_decided, is_top[is_decided].any(axis=0))]
+    return decided.size > 0 and _centre_boundaries(decided, np.ones(len(decided)))
+
+
+def _with_lacking_classes(evidence: Evidence, table: Array) -> Evidence:
+    """Restores the classes that no row is labelled with, where the model prefers one of them.
+
+    No label says how far to trust the model on such a class, so calibration has left it out.
+    """
+    codes = evidence.codes
     lacking = np.flatnonzero(np.bincount(codes, minlength=table.shape[1]) == 0)
     rows, columns = np.nonzero(table[:, lacking] > 0.5)
     if not len(rows):
@@ -101,7 +119,9 @@ def evidence_of_probabilities(
     noise = evidence.noise.copy()
     if evidence.noise_source != "stated":
         noise[lacking] = evidence.shares  # A row of such a class has some other label.
-    return Evidence.of(codes, weights, logs, noise, evidence.noise_source, settings.threads)
+    return Evidence.of(
+        codes, evidence.weights, logs, noise, evidence.noise_source, evidence.threads
+    )
 
 
 def _at_face_value(logits: Array, codes: Array, weights: Array, settings: Settings) -> Evidence:

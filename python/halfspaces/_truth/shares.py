@@ -44,7 +44,8 @@ def evidence_with_shares(evidence: Evidence, shares: Array) -> Evidence:
         if evidence.noise_source == "stated"
         else counted_noise(truth, codes, weights)
     )
-    return Evidence.of(codes, weights, scores, noise, evidence.noise_source, evidence.threads)
+    shifted = Evidence.of(codes, weights, scores, noise, evidence.noise_source, evidence.threads)
+    return replace(shifted, is_hard=evidence.is_hard)
 
 
 def _shifts(chances: Array, weights: Array, shares: Array) -> Array:

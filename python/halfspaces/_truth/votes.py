@@ -30,15 +30,21 @@ def is_one_column(votes: Votes) -> bool:
     return bool((counts[votes.rows, votes.codes] == 1).all() and counts.sum(axis=1).max() == 1)
 
 
-def majority(votes: Votes, data: Labelled, rng: np.random.Generator) -> Labelled:
-    """`data` with each row's commonest vote. Ties are random, and a row with none has no weight."""
+def majority(votes: Votes, data: Labelled) -> Labelled:
+    """`data` with each row's commonest vote. A row with none has no weight.
+
+    Ties are drawn, but neither the caller's seed nor the rows without weight affect the draw.
+    """
     counts = tally(votes, len(data.codes))
     codes = likeliest(counts)
     voted = counts.sum(axis=1) > 0
     is_top = counts == counts.max(axis=1, keepdims=True)
     tied = voted & (is_top.sum(axis=1, dtype=np.int32) > 1)
-    codes[tied] = (is_top[tied] + rng.random((tied.sum(), data.n_classes))).argmax(axis=1)
     weights = data.weights
+    if weights is not None:
+        tied &= weights > 0
+    draws = np.random.default_rng(0).random((tied.sum(), data.n_classes))
+    codes[tied] = (is_top[tied] + draws).argmax(axis=1)
     if not voted.all():
         weights = np.where(voted, 1.0 if weights is None else weights, 0.0)
         if not weights.any():
@@ -93,13 +99,14 @@ def evidence_of_classes(truth: Array, codes: Array, weights: Array, threads: int
     return Evidence.of(codes, weights, scores, noise, threads=threads)
 
 
-def source_table(votes: Votes, truth: Array) -> dict[str, Any]:
+def source_table(votes: Votes, truth: Array, weights: Array) -> dict[str, Any]:
     """The columns of `LabelReport.sources`, given each row's chances of its true class."""
     lines = lines_counted_once(votes)
-    counts = np.bincount(votes.sources, lines).round().astype(int)
+    weighed = lines * weights[votes.rows]
+    counts = np.bincount(votes.sources, lines * (weighed > 0)).round().astype(int)
     active = np.flatnonzero(counts)
-    right = np.bincount(votes.sources, lines * truth[votes.rows, votes.codes])
-    accuracy = right[active] / counts[active]
+    right = np.bincount(votes.sources, weighed * truth[votes.rows, votes.codes])
+    accuracy = right[active] / np.bincount(votes.sources, weighed)[active]
     order = np.argsort(accuracy, kind="stable")
     return {
         "source": [votes.names[source] for source in active[order]],
