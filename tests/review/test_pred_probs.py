@@ -50,6 +50,7 @@ def test_overlap_that_a_model_traces_is_not_taken_for_errors():
         ["P(cat)", "P(cow)", "P(dog)"],
         ["probCat", "probCow", "probDog"],
         ["is cat (oof)", "is cow (oof)", "is dog (oof)"],
+        ["class0", "class1", "class2"],
         ["LABEL_0", "LABEL_1", "LABEL_2"],
     ],
 )
@@ -63,4 +64,46 @@ def test_columns_in_another_order_go_by_their_names(columns):
 def test_a_single_column_goes_by_its_name():
     X, truth, y = task(2)
     report = hs.find_label_errors(X, NAMES[y], 0, pred_probs={"cat_score": 1.0 - truth})
+    assert set(report.suspects) == set(np.flatnonzero(y != truth))
+
+
+@pytest.mark.parametrize(
+    ("classes", "column"),
+    [
+        (["non-toxic", "toxic"], "P(non-toxic)"),
+        (["not_spam", "spam"], "p_not_spam"),
+        (["not_spam", "spam"], "not_spam_score"),
+        ([-1, 1], "p_-1"),
+    ],
+)
+def test_a_single_column_goes_by_the_longest_class_in_its_name(classes, column):
+    X, truth, y = task(2)
+    report = hs.find_label_errors(X, np.take(classes, y), 0, pred_probs={column: 1.0 - truth})
+    assert set(report.suspects) == set(np.flatnonzero(y != truth))
+
+
+@pytest.mark.parametrize(
+    ("classes", "columns"),
+    [
+        ([0, 1], ["fold_0_proba"]),
+        ([0, 1], ["proba_0"]),
+        (["ham", "spam"], ["P(not spam)"]),
+        (["ham", "spam"], ["spam_score", "other_score"]),
+        (NAMES, ["P(dog)", "P(cat)", "P(cattle)"]),
+    ],
+)
+def test_names_that_are_ambiguous_or_mention_only_some_classes_are_refused(classes, columns):
+    X, truth, y = task(len(classes))
+    table = pd.DataFrame(np.eye(len(classes))[truth, : len(columns)], columns=columns)
+    with pytest.raises(ValueError, match="name one for each"):
+        hs.find_label_errors(X, np.take(classes, y), 0, pred_probs=table)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("share", [0.02, 0.05])
+def test_hard_predictions_of_a_rare_class(share, seed):
+    r = np.random.default_rng(seed)
+    truth = r.random(3000) < share
+    y = truth ^ (r.random(3000) < 0.03)
+    report = hs.find_label_errors(None, y, 0, pred_probs=1.0 * truth)
     assert set(report.suspects) == set(np.flatnonzero(y != truth))

@@ -312,3 +312,47 @@ def test_misaligned_checks_that_follow_suspicion_by_luck_do_no_harm():
     params = {"verified": dict(enumerate((X[:100] @ planes).argmax(axis=1)))}
     classifier = hs.HalfspaceClassifier(random_state=1)
     assert cross_val_score(classifier, X, y, cv=3, params=params)[0] > 0.95
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("share", "n_checks"), [(0.04, 100), (0.01, 300)])
+def test_honest_checks_of_a_rare_class_are_not_taken_for_misaligned(share, n_checks, seed):
+    r = np.random.default_rng(seed)
+    truth = 1 * (r.random(3000) < share)
+    X = r.normal(size=(3000, 10))
+    X[:, 0] += 3 * truth
+    y = 1 * (X[:, 1] + 0.4 * X[:, 0] > 1)
+    verified = dict(enumerate(truth[:n_checks]))
+    report = hs.find_label_errors(X, y, 0, verified=verified)
+    assert report.noise_rate == pytest.approx(np.mean(y != truth), abs=0.05)
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=verified)
+    assert model.score(X, truth) > 0.95
+
+
+def test_heavy_rows_that_are_wrong_more_often_count_in_the_rate():
+    r = np.random.default_rng(0)
+    truth = r.integers(2, size=4000)
+    X = r.normal(size=(4000, 10))
+    X[:, 0] += 1.5 * truth
+    is_heavy = r.random(4000) < 0.2
+    weights = np.where(is_heavy, 20.0, 1)
+    y = truth ^ (is_heavy & (r.random(4000) < 0.4))
+    report = hs.find_label_errors(
+        X, y, 0, verified=dict(enumerate(truth[:600])), sample_weight=weights
+    )
+    plain = np.average((y != truth)[:600], weights=weights[:600])
+    assert report.noise_rate == pytest.approx(plain, abs=0.05)
+    assert np.mean(1 - report.quality) == pytest.approx(np.mean(y != truth), abs=0.02)
+
+
+@pytest.mark.parametrize("n_right", [0, 2])
+def test_labels_that_are_all_inverted_draw_a_warning(n_right):
+    r = np.random.default_rng(0)
+    truth = r.integers(2, size=3000)
+    X = r.normal(size=(3000, 10)) + 3 * truth[:, None] * (np.arange(10) == 0)
+    y = np.where(np.arange(3000) < n_right, truth, 1 - truth)
+    verified = dict(enumerate(truth[:200]))
+    with pytest.warns(UserWarning, match="probably swapped"):
+        hs.find_label_errors(X, y, 0, verified=verified)
+    with pytest.warns(UserWarning, match="probably swapped"):
+        hs.HalfspaceClassifier().fit(X, y, verified=verified)

@@ -141,7 +141,7 @@ def as_number(value: Any) -> Decimal | None:
         number = Decimal({"false": "0", "true": "1"}.get(text, text))
     except InvalidOperation:
         return None
-    return number if number.is_finite() else None
+    return number if number.is_finite() and "_" not in text else None  # Decimal skips those.
 
 
 def _instant(text: str) -> str:

@@ -15,7 +15,8 @@ from halfspaces._input.targets import find_classes, listed
 from halfspaces._typing import Array
 
 _ROUNDING = 0.02  # Each class may move a row's sum by this, in quadrature, as two decimals do.
-_WORD_EDGE = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z])")
+_WORD_EDGE = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)")
+_NEGATIONS = {"no", "non", "not"}
 
 
 def names_of_columns(given: Any) -> tuple[Any, ...] | None:
@@ -62,7 +63,7 @@ def classes_of_model(given: Any, classes: Array, labels: Array, name: str, index
     `labels` has a position in `classes` for each row.
     """
     names = names_of_columns(given)
-    if names is not None and not _is_numbered(_without_prefix(names)):
+    if names is not None and _positions(names) != [*range(len(names))]:
         return _with_named(names, classes)
     table = _as_table(_aligned(given, index, len(labels), name, strict=False), name)
     if table.ndim != 2 or len(table) != len(labels) or table.shape[1] <= len(classes):
@@ -127,16 +128,8 @@ def _as_table(given: Any, name: str) -> Array:
         raise ValueError(f"{name} must hold numbers: {error}") from None
 
 
-def _without_prefix(names: tuple[Any, ...]) -> list[str]:
-    """As text, less their longest shared start that ends in a separator."""
-    texts = [str(column) for column in names]
-    starts = [text[: end.end()] for text in texts[:1] for end in re.finditer(r"^|[\W_]", text)]
-    prefix = max((s for s in starts if all(text.startswith(s) for text in texts)), default="")
-    return [text.removeprefix(prefix) for text in texts]
-
-
 def _spellings(names: tuple[Any, ...]) -> Iterator[list[Any]]:
-    """The names, and then what is left of them without words that they all start or end with."""
+    """The names, and then without words that they all start or end with, the longest first."""
     yield list(names)
     texts = [str(column) for column in names]
     edges = [edge.start() for text in texts[:1] for edge in _WORD_EDGE.finditer(text)]
@@ -144,35 +137,44 @@ def _spellings(names: tuple[Any, ...]) -> Iterator[list[Any]]:
     ends = [texts[0][edge:] for edge in edges]
     starts = [start for start in starts if all(text.startswith(start) for text in texts)]
     ends = [end for end in ends if all(text.endswith(end) for text in texts)]
-    for start, end in product(reversed(starts), ends):
+    for start, end in sorted(product(starts, ends), key=lambda cut: len(cut[0] + cut[1])):
         bare = [text.removeprefix(start).removesuffix(end) for text in texts]
         if all(bare):
             yield bare
 
 
-def _is_numbered(names: list[str]) -> bool:
-    return names == [str(number) for number in range(len(names))]
+def _positions(names: tuple[Any, ...]) -> list[int] | None:
+    """The columns' numbers, if they are counted from 0 in any order, as in "LABEL_1", "LABEL_0"."""
+    numbers = {str(number) for number in range(len(names))}
+    texts = ([*map(str, spellings)] for spellings in _spellings(names))
+    return next(([*map(int, each)] for each in texts if set(each) == numbers), None)
 
 
 def _classes_named(
     names: tuple[Any, ...], classes: Array, name: str, strict: bool
 ) -> list[int] | None:
     """The class of each column, as in "cat", "proba_cat" or "P(cat)"; None to go by position."""
-    match = matcher(classes)
-    bare = _without_prefix(names)
-    if len(names) == 1 and _is_numbered(bare):
+    if names in ((), (0,), ("0",), ("column_0",)):  # What pandas and polars call an unnamed column.
         return None
+    match = matcher(classes)
     for spellings in _spellings(names):
         codes = [*map(match, spellings)]
-        if codes and min(codes) >= 0 and len(set(codes)) == len(codes):
+        if min(codes) >= 0 and len(set(codes)) == len(codes):
+            if len(names) == 1 and _is_ambiguous(str(names[0]), str(spellings[0])):
+                break
             return codes
-    if _is_numbered(bare):
-        return None
-    if _is_numbered(sorted(bare, key=lambda number: (len(number), number))):
-        return [*map(int, bare)]
-    if {*map(match, names), *map(match, bare)} == {UNKNOWN} and not strict:
+    if len(names) > 1 and (positions := _positions(names)) is not None:
+        return positions
+    words = (word for column in names for (word,) in _spellings((column,)))
+    if not strict and all(match(word) < 0 for word in words):
         return None
     raise ValueError(
         f"{name} has the columns {listed(names)}; name one for each of y's classes, "
         f"{listed(classes)}, or pass an array in that order"
     )
+
+
+def _is_ambiguous(column: str, mention: str) -> bool:
+    """Whether a lone column may not hold the class in its name, as "not_spam" or "fold_0"."""
+    others = _WORD_EDGE.split(column.replace(mention, " ", 1))
+    return mention == "0" or any(word.lower() in _NEGATIONS for word in others)

@@ -164,7 +164,9 @@ class LabelReport:
             )
         errors = np.count_nonzero((self.suggested_labels != self.labels)[checked])
         tally = f"{checked.sum()} rows checked, {errors} errors found"
-        if self.noise_rate_interval is None or errors == checked.sum() < n_rows:
+        # Corrections alone, and checks that may belong to other rows, leave the rate unbounded.
+        is_unbounded = self.noise_rate_interval == (0, 1) or errors == checked.sum() < n_rows
+        if self.noise_rate_interval is None or is_unbounded:
             low, high = self._visible_range or (self.noise_rate, self.noise_rate)
             return (
                 f"LabelReport({found}; {tally}.\n  Between {low:.1%} and {high:.1%} of the labels "

@@ -47,6 +47,11 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     margin = _STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / len(checks))
     if excess > margin or _checks_follow_suspicion(suspicion, wrong, frequencies[labels]):
         return True
+    # Labels that name a rare class far too often agree with honest checks hardly more than chance.
+    # Moving the checks to other rows would not have made that class rarer among them.
+    is_purer = frequencies.max() > np.bincount(labels).max() / len(labels)
+    if is_purer and by_chance > 0.5 and have_other_shares(checks, evidence.shares):
+        return True
     # Honest checks of very poor labels look the same, unless there are many checks or classes.
     highest_kappa = (max(excess, 0) + margin) / (1 - by_chance)
     is_decisive = verified.is_ambiguous or highest_kappa < _LEAST_KAPPA
@@ -54,7 +59,7 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     needed = max(SIGNIFICANT_NATS, -null_likelihood * _LEAST_EXPLAINED_ENTROPY * is_decisive)
     is_learnt = log_likelihood(chances).max() > null_likelihood + needed
     # Where the features say nothing, honest checks of poor labels look like any others.
-    if is_learnt or _picked_by_label(labels, evidence.shares) or not predicts_labels(evidence):
+    if is_learnt or have_other_shares(labels, evidence.shares) or not predicts_labels(evidence):
         return True
 
     finding = (
@@ -81,8 +86,8 @@ def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> 
     return bool(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)) > _STANDARD_ERRORS)
 
 
-def _picked_by_label(labels: Array, shares: Array) -> bool:
-    """Whether the checked rows have other labels than random rows would, by a G-test."""
-    counts = np.bincount(labels, minlength=len(shares))
-    statistic = 2 * rel_entr(counts, len(labels) * shares).sum()
+def have_other_shares(codes: Array, shares: Array) -> bool:
+    """Whether these classes or labels are no random draws with those shares, by a G-test."""
+    counts = np.bincount(codes, minlength=len(shares))
+    statistic = 2 * rel_entr(counts, len(codes) * shares).sum()
     return bool(chdtrc(len(shares) - 1, statistic) < np.exp(-SIGNIFICANT_NATS))

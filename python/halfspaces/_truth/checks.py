@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth.alignment import are_aligned
+from halfspaces._truth.alignment import are_aligned, have_other_shares
 from halfspaces._truth.correction import learnt_classes, model_weights
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
@@ -43,6 +43,7 @@ def weigh_checks(
     certain = verified.codes[:, None] == np.arange(n_classes)
     known_rate = float(evidence.weights[rows] @ wrong / evidence.weights.sum())
     without_checks = from_labels_alone(evidence, directions)
+    warn_of_swapped_classes(evidence, verified)
 
     def overwritten() -> Array:
         table = evidence.for_all(without_checks)
@@ -104,6 +105,30 @@ def weigh_checks(
     return table, interval
 
 
+def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
+    """Corrections alone count for little, which misleads if in fact nearly all labels are wrong.
+
+    That may be so if the corrected rows look like random ones: as often suspect, and with the same
+    shares of the labels.
+    """
+    rows = verified.rows
+    n_right = np.count_nonzero(verified.codes == evidence.codes[rows])
+    if n_right**2 >= _FEW_CHECKS or len(rows) < 2 * _FEW_CHECKS:
+        return
+    if have_other_shares(evidence.codes[rows], evidence.shares):
+        return
+    n_contradicted = np.count_nonzero(evidence.own(evidence.logs[rows], rows) < 0)
+    expected = len(rows) * evidence.contradicted
+    if n_contradicted <= expected + np.sqrt(2 * SIGNIFICANT_NATS * expected):
+        warnings.warn(
+            f"{len(rows) - n_right} of {len(rows)} checks change a label, though those labels look "
+            "no worse than others. They are taken as corrections, which say little of other rows. "
+            "If you picked the rows at random, the classes of y are probably swapped: rename them.",
+            UserWarning,
+            stacklevel=5,
+        )
+
+
 def _ranks_of_checked(
     evidence: Evidence,
     suspicion: Callable[[Rows], Array],
@@ -144,13 +169,14 @@ def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bi
 
     Its checked rows must hold predictions that did not see their checks.
     """
-    log_factors = recalibration(1 - evidence.own(table[rows], rows), wrong)
+    log_factors = recalibration(1 - evidence.own(table[rows], rows), evidence.weights[rows], wrong)
     trust = _trust_in(np.sum(~wrong))
 
     def adjust(part: slice) -> None:
         labels = evidence.codes[part]
         chance_wrong = 1 - evidence.own(table[part], part)
-        tilt(table[part], labels, np.exp(trust * log_factors(chance_wrong)) / bias)
+        shifts = log_factors(chance_wrong, evidence.weights[part])
+        tilt(table[part], labels, np.exp(trust * shifts) / bias)
 
     evidence.for_each_block(adjust)
 

@@ -9,7 +9,7 @@ from scipy.special import chdtrc, xlogy
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import PROBABILITY_FLOOR, SIGNIFICANT_NATS, Evidence
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
-from halfspaces._truth.tables import Rows, take_rows
+from halfspaces._truth.tables import Rows, counted_noise, likeliest, one_hot, take_rows
 from halfspaces._typing import Array
 
 # Overlap between classes is believed with this many rows of the second largest class for each
@@ -50,19 +50,25 @@ def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Call
     """A function from rows to the chances of their true classes.
 
     The likelihood tells noise from overlap only through the shape of the logistic curve. That can
-    be believed if there are rows enough to pin the model down, and they show no lack of fit. Hard
-    predictions trace no curve at all. Otherwise a label that the model contradicts may as well be
-    an error as be overlap, unless the noise matrix already explains most such labels.
+    be believed if there are rows enough to pin the model down, and they show no lack of fit.
+    Otherwise a label that the model contradicts may as well be an error as be overlap, unless
+    the noise matrix already explains most such labels. Hard predictions trace no curve at all, so
+    their noise is counted from the labels that they contradict.
     """
     if evidence.noise_source == "stated":
         return evidence.posterior
     if not predicts_labels(evidence):
         return replace(evidence, noise=np.eye(len(evidence.noise))).posterior
-    if evidence.noise_source == "estimated" and not evidence.is_hard:
+    if evidence.is_hard and trust_in_noise_matrix(evidence) < 1:
+        predicted = one_hot(likeliest(evidence.logs), len(evidence.noise)).astype(np.float32)
+        noise = counted_noise(predicted, evidence.codes, evidence.weights)
+        counted = replace(evidence, noise=noise)
+        return lambda rows: counted.posterior(rows, min(_HIDDEN_ERROR_ODDS), _SHARPENING)
+    if evidence.noise_source == "estimated":
         return evidence.posterior
     rows_per_column = 0.0
     trust = trust_in_noise_matrix(evidence)
-    if trust < 1 and directions is not None and not evidence.is_hard:
+    if trust < 1 and directions is not None:
         counts = np.bincount(evidence.codes[evidence.weights > 0])
         rows_per_column = np.sort(counts)[-2] / directions.X.shape[1]
         if rows_per_column >= _AMPLE_ROWS_PER_COLUMN:

@@ -11,7 +11,7 @@ from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
 from halfspaces._input.targets import class_totals
 from halfspaces._input.verified import Verified
-from halfspaces._truth.checks import weigh_checks
+from halfspaces._truth.checks import warn_of_swapped_classes, weigh_checks
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
@@ -80,9 +80,9 @@ def _with_checks(
     if truth is None:
         check_memory(len(data.codes), data.n_classes)
         evidence = evidence_of_fit(data, settings)
-        if (checked.codes != data.codes[checked.rows]).all() and trust_in_noise_matrix(
-            evidence
-        ) < 1:
+        are_corrections = (checked.codes != data.codes[checked.rows]).all()
+        if are_corrections and trust_in_noise_matrix(evidence) < 1:
+            warn_of_swapped_classes(evidence, checked)
             return None
     else:
         weights = relative_weights(data.weights, len(truth))

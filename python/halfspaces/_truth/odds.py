@@ -14,6 +14,8 @@ from halfspaces._typing import Array
 # slope, a model that fits noise miscounts the errors.
 _OFFSET_VARIANCE = 10
 _SLOPE_VARIANCE = 0.1
+# That of its slope in the logarithm of a row's weight. Heavy rows may be wrong more often.
+_WEIGHT_VARIANCE = 1
 
 
 def tilt(chances: Array, labels: Array, factor: Array | float) -> None:
@@ -37,16 +39,28 @@ def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
     return float(np.exp(scipy.optimize.brentq(excess, -bound, bound, xtol=1e-6)))
 
 
-def recalibration(held_out: Array, wrong: Array) -> Callable[[Array], Array]:
-    """A function from chances of a wrong label to the shifts that calibrate their log-odds.
+def recalibration(held_out: Array, weights: Array, wrong: Array) -> Callable[[Array, Array], Array]:
+    """A function from chances of a wrong label, and weights, to shifts that calibrate the log-odds.
 
-    It comes from a logistic regression of `wrong` on the log-odds of the `held_out` chances.
+    It comes from a logistic regression of `wrong` on the log-odds of the `held_out` chances, and on
+    the logarithms of those rows' `weights`.
     """
-    design = np.column_stack([_logits(held_out), np.ones(len(wrong))]).astype(np.float32)
+    centre = np.log(weights).mean()
+
+    def heaviness(of_rows: Array) -> Array:
+        return np.asarray(np.log(of_rows.clip(weights.min(), weights.max())) - centre)
+
+    columns = [_logits(held_out), np.ones(len(wrong)), heaviness(weights)]
+    design = np.column_stack(columns).astype(np.float32)
     no_folds = np.zeros(len(wrong), np.int32)
-    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE]
-    slope, offset, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
-    return lambda chance_wrong: (slope - 1) * _logits(chance_wrong) + offset
+    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE, _WEIGHT_VARIANCE]
+    slope, offset, by_weight, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
+
+    def shifts(chance_wrong: Array, of_rows: Array) -> Array:
+        shift: Array = (slope - 1) * _logits(chance_wrong) + offset
+        return shift + by_weight * heaviness(of_rows) if by_weight else shift
+
+    return shifts
 
 
 def _logits(chances: Array) -> Array:
