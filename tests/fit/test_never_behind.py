@@ -269,3 +269,27 @@ def test_confusions_among_many_classes_are_not_taken_for_far_flips():
     sweep = pytest.importorskip("bench.accuracy.sweep")
     lead, _ = sweep.compare(sweep.draw_task(10429))
     assert lead > -sweep.POINTS  # A fit that doubts its noisy blend here is 5.7 points behind.
+
+
+@pytest.mark.parametrize("seed", [15, 18, 26])
+def test_a_few_rows_that_recur_very_often(seed):
+    r = default_rng(seed)
+    picks = r.zipf(1.5, 4000) % 3000
+    rows = r.normal(size=(3000, 20))
+    chances = expit(rows @ r.normal(size=20))
+    X, y = rows[picks], (r.random(3000) < chances)[picks]
+    own, peer = (m.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) for m in (ours(), logistic()))
+    assert own > peer - 0.04
+
+
+def test_categories_beside_sparse_amounts_in_large_units():
+    def lead(seed):
+        r = default_rng(seed)
+        levels = r.integers(50, size=3300)
+        amounts = (r.random((3300, 60)) < 0.1) * r.lognormal(5, 0.5, (3300, 60))
+        X = np.c_[np.eye(50)[levels], amounts]
+        y = r.random(3300) < expit(3 * r.normal(size=50)[levels])
+        own, peer = (m.fit(X[:300], y[:300]).score(X[300:], y[300:]) for m in (ours(), logistic()))
+        return own - peer
+
+    assert np.mean([lead(seed) for seed in range(20, 30)]) > -0.02

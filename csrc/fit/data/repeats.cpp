@@ -137,13 +137,19 @@ Repeats read_repeats(const Sample& sample, const Census& census) {
     return found;
   }
 
+  std::vector<bool> has_single_rows(labels.n_classes);
+  for (Index i = 0; i < n; ++i) {
+    if (n_copies[firsts[i]] == 1) has_single_rows[labels.classes[i]] = true;
+  }
   EffectiveSize as_given;
   EffectiveSize without_copies;
   for (Index i = 0; i < n; ++i) {
-    // The copies of a very common row, such as an empty one, are separate if their labels differ.
+    // A very common row, such as an empty one, will recur, so its copies are separate. They are not
+    // if they share their label and all rows of that class have copies, as after oversampling.
     const Index size = n_copies[firsts[i]];
     const bool is_common = size > std::max(kCommonCopies, n * kCommonShare);
-    const bool is_separate = found.by_chance || (is_common && is_mixed[firsts[i]]);
+    const bool is_natural = is_mixed[firsts[i]] || has_single_rows[labels.classes[i]];
+    const bool is_separate = found.by_chance || (is_common && is_natural);
     if (is_separate) found.units[i] = i;
     as_given.add(labels.weights[i], 1);
     without_copies.add(labels.weights[i], is_separate ? 1 : 1.0 / size);

@@ -13,11 +13,16 @@ namespace {
 // A sparse column counts as set in so many more rows, or rare words would be as strong as common.
 constexpr double kExtraRows = 20;
 // Sparse columns whose entries differ in size by less than this keep their ratio, as TF-IDF
-// intends.
+// intends. Beyond its square the ratio comes from their units, and none of it is kept.
 constexpr double kMeantRatio = 3;
 // The size of a sparse column's entries is their geometric mean, but at least their root mean
 // square over this. Otherwise a few large entries would throw the training.
 constexpr double kUnevenSizes = 2;
+
+double meant_part(double ratio) {
+  if (ratio < 1) return 1 / meant_part(1 / ratio);
+  return std::clamp(kMeantRatio * kMeantRatio / ratio, 1.0, ratio);
+}
 
 // The root mean square of each column's entries in the sample, as a multiple of its typical size.
 Vector root_mean_squares(const Sample& sample, const Indices& columns, const Vector& sizes) {
@@ -127,7 +132,7 @@ void scale_sparse_columns(const Indices& columns, const Sample& sample, const Ve
   out.unseen_factor /= typical;
   for (Index k = 0; k < size_of(columns); ++k) {
     const double density = sizes[2 * columns[k]] / n_rows;
-    const double ordinary = std::clamp(typical / entry_sizes[k], 1 / kMeantRatio, kMeantRatio);
+    const double ordinary = meant_part(typical / entry_sizes[k]);
     const double entry = 1 / std::sqrt(density + extra * ordinary * ordinary);
     factors.push_back(entry / entry_sizes[k]);
     out.variances.push_back(density * entry * entry);

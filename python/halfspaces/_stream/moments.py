@@ -16,6 +16,10 @@ _LEAST_UNIT = 2.0**-1000
 COVARIANCE_COLUMNS = 1024
 # A class's mean is blurred if one row has more than this share in it, or it would show that row.
 _REVEALING_SHARE = 0.4
+# Up to so many rows, each batch of one or two makes the moments forget this share of the past. In
+# that time a blur that is 10,000 times a column's spread fades away.
+_SETTLING_ROWS = 80
+_SETTLING_SHARE = 0.25
 # A batch's spread in a column leaves out this share of its values.
 _FAR_SHARE = 0.1
 # Beyond so many spreads a value would swamp the sums, and beyond so many it would overflow a step.
@@ -99,6 +103,9 @@ class Moments:
     def with_rows(self, rows: Batch) -> "Moments":
         old = self._in_units_of(rows.X)
         X = old.scaled(rows.X)
+        is_settling = len(rows) * _REVEALING_SHARE < 1 and 0 < old.weights.sum() < _SETTLING_ROWS
+        if is_settling:
+            old = old._moved_towards(rows.weights @ X / rows.weights.sum())
         added = np.bincount(rows.codes, rows.weights, len(old.weights))
         weights = old.weights + added
         members = sp.csr_array(
@@ -123,7 +130,9 @@ class Moments:
             within=kept * old.within + scatter / weights.sum(),
             filled=kept * old.filled + rows.weights @ (X != 0) / weights.sum(),
         )
-        revealing = rows.weights > _REVEALING_SHARE * weights[rows.codes]
+        own_shares = rows.weights / weights[rows.codes]
+        own_shares += is_settling * _SETTLING_SHARE * (1 - own_shares)
+        revealing = own_shares > _REVEALING_SHARE
         return merged._blurred(np.unique(rows.codes[revealing]))
 
     def stand_ins(self, rng: np.random.Generator) -> Batch:
@@ -163,6 +172,14 @@ class Moments:
         ratios = self.units / units
         within = self.within * (ratios**2 if self.within.ndim == 1 else np.outer(ratios, ratios))
         return replace(self, units=units, means=self.means * ratios, within=within)
+
+    def _moved_towards(self, point: Array) -> "Moments":
+        """Forgets a part of the past. The first rows may be blurred by far more than they vary."""
+        squares = (point - self.mean) ** 2
+        within = (1 - _SETTLING_SHARE) * self.within
+        within += _SETTLING_SHARE * (squares if within.ndim == 1 else np.diag(squares))
+        means = self.means + _SETTLING_SHARE * (point - self.means) * (self.weights > 0)[:, None]
+        return replace(self, means=means, within=within)
 
     def _blurred(self, classes: Array) -> "Moments":
         """With noise on the means of these classes. Its seed is their hash, which is not kept."""

@@ -8,6 +8,7 @@ wrong. Both predict each batch before they learn from it, which shows the noise 
 """
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -42,6 +43,8 @@ _ROWS_AFTER_NEW_NOISE = 256
 # Drawn rows blur a boundary, so they top up only a batch in which a class has this much more than
 # its share.
 _STAND_IN_EXCESS = 0.2
+# That draws a warning from so many rows on, where it is no longer chance.
+_SORTED_ROWS = 100
 # A batch is learnt in parts of at most so many values, which bounds memory.
 _PART_VALUES = 1 << 21
 
@@ -207,6 +210,15 @@ def _after_part(
     shares = np.bincount(rows.codes, rows.weights, len(factors)) / rows.weights.sum()
     if (shares - moments.weights / moments.weights.sum()).max() > _STAND_IN_EXCESS:
         rows = reservoir.balanced(rows, moments.stand_ins(rng), moments.weights, rng)
+        if rows is not given and len(given) >= _SORTED_ROWS:
+            warnings.warn(
+                "The classes have other shares in this batch than in the stream, and the model "
+                "was stored without its rows. It draws normal rows in their place, which can cost "
+                "many points on skewed columns. Shuffle the stream, or store the model with "
+                "hs.save(model, path, checkpoint=True).",
+                UserWarning,
+                stacklevel=2,
+            )
     # A new class, or a run of one class, would pass for noise.
     if rows is given and old.weights[given.codes].all():
         kept = (old.weights.sum() / moments.weights.sum()) ** _RECENCY

@@ -1,0 +1,38 @@
+"""A stream that is stored after every batch, however small or one-sided."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import halfspaces as hs
+from peer import logistic
+
+
+def stored_after_each(X, y, size):
+    model = hs.HalfspaceClassifier(random_state=0)
+    for start in range(0, len(y), size):
+        model.partial_fit(X[start : start + size], y[start : start + size], classes=[0, 1])
+        model = pickle.loads(pickle.dumps(model))
+    return model
+
+
+@pytest.mark.parametrize("size", [1, 2])
+@pytest.mark.parametrize("offset", [0, 100, 10_000])
+def test_single_rows_of_columns_that_are_far_from_zero(offset, size):
+    r = np.random.default_rng(1)
+    Z = r.normal(size=(4000, 8))
+    y = 1 * (r.random(4000) < expit(Z[:, :3] @ [2, -2, 1] - 1))
+    X = Z + offset * (np.arange(8) % 2)
+    own = stored_after_each(X[:400], y[:400], size).score(X[400:], y[400:])
+    assert own > logistic().fit(X[:400], y[:400]).score(X[400:], y[400:]) - 0.015
+
+
+def test_batches_that_are_sorted_by_label_draw_a_warning():
+    r = np.random.default_rng(0)
+    X = np.exp(2 * r.normal(size=(2000, 6)))
+    y = 1 * (X[:, 0] > X[:, 1])
+    order = np.argsort(y)
+    with pytest.warns(UserWarning, match="Shuffle the stream"):
+        stored_after_each(X[order], y[order], 500)
