@@ -26,6 +26,9 @@ constexpr Index kLeastPasses = 2;
 constexpr double kFreeWork = 1e8;
 constexpr Index kGrowth = 4;
 constexpr Index kMostEarnedPasses = 32;
+// Among more than two classes, as with ordered grades, the held-out loss may begin to fall only
+// after several passes.
+constexpr Index kLeastPassesOfManyClasses = 8;
 // If the descents gained nothing, one is tried only if it can have the passes to converge.
 constexpr Index kUsualPasses = 16;
 // A held-out loss is still falling if it has lost this share in each run of so many passes, and so
@@ -135,7 +138,8 @@ Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calib
   const Judge& judge = pool.judge();
   Index allowance = Index(kFreeWork / ridge_pass_cost(training));
   if (allowance < kUsualPasses && !is_falling) return calibrated;
-  allowance = std::max<Index>(allowance, kLeastPasses);
+  const bool has_many_classes = training.census.n_classes() > 2;
+  allowance = std::max(allowance, has_many_classes ? kLeastPassesOfManyClasses : kLeastPasses);
   const bool is_local = training.reach == Reach::sample || training.rows.at_hand();
   Index left = is_local ? kMostLocalPasses : kMostRemotePasses;
   for (Reach reach = Reach::sample; left >= kLeastPasses; reach = Reach::all_rows) {

@@ -293,3 +293,14 @@ def test_categories_beside_sparse_amounts_in_large_units():
         return own - peer
 
     assert np.mean([lead(seed) for seed in range(20, 30)]) > -0.02
+
+
+def test_ordered_grades_with_few_rows_for_each_weight():
+    """The regression needs several passes here before its held-out loss begins to fall."""
+    r = default_rng(0)
+    X = r.normal(size=(8000, 300))
+    score = X @ r.normal(size=300)
+    y = np.digitize(score, np.quantile(score, np.linspace(0, 1, 11)[1:-1]))
+    rows = r.integers(6000, size=6000)
+    own, peer = (m.fit(X[rows], y[rows]).score(X[6000:], y[6000:]) for m in (ours(), logistic()))
+    assert own > peer - 0.04  # With two passes it is 0.24 behind.
