@@ -87,6 +87,7 @@ def test_a_single_column_goes_by_the_longest_class_in_its_name(classes, column):
     [
         ([0, 1], ["fold_0_proba"]),
         ([0, 1], ["proba_0"]),
+        ([1, 2], ["model_1"]),
         (["ham", "spam"], ["P(not spam)"]),
         (["ham", "spam"], ["spam_score", "other_score"]),
         (NAMES, ["P(dog)", "P(cat)", "P(cattle)"]),
@@ -106,4 +107,21 @@ def test_hard_predictions_of_a_rare_class(share, seed):
     truth = r.random(3000) < share
     y = truth ^ (r.random(3000) < 0.03)
     report = hs.find_label_errors(None, y, 0, pred_probs=1.0 * truth)
+    assert set(report.suspects) == set(np.flatnonzero(y != truth))
+
+
+@pytest.mark.parametrize(
+    ("first", "columns"),
+    [
+        (0, ["xgb_lr0.1"]),
+        (0, ["pred_0.5"]),
+        (1, ["score_v1"]),
+        (0, ["run_1_neg", "run_1_pos"]),
+        (0, ["V1", "V2"]),
+    ],
+)
+def test_numbers_that_name_no_class_leave_the_columns_in_order(first, columns):
+    X, truth, y = task(2)
+    table = pd.DataFrame(np.eye(2)[truth, -len(columns) :], columns=columns)
+    report = hs.find_label_errors(X, y + first, 0, pred_probs=table)
     assert set(report.suspects) == set(np.flatnonzero(y != truth))

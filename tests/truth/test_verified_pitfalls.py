@@ -356,3 +356,25 @@ def test_labels_that_are_all_inverted_draw_a_warning(n_right):
         hs.find_label_errors(X, y, 0, verified=verified)
     with pytest.warns(UserWarning, match="probably swapped"):
         hs.HalfspaceClassifier().fit(X, y, verified=verified)
+
+
+@pytest.mark.parametrize(("share", "n_checks"), [(0.25, 500), (0.15, 500), (0.2, 200), (0.1, 120)])
+def test_misaligned_checks_of_an_imbalanced_noisy_table_are_not_believed(share, n_checks):
+    r = np.random.default_rng(0)
+    truth = 1 * (r.random(4000) < share)
+    X = r.normal(size=(4000, 10))
+    X[:, 0] += 3.5 * truth
+    y = np.where(r.random(4000) < 0.2, 1 - truth, truth)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        with pytest.raises((ValueError, UserWarning), match="matched to the wrong rows"):
+            model().fit(X, y, verified=dict(enumerate(truth[1 : n_checks + 1])))
+
+
+def test_two_swapped_classes_among_three_draw_a_warning():
+    r = np.random.default_rng(0)
+    truth = r.integers(3, size=3000)
+    X = r.normal(size=(3000, 3)) + 4 * np.eye(3)[truth]
+    y = np.array([1, 0, 2])[truth]
+    with pytest.warns(UserWarning, match="probably swapped"):
+        model().fit(X, y, verified=at(np.flatnonzero(y < 2)[:200], truth))

@@ -10,12 +10,14 @@ import numpy as np
 from halfspaces._input.align import has_other_index, in_order_of, is_numbered
 from halfspaces._input.columns import as_array
 from halfspaces._input.features import column_names
-from halfspaces._input.labels import UNKNOWN, as_number, matcher
+from halfspaces._input.labels import MISSING, UNKNOWN, as_number, matcher
 from halfspaces._input.targets import find_classes, listed
 from halfspaces._typing import Array
 
 _ROUNDING = 0.02  # Each class may move a row's sum by this, in quadrature, as two decimals do.
-_WORD_EDGE = re.compile(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)")
+# Words end at separators, but for a decimal point, and where a capital follows a small letter.
+_SEPARATOR = r"(?!(?<=\d)\.\d)[\W_]"
+_WORD_EDGE = re.compile(rf"^|$|(?<={_SEPARATOR})|(?={_SEPARATOR})|(?<=[a-z])(?=[A-Z])")
 _NEGATIONS = {"no", "non", "not"}
 
 
@@ -133,6 +135,8 @@ def _spellings(names: tuple[Any, ...]) -> Iterator[list[Any]]:
     yield list(names)
     texts = [str(column) for column in names]
     edges = [edge.start() for text in texts[:1] for edge in _WORD_EDGE.finditer(text)]
+    if len(set(texts)) > 1:  # A number that tells columns apart may follow at once, as in "p1".
+        edges += [digit.start() for digit in re.finditer(r"(?<=[^\W\d])\d", texts[0])]
     starts = [texts[0][:edge] for edge in edges]
     ends = [texts[0][edge:] for edge in edges]
     starts = [start for start in starts if all(text.startswith(start) for text in texts)]
@@ -160,13 +164,14 @@ def _classes_named(
     for spellings in _spellings(names):
         codes = [*map(match, spellings)]
         if min(codes) >= 0 and len(set(codes)) == len(codes):
-            if len(names) == 1 and _is_ambiguous(str(names[0]), str(spellings[0])):
+            if len(names) == 1 and _is_ambiguous(str(names[0]), str(spellings[0]), codes[0]):
                 break
             return codes
     if len(names) > 1 and (positions := _positions(names)) is not None:
         return positions
-    words = (word for column in names for (word,) in _spellings((column,)))
-    if not strict and all(match(word) < 0 for word in words):
+    mentions = [{match(word) for (word,) in _spellings((each,))} - {UNKNOWN} for each in names]
+    shared = set.intersection(*mentions) if len(names) > 1 else set()
+    if not strict and set.union(*mentions) <= shared | {MISSING}:
         return None
     raise ValueError(
         f"{name} has the columns {listed(names)}; name one for each of y's classes, "
@@ -174,7 +179,11 @@ def _classes_named(
     )
 
 
-def _is_ambiguous(column: str, mention: str) -> bool:
-    """Whether a lone column may not hold the class in its name, as "not_spam" or "fold_0"."""
+def _is_ambiguous(column: str, mention: str, code: int) -> bool:
+    """Whether a lone column may not hold the class in its name, as "not_spam" or "fold_0".
+
+    It holds the second class as a rule, so a count in its name is no proof of the first.
+    """
     others = _WORD_EDGE.split(column.replace(mention, " ", 1))
-    return mention == "0" or any(word.lower() in _NEGATIONS for word in others)
+    may_be_count = code == 0 and mention.isdigit() and mention != column
+    return may_be_count or any(word.lower() in _NEGATIONS for word in others)

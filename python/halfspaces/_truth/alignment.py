@@ -25,6 +25,8 @@ _LEAST_LIKELIHOOD_RATIO = 0.05
 # checks of poor labels.
 _LEAST_KAPPA = 0.2
 _LEAST_EXPLAINED_ENTROPY = 0.2
+# From this many checks of the rarer classes on, honest ones show by agreeing or by being learnt.
+_FEW_RARE_CHECKS = 15
 
 
 def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chances: Array) -> bool:
@@ -47,10 +49,7 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     margin = _STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / len(checks))
     if excess > margin or _checks_follow_suspicion(suspicion, wrong, frequencies[labels]):
         return True
-    # Labels that name a rare class far too often agree with honest checks hardly more than chance.
-    # Moving the checks to other rows would not have made that class rarer among them.
-    is_purer = frequencies.max() > np.bincount(labels).max() / len(labels)
-    if is_purer and by_chance > 0.5 and have_other_shares(checks, evidence.shares):
+    if by_chance > 0.5 and _show_a_class_to_be_rare(evidence, verified):
         return True
     # Honest checks of very poor labels look the same, unless there are many checks or classes.
     highest_kappa = (max(excess, 0) + margin) / (1 - by_chance)
@@ -59,7 +58,7 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     needed = max(SIGNIFICANT_NATS, -null_likelihood * _LEAST_EXPLAINED_ENTROPY * is_decisive)
     is_learnt = log_likelihood(chances).max() > null_likelihood + needed
     # Where the features say nothing, honest checks of poor labels look like any others.
-    if is_learnt or have_other_shares(labels, evidence.shares) or not predicts_labels(evidence):
+    if is_learnt or _have_other_shares(labels, evidence.shares) or not predicts_labels(evidence):
         return True
 
     finding = (
@@ -75,6 +74,19 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     return False
 
 
+def _show_a_class_to_be_rare(evidence: Evidence, verified: Verified) -> bool:
+    """Whether nearly all checks have one class, which the labels alone would not lead to expect.
+
+    Labels that name a rare class far too often agree with honest checks hardly more than by chance.
+    Matching the checks to other rows would not have made that class rarer among them.
+    """
+    counts = np.bincount(verified.codes, minlength=len(evidence.noise))
+    expected = evidence.posterior(verified.rows).mean(axis=0)
+    n_rare = counts.sum() - counts.max()
+    is_rarer = n_rare < min(_FEW_RARE_CHECKS, counts.sum() * (1 - expected[counts.argmax()]))
+    return bool(is_rarer) and _have_other_shares(verified.codes, expected)
+
+
 def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> bool:
     """Whether checked rows are more suspect than others, and the wrong ones more than the right.
 
@@ -86,7 +98,7 @@ def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> 
     return bool(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)) > _STANDARD_ERRORS)
 
 
-def have_other_shares(codes: Array, shares: Array) -> bool:
+def _have_other_shares(codes: Array, shares: Array) -> bool:
     """Whether these classes or labels are no random draws with those shares, by a G-test."""
     counts = np.bincount(codes, minlength=len(shares))
     statistic = 2 * rel_entr(counts, len(codes) * shares).sum()

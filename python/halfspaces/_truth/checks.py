@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth.alignment import are_aligned, have_other_shares
+from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
@@ -108,22 +108,21 @@ def weigh_checks(
 def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
     """Corrections alone count for little, which misleads if in fact nearly all labels are wrong.
 
-    That may be so if the corrected rows look like random ones: as often suspect, and with the same
-    shares of the labels.
+    That may be so if the corrections go both ways, on labels that look no worse than others.
     """
     rows = verified.rows
     n_right = np.count_nonzero(verified.codes == evidence.codes[rows])
     if n_right**2 >= _FEW_CHECKS or len(rows) < 2 * _FEW_CHECKS:
         return
-    if have_other_shares(evidence.codes[rows], evidence.shares):
+    if np.mean(np.isin(verified.codes, evidence.codes[rows])) < 0.5:
         return
     n_contradicted = np.count_nonzero(evidence.own(evidence.logs[rows], rows) < 0)
     expected = len(rows) * evidence.contradicted
-    if n_contradicted <= expected + np.sqrt(2 * SIGNIFICANT_NATS * expected):
+    if n_contradicted <= min(expected + np.sqrt(2 * SIGNIFICANT_NATS * expected), len(rows) / 2):
         warnings.warn(
             f"{len(rows) - n_right} of {len(rows)} checks change a label, though those labels look "
             "no worse than others. They are taken as corrections, which say little of other rows. "
-            "If you picked the rows at random, the classes of y are probably swapped: rename them.",
+            "If you did not pick them for being wrong, classes are probably swapped in y.",
             UserWarning,
             stacklevel=5,
         )
