@@ -28,9 +28,14 @@ constexpr Index kGrowth = 4;
 constexpr Index kMostEarnedPasses = 32;
 // Among more than two classes, as with ordered grades, the held-out loss may begin to fall only
 // after several passes.
-constexpr Index kLeastPassesOfManyClasses = 8;
-// If the descents gained nothing, one is tried only if it can have the passes to converge.
+constexpr Index kLeastPassesOfManyClasses = 12;
+// A regression that seems not to be needed is tried only if it can have the passes to converge.
 constexpr Index kUsualPasses = 16;
+// A blend that makes this share of a constant classifier's errors may have missed a weak direction.
+constexpr double kManyErrors = 0.2;
+// A sample with fewer dense rows than this for each column may be too small to show such a
+// direction.
+constexpr Index kThinSample = 10;
 // A held-out loss is still falling if it has lost this share in each run of so many passes, and so
 // many nats besides.
 constexpr double kFallenShare = 0.002;
@@ -101,6 +106,21 @@ double loss_of_means(const Training& training, const Judge& judge) {
   return judge.loss(calibrated_blend(judge, training.belief, allowed, nullptr));
 }
 
+// The descents miss a direction of small variance, such as the difference of two correlated
+// columns, which a regression finds. It takes more dense rows than columns to show one.
+bool may_lack_a_direction(const Training& training, const Judge& judge) {
+  if (!training.census.is_sparse() && training.census.rows <= training.features()) return false;
+  const double commonest = *std::max_element(judge.totals.begin(), judge.totals.end());
+  const double least_error = *std::min_element(judge.errors.begin(), judge.errors.end());
+  return least_error > kManyErrors * (1 - commonest / judge.effective_size);
+}
+
+bool has_thin_sample(const Training& training) {
+  const Index size = training.sample.size();
+  const bool is_part = size < training.census.rows;
+  return is_part && !training.census.is_sparse() && size < kThinSample * training.features();
+}
+
 // Among all candidates but the first `n_barred`.
 Choice choose_among(const Training& training, const CandidatePool& pool, Index n_barred) {
   const Vector allowed(n_barred, 0);
@@ -134,12 +154,12 @@ double unit_of(const Training& training, const CandidatePool& pool) {
 }
 
 Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calibrated,
-                            bool is_falling) {
+                            bool is_needed) {
   const Judge& judge = pool.judge();
   Index allowance = Index(kFreeWork / ridge_pass_cost(training));
-  if (allowance < kUsualPasses && !is_falling) return calibrated;
-  const bool has_many_classes = training.census.n_classes() > 2;
-  allowance = std::max(allowance, has_many_classes ? kLeastPassesOfManyClasses : kLeastPasses);
+  if (allowance < kUsualPasses && !is_needed) return calibrated;
+  const Index least = training.census.n_classes() > 2 ? kLeastPassesOfManyClasses : kLeastPasses;
+  allowance = std::max(allowance, least);
   const bool is_local = training.reach == Reach::sample || training.rows.at_hand();
   Index left = is_local ? kMostLocalPasses : kMostRemotePasses;
   for (Reach reach = Reach::sample; left >= kLeastPasses; reach = Reach::all_rows) {
@@ -147,9 +167,14 @@ Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calib
     Index passes = std::min(allowance, left);
     pool.add(ridge_regression(training, pool.blended(calibrated), calibrated.noise, reach, passes));
     calibrated = calibrated_blend(judge, training.belief, {}, &calibrated);
-    if (!has_fallen(before, judge.loss(calibrated), passes)) break;
     left -= passes;
-    allowance = std::max(allowance, std::min(kGrowth * passes, kMostEarnedPasses));
+    if (has_fallen(before, judge.loss(calibrated), passes)) {
+      allowance = std::max(allowance, std::min(kGrowth * passes, kMostEarnedPasses));
+    } else if (reach == Reach::sample && is_needed && has_thin_sample(training)) {
+      allowance = kGrowth * kLeastPasses;
+    } else {
+      break;
+    }
   }
   return calibrated;
 }
@@ -180,7 +205,8 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
   }
 
   const bool is_falling = has_fallen(first_loss, judge.loss(calibrated), 1);
-  calibrated = add_ridge_regressions(training, pool, calibrated, is_falling);
+  const bool is_needed = is_falling || may_lack_a_direction(training, judge);
+  calibrated = add_ridge_regressions(training, pool, calibrated, is_needed);
 
   const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, early ? &*early : nullptr);
   Choice choice = choose(judge, belief, calibrated, noisy, guide_in(pool));

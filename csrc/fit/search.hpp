@@ -12,7 +12,7 @@ namespace halfspaces::fitting {
 Choice search(Training& training, CandidatePool& pool, std::optional<Weights> previous);
 
 // Adds regressions, each started from the calibrated blend so far, for as long as that blend
-// improves. Returns the last blend. `is_falling` says that the candidates before them improved it.
+// improves. Returns the last blend. Unless `is_needed`, it adds none that would be costly.
 Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calibrated,
                             bool is_falling);
 

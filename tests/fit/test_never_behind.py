@@ -304,3 +304,29 @@ def test_ordered_grades_with_few_rows_for_each_weight():
     rows = r.integers(6000, size=6000)
     own, peer = (m.fit(X[rows], y[rows]).score(X[6000:], y[6000:]) for m in (ours(), logistic()))
     assert own > peer - 0.04  # With two passes it is 0.24 behind.
+
+
+@pytest.mark.parametrize(
+    ("n", "d", "gap", "n_classes"),
+    [(10_000, 500, 0.1, 2), (10_000, 500, 0.1, 5), (3000, 100, 0.02, 2), (12_000, 1400, 0.2, 2)],
+)
+def test_a_signal_in_the_difference_of_two_correlated_columns(n, d, gap, n_classes):
+    r = default_rng(0)
+    X = r.normal(size=(n + 2000, d)).astype(np.float32)
+    change = r.normal(size=n + 2000)
+    X[:, 1] = X[:, 0] + gap * change
+    score = change + 0.2 * r.normal(size=n + 2000)
+    y = np.digitize(score, np.quantile(score, np.linspace(0, 1, n_classes + 1)[1:-1]))
+    own, peer = (m.fit(X[:n], y[:n]).score(X[n:], y[n:]) for m in (ours(), logistic()))
+    assert own > peer - 0.02
+
+
+def test_one_row_without_copies_does_not_hide_that_a_class_is_oversampled():
+    r = default_rng(0)
+    rare = r.normal(size=(11, 100)) + 0.3
+    X = np.r_[r.normal(size=(3000, 100)), np.repeat(rare[:10], 300, axis=0), rare[10:]]
+    y = np.arange(len(X)) >= 3000
+    truth = np.arange(2000) % 2 == 1
+    fresh = r.normal(size=(2000, 100)) + 0.3 * truth[:, None]
+    own, peer = (log_loss(m.fit(X, y), fresh, truth) for m in (ours(), logistic()))
+    assert own < peer

@@ -20,6 +20,8 @@ constexpr double kEntropyErrors = 4;
 // A row is very common if it has more than so many copies, and they are this share of all rows.
 constexpr double kCommonCopies = 32;
 constexpr double kCommonShare = 1.0 / 32;
+// A class is oversampled if so many of its rows have over half as many copies as its commonest.
+constexpr Index kOversampledRows = 3;
 // Whole weights from this mean up can be counts, and a count may be split over so many rows.
 constexpr double kLeastMeanCount = 4;
 constexpr double kMostRowsPerCount = 4;
@@ -92,6 +94,28 @@ bool lists_each_label_once(const Sample& sample, bool are_counts) {
   return sample.size() <= (are_counts ? kMostRowsPerCount : 1) * distinct;
 }
 
+// Whether each class looks oversampled: several of its rows have about as many copies as any. Rows
+// that recur by themselves differ far more in that.
+std::vector<bool> oversampled_classes(const Indices& firsts, const Indices& n_copies,
+                                      const LabelStore& labels) {
+  Indices most(labels.n_classes);
+  for (Index i = 0; i < size_of(firsts); ++i) {
+    most[labels.classes[i]] = std::max(most[labels.classes[i]], n_copies[firsts[i]]);
+  }
+  Indices n_distinct(labels.n_classes);
+  Indices n_alike(labels.n_classes);
+  for (Index i = 0; i < size_of(firsts); ++i) {
+    if (firsts[i] != i) continue;
+    ++n_distinct[labels.classes[i]];
+    n_alike[labels.classes[i]] += 2 * n_copies[i] > most[labels.classes[i]];
+  }
+  std::vector<bool> out;
+  for (Index k = 0; k < size_of(n_alike); ++k) {
+    out.push_back(n_alike[k] >= std::min(kOversampledRows, n_distinct[k]));
+  }
+  return out;
+}
+
 // Kish's effective sample size, in which a row may count for only a share of itself.
 class EffectiveSize {
  public:
@@ -137,18 +161,15 @@ Repeats read_repeats(const Sample& sample, const Census& census) {
     return found;
   }
 
-  std::vector<bool> has_single_rows(labels.n_classes);
-  for (Index i = 0; i < n; ++i) {
-    if (n_copies[firsts[i]] == 1) has_single_rows[labels.classes[i]] = true;
-  }
+  const std::vector<bool> is_oversampled = oversampled_classes(firsts, n_copies, labels);
   EffectiveSize as_given;
   EffectiveSize without_copies;
   for (Index i = 0; i < n; ++i) {
     // A very common row, such as an empty one, will recur, so its copies are separate. They are not
-    // if they share their label and all rows of that class have copies, as after oversampling.
+    // if they share their label and that class is oversampled.
     const Index size = n_copies[firsts[i]];
     const bool is_common = size > std::max(kCommonCopies, n * kCommonShare);
-    const bool is_natural = is_mixed[firsts[i]] || has_single_rows[labels.classes[i]];
+    const bool is_natural = is_mixed[firsts[i]] || !is_oversampled[labels.classes[i]];
     const bool is_separate = found.by_chance || (is_common && is_natural);
     if (is_separate) found.units[i] = i;
     as_given.add(labels.weights[i], 1);

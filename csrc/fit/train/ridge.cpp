@@ -13,6 +13,10 @@ namespace {
 constexpr double kConvergedShare = 3e-4;
 constexpr double kConvergedNatsPerWeight = 0.01;
 constexpr double kConvergedNats = 0.05;
+// It is also at most this share of what the start has gained over a constant, beyond chance. One
+// that has gained little may yet find a direction of small variance, where first steps promise
+// little.
+constexpr double kConvergedShareOfGain = 3e-3;
 
 // In multiplications of a dense pass: an entry of a sparse row, a score's loss, and a weight in the
 // minimiser.
@@ -53,10 +57,23 @@ double calibrated_strength(const Whitener& by, double rows, const Weights& start
   return std::min(shrunk, kStrongestPenalty) / rows;
 }
 
+// About the summed loss of the copies if they gave every row the classes' shares.
+double constant_loss(const Training& training) {
+  double entropy = 0;
+  for (double share : training.census.shares) entropy -= share > 0 ? share * std::log(share) : 0;
+  const double held = std::min(training.folds.held_share, 1.0 / 3);  // A fold is a third at most.
+  double seen = 0;
+  for (std::int32_t fold : training.copies) seen += fold < 0 ? 1 : 1 - held;
+  return entropy * seen;
+}
+
 // `nat` is one nat for each model, in the units of the loss.
-double tolerance_of(const Weights& start, double loss, double nat) {
-  const double most = kConvergedNatsPerWeight * start.features * start.heads * nat;
-  return std::max(kConvergedNats * nat, std::min(kConvergedShare * loss, most));
+double tolerance_of(const Training& training, const Weights& start, double loss, double nat) {
+  const double n_weights = start.features * start.heads;
+  const double gain = constant_loss(training) - loss - n_weights * nat / 2;
+  const double most = kConvergedNatsPerWeight * n_weights * nat;
+  const double wanted = std::min({kConvergedShare * loss, kConvergedShareOfGain * gain, most});
+  return std::max(kConvergedNats * nat, wanted);
 }
 
 Vector feature_means(const LabelledBlock& sparse) {
@@ -116,7 +133,7 @@ CandidateGroup ridge_regression(Training& training, Weights start, const Noise& 
   const double nat = start.count / (rows * share_read);
   problem.terms = [&](const Weights& models, const Weights& gradient, double loss) {
     return RidgeTerms{calibrated_strength(by, rows, models, gradient),
-                      tolerance_of(models, loss, nat)};
+                      tolerance_of(training, models, loss, nat)};
   };
   passes = solve_ridge(problem, passes, start);
   const bool is_plain = noise.matrix.empty() && noise.rate == 0;
