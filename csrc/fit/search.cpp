@@ -1,6 +1,7 @@
 #include "fit/search.hpp"
 
 #include <cmath>
+#include <numeric>
 
 #include "fit/train/means.hpp"
 #include "fit/train/ridge.hpp"
@@ -19,20 +20,20 @@ constexpr double kNarrowing = 4;
 constexpr Index kMostLocalPasses = 300;
 constexpr Index kMostRemotePasses = 36;
 
-// A ridge regression gets at least kLeastPasses, and more as long as they cost under kFreeWork
-// multiplications, which is a few milliseconds. If it helps, the next one may take kGrowth times as
-// many, up to kMostEarnedPasses.
-constexpr Index kLeastPasses = 2;
+// A ridge regression may take kFirstPasses, since its held-out loss can begin to fall only after
+// several, and more as long as they cost under kFreeWork multiplications, which is a few
+// milliseconds. If it helps, the next one may take kGrowth times as many, up to kMostEarnedPasses.
+constexpr Index kFirstPasses = 12;
+constexpr Index kLeastPasses = 2;  // One to find a step, and one to try it.
 constexpr double kFreeWork = 1e8;
 constexpr Index kGrowth = 4;
 constexpr Index kMostEarnedPasses = 32;
-// Among more than two classes, as with ordered grades, the held-out loss may begin to fall only
-// after several passes.
-constexpr Index kLeastPassesOfManyClasses = 12;
 // A regression that seems not to be needed is tried only if it can have the passes to converge.
 constexpr Index kUsualPasses = 16;
 // A blend that makes this share of a constant classifier's errors may have missed a weak direction.
+// So may one that gets this share of some class wrong.
 constexpr double kManyErrors = 0.2;
+constexpr double kManyErrorsInClass = 1.0 / 3;
 // A sample with fewer dense rows than this for each column may be too small to show such a
 // direction.
 constexpr Index kThinSample = 10;
@@ -108,11 +109,22 @@ double loss_of_means(const Training& training, const Judge& judge) {
 
 // The descents miss a direction of small variance, such as the difference of two correlated
 // columns, which a regression finds. It takes more dense rows than columns to show one.
-bool may_lack_a_direction(const Training& training, const Judge& judge) {
+bool may_lack_a_direction(const Training& training, const Judge& judge, const Blend& blend) {
   if (!training.census.is_sparse() && training.census.rows <= training.features()) return false;
-  const double commonest = *std::max_element(judge.totals.begin(), judge.totals.end());
-  const double least_error = *std::min_element(judge.errors.begin(), judge.errors.end());
-  return least_error > kManyErrors * (1 - commonest / judge.effective_size);
+  const LabelStore& labels = judge.labels;
+  const std::vector<bool> is_right = judge.rightly_labelled(blend);
+  Vector totals(labels.n_classes);
+  Vector errors(labels.n_classes);
+  for (Index i = 0; i < labels.size(); ++i) {
+    totals[labels.classes[i]] += labels.weights[i];
+    if (!is_right[i]) errors[labels.classes[i]] += labels.weights[i];
+  }
+  for (Index k = 0; k < labels.n_classes; ++k) {
+    if (errors[k] > kManyErrorsInClass * totals[k]) return true;
+  }
+  const double of_constant = std::accumulate(totals.begin(), totals.end(), 0.0) -
+                             *std::max_element(totals.begin(), totals.end());
+  return std::accumulate(errors.begin(), errors.end(), 0.0) > kManyErrors * of_constant;
 }
 
 bool has_thin_sample(const Training& training) {
@@ -158,8 +170,7 @@ Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calib
   const Judge& judge = pool.judge();
   Index allowance = Index(kFreeWork / ridge_pass_cost(training));
   if (allowance < kUsualPasses && !is_needed) return calibrated;
-  const Index least = training.census.n_classes() > 2 ? kLeastPassesOfManyClasses : kLeastPasses;
-  allowance = std::max(allowance, least);
+  allowance = std::max(allowance, kFirstPasses);
   const bool is_local = training.reach == Reach::sample || training.rows.at_hand();
   Index left = is_local ? kMostLocalPasses : kMostRemotePasses;
   for (Reach reach = Reach::sample; left >= kLeastPasses; reach = Reach::all_rows) {
@@ -171,7 +182,7 @@ Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calib
     if (has_fallen(before, judge.loss(calibrated), passes)) {
       allowance = std::max(allowance, std::min(kGrowth * passes, kMostEarnedPasses));
     } else if (reach == Reach::sample && is_needed && has_thin_sample(training)) {
-      allowance = kGrowth * kLeastPasses;
+      allowance = kFirstPasses;
     } else {
       break;
     }
@@ -205,7 +216,7 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
   }
 
   const bool is_falling = has_fallen(first_loss, judge.loss(calibrated), 1);
-  const bool is_needed = is_falling || may_lack_a_direction(training, judge);
+  const bool is_needed = is_falling || may_lack_a_direction(training, judge, calibrated);
   calibrated = add_ridge_regressions(training, pool, calibrated, is_needed);
 
   const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, early ? &*early : nullptr);

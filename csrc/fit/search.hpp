@@ -14,7 +14,7 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
 // Adds regressions, each started from the calibrated blend so far, for as long as that blend
 // improves. Returns the last blend. Unless `is_needed`, it adds none that would be costly.
 Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calibrated,
-                            bool is_falling);
+                            bool is_needed);
 
 // The standard deviation of the scores of weights of norm 1, once the class means are in the pool.
 double unit_of(const Training& training, const CandidatePool& pool);

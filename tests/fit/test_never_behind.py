@@ -330,3 +330,40 @@ def test_one_row_without_copies_does_not_hide_that_a_class_is_oversampled():
     fresh = r.normal(size=(2000, 100)) + 0.3 * truth[:, None]
     own, peer = (log_loss(m.fit(X, y), fresh, truth) for m in (ours(), logistic()))
     assert own < peer
+
+
+def test_a_weak_direction_under_random_flips():
+    r = default_rng(0)
+    X = r.normal(size=(22_000, 500)).astype(np.float32)
+    change = r.normal(size=22_000)
+    X[:, 1] = X[:, 0] + 0.1 * change
+    truth = change > 0
+    y = truth ^ (r.random(22_000) < 0.2)
+    assert ours().fit(X[2000:], y[2000:]).score(X[:2000], truth[:2000]) > 0.88
+
+
+def test_a_weak_direction_that_splits_one_of_several_easy_classes():
+    r = default_rng(0)
+    y = r.integers(4, size=12_000)
+    X = r.normal(size=(12_000, 200))
+    X[:, 2:6] += 8 * np.eye(4)[y]
+    change = r.normal(size=12_000)
+    X[:, 1] = X[:, 0] + 0.1 * change
+    y[(y == 0) & (change > 0)] = 4
+    assert ours().fit(X[2000:], y[2000:]).score(X[:2000], y[:2000]) > 0.96
+
+
+def test_three_common_rows_among_many_single_ones_are_no_oversampling():
+    def lead(seed):
+        r = default_rng(seed)
+        X = r.normal(size=(6000, 5))
+        y = r.random(6000) < expit(X @ r.normal(size=5))
+        is_common = r.random(6000) < 0.7
+        X[is_common] = r.normal(size=(3, 5))[r.integers(3, size=is_common.sum())]
+        y[is_common] = False
+        own, peer = (
+            m.fit(X[:3000], y[:3000]).score(X[3000:], y[3000:]) for m in (ours(), logistic())
+        )
+        return own - peer
+
+    assert min(map(lead, range(6))) > -0.01

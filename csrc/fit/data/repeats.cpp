@@ -20,8 +20,10 @@ constexpr double kEntropyErrors = 4;
 // A row is very common if it has more than so many copies, and they are this share of all rows.
 constexpr double kCommonCopies = 32;
 constexpr double kCommonShare = 1.0 / 32;
-// A class is oversampled if so many of its rows have over half as many copies as its commonest.
+// A class is oversampled if so many of its distinct rows, and this share of them, have over half as
+// many copies as its commonest.
 constexpr Index kOversampledRows = 3;
+constexpr double kOversampledShare = 0.1;
 // Whole weights from this mean up can be counts, and a count may be split over so many rows.
 constexpr double kLeastMeanCount = 4;
 constexpr double kMostRowsPerCount = 4;
@@ -111,7 +113,8 @@ std::vector<bool> oversampled_classes(const Indices& firsts, const Indices& n_co
   }
   std::vector<bool> out;
   for (Index k = 0; k < size_of(n_alike); ++k) {
-    out.push_back(n_alike[k] >= std::min(kOversampledRows, n_distinct[k]));
+    const bool are_several = n_alike[k] >= std::min(kOversampledRows, n_distinct[k]);
+    out.push_back(are_several && n_alike[k] >= kOversampledShare * n_distinct[k]);
   }
   return out;
 }
