@@ -20,16 +20,17 @@ constexpr double kNarrowing = 4;
 constexpr Index kMostLocalPasses = 300;
 constexpr Index kMostRemotePasses = 36;
 
-// A ridge regression may take kFirstPasses, since its held-out loss can begin to fall only after
-// several, and more as long as they cost under kFreeWork multiplications, which is a few
-// milliseconds. If it helps, the next one may take kGrowth times as many, up to kMostEarnedPasses.
-constexpr Index kFirstPasses = 12;
-constexpr Index kLeastPasses = 2;  // One to find a step, and one to try it.
+// A ridge regression gets at least kLeastPasses, and more as long as they cost under kFreeWork
+// multiplications, which is a few milliseconds. If it helps, the next one may take kGrowth times as
+// many, up to kMostEarnedPasses.
+constexpr Index kLeastPasses = 2;
 constexpr double kFreeWork = 1e8;
 constexpr Index kGrowth = 4;
 constexpr Index kMostEarnedPasses = 32;
 // A regression that seems not to be needed is tried only if it can have the passes to converge.
 constexpr Index kUsualPasses = 16;
+// One that seeks a weak direction gets so many, as its held-out loss may not fall before that.
+constexpr Index kSeekingPasses = 12;
 // A blend that makes this share of a constant classifier's errors may have missed a weak direction.
 // So may one that gets this share of some class wrong.
 constexpr double kManyErrors = 0.2;
@@ -166,11 +167,12 @@ double unit_of(const Training& training, const CandidatePool& pool) {
 }
 
 Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calibrated,
-                            bool is_needed) {
+                            bool is_falling) {
   const Judge& judge = pool.judge();
+  const bool is_seeking = may_lack_a_direction(training, judge, calibrated);
   Index allowance = Index(kFreeWork / ridge_pass_cost(training));
-  if (allowance < kUsualPasses && !is_needed) return calibrated;
-  allowance = std::max(allowance, kFirstPasses);
+  if (allowance < kUsualPasses && !is_falling && !is_seeking) return calibrated;
+  allowance = std::max(allowance, is_seeking ? kSeekingPasses : kLeastPasses);
   const bool is_local = training.reach == Reach::sample || training.rows.at_hand();
   Index left = is_local ? kMostLocalPasses : kMostRemotePasses;
   for (Reach reach = Reach::sample; left >= kLeastPasses; reach = Reach::all_rows) {
@@ -181,8 +183,8 @@ Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calib
     left -= passes;
     if (has_fallen(before, judge.loss(calibrated), passes)) {
       allowance = std::max(allowance, std::min(kGrowth * passes, kMostEarnedPasses));
-    } else if (reach == Reach::sample && is_needed && has_thin_sample(training)) {
-      allowance = kFirstPasses;
+    } else if (reach == Reach::sample && is_seeking && has_thin_sample(training)) {
+      allowance = kSeekingPasses;
     } else {
       break;
     }
@@ -216,8 +218,7 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
   }
 
   const bool is_falling = has_fallen(first_loss, judge.loss(calibrated), 1);
-  const bool is_needed = is_falling || may_lack_a_direction(training, judge, calibrated);
-  calibrated = add_ridge_regressions(training, pool, calibrated, is_needed);
+  calibrated = add_ridge_regressions(training, pool, calibrated, is_falling);
 
   const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, early ? &*early : nullptr);
   Choice choice = choose(judge, belief, calibrated, noisy, guide_in(pool));

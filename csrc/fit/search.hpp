@@ -12,9 +12,9 @@ namespace halfspaces::fitting {
 Choice search(Training& training, CandidatePool& pool, std::optional<Weights> previous);
 
 // Adds regressions, each started from the calibrated blend so far, for as long as that blend
-// improves. Returns the last blend. Unless `is_needed`, it adds none that would be costly.
+// improves. Returns the last blend. `is_falling` says that the candidates before them improved it.
 Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calibrated,
-                            bool is_needed);
+                            bool is_falling);
 
 // The standard deviation of the scores of weights of norm 1, once the class means are in the pool.
 double unit_of(const Training& training, const CandidatePool& pool);
