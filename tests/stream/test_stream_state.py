@@ -103,3 +103,12 @@ def test_a_sample_of_mixed_batches_holds_their_values():
             for i, X in enumerate([*forms[:2], last(forms[2])])
         ]
         assert_array_equal(sp.csr_array(reservoir.merge(parts, math.inf).X).toarray(), values)
+
+
+def test_a_wide_sample_shows_the_difference_of_two_correlated_columns():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((22_000, 1000), np.float32)
+    change = rng.normal(size=len(X))
+    X[:, 1] = X[:, 0] + 0.1 * change
+    y = 1 * (change > 0)
+    assert stream(X[2000:], y[2000:], 1000).score(X[:2000], y[:2000]) > 0.9

@@ -18,7 +18,11 @@ from halfspaces._typing import Array, Matrix
 # The sample has at most this many rows and values, which bounds memory and the cost of a refit.
 _SAMPLE_ROWS = 20_000
 _SAMPLE_VALUES = 1 << 21
-# But however wide the rows are, it has this many.
+# Dense rows may take so many values to reach this many rows for each column. Fewer cannot show a
+# direction of small variance, which the descent between refits does not find either.
+_WIDE_SAMPLE_VALUES = 1 << 23
+_ROWS_PER_COLUMN = 8
+# However wide the rows are, it has this many.
 _FEWEST_SAMPLE_ROWS = 256
 # It keeps this many rows of each class, or a rare one would be lost.
 ROWS_PER_CLASS = 64
@@ -89,7 +93,10 @@ def join(parts: Sequence[Batch]) -> Batch:
 
 
 def capacity(rows: Batch) -> int:
-    room = _SAMPLE_VALUES / rows.values_per_row
+    width = rows.values_per_row
+    room = _SAMPLE_VALUES / width
+    if isinstance(rows.X, np.ndarray):
+        room = max(room, min(_ROWS_PER_COLUMN * width, _WIDE_SAMPLE_VALUES / width))
     return int(min(max(room, _FEWEST_SAMPLE_ROWS), _SAMPLE_ROWS))
 
 
