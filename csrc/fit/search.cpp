@@ -114,10 +114,9 @@ bool may_lack_a_direction(const Training& training, const Judge& judge, const Bl
   if (!training.census.is_sparse() && training.census.rows <= training.features()) return false;
   const LabelStore& labels = judge.labels;
   const std::vector<bool> is_right = judge.rightly_labelled(blend);
-  Vector totals(labels.n_classes);
+  const Vector& totals = judge.totals;
   Vector errors(labels.n_classes);
   for (Index i = 0; i < labels.size(); ++i) {
-    totals[labels.classes[i]] += labels.weights[i];
     if (!is_right[i]) errors[labels.classes[i]] += labels.weights[i];
   }
   for (Index k = 0; k < labels.n_classes; ++k) {

@@ -1,6 +1,7 @@
 // Short names for the arrays that the fit passes around.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -26,6 +27,15 @@ std::vector<T> zeros(Index size) {
   prefer_huge_pages(values.data(), size * Index{sizeof(T)});
   values.resize(size);
   return values;
+}
+
+// The log-loss, summed over classes of these weights, of predicting only their shares of `total`.
+inline double loss_of_shares(const Vector& weights, double total) {
+  double loss = 0;
+  for (double weight : weights) {
+    if (weight > 0) loss -= weight * std::log(weight / total);
+  }
+  return loss;
 }
 
 inline Selection selection_of(const Indices& rows) { return {rows.data(), size_of(rows)}; }

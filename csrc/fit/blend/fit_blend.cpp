@@ -14,22 +14,13 @@ constexpr double kBlendTolerance = 0.002;
 constexpr Index kStepsPerRun = 24;
 constexpr Index kMostRuns = 12;
 
-// The loss of the classes' shares alone.
-double entropy_of(const Judge& judge) {
-  double loss = 0;
-  for (double total : judge.totals) {
-    if (total > 0) loss -= total * std::log(total / judge.effective_size);
-  }
-  return loss;
-}
-
 }  // namespace
 
 // Far from the start its curvature no longer holds, so the descent goes in runs that each measure
 // it anew, until one stops by itself and has gained little.
 Blend fit_blend(const Judge& judge, Blend blend, const Vector& counts) {
   const MinimiserOptions options{kStepsPerRun, kBlendTolerance, std::sqrt(judge.effective_size)};
-  const double entropy = entropy_of(judge);
+  const double entropy = loss_of_shares(judge.totals, judge.effective_size);
   for (Index run = 0; run < kMostRuns; ++run) {
     BlendObjective objective(judge, blend, counts);
     Vector point(objective.size());

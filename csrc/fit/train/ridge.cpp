@@ -59,12 +59,10 @@ double calibrated_strength(const Whitener& by, double rows, const Weights& start
 
 // About the summed loss of the copies if they gave every row the classes' shares.
 double constant_loss(const Training& training) {
-  double entropy = 0;
-  for (double share : training.census.shares) entropy -= share > 0 ? share * std::log(share) : 0;
   const double held = std::min(training.folds.held_share, 1.0 / 3);  // A fold is a third at most.
   double seen = 0;
   for (std::int32_t fold : training.copies) seen += fold < 0 ? 1 : 1 - held;
-  return entropy * seen;
+  return loss_of_shares(training.census.shares, 1) * seen;
 }
 
 // `nat` is one nat for each model, in the units of the loss.
