@@ -54,3 +54,13 @@ def stream(X, y, size, model=None, *, pickled=False, **options):
 def sample_of(model):
     """The rows that a stream keeps, those that wait to be learnt from included."""
     return reservoir.merge((*model._stream.kept, *model._stream.waiting), math.inf)
+
+
+def embeddings(n_rows, n_columns):
+    """Dense rows whose spectrum falls as a power, with a signal in its weak directions too."""
+    rng = np.random.default_rng(0)
+    Z = rng.standard_normal((n_rows, n_columns), np.float32)
+    ranks = np.arange(1, n_columns + 1, dtype=np.float32)
+    y = 1 * (Z @ (rng.normal(size=n_columns) * ranks**-0.25) > 0)
+    basis = np.linalg.qr(rng.standard_normal((n_columns, n_columns), np.float32))[0]
+    return (Z * ranks**-0.6) @ basis, y

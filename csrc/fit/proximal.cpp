@@ -15,6 +15,20 @@ constexpr Index kProximalPasses = 60;
 // It bounds the loss of a row whose label no class could explain.
 constexpr double kLeastLikelihood = 1e-300;
 
+// Separate sums let the compiler use vectors without changing the order of additions.
+template <class T>
+double dot_in_lanes(const T* row, const double* weights, Index size) {
+  constexpr Index kLanes = 8;
+  double sums[kLanes] = {};
+  Index j = 0;
+  for (; j + kLanes <= size; j += kLanes) {
+    for (Index lane = 0; lane < kLanes; ++lane) sums[lane] += row[j + lane] * weights[j + lane];
+  }
+  double rest = 0;
+  for (; j < size; ++j) rest += row[j] * weights[j];
+  return std::accumulate(sums, sums + kLanes, rest);
+}
+
 // In the variables u = sqrt(scales) L' change, the quadratic is |u|^2 / 2. The minimiser works on
 // u, and so needs few steps.
 class WhitenedVariables {
@@ -32,32 +46,40 @@ class WhitenedVariables {
 
   // Turns u into the change of the weights, by back substitution.
   void to_change(double* values) const {
-    for (Index i = size_ - 1; i >= 0; --i) {
-      for (Index g = 0; g < width_; ++g) {
-        const double solved = values[i * width_ + g] / diagonal(i);
-        for (Index k = 0; k < i && !is_diagonal_; ++k) {
-          values[k * width_ + g] -= root_[i * size_ + k] * solved;
-        }
-        values[i * width_ + g] = solved / std::sqrt(scales_[g]);
+    for_each_head(values, [&](Vector& own) {
+      for (Index i = size_ - 1; i >= 0; --i) {
+        const double solved = own[i] /= diagonal(i);
+        if (is_diagonal_) continue;
+        const double* row = &root_[i * size_];
+        for (Index k = 0; k < i; ++k) own[k] -= row[k] * solved;
       }
-    }
+    });
   }
 
   // The transpose of that map, which turns a gradient by the weights into one by u.
   void from_gradient(double* values) const {
-    for (Index i = 0; i < size_; ++i) {
-      for (Index g = 0; g < width_; ++g) {
-        double rest = values[i * width_ + g] / std::sqrt(scales_[g]);
-        for (Index k = 0; k < i && !is_diagonal_; ++k) {
-          rest -= root_[i * size_ + k] * values[k * width_ + g];
-        }
-        values[i * width_ + g] = rest / diagonal(i);
+    for_each_head(values, [&](Vector& own) {
+      for (Index i = 0; i < size_; ++i) {
+        if (!is_diagonal_) own[i] -= dot_in_lanes(&root_[i * size_], own.data(), i);
+        own[i] /= diagonal(i);
       }
-    }
+    });
   }
 
  private:
   double diagonal(Index i) const { return root_[is_diagonal_ ? i : i * (size_ + 1)]; }
+
+  // Each head's values are divided by the root of its scale, and solved while they lie together.
+  template <class Solve>
+  void for_each_head(double* values, Solve solve) const {
+    Vector own(size_);
+    for (Index g = 0; g < width_; ++g) {
+      const double unit = 1 / std::sqrt(scales_[g]);
+      for (Index i = 0; i < size_; ++i) own[i] = unit * values[i * width_ + g];
+      solve(own);
+      for (Index i = 0; i < size_; ++i) values[i * width_ + g] = own[i];
+    }
+  }
 
   const Vector& root_;
   const Vector& scales_;
@@ -136,20 +158,6 @@ class RowProducts {
       for (Index j = 0; j < cols; ++j) out[j * rows + i] = matrix[i * cols + j];
     }
     return out;
-  }
-
-  // Separate sums let the compiler use vectors without changing the order of additions.
-  template <class T>
-  static double dot_in_lanes(const T* row, const double* weights, Index size) {
-    constexpr Index kLanes = 8;
-    double sums[kLanes] = {};
-    Index j = 0;
-    for (; j + kLanes <= size; j += kLanes) {
-      for (Index lane = 0; lane < kLanes; ++lane) sums[lane] += row[j + lane] * weights[j + lane];
-    }
-    double rest = 0;
-    for (; j < size; ++j) rest += row[j] * weights[j];
-    return std::accumulate(sums, sums + kLanes, rest);
   }
 
   const Features& X_;

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import expit
 
 import halfspaces as hs
+from conftest import embeddings
 from peer import logistic
 
 
@@ -36,3 +37,11 @@ def test_batches_that_are_sorted_by_label_draw_a_warning():
     order = np.argsort(y)
     with pytest.warns(UserWarning, match="Shuffle the stream"):
         stored_after_each(X[order], y[order], 500)
+
+
+def test_wide_correlated_columns_gain_covariances_only_to_learn_on():
+    X, y = embeddings(10_000, 1100)
+    served = hs.HalfspaceClassifier(random_state=0).partial_fit(X[:2001], y[:2001], classes=[0, 1])
+    assert len(pickle.dumps(served.partial_fit(X[:3], y[:3]))) < 200_000
+    own = stored_after_each(X[2000:], y[2000:], 1000).score(X[:2000], y[:2000])
+    assert own > logistic().fit(X[2000:], y[2000:]).score(X[:2000], y[:2000]) - 0.04

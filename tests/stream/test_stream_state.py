@@ -2,6 +2,8 @@
 
 import copy
 import math
+import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 import halfspaces as hs
-from conftest import blobs, documents, stream
+from conftest import blobs, documents, embeddings, stream
 from halfspaces import _core
 from halfspaces._stream import reservoir
 from halfspaces._stream.reservoir import Batch
@@ -112,3 +114,19 @@ def test_a_wide_sample_shows_the_difference_of_two_correlated_columns():
     X[:, 1] = X[:, 0] + 0.1 * change
     y = 1 * (change > 0)
     assert stream(X[2000:], y[2000:], 1000).score(X[:2000], y[:2000]) > 0.9
+
+
+def test_a_stream_of_embeddings_ends_near_the_fit():
+    X, y = embeddings(14_000, 1536)
+    whole = hs.HalfspaceClassifier(random_state=0).fit(X[2000:], y[2000:])
+    streamed = stream(X[2000:], y[2000:], 1000)
+    assert streamed.score(X[:2000], y[:2000]) > whole.score(X[:2000], y[:2000]) - 0.03
+
+
+def test_a_stream_that_is_too_wide_for_its_sample_says_so():
+    X = np.random.default_rng(0).standard_normal((300, 4097), np.float32)
+    y = 1 * (X[:, 0] > 0)
+    with warnings.catch_warnings(action="error"):
+        model = stream(X, y, 300)
+    with pytest.warns(UserWarning, match="over 4,096 dense columns"):
+        pickle.loads(pickle.dumps(model)).partial_fit(X, y)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+import scipy
 from scipy.special import softmax
 
 from halfspaces._stream.linear import per_class
-from halfspaces._stream.moments import LEAST_SPREAD, Moments, diagonal
+from halfspaces._stream.moments import LEAST_SPREAD, Moments
 from halfspaces._typing import Array
 
 _LEAST_CHANCE = 1e-100
@@ -30,6 +31,8 @@ _INTERCEPT_PRECISION = 0.2
 _SHRINKAGE = 4.0
 # In that prior a column counts as set in so many more rows, or a rare one would be blown up.
 _EXTRA_ROWS = 20
+# A diagonal grows by this share, or rounding could leave collinear columns a negative variance.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -87,7 +90,7 @@ def centre_of(moments: Moments, fit_intercept: bool) -> Array:
 
 def free_columns(moments: Moments, fit_intercept: bool) -> Array:
     """Those that vary, and then the intercept."""
-    variances = diagonal(moments.about(centre_of(moments, fit_intercept)))
+    variances = moments.variances_about(centre_of(moments, fit_intercept))
     varies = (variances > LEAST_SPREAD**2) & (moments.filled > 0)
     return np.flatnonzero(np.append(varies, fit_intercept))
 
@@ -102,7 +105,7 @@ def has_joint(moments: Moments) -> bool:
 
 def separable_joint(heads: Array, moments: Moments, fit_intercept: bool) -> Array:
     """As if a row's information did not depend on where it lies."""
-    columns = _with_intercept(moments.about(centre_of(moments, fit_intercept)), 1)
+    columns = _with_intercept(moments.about(centre_of(moments, fit_intercept)))
     joint: Array = columns[:, None, :, None] * np.diag(heads)[None, :, None, :]
     return joint
 
@@ -121,34 +124,40 @@ def precision_of(
 ) -> Precision:
     """Of the weights of the free columns: the information so far, and a prior."""
     free = free_columns(moments, fit_intercept)
-    covariance = moments.about(centre_of(moments, fit_intercept))
+    centre = centre_of(moments, fit_intercept)
+    variances = moments.variances_about(centre)
     n_set = np.maximum(moments.weights.sum() * moments.filled, 1)
-    squares = diagonal(covariance) * (1 + _EXTRA_ROWS / n_set)
+    squares = variances * (1 + _EXTRA_ROWS / n_set)
     stiffness = stretch + PRIOR_PRECISION
-    if covariance.ndim == 1:
-        prior = _with_intercept(PRIOR_PRECISION * squares, _INTERCEPT_PRECISION)
-        each = np.outer(_with_intercept(covariance, 1)[free], heads) + prior[free, None]
+    if moments.within.ndim == 1:
+        prior = np.append(PRIOR_PRECISION * squares, _INTERCEPT_PRECISION)
+        each = np.outer(np.append(variances, 1)[free], heads) + prior[free, None]
         return Precision(np.sqrt(each), np.ones(1), stiffness)
 
+    # The prior is a multiple of the columns' covariances, plus a diagonal.
     shrinkage = _SHRINKAGE * (len(free) / moments.weights.sum()) ** 2
-    shrunk = (covariance + shrinkage * np.diag(squares)) / (1 + shrinkage)
-    block = np.ix_(free, free)
-    prior = _with_intercept(PRIOR_PRECISION * shrunk, _INTERCEPT_PRECISION)[block]
+    multiple = PRIOR_PRECISION / (1 + shrinkage)
+    diagonal = np.append(multiple * shrinkage * squares, _INTERCEPT_PRECISION - multiple)[free]
+    columns = _with_intercept(moments.about(centre))
+    if len(free) < len(columns):
+        columns = columns[np.ix_(free, free)]
     if joint is None:
-        matrix = heads.mean() * _with_intercept(covariance, 1)[block] + prior
+        columns *= heads.mean() + multiple
         scales = (heads + PRIOR_PRECISION) / (heads.mean() + PRIOR_PRECISION)
-        return Precision(_root_of(matrix), scales, stiffness)
+        return Precision(_root_of(columns, diagonal), scales, stiffness)
     matrix = joint[free][:, :, free].reshape(len(free) * len(heads), -1)
-    return Precision(_root_of(matrix + np.kron(prior, np.eye(len(heads)))), np.ones(1), stiffness)
+    matrix += np.kron(multiple * columns, np.eye(len(heads)))
+    return Precision(_root_of(matrix, np.repeat(diagonal, len(heads))), np.ones(1), stiffness)
 
 
-def _with_intercept(moments: Array, own: float) -> Array:
-    padded = np.zeros([length + 1 for length in moments.shape])
-    padded[(slice(-1),) * moments.ndim] = moments
-    padded.flat[-1] = own
+def _with_intercept(covariances: Array) -> Array:
+    padded = np.pad(covariances, (0, 1))
+    padded[-1, -1] = 1
     return padded
 
 
-def _root_of(matrix: Array) -> Array:
-    """The addition outweighs rounding, which could leave collinear columns a negative variance."""
-    return np.linalg.cholesky(matrix + np.diag(matrix.diagonal() * 1e-9))
+def _root_of(matrix: Array, diagonal: Array) -> Array:
+    """The lower Cholesky factor of their sum, in the memory of the matrix."""
+    np.fill_diagonal(matrix, (matrix.diagonal() + diagonal) * (1 + _ROUNDING))
+    root: Array = scipy.linalg.cholesky(matrix.T, overwrite_a=True, check_finite=False).T
+    return root

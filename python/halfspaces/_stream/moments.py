@@ -12,8 +12,12 @@ from halfspaces._stream.reservoir import Batch
 from halfspaces._typing import Array, Matrix
 
 _LEAST_UNIT = 2.0**-1000
-# Up to this many columns keep their covariances. More keep only their variances, to save memory.
-COVARIANCE_COLUMNS = 1024
+# Up to this many columns keep their covariances. More keep only their variances, so that a model
+# which is stored to be served stays small.
+_COVARIANCE_COLUMNS = 1024
+# If more columns gain covariances later, old rows fade from them as this power of their share. Those
+# rows count as uncorrelated, which would hold the directions of small variance in place.
+_WIDE_RECENCY = 3
 # A class's mean is blurred if one row has more than this share in it, or it would show that row.
 _REVEALING_SHARE = 0.4
 # Up to so many rows, each batch of one or two makes the moments forget this share of the past. In
@@ -43,7 +47,7 @@ class Moments:
 
     @staticmethod
     def empty(n_classes: int, n_columns: int) -> "Moments":
-        axes = 2 if n_columns <= COVARIANCE_COLUMNS else 1
+        axes = 2 if n_columns <= _COVARIANCE_COLUMNS else 1
         return Moments(
             units=np.full(n_columns, _LEAST_UNIT),
             weights=np.zeros(n_classes),
@@ -59,8 +63,19 @@ class Moments:
 
     def about(self, centre: Array) -> Array:
         """The mean products of all rows' distances from `centre`, shaped as `within` is."""
-        moments: Array = self.within + self._products(self.means - centre, self._shares)
+        moments = self._products(self.means - centre, self._shares)
+        moments += self.within
         return moments
+
+    def variances_about(self, centre: Array) -> Array:
+        """The diagonal of `about`."""
+        within = self.within if self.within.ndim == 1 else self.within.diagonal()
+        variances: Array = within + self._shares @ (self.means - centre) ** 2
+        return variances
+
+    def with_covariances(self) -> "Moments":
+        """If only variances were kept, the rows so far count as uncorrelated."""
+        return self if self.within.ndim == 2 else replace(self, within=np.diag(self.within))
 
     def scaled(self, X: Matrix) -> Matrix:
         """In the units. Only rows of many columns stay sparse."""
@@ -80,7 +95,7 @@ class Moments:
         has_past = self.weights.any()
         with np.errstate(over="ignore"):
             centre = self.mean * self.units if has_past else np.quantile(X, 0.5, 0, method="lower")
-            squares = diagonal(self.about(self.mean)) / np.where(self.filled > 0, self.filled, 1)
+            squares = self.variances_about(self.mean) / np.where(self.filled > 0, self.filled, 1)
             past = np.sqrt(squares) * self.units
             distances = X - centre
             np.abs(distances, out=distances)
@@ -123,11 +138,12 @@ class Moments:
         moves = own_means - old.means
         scatter += self._products(moves, old.weights * shares)
         kept = old.weights.sum() / weights.sum()
+        kept_within = kept**old._recency
         merged = Moments(
             units=old.units,
             weights=weights,
             means=old.means + shares[:, None] * moves,
-            within=kept * old.within + scatter / weights.sum(),
+            within=kept_within * old.within + (1 - kept_within) / added.sum() * scatter,
             filled=kept * old.filled + rows.weights @ (X != 0) / weights.sum(),
         )
         own_shares = rows.weights / weights[rows.codes]
@@ -156,6 +172,11 @@ class Moments:
         shares: Array = self.weights / (self.weights.sum() or 1)
         return shares
 
+    @property
+    def _recency(self) -> float:
+        has_gained_pairs = self.within.ndim == 2 and len(self.within) > _COVARIANCE_COLUMNS
+        return _WIDE_RECENCY if has_gained_pairs else 1
+
     def _products(self, rows: Array, weights: Array) -> Array:
         products: Array = weights @ rows**2 if self.within.ndim == 1 else rows.T * weights @ rows
         return products
@@ -169,6 +190,8 @@ class Moments:
             np.maximum.at(peaks, X.indices, np.abs(X.data, dtype=float))
         units = np.ldexp(1.0, np.frexp(peaks)[1].clip(max=1023))
         units = np.maximum(units, self.units)
+        if np.array_equal(units, self.units):
+            return self
         ratios = self.units / units
         within = self.within * (ratios**2 if self.within.ndim == 1 else np.outer(ratios, ratios))
         return replace(self, units=units, means=self.means * ratios, within=within)
@@ -189,7 +212,7 @@ class Moments:
         rng = np.random.default_rng(int.from_bytes(digest))
         # One or two rows have no spread that would hide them.
         has_spread = self.weights.sum() * _REVEALING_SHARE > 1
-        spreads = np.sqrt(diagonal(self.about(self.mean * has_spread)))
+        spreads = np.sqrt(self.variances_about(self.mean * has_spread))
         means = self.means.copy()
         means[classes] += spreads * rng.standard_normal((len(classes), len(spreads)))
         return replace(self, means=means)
@@ -209,8 +232,3 @@ class Moments:
         starts = np.repeat(rng.integers(n_rows, size=len(columns)), counts)
         places = ((starts + np.arange(len(starts))) % n_rows, np.repeat(columns, counts))
         return sp.csr_array((values, places), shape=(n_rows, len(self.units)))
-
-
-def diagonal(moments: Array) -> Array:
-    """Of covariances, or of variances alone."""
-    return moments if moments.ndim == 1 else moments.diagonal()

@@ -18,10 +18,13 @@ from halfspaces._typing import Array, Matrix
 # The sample has at most this many rows and values, which bounds memory and the cost of a refit.
 _SAMPLE_ROWS = 20_000
 _SAMPLE_VALUES = 1 << 21
-# Dense rows may take so many values to reach this many rows for each column. Fewer cannot show a
-# direction of small variance, which the descent between refits does not find either.
-_WIDE_SAMPLE_VALUES = 1 << 23
+# Dense rows may take so many values to reach this many rows for each column. Fewer hardly show a
+# direction of small variance, which the descent between refits refines but does not find.
+_WIDE_SAMPLE_VALUES = 1 << 26
 _ROWS_PER_COLUMN = 8
+# With more dense columns than this, those values hold under four rows for each, and the covariances
+# that a stored stream keeps in their place grow too large.
+MOST_DENSE_COLUMNS = 4096
 # However wide the rows are, it has this many.
 _FEWEST_SAMPLE_ROWS = 256
 # It keeps this many rows of each class, or a rare one would be lost.

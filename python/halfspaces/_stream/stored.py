@@ -10,7 +10,7 @@ from halfspaces._fit.result import ABSENT
 from halfspaces._stream import reservoir, summary
 from halfspaces._stream.linear import Linear, Scores
 from halfspaces._stream.options import Options
-from halfspaces._stream.reservoir import Batch
+from halfspaces._stream.reservoir import MOST_DENSE_COLUMNS, Batch
 from halfspaces._stream.state import Stream, weights_in
 from halfspaces._stream.summary import Summary
 from halfspaces._typing import Array
@@ -58,6 +58,10 @@ def summary_after(
     rows = reservoir.decayed(batch, options.half_life)
     rows = replace(rows, weights=weights_in(stream, rows, factors, options))
     n_rows = options.decayed_count(stream.n_rows)
+    is_dense = isinstance(batch.X, np.ndarray)
+    # A model that has been loaded to learn on needs covariances, unlike one that is served.
+    if stream.summary is not None and is_dense and batch.X.shape[1] <= MOST_DENSE_COLUMNS:
+        before = replace(before, moments=before.moments.with_covariances())
     if stream.noise_name != options.noise_name:
         before = summary.under_other_noise(before)
     return summary.learnt(before, rows, n_rows, factors, options.settings, rng)

@@ -9,6 +9,7 @@ Nothing here changes in place: a batch turns one Stream into the next.
 """
 
 import math
+import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -100,7 +101,7 @@ def _can_wait(stream: Stream, batch: Batch, factors: Array, options: Options) ->
     if stream.summary is not None:
         # A model that is loaded for each batch must show what it has learnt from that batch.
         known = np.flatnonzero(stream.summary.moments.weights)
-        n_weights = stream.summary.plain.coef.size
+        n_weights = max(stream.summary.plain.coef.size, stream.summary.moments.within.size)
         n_rows -= stream.dropped_rows
     elif stream.period is not None:
         known = stream.period.online.classes
@@ -117,6 +118,7 @@ def _learn(
     stream: Stream, batch: Batch, factors: Array, options: Options
 ) -> tuple[Stream, Update | None]:
     """`batch` has been counted, and may be a view of the caller's arrays."""
+    _warn_of_width(stream, batch, options)
     present = factors.nonzero()[0]
     with_batch = (*stream.kept, batch)
     if stream.summary is not None and not can_replace_summary(stream, with_batch, present, options):
@@ -152,6 +154,19 @@ def _learn(
     linear = Linear.of_core(online.linear(), len(present))
     model = linear.expanded(batch.X.shape[1], present, len(factors))
     return _with_update(stream, Update(model, fit, fit.noise if fit else None), options)
+
+
+def _warn_of_width(stream: Stream, batch: Batch, options: Options) -> None:
+    if not isinstance(batch.X, np.ndarray) or batch.X.shape[1] <= reservoir.MOST_DENSE_COLUMNS:
+        return
+    if stream.dropped_rows or options.decayed_count(stream.n_rows) > reservoir.capacity(batch):
+        warnings.warn(
+            f"X has over {reservoir.MOST_DENSE_COLUMNS:,} dense columns, and partial_fit cannot keep "
+            "enough of such rows to learn how the columns are correlated. If they are, that costs "
+            "accuracy. Use fit, on a memory map if need be, or reduce the columns first.",
+            UserWarning,
+            stacklevel=5,
+        )
 
 
 def _with_sampled(stream: Stream, batch: Batch, options: Options) -> Stream:

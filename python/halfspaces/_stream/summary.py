@@ -22,7 +22,7 @@ from halfspaces._input.features import as_matrix, linear_scores
 from halfspaces._stream import curvature, reservoir
 from halfspaces._stream.curvature import Information, Precision
 from halfspaces._stream.linear import per_class
-from halfspaces._stream.moments import COVARIANCE_COLUMNS, Moments
+from halfspaces._stream.moments import Moments
 from halfspaces._stream.noise_counts import NoiseCounts
 from halfspaces._stream.reservoir import Batch
 from halfspaces._typing import Array, Matrix
@@ -45,7 +45,8 @@ _ROWS_AFTER_NEW_NOISE = 256
 _STAND_IN_EXCESS = 0.2
 # That draws a warning from so many rows on, where it is no longer chance.
 _SORTED_ROWS = 100
-# A batch is learnt in parts of at most so many values, which bounds memory.
+# A batch is learnt in parts of at most so many values, or as many as the covariances have, which
+# bounds memory.
 _PART_VALUES = 1 << 21
 
 
@@ -95,7 +96,7 @@ def summarise(
 ) -> Summary:
     """Of a model, and of a sample whose weights add up to the number of rows that it has seen."""
     moments = Moments.empty(len(factors), coef.shape[1])
-    parts = [moments.tamed(part)[1] for part in _parts(sample, len(factors))]
+    parts = [moments.tamed(part)[1] for part in _parts(sample, moments)]
     for part in parts:
         moments = moments.with_rows(part)
     start = Learner(coef, intercept, np.zeros(len(coef)), 0.0)
@@ -130,7 +131,7 @@ def learnt(
     moments = replace(summary.moments, weights=decay * before)
     added = np.bincount(batch.codes, batch.weights, len(factors))
     summary = _faded(replace(summary, moments=moments), _kept_information(moments, added, decay))
-    for part in _parts(batch, len(factors)):
+    for part in _parts(batch, moments):
         summary = _after_part(summary, part, factors, settings, rng)
     return summary
 
@@ -158,12 +159,12 @@ def model_of(summary: Summary, settings: Settings) -> tuple[Array, Array]:
     return coef, (1 - share) * plain.intercept + share * ratio * noisy.intercept
 
 
-def _parts(rows: Batch, n_classes: int) -> list[Batch]:
+def _parts(rows: Batch, moments: Moments) -> list[Batch]:
     """The rows of positive weight, dealt into parts of bounded size."""
     used = np.flatnonzero(rows.weights > 0)
-    is_wide = rows.X.shape[1] > COVARIANCE_COLUMNS
-    width = n_classes + (rows.values_per_row if is_wide else rows.X.shape[1])
-    count = min(math.ceil(len(used) * width / _PART_VALUES), len(used))
+    n_classes, n_columns = moments.means.shape
+    width = n_classes + (rows.values_per_row if moments.within.ndim == 1 else n_columns)
+    count = min(math.ceil(len(used) * width / max(_PART_VALUES, moments.within.size)), len(used))
     return [rows.copy(used[first::count]) for first in range(count)]
 
 
