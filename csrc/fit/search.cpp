@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "fit/train/means.hpp"
+#include "fit/train/pruned.hpp"
 #include "fit/train/ridge.hpp"
 
 namespace halfspaces::fitting {
@@ -127,6 +128,15 @@ bool may_lack_a_direction(const Training& training, const Judge& judge, const Bl
   return std::accumulate(errors.begin(), errors.end(), 0.0) > kManyErrors * of_constant;
 }
 
+// The latest candidate must be a regression. Returns the calibrated blend.
+Blend add_pruned_regression(const Training& training, CandidatePool& pool,
+                            const Blend& calibrated) {
+  std::optional<CandidateGroup> found = pruned(pool.last().models, training.whitener());
+  if (!found) return calibrated;
+  pool.add(std::move(*found));
+  return calibrated_blend(pool.judge(), training.belief, {}, &calibrated);
+}
+
 bool has_thin_sample(const Training& training) {
   const Index size = training.sample.size();
   const bool is_part = size < training.census.rows;
@@ -188,7 +198,7 @@ Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calib
       break;
     }
   }
-  return calibrated;
+  return is_seeking ? add_pruned_regression(training, pool, calibrated) : calibrated;
 }
 
 Choice search(Training& training, CandidatePool& pool, std::optional<Weights> previous) {

@@ -367,3 +367,38 @@ def test_three_common_rows_among_many_single_ones_are_no_oversampling():
         return own - peer
 
     assert min(map(lead, range(6))) > -0.01
+
+
+@pytest.mark.parametrize(("n", "d"), [(1500, 600), (1800, 600), (3500, 1400)])
+def test_a_weak_direction_with_too_few_rows_for_the_folds(n, d):
+    """Two thirds of these rows are nearly separable by the idle columns alone."""
+    r = default_rng(0)
+    X = r.normal(size=(n + 2000, d)).astype(np.float32)
+    change = r.normal(size=n + 2000)
+    X[:, 1] = X[:, 0] + 0.2 * change
+    y = change > 0
+    model = ours().fit(X[:n], y[:n])
+    assert model.score(X[n:], y[n:]) > logistic().fit(X[:n], y[:n]).score(X[n:], y[n:])
+    assert model.search_.loss[model.search_.share.argmax()] == "pruned"
+
+
+def test_a_faint_signal_is_not_given_up_for_the_larger_class():
+    leads = []
+    for seed in range(40):
+        r = default_rng(seed)
+        X = r.normal(size=(4300, 150))
+        y = r.random(4300) < expit(X @ r.normal(0, 0.07, 150))
+        own, peer = (m.fit(X[:300], y[:300]).score(X[300:], y[300:]) for m in (ours(), logistic()))
+        leads.append(own - peer)
+    assert min(leads) > -0.035
+
+
+@pytest.mark.parametrize("d", [1, 50])
+def test_labels_without_a_signal_cost_a_few_nats(d):
+    excess = []
+    for seed in range(20):
+        r = default_rng(seed)
+        X = r.normal(size=(5200, d))
+        y = r.random(5200) < 0.5
+        excess.append(log_loss(ours().fit(X[:200], y[:200]), X[200:], y[200:]) - np.log(2))
+    assert 200 * np.mean(excess) < min(d + 1, 5)

@@ -95,6 +95,7 @@ Judge::Judge(LabelStore held_out, const JudgeOptions& options, const Execution& 
       totals(labels.n_classes),
       fit_intercept(options.free_offsets),
       offset_precision(offset_precision_of(labels.n_classes, options.judged_share)),
+      n_weights(options.n_weights),
       how_(how) {
   for (float& weight : labels.weights) weight = std::max(weight, 1e-30f);
   flatten(labels);
@@ -214,6 +215,7 @@ Blend Judge::only(Index candidate) const {
 Judge Judge::of_multiples(const Blend& blend) const {
   JudgeOptions no_offsets;
   no_offsets.free_offsets = false;
+  no_offsets.n_weights = n_weights;
   Judge alone(labels, no_offsets, how_);
   // The constructor has scaled the weights again, which must not count.
   alone.labels = labels;

@@ -35,6 +35,7 @@ struct JudgeOptions {
   double independence = 1;
   double judged_share = 1;  // The judging rows, as a share of all.
   bool free_offsets = true;
+  Index n_weights = 1;  // That each candidate has learnt for a score.
 };
 
 class Judge {
@@ -81,6 +82,7 @@ class Judge {
   Vector prior_weights;  // The prior favours shares in these proportions.
   const bool fit_intercept;
   const double offset_precision;
+  const Index n_weights;
 
  private:
   const Execution& how_;

@@ -135,8 +135,10 @@ double BlendObjective::add_slope_prior() {
   }
   if (total_weight == 0) return 0;
   const double square = total * total / std::min(kSteep * kSteep, judge_.effective_size);
-  const double by_log_total =
-      kSteepPower * square / (1 + square) - kSignal + kEvenness * total_weight;
+  const double faint_power = std::min<double>(kFaintPower, judge_.n_weights);
+  const double faintness = std::min(kFaint * kFaint / judge_.effective_size, 1.0) / (total * total);
+  const double by_log_total = kSteepPower * square / (1 + square) -
+                              faint_power * faintness / (1 + faintness) + kEvenness * total_weight;
   for (Index c = 0; c < n_slopes_; ++c) {
     // A slope moves the offsets with it, since those are of centred scores.
     double by_slope = gradient_[c];
@@ -153,7 +155,7 @@ double BlendObjective::add_slope_prior() {
     gradient_[c] +=
         by_steepness * (first_shares_[c] - blend_.slopes[c] * judge_.spreads[c] / total);
   }
-  return kSteepPower / 2 * std::log1p(square) - kSignal * std::log(total) -
+  return kSteepPower / 2 * std::log1p(square) + faint_power / 2 * std::log1p(faintness) -
          kEvenness * (logs - total_weight * std::log(total / total_weight));
 }
 

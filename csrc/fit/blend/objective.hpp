@@ -3,7 +3,8 @@
 // With a the slopes on standardised scores, s their sum, k the prior weights and n the effective
 // sample size, minus the log prior is
 //
-//   kSteepPower / 2 * log(1 + s^2 / min(kSteep^2, n)) - kSignal * log(s)
+//   kSteepPower / 2 * log(1 + s^2 / min(kSteep^2, n))
+//   + min(kFaintPower, weights) / 2 * log(1 + min(kFaint^2 / n, 1) / s^2)
 //   - kEvenness * sum_c k[c] log(a[c] / k[c] * sum(k) / s) + offset_precision / 2 * |offsets|^2,
 //
 // and for the noise that of Dirichlet counts on each row of its matrix.
@@ -15,9 +16,13 @@ namespace halfspaces::fitting {
 
 // These keep the slopes finite on separable rows.
 constexpr double kSteep = 10;
-constexpr double kSteepPower = 4;
-// It keeps a faint signal from being given a slope of 0, and so no ranking.
-constexpr double kSignal = 0.5;
+constexpr double kSteepPower = 3.5;
+// A slope under kFaint / sqrt(n) is within a few standard errors of 0. Held-out rows can miss such
+// a signal, the more easily the more weights the copies had to learn. So the prior keeps the slope
+// from vanishing, where the classes' shares would decide every row. Without a signal that costs
+// about 3 nats in all, and less than the weights would cost a logistic regression.
+constexpr double kFaint = 8;
+constexpr double kFaintPower = 8;
 // It spreads the blend over candidates that the rows cannot tell apart, which steadies it.
 constexpr double kEvenness = 0.3;
 

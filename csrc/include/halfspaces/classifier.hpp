@@ -48,7 +48,7 @@ struct FitOptions {
 
 // One of the linear models that were trained and blended.
 struct Candidate {
-  std::string loss;  // "sigmoid", "logistic", "noisy", "means" or "earlier".
+  std::string loss;  // "sigmoid", "logistic", "noisy", "means", "pruned" or "earlier".
   double sigma;      // The width of its loss; infinite for "means".
   double error;      // Against the given labels, on the rows that judged it.
   double share;      // In the blend.

@@ -1,0 +1,16 @@
+// A regression without the weights that are mere noise.
+#pragma once
+
+#include <optional>
+
+#include "fit/train/candidates.hpp"
+#include "fit/whiten/whitener.hpp"
+
+namespace halfspaces::fitting {
+
+// Among many dense columns, a few may hold the signal, and the noise in the others' weights hide it
+// from the held-out rows. This candidate keeps only the weights that stand out. There is none if no
+// weight does.
+std::optional<CandidateGroup> pruned(const Weights& regression, const Whitener& whitener);
+
+}  // namespace halfspaces::fitting
