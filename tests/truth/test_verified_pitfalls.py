@@ -378,3 +378,33 @@ def test_two_swapped_classes_among_three_draw_a_warning():
     y = np.array([1, 0, 2])[truth]
     with pytest.warns(UserWarning, match="probably swapped"):
         model().fit(X, y, verified=at(np.flatnonzero(y < 2)[:200], truth))
+
+
+@pytest.mark.parametrize(("n_classes", "flips", "n_checks"), [(2, 0.05, 200), (6, 0.02, 40)])
+def test_a_swap_draws_a_warning_though_some_checks_agree(n_classes, flips, n_checks):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(3000, 8))
+    truth = (X[:, :n_classes] + r.gumbel(size=(3000, n_classes))).argmax(axis=1)
+    y = np.where(truth < 2, 1 - truth, truth)
+    y = np.where(r.random(3000) < flips, (y + r.integers(1, n_classes, 3000)) % n_classes, y)
+    with pytest.warns(UserWarning, match="probably swapped"):
+        model().fit(X, y, verified=at(np.flatnonzero(y < 2)[:n_checks], truth))
+
+
+def test_corrections_near_the_boundary_are_not_taken_for_a_swap():
+    X, y, truth = tilted()
+    with warnings.catch_warnings(action="error"):
+        model().fit(X, y, verified=at(np.flatnonzero(y != truth)[:100], truth))
+
+
+@pytest.mark.parametrize("n_classes", [2, 6])
+def test_checks_of_one_poor_label_leave_the_other_labels_alone(n_classes):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(4000, 8))
+    scores = X[:, :n_classes] - 0.6 * (np.arange(n_classes) == 0)
+    truth = (scores + r.gumbel(size=scores.shape)).argmax(axis=1)
+    others = np.flatnonzero(truth != 0)
+    y = truth.copy()
+    y[others[np.argsort(X[others, 7])[: np.sum(truth == 0)]]] = 0
+    verified = at(np.flatnonzero(y == 0)[:200], truth)
+    assert model().fit(X, y, verified=verified).score(X, scores.argmax(axis=1)) > 0.85

@@ -28,7 +28,7 @@ SIGNIFICANT_NATS = 8
 PROBABILITY_FLOOR = 1e-3
 
 # The least odds of a wrong label. A noise matrix without errors would otherwise rank no row.
-_LEAST_ERROR_ODDS = 0.002
+LEAST_ERROR_ODDS = 0.002
 # A label is rare below this fraction of a typical label's share, and is then doubted less.
 # Otherwise the right labels of a rare class would lead the suspects, ahead of its missed rows.
 _RARE_LABEL = 0.15
@@ -137,7 +137,7 @@ class Evidence:
         return map_blocks(work, blocks(*self.logs.shape), self.threads)
 
     def posterior(
-        self, rows: Rows, hidden: float = _LEAST_ERROR_ODDS, sharpening: float = 1
+        self, rows: Rows, hidden: float = LEAST_ERROR_ODDS, sharpening: float = 1
     ) -> Array:
         """The true class given the row and its label, by Bayes' rule.
 

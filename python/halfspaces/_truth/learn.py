@@ -11,11 +11,12 @@ from halfspaces._fit.result import Fit
 from halfspaces._fit.settings import Settings
 from halfspaces._input.targets import class_totals
 from halfspaces._input.verified import Verified
-from halfspaces._truth.checks import warn_of_swapped_classes, weigh_checks
+from halfspaces._truth.checks import weigh_checks
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
+from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import likeliest, one_hot
 from halfspaces._truth.targets import Targets
 from halfspaces._truth.votes import consensus, evidence_of_classes, is_one_column, majority
