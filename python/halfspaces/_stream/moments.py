@@ -15,8 +15,8 @@ _LEAST_UNIT = 2.0**-1000
 # Up to this many columns keep their covariances. More keep only their variances, so that a model
 # which is stored to be served stays small.
 _COVARIANCE_COLUMNS = 1024
-# If more columns gain covariances later, old rows fade from them as this power of their share. Those
-# rows count as uncorrelated, which would hold the directions of small variance in place.
+# If more columns gain covariances later, old rows fade from them as this power of their share.
+# Those rows count as uncorrelated, which would hold the directions of small variance in place.
 _WIDE_RECENCY = 3
 # A class's mean is blurred if one row has more than this share in it, or it would show that row.
 _REVEALING_SHARE = 0.4

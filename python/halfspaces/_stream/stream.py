@@ -161,9 +161,9 @@ def _warn_of_width(stream: Stream, batch: Batch, options: Options) -> None:
         return
     if stream.dropped_rows or options.decayed_count(stream.n_rows) > reservoir.capacity(batch):
         warnings.warn(
-            f"X has over {reservoir.MOST_DENSE_COLUMNS:,} dense columns, and partial_fit cannot keep "
-            "enough of such rows to learn how the columns are correlated. If they are, that costs "
-            "accuracy. Use fit, on a memory map if need be, or reduce the columns first.",
+            f"X has over {reservoir.MOST_DENSE_COLUMNS:,} dense columns, and partial_fit cannot "
+            "keep enough of such rows to learn how the columns are correlated. If they are, that "
+            "costs accuracy. Use fit, on a memory map if need be, or reduce the columns first.",
             UserWarning,
             stacklevel=5,
         )
