@@ -58,6 +58,7 @@ def _look_suspect(evidence: Evidence, rows: Array) -> bool:
 
     others = evidence.sample.rows
     others = others[np.isin(evidence.codes[others], evidence.codes[rows])]
-    samples = [evidence.for_rows(margins, each) for each in (rows, others)]
-    test = scipy.stats.mannwhitneyu(*samples, alternative="less", method="asymptotic")
+    checked = evidence.for_rows(margins, rows)
+    usual = evidence.for_rows(margins, others)
+    test = scipy.stats.mannwhitneyu(checked, usual, alternative="less", method="asymptotic")
     return bool(test.pvalue < _CHANCE)
