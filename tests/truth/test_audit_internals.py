@@ -89,7 +89,8 @@ def interval_of(wrong, rows, suspicion, codes=None, weights=None):
     weights = np.ones(len(wrong)) if weights is None else weights
     given = Evidence.of(codes, weights, np.zeros((len(wrong), 2)), np.eye(2))
     verified = Verified(rows, (codes ^ wrong)[rows])
-    return noise_rate_interval(given, verified, suspicion, suspicion, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    return noise_rate_interval(given, verified, suspicion, suspicion, None, rng)
 
 
 def test_one_stratum_has_the_interval_of_clopper_and_pearson(monkeypatch):

@@ -397,8 +397,10 @@ def test_corrections_near_the_boundary_are_not_taken_for_a_swap():
         model().fit(X, y, verified=at(np.flatnonzero(y != truth)[:100], truth))
 
 
+@pytest.mark.filterwarnings("ignore:The checks pass over")
+@pytest.mark.parametrize("n_stray", [0, 3])
 @pytest.mark.parametrize("n_classes", [2, 6])
-def test_checks_of_one_poor_label_leave_the_other_labels_alone(n_classes):
+def test_checks_of_one_poor_label_leave_the_other_labels_alone(n_classes, n_stray):
     r = np.random.default_rng(0)
     X = r.normal(size=(4000, 8))
     scores = X[:, :n_classes] - 0.6 * (np.arange(n_classes) == 0)
@@ -406,5 +408,47 @@ def test_checks_of_one_poor_label_leave_the_other_labels_alone(n_classes):
     others = np.flatnonzero(truth != 0)
     y = truth.copy()
     y[others[np.argsort(X[others, 7])[: np.sum(truth == 0)]]] = 0
-    verified = at(np.flatnonzero(y == 0)[:200], truth)
+    verified = at(np.r_[np.flatnonzero(y == 0)[:200], np.flatnonzero(y)[:n_stray]], truth)
     assert model().fit(X, y, verified=verified).score(X, scores.argmax(axis=1)) > 0.85
+
+
+def overlapping(n=4000):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(n, 8))
+    return r, X, 1 * (1.5 * X[:, :4].sum(axis=1) + r.logistic(size=n) > 0)
+
+
+@pytest.mark.filterwarnings("ignore:The checks pass over")
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_checks_of_one_poor_site_leave_the_other_sites_alone(form):
+    r, X, truth = overlapping()
+    is_poor = r.random(4000) < 0.2
+    y = np.where(is_poor & (r.random(4000) < 0.8), 0, truth)
+    X = form(np.c_[X, is_poor])
+    verified = at(np.flatnonzero(is_poor)[:200], truth)
+    assert model().fit(X, y, verified=verified).score(X, truth) > 0.81
+    low, high = hs.find_label_errors(X, y, 0, verified=verified).noise_rate_interval
+    assert low < np.mean(y != truth) < high
+
+
+def test_the_first_rows_of_a_numbered_file_speak_for_the_rest():
+    _, X, truth = overlapping()
+    X = np.c_[X, np.arange(4000)]
+    with warnings.catch_warnings(action="error"):
+        fitted = model().fit(X, 1 * (X[:, 0] > 0), verified=at(range(200), truth))
+    assert fitted.score(X, truth) > 0.8
+
+
+def test_a_swap_shows_in_the_rows_of_next_batch():
+    _, X, truth = overlapping()
+    rows = hs.find_label_errors(X, 1 - truth, 0).next_batch(200)
+    with pytest.warns(UserWarning, match="probably swapped"):
+        hs.find_label_errors(X, 1 - truth, 0, verified=at(rows, truth))
+
+
+def test_checks_of_one_label_warn_if_much_depends_on_the_other():
+    _, X, truth = overlapping()
+    y = 1 * (X[:, 0] > 0)
+    with pytest.warns(UserWarning, match="check a few dozen rows at random") as caught:
+        model().fit(X, y, verified=at(np.flatnonzero(y)[:200], truth))
+    assert caught[0].filename == __file__

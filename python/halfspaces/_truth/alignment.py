@@ -7,12 +7,11 @@ Nor do they form a labelling that a model can learn, as the checks of two swappe
 import warnings
 
 import numpy as np
-from scipy.special import chdtrc, rel_entr
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth.correction import log_likelihood
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence
-from halfspaces._truth.identifiable import predicts_labels
+from halfspaces._truth.identifiable import have_other_shares, predicts_labels
 from halfspaces._typing import Array
 
 _STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
@@ -58,7 +57,7 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     needed = max(SIGNIFICANT_NATS, -null_likelihood * _LEAST_EXPLAINED_ENTROPY * is_decisive)
     is_learnt = log_likelihood(chances).max() > null_likelihood + needed
     # Where the features say nothing, honest checks of poor labels look like any others.
-    if is_learnt or _have_other_shares(labels, evidence.shares) or not predicts_labels(evidence):
+    if is_learnt or have_other_shares(labels, evidence.shares) or not predicts_labels(evidence):
         return True
 
     finding = (
@@ -84,7 +83,7 @@ def _show_a_class_to_be_rare(evidence: Evidence, verified: Verified) -> bool:
     expected = evidence.posterior(verified.rows).mean(axis=0)
     n_rare = counts.sum() - counts.max()
     is_rarer = n_rare < min(_FEW_RARE_CHECKS, counts.sum() * (1 - expected[counts.argmax()]))
-    return bool(is_rarer) and _have_other_shares(verified.codes, expected)
+    return bool(is_rarer) and have_other_shares(verified.codes, expected)
 
 
 def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> bool:
@@ -96,10 +95,3 @@ def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> 
     terms = (suspicion - suspicion.mean()) * (wrong - 1 + matches)
     z_wrong = terms.sum() / np.sqrt(terms @ terms + 1e-12)
     return bool(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)) > _STANDARD_ERRORS)
-
-
-def _have_other_shares(codes: Array, shares: Array) -> bool:
-    """Whether these classes or labels are no random draws with those shares, by a G-test."""
-    counts = np.bincount(codes, minlength=len(shares))
-    statistic = 2 * rel_entr(counts, len(codes) * shares).sum()
-    return bool(chdtrc(len(shares) - 1, statistic) < np.exp(-SIGNIFICANT_NATS))

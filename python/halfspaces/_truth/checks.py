@@ -12,24 +12,20 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
+from halfspaces._truth.coverage import other_source, spare_passed_over
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import LEAST_ERROR_ODDS, SIGNIFICANT_NATS, Evidence, ranks
+from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
-from halfspaces._truth.selection import SYSTEMATIC_SHARE, selection_bias, systematic_sample
+from halfspaces._truth.selection import selection_bias, systematic_sample
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import Rows, normalised, take_rows
 from halfspaces._typing import Array
 
 # Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
 _FEW_CHECKS = 15
-# Labels without checks are guessed to be wrong as often as the checked ones, up to this rate. A
-# label may have been picked because it was known to be poor.
-_MOST_GUESSED_RATE = 0.15
-# If no label's rows would change by this share, a pass over the table is saved.
-_SLIGHT_NEGLECT = 0.01
 # Checked rows are ranked among this many rows for each check. That adds a hundredth to the
 # variance of their mean rank.
 _REFERENCE_ROWS_PER_CHECK = 100
@@ -96,7 +92,11 @@ def weigh_checks(
 
     evidence.for_each_block(blend)
     _match_count(evidence, table, rows, wrong, bias)
-    _spare_unchecked_labels(evidence, table, labels, float(wrong.mean() / bias))
+    is_other = None if directions is None else other_source(evidence, directions.X, rows)
+    for groups in (
+        [evidence.codes] if is_other is None else [evidence.codes, is_other.view(np.int8)]
+    ):
+        spare_passed_over(evidence, table, verified, groups, float(wrong.mean() / bias))
     if evidence.noise_source == "stated":
         _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)
@@ -104,7 +104,7 @@ def weigh_checks(
 
     def interval() -> tuple[float, float]:
         suspicions = evidence.for_all(suspicion)
-        low, high = noise_rate_interval(evidence, verified, suspicions, predicted, rng)
+        low, high = noise_rate_interval(evidence, verified, suspicions, predicted, is_other, rng)
         if len(rows) == np.count_nonzero(evidence.weights):
             return low, high
         return float(min(low, max(least_rate, known_rate))), high
@@ -162,29 +162,6 @@ def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bi
         tilt(table[part], labels, np.exp(trust * shifts) / bias)
 
     evidence.for_each_block(adjust)
-
-
-def _spare_unchecked_labels(evidence: Evidence, table: Array, labels: Array, rate: float) -> None:
-    """Rows of a label that the checks passed over keep what the labels alone say.
-
-    The checked rows, which have these `labels` and this `rate` of errors, do not show how other
-    labels go wrong. They only suggest that some do.
-    """
-    n_classes = len(evidence.noise)
-    counts = np.bincount(labels, minlength=n_classes)
-    # A label is passed over if it has next to none, where even `next_batch` would have had some.
-    least_expected = SYSTEMATIC_SHARE * len(labels) * evidence.shares
-    neglect = (np.exp(-counts) - np.exp(-least_expected)).clip(0).astype(table.dtype) ** 2
-    if neglect.max() < _SLIGHT_NEGLECT:
-        return
-    guess = min(rate, _MOST_GUESSED_RATE)
-    odds = guess / (1 - guess) / (n_classes - 1)
-
-    def spare(part: slice) -> None:
-        share = neglect[evidence.codes[part], None]
-        table[part] += share * (evidence.posterior(part, max(odds, LEAST_ERROR_ODDS)) - table[part])
-
-    evidence.for_each_block(spare)
 
 
 def _rule_out_impossible(evidence: Evidence, table: Array, verified: Verified) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+from scipy.special import chdtrc, rel_entr, xlogy
 
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import PROBABILITY_FLOOR, SIGNIFICANT_NATS, Evidence
@@ -44,6 +44,13 @@ def predicts_labels(evidence: Evidence) -> bool:
     entropy = -xlogy(shares, shares).sum()
     by_chance = SIGNIFICANT_NATS / np.count_nonzero(evidence.weights > 0)
     return bool(gain > np.clip(by_chance, *np.multiply(entropy, _SIGNAL_RANGE)))
+
+
+def have_other_shares(codes: Array, shares: Array) -> bool:
+    """Whether these classes or labels are no random draws with those shares, by a G-test."""
+    counts = np.bincount(codes, minlength=len(shares))
+    statistic = 2 * rel_entr(counts, len(codes) * shares).sum()
+    return bool(chdtrc(len(shares) - 1, statistic) < np.exp(-SIGNIFICANT_NATS))
 
 
 def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Callable[[Rows], Array]:

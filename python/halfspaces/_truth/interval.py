@@ -24,12 +24,13 @@ def noise_rate_interval(
     verified: Verified,
     suspicion: Array,
     predicted: Array,
+    is_other: Array | None,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
     """The 95% interval, as (low, high).
 
     `suspicion` is each row's chance of a wrong label by the labels alone, and `predicted` is the
-    same by the checks of other rows.
+    same by the checks of other rows. `is_other` marks the rows of a source that was passed over.
     """
     weights = evidence.weights / evidence.weights.sum()
     checked = np.zeros(len(weights), bool)
@@ -37,6 +38,8 @@ def noise_rate_interval(
     checked[verified.rows] = True
     wrong[verified.rows] = verified.codes != evidence.codes[verified.rows]
     strata = _strata(checked, evidence, suspicion, predicted, rng)
+    if is_other is not None:
+        strata = numbered_pairs(strata, is_other.astype(np.intp))
 
     def total(values: Array) -> Array:
         return np.bincount(strata, weights * values)

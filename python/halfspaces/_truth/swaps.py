@@ -11,6 +11,7 @@ import scipy
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.selection import systematic_sample
 from halfspaces._truth.tables import one_hot, take_rows
 from halfspaces._typing import Array
 
@@ -28,24 +29,35 @@ def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
     if len(labels) < _FEWEST_CHECKS or n_changed < _SWAPPED_SHARE * len(labels):
         return
     is_swapped = _follow_a_swap(labels, verified.codes, len(evidence.noise))
-    if is_swapped.mean() < _SWAPPED_SHARE or _look_suspect(evidence, verified.rows[is_swapped]):
+    if is_swapped.mean() < _SWAPPED_SHARE:
+        return
+    is_suspect = _look_suspect(evidence, verified.rows[is_swapped])
+    if is_suspect and not _shows_in_a_batch(len(evidence.codes), verified.rows, is_swapped):
         return
     warnings.warn(
-        f"{n_changed} of {len(labels)} checks change a label, though those labels look no worse "
-        "than others. They may be taken as corrections, which say little of other rows. If you did "
-        "not pick them for being wrong, classes are probably swapped in y: swap them back.",
+        f"{n_changed} of {len(labels)} checks change a label, and nothing shows that those rows "
+        "were picked for being wrong. If they were, they say little of other rows, and the result "
+        "may take them so. If not, classes are probably swapped in y: swap them back.",
         UserWarning,
         stacklevel=5,
     )
 
 
 def _follow_a_swap(labels: Array, checks: Array, n_classes: int) -> Array:
-    """Whether each check gives its label's usual class, whose own label usually changes too."""
+    """Whether each check gives its label's usual class, whose own label is not usually kept."""
     counts = np.zeros((n_classes, n_classes), np.int32)
     np.add.at(counts, (labels, checks), 1)
     usual = counts.argmax(axis=1)
-    changes = counts.any(axis=1) & (usual != np.arange(n_classes))
-    return np.asarray((checks == usual[labels]) & changes[labels] & changes[checks])
+    is_kept = counts.any(axis=1) & (usual == np.arange(n_classes))
+    return np.asarray((checks == usual[labels]) & ~is_kept[checks])
+
+
+def _shows_in_a_batch(n_rows: int, rows: Array, is_swapped: Array) -> bool:
+    """Whether the swap also explains the systematic sample in the rows of `next_batch`."""
+    is_checked = np.zeros(n_rows, bool)
+    is_checked[rows] = True
+    in_sample = is_swapped[np.isin(rows, systematic_sample(is_checked)[0])]
+    return bool(in_sample.sum() > _SWAPPED_SHARE * len(in_sample))
 
 
 def _look_suspect(evidence: Evidence, rows: Array) -> bool:
