@@ -402,3 +402,36 @@ def test_labels_without_a_signal_cost_a_few_nats(d):
         y = r.random(5200) < 0.5
         excess.append(log_loss(ours().fit(X[:200], y[:200]), X[200:], y[200:]) - np.log(2))
     assert 200 * np.mean(excess) < min(d + 1, 5)
+
+
+def difference_among(n, d):
+    r = default_rng(2)
+    X = r.normal(size=(n + 3000, d))
+    change = r.normal(size=n + 3000)
+    X[:, 1] = X[:, 0] + 0.2 * change
+    return X, change > 0
+
+
+def test_constant_columns_do_not_hide_the_weights_that_stand_out():
+    X, y = difference_among(300, 100)
+    X = np.c_[X, np.zeros((len(X), 110))]
+    own, peer = (m.fit(X[:300], y[:300]).score(X[300:], y[300:]) for m in (ours(), logistic()))
+    assert own > peer
+
+
+@pytest.mark.parametrize("offset", [3, 10, 100])
+def test_columns_far_from_zero_without_an_intercept(offset):
+    X, y = difference_among(500, 100)
+    model = ours().set_params(fit_intercept=False).fit(X[:500] + offset, y[:500])
+    peer = logistic().fit(X[:500], y[:500])
+    assert model.score(X[500:] + offset, y[500:]) > peer.score(X[500:], y[500:]) - 0.02
+
+
+@pytest.mark.parametrize("rank", [1, 3, 40])
+def test_wide_rows_of_low_rank(rank):
+    r = default_rng(0)
+    Z = r.normal(size=(1100, rank))
+    X = Z @ r.normal(size=(rank, 300))
+    y = Z[:, 0] > 0
+    own, peer = (m.fit(X[:100], y[:100]).score(X[100:], y[100:]) for m in (ours(), logistic()))
+    assert own > peer - 0.03

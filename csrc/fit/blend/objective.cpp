@@ -135,8 +135,9 @@ double BlendObjective::add_slope_prior() {
   }
   if (total_weight == 0) return 0;
   const double square = total * total / std::min(kSteep * kSteep, judge_.effective_size);
-  const double faint_power = std::min<double>(kFaintPower, judge_.n_weights);
-  const double faintness = std::min(kFaint * kFaint / judge_.effective_size, 1.0) / (total * total);
+  const double faint_power =
+      std::min({kFaintPower, double(judge_.n_weights), judge_.effective_size / kRowsPerFaintPower});
+  const double faintness = kFaint * kFaint / (judge_.effective_size * total * total);
   const double by_log_total = kSteepPower * square / (1 + square) -
                               faint_power * faintness / (1 + faintness) + kEvenness * total_weight;
   for (Index c = 0; c < n_slopes_; ++c) {

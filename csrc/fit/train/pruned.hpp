@@ -9,8 +9,8 @@
 namespace halfspaces::fitting {
 
 // Among many dense columns, a few may hold the signal, and the noise in the others' weights hide it
-// from the held-out rows. This candidate keeps only the weights that stand out. There is none if no
-// weight does.
+// from the held-out rows. This candidate shrinks away the weights that chance could explain. There
+// is none if no weight stands out.
 std::optional<CandidateGroup> pruned(const Weights& regression, const Whitener& whitener);
 
 }  // namespace halfspaces::fitting

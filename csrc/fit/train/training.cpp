@@ -58,9 +58,10 @@ Training::Training(const Prepared& prepared, Whitener found, Reach wanted_reach)
 
 const Rotation* Training::pending() const {
   const Whitener& by = whitener();
+  if (!by.rotation || by.is_sparse || by.rotation.span) return nullptr;
   const bool is_costly = by.filled() >= kFewestUnrotatedColumns &&
                          sample.size() >= kRowsToRepay * by.rotation.basis.rows;
-  return by.rotation && !by.is_sparse && (!sample.is_whole || is_costly) ? &by.rotation : nullptr;
+  return !sample.is_whole || is_costly ? &by.rotation : nullptr;
 }
 
 Weights Training::for_blocks(const Weights& models) const {

@@ -22,6 +22,16 @@ constexpr double kLeastVariance = 0.1;
 // number.
 constexpr double kWidestScale = 0.7;
 constexpr double kMostShrunk = 4;
+// Without an intercept a column keeps its mean. It is still scaled by its deviation, or the ridge
+// would starve it too, but by no less than this share of its size, which float32 must resolve.
+constexpr double kLeastVaryingShare = 0.01;
+
+// `square` is the mean of the values' squares.
+double varying_share(double mean, double square) {
+  const double of_variance = square > 0 ? 1 - mean * mean / square : 1;
+  return std::sqrt(std::max(of_variance, kLeastVaryingShare * kLeastVaryingShare));
+}
+
 double inverse_or_zero(double size) { return size > 1e-290 ? 1 / size : 0; }
 
 std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& sample,
@@ -132,8 +142,9 @@ Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, 
     const double mean = centred ? moments.means[j] : 0;
     const double variance = is_used ? std::max(moments.squares[j] - mean * mean, 0.0) : 0;
     const double deviation = std::sqrt(std::max(variance, kLeastVariance));
-    const double scale =
+    const double size =
         has_code[j] ? deviation : std::clamp(kWidestScale, deviation / kMostShrunk, deviation);
+    const double scale = centred ? size : size * varying_share(moments.means[j], variance);
     if (is_used) out.centre[j] += mean / out.factor[j];
     out.factor[j] /= scale;
     out.limit[j] = std::min(out.limit[j] / scale, kLargestEntry);
