@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
-import scipy
 from scipy.special import softmax
 
 from halfspaces._stream.linear import per_class
-from halfspaces._stream.moments import LEAST_SPREAD, Moments
+from halfspaces._stream.moments import LEAST_SPREAD, Moments, root_of
 from halfspaces._typing import Array
 
 _LEAST_CHANCE = 1e-100
@@ -31,8 +30,6 @@ _INTERCEPT_PRECISION = 0.2
 _SHRINKAGE = 4.0
 # In that prior a column counts as set in so many more rows, or a rare one would be blown up.
 _EXTRA_ROWS = 20
-# A diagonal grows by this share, or rounding could leave collinear columns a negative variance.
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -144,20 +141,13 @@ def precision_of(
     if joint is None:
         columns *= heads.mean() + multiple
         scales = (heads + PRIOR_PRECISION) / (heads.mean() + PRIOR_PRECISION)
-        return Precision(_root_of(columns, diagonal), scales, stiffness)
+        return Precision(root_of(columns, diagonal), scales, stiffness)
     matrix = joint[free][:, :, free].reshape(len(free) * len(heads), -1)
     matrix += np.kron(multiple * columns, np.eye(len(heads)))
-    return Precision(_root_of(matrix, np.repeat(diagonal, len(heads))), np.ones(1), stiffness)
+    return Precision(root_of(matrix, np.repeat(diagonal, len(heads))), np.ones(1), stiffness)
 
 
 def _with_intercept(covariances: Array) -> Array:
     padded = np.pad(covariances, (0, 1))
     padded[-1, -1] = 1
     return padded
-
-
-def _root_of(matrix: Array, diagonal: Array) -> Array:
-    """The lower Cholesky factor of their sum, in the memory of the matrix."""
-    np.fill_diagonal(matrix, (matrix.diagonal() + diagonal) * (1 + _ROUNDING))
-    root: Array = scipy.linalg.cholesky(matrix.T, overwrite_a=True, check_finite=False).T
-    return root

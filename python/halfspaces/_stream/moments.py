@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 import scipy.sparse as sp
 
 from halfspaces import _core
@@ -15,9 +16,9 @@ _LEAST_UNIT = 2.0**-1000
 # Up to this many columns keep their covariances. More keep only their variances, so that a model
 # which is stored to be served stays small.
 _COVARIANCE_COLUMNS = 1024
-# If more columns gain covariances later, old rows fade from them as this power of their share.
-# Those rows count as uncorrelated, which would hold the directions of small variance in place.
-_WIDE_RECENCY = 3
+# If more columns gain covariances later, the rows before count as uncorrelated, which would hold
+# the directions of small variance in place. So there the past counts by this power of its share.
+_WIDE_RECENCY = 2
 # A class's mean is blurred if one row has more than this share in it, or it would show that row.
 _REVEALING_SHARE = 0.4
 # Up to so many rows, each batch of one or two makes the moments forget this share of the past. In
@@ -33,6 +34,8 @@ _LEARNT_SPREADS = 1e4
 LEAST_SPREAD = 1e-13
 # So many rows are drawn from the moments to stand for the stream. More would only cost time.
 _STAND_IN_ROWS = 512
+# A diagonal grows by this share, or rounding could leave collinear columns a negative variance.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,9 +162,9 @@ class Moments:
         X: Matrix
         with np.errstate(over="ignore"):
             if self.within.ndim == 2:
-                values, vectors = np.linalg.eigh(self.within)
-                draws = rng.standard_normal((len(codes), len(values))) * np.sqrt(values.clip(0))
-                X = np.nan_to_num((self.means[codes] + draws @ vectors.T) * self.units)
+                root = root_of(self.within.copy(), np.finfo(float).tiny)
+                draws = rng.standard_normal((len(codes), len(root))) @ root.T
+                X = np.nan_to_num((self.means[codes] + draws) * self.units)
             else:
                 X = stacked([self._wide_rows(int(k), each, rng) for k in present])
         weights = self.weights[codes] / each
@@ -232,3 +235,10 @@ class Moments:
         starts = np.repeat(rng.integers(n_rows, size=len(columns)), counts)
         places = ((starts + np.arange(len(starts))) % n_rows, np.repeat(columns, counts))
         return sp.csr_array((values, places), shape=(n_rows, len(self.units)))
+
+
+def root_of(matrix: Array, diagonal: Array | float) -> Array:
+    """The lower Cholesky factor of their sum, in the memory of the matrix."""
+    np.fill_diagonal(matrix, (matrix.diagonal() + diagonal) * (1 + _ROUNDING))
+    root: Array = scipy.linalg.cholesky(matrix.T, overwrite_a=True, check_finite=False).T
+    return root

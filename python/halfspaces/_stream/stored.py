@@ -17,6 +17,8 @@ from halfspaces._typing import Array
 
 # Rows sampled since a stream was stored can replace its summary once they are this share of it.
 _NEARLY_ALL = 7 / 8
+# A stream with fewer of its values set is sparse, even if a batch comes as an array.
+_DENSE_SHARE = 0.1
 
 
 def without_rows(stream: Stream, noise: NoiseModel, options: Options) -> Stream:
@@ -58,7 +60,7 @@ def summary_after(
     rows = reservoir.decayed(batch, options.half_life)
     rows = replace(rows, weights=weights_in(stream, rows, factors, options))
     n_rows = options.decayed_count(stream.n_rows)
-    is_dense = isinstance(batch.X, np.ndarray)
+    is_dense = isinstance(batch.X, np.ndarray) and before.moments.filled.mean() > _DENSE_SHARE
     # A model that has been loaded to learn on needs covariances, unlike one that is served.
     if stream.summary is not None and is_dense and batch.X.shape[1] <= MOST_DENSE_COLUMNS:
         before = replace(before, moments=before.moments.with_covariances())
