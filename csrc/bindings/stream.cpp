@@ -87,25 +87,47 @@ py::tuple renew_stream(py::handle data, py::handle settings, py::handle factors,
   return py::make_tuple(model_as_dict(std::move(found.first)), std::move(found.second));
 }
 
-// From a Python `Batch`, whose weights are relative to the stream's.
-StreamModel advanced_stream(const StreamModel& model, py::handle batch, py::handle settings,
-                            double n_rows, std::uint64_t seed) {
-  const py::object given = batch.attr("X");
-  const fitting::Features X = LabelledView::features_of(given);
-  const auto codes = batch.attr("codes").cast<Array<std::int32_t>>();
-  const auto weights = batch.attr("weights").cast<Array<double>>();
-  if (codes.size() != X.rows() || weights.size() != X.rows()) {
-    refuse("each row needs a class and a weight");
+// The rows of a Python `Batch`, which it keeps alive.
+class BatchView {
+ public:
+  BatchView(py::handle batch, Index n_classes)
+      : given_(batch.attr("X")),
+        X_(LabelledView::features_of(given_)),
+        codes_(batch.attr("codes").cast<Array<std::int32_t>>()),
+        weights_(batch.attr("weights").cast<Array<double>>()) {
+    if (codes_.size() != X_.rows() || weights_.size() != X_.rows()) {
+      refuse("each row needs a class and a weight");
+    }
+    targets_.n_classes = n_classes;
+    targets_.classes = codes_.data();
+    targets_.weights = weights_.data();
   }
-  FitTargets targets;
-  targets.n_classes = fitting::size_of(model.numbers);
-  targets.classes = codes.data();
-  targets.weights = weights.data();
+
+  fitting::Table table() const { return {X_, targets_, {}}; }
+
+ private:
+  const py::object given_;
+  const fitting::Features X_;
+  const Array<std::int32_t> codes_;
+  const Array<double> weights_;
+  FitTargets targets_;
+};
+
+// The weights of the rows are relative to the stream's. `judging` may be None.
+StreamModel advanced_stream(const StreamModel& model, py::handle batch, py::handle judging,
+                            py::handle settings, double n_rows, std::uint64_t seed) {
+  const Index n_classes = fitting::size_of(model.numbers);
+  const BatchView rows(batch, n_classes);
+  std::optional<BatchView> judged;
+  if (!judging.is_none()) judged.emplace(judging, n_classes);
   FitOptions options;
   options.fit_intercept = settings.attr("fit_intercept").cast<bool>();
   options.seed = seed;
   const Execution how{settings.attr("threads").cast<int>(), signal_poll()};
-  return without_gil([&] { return model.advanced({X, targets, {}}, n_rows, options, how); });
+  return without_gil([&] {
+    const auto table = judged ? std::optional(judged->table()) : std::nullopt;
+    return model.advanced(rows.table(), table, n_rows, options, how);
+  });
 }
 
 // The columns in use, their coefficients and the intercepts.

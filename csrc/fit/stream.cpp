@@ -18,8 +18,6 @@ constexpr double kLeastWindowRows = 512;
 constexpr Index kCopies = kFolds + 1;
 // The log-odds of the mean's share in the model, for each standard error of its lead.
 constexpr double kLeadSteepness = 2;
-// To save time, only so many rows of a window are used to measure that lead.
-constexpr Index kLeadRows = 512;
 // A window of dense rows is read several times, so it is kept short enough to stay in the cache.
 constexpr double kCachedRows = 4096;
 // A window has at least so many runs of consecutive rows, or it would not stand for its batch.
@@ -114,21 +112,41 @@ std::vector<bool> rightly_labelled(const LabelledBlock& batch, const Indices& ro
   return is_right;
 }
 
-// Adds the batch's evidence to the model's lead. The earlier evidence is multiplied by `kept`.
-void update_lead(StreamModel& model, const LabelledBlock& batch, double kept,
-                 const Execution& how) {
-  Indices rows;
-  const Index stride = (batch.labels.size() + kLeadRows - 1) / kLeadRows;
-  for (Index i = 0; i < batch.labels.size(); i += stride) {
-    if (batch.labels.folds[i] >= 0 && batch.labels.folds[i] < kFolds) rows.push_back(i);
+// Those of positive weight, and of classes that the model has.
+Indices usable_rows(const StreamModel& model, const Table& batch) {
+  if (batch.X.cols() != model.whitener->n_columns ||
+      batch.targets.n_classes != size_of(model.numbers)) {
+    throw Error(Errc::invalid_argument, "the batch does not match the stream");
   }
-  model.lead *= kept;
-  model.lead_variance *= kept * kept;
+  Indices rows = batch.rows();
+  const auto is_unknown = [&](Index i) { return model.numbers[batch.targets.classes[i]] < 0; };
+  rows.erase(std::remove_if(rows.begin(), rows.end(), is_unknown), rows.end());
+  return rows;
+}
+
+// Fills the block with those rows, whitened and with their folds.
+void read_rows(const StreamModel& model, const Table& batch, const Indices& rows,
+               LabelledBlock& block, const Execution& how) {
+  const Whitener& by = *model.whitener;
+  block.labels = LabelStore(batch, rows, {1, Vector(model.numbers.size(), 1), model.numbers});
+  by.gather(batch.X, selection_of(rows), true, block.rows, how);
+  FoldFinder(model.rule).assign(batch, rows, by.is_sparse, block.labels.folds, how);
+}
+
+void add_to_lead(StreamModel& model, const Table& judging, const Execution& how) {
+  const Indices usable = usable_rows(model, judging);
+  if (usable.empty()) return;
+  LabelledBlock block;
+  read_rows(model, judging, usable, block, how);
+  Indices rows;
+  for (Index i = 0; i < block.labels.size(); ++i) {
+    if (block.labels.folds[i] >= 0 && block.labels.folds[i] < kFolds) rows.push_back(i);
+  }
   if (rows.empty()) return;
-  const std::vector<bool> by_mean = rightly_labelled(batch, rows, model.mean, how);
-  const std::vector<bool> by_fit = rightly_labelled(batch, rows, *model.fitted, how);
+  const std::vector<bool> by_mean = rightly_labelled(block, rows, model.mean, how);
+  const std::vector<bool> by_fit = rightly_labelled(block, rows, *model.fitted, how);
   for (Index i = 0; i < size_of(rows); ++i) {
-    const double gain = batch.labels.weights[rows[i]] * (int{by_mean[i]} - int{by_fit[i]});
+    const double gain = block.labels.weights[rows[i]] * (int{by_mean[i]} - int{by_fit[i]});
     model.lead += gain;
     model.lead_variance += gain * gain;
   }
@@ -188,15 +206,10 @@ Linear StreamModel::model() const {
   return whitener->lift(blend);
 }
 
-StreamModel StreamModel::advanced(const Table& batch, double n_rows, const FitOptions& options,
+StreamModel StreamModel::advanced(const Table& batch, const std::optional<Table>& judging,
+                                  double n_rows, const FitOptions& options,
                                   const Execution& how) const {
-  if (batch.X.cols() != whitener->n_columns || batch.targets.n_classes != size_of(numbers)) {
-    throw Error(Errc::invalid_argument, "the batch does not match the stream");
-  }
-  Indices rows = batch.rows();
-  rows.erase(std::remove_if(rows.begin(), rows.end(),
-                            [&](Index i) { return numbers[batch.targets.classes[i]] < 0; }),
-             rows.end());
+  const Indices rows = usable_rows(*this, batch);
   StreamModel next = with_room_for(*this, batch.X, rows);
   const Whitener& by = *next.whitener;
   // This descent has no end at which its step could fall to zero. So it takes the fit's smallest
@@ -205,16 +218,12 @@ StreamModel StreamModel::advanced(const Table& batch, double n_rows, const FitOp
   Stage stage{losses, Vector(kCopies, sigma), Vector(kCopies, step),
               0,      options.fit_intercept,  options.seed};
   const Index windows = count_windows(next, size_of(rows), n_rows);
-  const FoldFinder finder(rule);
-  const Weighting weighting{1, Vector(numbers.size(), 1), numbers};
   LabelledBlock part;
   for (Index w = 0; w < windows; ++w) {
     const Keys positions = positions_in_window(w, windows, size_of(rows));
     Indices own(positions.size());
     for (Index i = 0; i < size_of(own); ++i) own[i] = rows[positions[i]];
-    part.labels = LabelStore(batch, own, weighting);
-    by.gather(batch.X, selection_of(own), true, part.rows, how);
-    finder.assign(batch, own, by.is_sparse, part.labels.folds, how);
+    read_rows(next, batch, own, part, how);
     part.damp_long_rows();
     stage.visits = size_of(own);
     Descent descent(stage, std::move(next.current), by, nullptr, how.threads);
@@ -229,8 +238,10 @@ StreamModel StreamModel::advanced(const Table& batch, double n_rows, const FitOp
     for (Index at = 0; at < size_of(means); ++at) {
       means[at] += share * (next.current.values[at] - means[at]);
     }
-    update_lead(next, part, 1 - share, how);
+    next.lead *= 1 - share;
+    next.lead_variance *= (1 - share) * (1 - share);
   }
+  if (judging) add_to_lead(next, *judging, how);
   return next;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "fit/fit.hpp"
 
@@ -23,7 +24,7 @@ struct StreamModel {
   Weights current;                        // The descent's iterates, of norm 1.
   Weights mean;                           // Their running mean.
   std::shared_ptr<const Weights> fitted;  // The last fit, from which they started.
-  // How many more recent held-out rows `mean` labels rightly than `fitted` does, and the variance
+  // How many more recently judged rows `mean` labels rightly than `fitted` does, and the variance
   // of that number.
   double lead = 0;
   double lead_variance = 0;
@@ -36,8 +37,9 @@ struct StreamModel {
   // allows. A descent is noisy, and on rows that no halfspace suits it can lose more than it gains.
   Linear model() const;
   // The model after a batch, whose weights are relative to a stream that counts as `n_rows` rows.
-  StreamModel advanced(const Table& batch, double n_rows, const FitOptions& options,
-                       const Execution& how) const;
+  // The `judging` rows then add to its lead.
+  StreamModel advanced(const Table& batch, const std::optional<Table>& judging, double n_rows,
+                       const FitOptions& options, const Execution& how) const;
 };
 
 // Fits the sample. `earlier`, if it has any models, is one more candidate.

@@ -13,6 +13,7 @@ from sklearn.metrics import log_loss, recall_score
 import halfspaces as hs
 from conftest import blobs, documents, halfspace, sample_of, stream
 from halfspaces.noise import flip_labels
+from peer import logistic
 
 
 def whole(X, y):
@@ -292,3 +293,15 @@ def test_no_dips_between_refits(seed):
             search = model.search_
             at_refit = accuracy
         assert accuracy > at_refit - 0.015
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("is_polynomial", [False, True])
+def test_a_stream_that_is_sorted_by_a_column_does_not_follow_its_last_rows(is_polynomial, sign):
+    r = np.random.default_rng(0)
+    Z = r.normal(size=(35_000, 4))
+    X = Z[:, :1] ** np.arange(1, 5) if is_polynomial else Z
+    y = 1 * (X @ [2, -1, 0, 0] + 1 + r.logistic(size=len(X)) > 0)
+    order = 5000 + np.argsort(sign * X[5000:, 0])
+    own = stream(X[order], y[order], 1000).score(X[:5000], y[:5000])
+    assert own > logistic().fit(X[5000:], y[5000:]).score(X[:5000], y[:5000]) - 0.02

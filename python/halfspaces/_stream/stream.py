@@ -22,7 +22,7 @@ from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT, Fit
 from halfspaces._input.features import rows_of
 from halfspaces._input.size import check_model_size
-from halfspaces._stream import reservoir, schedule, summary
+from halfspaces._stream import judging, reservoir, schedule, summary
 from halfspaces._stream.average import averaged
 from halfspaces._stream.linear import Linear, Scores
 from halfspaces._stream.options import Options, relative
@@ -185,7 +185,11 @@ def _descended(
     rows = reservoir.balanced(rows, sample, stream.totals, stream.batch_seed)
     rows = replace(rows, weights=weights_in(stream, rows, factors, options))
     n_decayed = options.decayed_count(stream.n_rows)
-    return online.advanced(rows, options.settings, n_decayed, stream.seed + stream.n_rows)
+    if options.half_life < math.inf:
+        judged: Batch | None = judging.of_batch(rows)
+    else:
+        judged = judging.of_sample(stream, sample, batch, factors, options)
+    return online.advanced(rows, judged, options.settings, n_decayed, stream.seed + stream.n_rows)
 
 
 def _learn_by_summary(
