@@ -30,13 +30,14 @@ def test_single_rows_of_columns_that_are_far_from_zero(offset, size):
     assert own > logistic().fit(X[:400], y[:400]).score(X[400:], y[400:]) - 0.015
 
 
-def test_batches_that_are_sorted_by_label_draw_a_warning():
+@pytest.mark.parametrize("size", [10, 500])
+def test_batches_that_are_sorted_by_label_draw_a_warning(size):
     r = np.random.default_rng(0)
     X = np.exp(2 * r.normal(size=(2000, 6)))
     y = 1 * (X[:, 0] > X[:, 1])
     order = np.argsort(y)
     with pytest.warns(UserWarning, match="Shuffle the stream"):
-        stored_after_each(X[order], y[order], 500)
+        stored_after_each(X[order], y[order], size)
 
 
 def test_wide_correlated_columns_gain_covariances_only_to_learn_on():

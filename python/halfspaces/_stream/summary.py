@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, softmax
+from scipy.special import expit, rel_entr, softmax
 
 from halfspaces import _core
 from halfspaces._fit.noise_model import NoiseModel
@@ -43,8 +43,8 @@ _ROWS_AFTER_NEW_NOISE = 256
 # Drawn rows blur a boundary, so they top up only a batch in which a class has this much more than
 # its share.
 _STAND_IN_EXCESS = 0.2
-# That draws a warning from so many rows on, where it is no longer chance.
-_SORTED_ROWS = 100
+# That draws a warning if a shuffled stream would give such a batch with at most this chance.
+_SORTED_CHANCE = 1e-6
 # A batch is learnt in parts of at most so many values, or as many as the covariances have, which
 # bounds memory.
 _PART_VALUES = 1 << 21
@@ -209,17 +209,10 @@ def _after_part(
 
     given = rows
     shares = np.bincount(rows.codes, rows.weights, len(factors)) / rows.weights.sum()
-    if (shares - moments.weights / moments.weights.sum()).max() > _STAND_IN_EXCESS:
+    usual = moments.weights / moments.weights.sum()
+    if (shares - usual).max() > _STAND_IN_EXCESS:
+        _warn_if_sorted(rows.weights, shares, usual)
         rows = reservoir.balanced(rows, moments.stand_ins(rng), moments.weights, rng)
-        if rows is not given and len(given) >= _SORTED_ROWS:
-            warnings.warn(
-                "The classes have other shares in this batch than in the stream, and the model "
-                "was stored without its rows. It draws normal rows in their place, which can cost "
-                "many points on skewed columns. Shuffle the stream, or store the model with "
-                "hs.save(model, path, checkpoint=True).",
-                UserWarning,
-                stacklevel=2,
-            )
     # A new class, or a run of one class, would pass for noise.
     if rows is given and old.weights[given.codes].all():
         kept = (old.weights.sum() / moments.weights.sum()) ** _RECENCY
@@ -234,6 +227,22 @@ def _after_part(
     noisy = _stepped(noisy, noisy_joint, rows, noise, moments, settings)
     to_sum = to_sum if rows is given else old.tamed(rows)[1]
     return _with_information(replace(summary, plain=plain, noisy=noisy), to_sum, factors, settings)
+
+
+def _warn_if_sorted(weights: Array, shares: Array, usual: Array) -> None:
+    """The classes have `shares` in a batch with these weights, and `usual` in the stream."""
+    n_rows = weights.sum() ** 2 / (weights @ weights)
+    k = (shares - usual).argmax()
+    divergence = rel_entr(shares[k], usual[k]) + rel_entr(max(1 - shares[k], 0), 1 - usual[k])
+    if math.exp(-n_rows * divergence) < _SORTED_CHANCE:  # Chernoff's bound.
+        warnings.warn(
+            "The classes have other shares in this batch than in the stream, and the model was "
+            "stored without its rows. It draws normal rows in their place, which can cost many "
+            "points on skewed columns. Shuffle the stream, or store the model with "
+            "hs.save(model, path, checkpoint=True).",
+            UserWarning,
+            stacklevel=2,
+        )
 
 
 def _judged(
