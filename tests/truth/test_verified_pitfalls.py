@@ -452,3 +452,14 @@ def test_checks_of_one_label_warn_if_much_depends_on_the_other():
     with pytest.warns(UserWarning, match="check a few dozen rows at random") as caught:
         model().fit(X, y, verified=at(np.flatnonzero(y)[:200], truth))
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize("seed", range(20, 26))
+def test_a_small_batch_is_taken_neither_for_a_source_nor_for_a_swap(seed):
+    X = np.random.default_rng(seed).normal(size=(3000, 10))
+    truth = 1 * (X[:, :6].sum(axis=1) > 0)
+    y = 1 * (X[:, 0] > 0)
+    rows = hs.find_label_errors(X, y, seed).next_batch(15)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "The checks pass over|.*probably swapped")
+        model().fit(X, y, verified=at(rows, truth))

@@ -20,7 +20,7 @@ constexpr double kSteepPower = 3.5;
 // A slope under kFaint / sqrt(n) is within a few standard errors of 0. Held-out rows can miss such
 // a signal, the more easily the more weights the copies had to learn. So the prior keeps the slope
 // from vanishing, where the classes' shares would decide every row. Without a signal that costs up
-// to about 3 nats in all, which is too much for a few rows to share.
+// to about 3 nats in all. A few rows cannot bear that, so each unit of the power takes so many.
 constexpr double kFaint = 8;
 constexpr double kFaintPower = 8;
 constexpr double kRowsPerFaintPower = 20;

@@ -20,6 +20,7 @@ _GROWTH = 0.02
 
 
 def of_batch(rows: Batch) -> Batch:
+    """Some of the latest rows, evenly spaced."""
     return rows.copy(np.arange(0, len(rows), math.ceil(len(rows) / _MOST_ROWS)))
 
 
@@ -32,7 +33,8 @@ def of_sample(
         return None
     count = min(max(len(batch), _GROWTH * stream.n_rows), _MOST_ROWS)
     stride = math.ceil(len(sample) / count)
-    rows = sample.copy(np.arange(int(batch.keys[0] * stride), len(sample), stride))
+    first = int(batch.keys[0] * stride)  # A row's key serves as a random number.
+    rows = sample.copy(np.arange(first, len(sample), stride))
     # A rare class has more than its share of the sample.
     sampled_shares = np.bincount(sample.codes)[rows.codes] / len(sample)
     shares = stream.counts[rows.codes] / stream.n_rows

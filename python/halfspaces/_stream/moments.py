@@ -16,8 +16,8 @@ _LEAST_UNIT = 2.0**-1000
 # Up to this many columns keep their covariances. More keep only their variances, so that a model
 # which is stored to be served stays small.
 _COVARIANCE_COLUMNS = 1024
-# If more columns gain covariances later, the rows before count as uncorrelated, which would hold
-# the directions of small variance in place. So there the past counts by this power of its share.
+# A wider stream may gain covariances later. Its rows until then count as uncorrelated, which would
+# hold the directions of small variance in place. So its past counts by this power of its share.
 _WIDE_RECENCY = 2
 # A class's mean is blurred if one row has more than this share in it, or it would show that row.
 _REVEALING_SHARE = 0.4

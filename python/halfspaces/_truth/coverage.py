@@ -4,6 +4,7 @@ People check the label or the source that they distrust. Those checks do not sho
 wrong, and a model that is fitted to them would find the same errors everywhere.
 """
 
+import math
 import warnings
 from typing import Any
 
@@ -24,35 +25,33 @@ from halfspaces._typing import Array, Matrix
 _MOST_GUESSED_RATE = 0.15
 # A warning says so if that guess spares this share of all labels.
 _NOTABLE_SHARE = 0.1
-# A column's range among the checked rows leaves out this share at each end, for stray checks.
-_STRAY_SHARE = 0.05
-# The rows beyond that range count as another source if they are this share of all rows, and the
-# labels' shares differ by so much there. Otherwise the first rows of a file, which has a date or a
-# serial number, could not speak for the rest.
-_LEAST_SOURCE_SHARE = 0.5
+# The checks come from one source if there are so many, this share of them has one value in some
+# column, and most rows have another. The labels' shares must also differ by so much there, or the
+# source would show no sign of errors of its own.
+_FEWEST_SOURCE_CHECKS = 20
+_SHARE_OF_SOURCE = 0.9
 _LEAST_LABEL_GAP = 0.1
-_RANGE_ROWS = 1000  # So many rows are enough to find that column.
+_SEARCHED_ROWS = 1000  # So many rows are enough to find that column.
 
 
 def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
-    """Whether each row lies beyond the checked `rows` in some column, if most rows do."""
-    checked = rows_of(X, rows[:: -(-len(rows) // _RANGE_ROWS)])
-    usual = rows_of(X, uniform_sample(evidence.weights, _RANGE_ROWS))
-    columns = np.flatnonzero(_is_common(checked) | _is_common(usual))
-    if len(columns) == 0:
+    """Whether each row is from another source than the checked `rows`, if those come from one."""
+    if len(rows) < _FEWEST_SOURCE_CHECKS:
         return None
-    ordered = np.sort(dense(checked[:, columns]), axis=0)
-    n_stray = int(_STRAY_SHARE * len(ordered))
-    low = ordered[n_stray]
-    high = ordered[-1 - n_stray]
-    values = dense(usual[:, columns])
-    shares = ((values < low) | (values > high)).mean(axis=0)
-    best = shares.argmax()
-    if shares[best] < _LEAST_SOURCE_SHARE:
+    checked = rows_of(X, rows[:: math.ceil(len(rows) / _SEARCHED_ROWS)])
+    usual = rows_of(X, uniform_sample(evidence.weights, _SEARCHED_ROWS))
+    columns = np.flatnonzero(_is_mostly_set(checked) | _is_mostly_set(usual))
+    values = dense(checked[:, columns])
+    medians = np.quantile(values, 0.5, axis=0, method="lower")
+    is_shared = (values == medians).mean(axis=0) >= _SHARE_OF_SOURCE
+    columns = columns[is_shared]
+    medians = medians[is_shared]
+    elsewhere = (dense(usual[:, columns]) != medians).mean(axis=0)
+    if elsewhere.max(initial=0) < 0.5:
         return None
-    column = dense(X[:, [columns[best]]]).ravel()
-    is_beyond: Array = (column < low[best]) | (column > high[best])
-    return is_beyond if _has_other_labels(evidence, is_beyond) else None
+    best = elsewhere.argmax()
+    is_other: Array = dense(X[:, [columns[best]]]).ravel() != medians[best]
+    return is_other if _has_other_labels(evidence, is_other) else None
 
 
 def spare_passed_over(
@@ -65,9 +64,10 @@ def spare_passed_over(
     """
     rows = verified.rows
     weights = np.bincount(groups, evidence.weights) / evidence.weights.sum()
-    # Even `next_batch`, which favours suspects, would give each group so many checks.
+    # Even `next_batch`, which favours suspects, gives each group so many checks on average.
     expected = SYSTEMATIC_SHARE * len(rows) * weights
     lacking = (expected - np.bincount(groups[rows], minlength=len(weights))).clip(0)
+    # The prior chance of the guess is near 1 for a group that lacks all of many expected checks.
     priors = lacking**2 / (expected**2 + 1)
     if not priors.any():
         return
@@ -98,16 +98,15 @@ def spare_passed_over(
         )
 
 
-def _is_common(X: Any) -> Array:
-    """Whether each column is set often enough to mark a source."""
-    return np.asarray((X != 0).sum(axis=0) >= _LEAST_SOURCE_SHARE * X.shape[0])
+def _is_mostly_set(X: Any) -> Array:
+    return np.asarray((X != 0).sum(axis=0) >= X.shape[0] / 2)
 
 
-def _has_other_labels(evidence: Evidence, is_beyond: Array) -> bool:
-    within = evidence.codes[~is_beyond & (evidence.weights > 0)]
-    beyond = evidence.codes[is_beyond & (evidence.weights > 0)]
+def _has_other_labels(evidence: Evidence, is_other: Array) -> bool:
+    within = evidence.codes[~is_other & (evidence.weights > 0)]
+    outside = evidence.codes[is_other & (evidence.weights > 0)]
     own = np.bincount(within, minlength=len(evidence.noise))
-    others = np.bincount(beyond, minlength=len(evidence.noise))
-    overall = (own + others) / (len(within) + len(beyond))
+    others = np.bincount(outside, minlength=len(evidence.noise))
+    overall = (own + others) / (len(within) + len(outside))
     gap = np.abs(own / own.sum() - others / others.sum()).sum() / 2
     return bool(gap > _LEAST_LABEL_GAP) and have_other_shares(within, overall)

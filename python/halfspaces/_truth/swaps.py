@@ -16,8 +16,10 @@ from halfspaces._truth.tables import one_hot, take_rows
 from halfspaces._typing import Array
 
 # With fewer checks, corrections too often look like a random sample.
-_FEWEST_CHECKS = 15
-# A swap must explain this share of the checks. If more of them agree with y, they are believed.
+_FEWEST_CHECKS = 30
+# So many rows of a systematic sample show that the checks were not picked for being wrong.
+_FEWEST_SAMPLED = 10
+# A swap must explain this share of the checks. With fewer, enough agree with y to be believed.
 _SWAPPED_SHARE = 0.7
 # Checked labels look worse than others if a random sample would do so with at most this chance.
 _CHANCE = 0.001
@@ -44,7 +46,10 @@ def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
 
 
 def _follow_a_swap(labels: Array, checks: Array, n_classes: int) -> Array:
-    """Whether each check gives its label's usual class, whose own label is not usually kept."""
+    """Whether each check gives the class that its label usually gets, and that class's label fails.
+
+    A label fails unless the checks of its rows, if there are any, usually confirm it.
+    """
     counts = np.zeros((n_classes, n_classes), np.int32)
     np.add.at(counts, (labels, checks), 1)
     usual = counts.argmax(axis=1)
@@ -57,7 +62,7 @@ def _shows_in_a_batch(n_rows: int, rows: Array, is_swapped: Array) -> bool:
     is_checked = np.zeros(n_rows, bool)
     is_checked[rows] = True
     in_sample = is_swapped[np.isin(rows, systematic_sample(is_checked)[0])]
-    return bool(in_sample.sum() > _SWAPPED_SHARE * len(in_sample))
+    return len(in_sample) >= _FEWEST_SAMPLED and bool(in_sample.mean() > _SWAPPED_SHARE)
 
 
 def _look_suspect(evidence: Evidence, rows: Array) -> bool:
