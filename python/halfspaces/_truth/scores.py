@@ -13,14 +13,13 @@ from halfspaces._fit.noise_model import NoiseModel
 from halfspaces._fit.result import ABSENT
 from halfspaces._fit.settings import Settings
 from halfspaces._input.memory import usable_memory
+from halfspaces._truth.clusters import clusters_of
 from halfspaces._truth.directions import dense
 from halfspaces._truth.evidence import Evidence, NoiseSource
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
 from halfspaces._truth.tables import (
     blocks,
     counted_noise,
-    counts_by_label,
-    likeliest,
     softmax_rows,
     take_rows,
 )
@@ -35,10 +34,6 @@ _SPLITS = 5
 # and this share of the labels is taken to be drawn at random.
 _LEAST_ROWS_TO_CALIBRATE = 30
 _ASSUMED_NOISE = 0.2
-# A row is between clusters if it has over this chance of being in another. Clusters lie apart if
-# such rows are fewer than this share of the second largest.
-_CHANCE_OF_ANOTHER_CLUSTER = 0.01
-_SHARE_BETWEEN_CLUSTERS = 0.01
 _ROWS_TO_JUDGE_COLUMNS = 100  # Enough to tell a continuous column from a discrete one.
 _NEGLIGIBLE_BYTES = 1 << 20  # Asking the system for its free memory takes as long as a small fit.
 _BYTES_PER_ENTRY = 20  # At the peak, for each row and class. The result takes 8 of them.
@@ -100,7 +95,9 @@ def _is_hard(logits: Array) -> bool:
     is_top = logits == logits.max(axis=1, keepdims=True)
     is_decided = is_top.sum(axis=1) == 1
     decided = logits[np.ix_(is_decided, is_top[is_decided].any(axis=0))]
-    return decided.size > 0 and _centre_boundaries(decided, np.ones(len(decided)))
+    ones = np.ones(len(decided))
+    clusters = clusters_of(decided, ones) if decided.size else None
+    return clusters is not None and clusters.lie_apart(decided, ones)
 
 
 def _with_lacking_classes(evidence: Evidence, table: Array) -> Evidence:
@@ -140,7 +137,10 @@ def _evidence(
     if settings.noise_matrix is not None:
         return Evidence.of(codes, weights, logits, noise, "stated", settings.threads)
     # A discrete column also leaves gaps between clusters, which say nothing about the labels.
-    if (continuous or np.trace(noise) < len(noise)) and _centre_boundaries(logits, seen_weights):
+    may_have_gaps = continuous or np.trace(noise) < len(noise)
+    clusters = clusters_of(logits, seen_weights) if may_have_gaps else None
+    if clusters is not None and clusters.lie_apart(logits, seen_weights):
+        clusters.move_boundaries_midway(logits)
         noise = counted_noise(softmax_rows(logits), codes, weights)
     noise_source: NoiseSource = "estimated" if settings.estimate_noise else "cautious"
     return Evidence.of(codes, weights, logits, noise, noise_source, settings.threads)
@@ -158,49 +158,6 @@ def _is_continuous(X: Matrix, seen: Array) -> bool:
         values = np.sort(np.ascontiguousarray(rows[distinct, columns].T))
         if (2 * np.sum(values[:, 1:] != values[:, :-1], axis=1) < len(distinct)).any():
             return False
-    return True
-
-
-def _centre_boundaries(logits: Array, weights: Array) -> bool:
-    """Whether the predicted classes are clusters that lie apart; if so, it moves the boundaries.
-
-    The likelihood is nearly flat in where the boundary crosses a gap, and may put it at the edge of
-    a cluster, which passes off some of that cluster's wrong labels as overlap. So `logits` become
-    those of a linear discriminant, whose boundaries lie midway.
-    """
-    parts = blocks(*logits.shape)
-    predicted = likeliest(logits)
-    sizes = np.bincount(predicted, weights, logits.shape[1])
-    present = np.flatnonzero(logits[np.argmax(weights)] > ABSENT)
-    if len(present) < 2 or not sizes[present].all():
-        return False
-
-    def centred(table: Array) -> Array:
-        columns = np.asarray(table.T[present].T, float, order="F")
-        columns -= columns.mean(axis=1, keepdims=True)
-        return columns
-
-    means = centred(
-        counts_by_label(logits, predicted, weights) / np.maximum(sizes, 1e-300)[:, None]
-    )
-    # The sum of squares within the clusters is the total less that between them.
-    total = sum(np.sum(weights[part] @ centred(logits[part]) ** 2) for part in parts)
-    within = max(total - np.sum(sizes @ means**2), 0)
-    variance = within / weights.sum() / (len(present) - 1) + 1e-9
-    means = means[present]
-
-    def discriminant(part: slice) -> Array:
-        odds = ((means @ centred(logits[part]).T).T - np.sum(means**2, axis=1) / 2) / variance
-        return np.asarray(np.maximum(odds - odds.max(axis=1, keepdims=True), ABSENT))
-
-    weight_between = 0.0
-    for part in parts:
-        is_between = softmax_rows(discriminant(part)).max(axis=1) < 1 - _CHANCE_OF_ANOTHER_CLUSTER
-        weight_between += weights[part] @ is_between
-        if weight_between >= _SHARE_BETWEEN_CLUSTERS * np.sort(sizes)[-2]:
-            return False
-    for part in parts:
-        logits[part, present] = discriminant(part)
     return True
 
 
