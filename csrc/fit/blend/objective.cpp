@@ -135,8 +135,9 @@ double BlendObjective::add_slope_prior() {
   }
   if (total_weight == 0) return 0;
   const double square = total * total / std::min(kSteep * kSteep, judge_.effective_size);
+  const double n_weights = std::min<double>(judge_.n_weights, judge_.effective_size / 2);
   const double faint_power =
-      std::min({kFaintPower, double(judge_.n_weights), judge_.effective_size / kRowsPerFaintPower});
+      std::clamp(kFaintPowerPerWeight * n_weights, kLeastFaintPower, kMostFaintPower);
   const double faintness = kFaint * kFaint / (judge_.effective_size * total * total);
   const double by_log_total = kSteepPower * square / (1 + square) -
                               faint_power * faintness / (1 + faintness) + kEvenness * total_weight;

@@ -4,7 +4,7 @@
 // sample size, minus the log prior is
 //
 //   kSteepPower / 2 * log(1 + s^2 / min(kSteep^2, n))
-//   + min(kFaintPower, weights, n / kRowsPerFaintPower) / 2 * log(1 + kFaint^2 / (n s^2))
+//   + f / 2 * log(1 + kFaint^2 / (n s^2))
 //   - kEvenness * sum_c k[c] log(a[c] / k[c] * sum(k) / s) + offset_precision / 2 * |offsets|^2,
 //
 // and for the noise that of Dirichlet counts on each row of its matrix.
@@ -19,11 +19,12 @@ constexpr double kSteep = 10;
 constexpr double kSteepPower = 3.5;
 // A slope under kFaint / sqrt(n) is within a few standard errors of 0. Held-out rows can miss such
 // a signal, the more easily the more weights the copies had to learn. So the prior keeps the slope
-// from vanishing, where the classes' shares would decide every row. Without a signal that costs up
-// to about 3 nats in all. A few rows cannot bear that, so each unit of the power takes so many.
+// from vanishing, where the classes' shares would decide every row. Its power f grows with the
+// weights, of which at most one for two rows counts. Without a signal it costs up to 3 nats in all.
 constexpr double kFaint = 8;
-constexpr double kFaintPower = 8;
-constexpr double kRowsPerFaintPower = 20;
+constexpr double kFaintPowerPerWeight = 0.1;
+constexpr double kLeastFaintPower = 0.5;
+constexpr double kMostFaintPower = 8;
 // It spreads the blend over candidates that the rows cannot tell apart, which steadies it.
 constexpr double kEvenness = 0.3;
 
