@@ -35,7 +35,7 @@ struct JudgeOptions {
   double independence = 1;
   double judged_share = 1;  // The judging rows, as a share of all.
   bool free_offsets = true;
-  Index n_weights = 1;  // That each candidate has learnt for a score.
+  Index n_weights = 1;  // That each candidate has learnt.
 };
 
 class Judge {

@@ -71,7 +71,7 @@ JudgeOptions judge_options(const Training& training, Index judging_rows) {
   }
   options.judged_share = double(judging_rows) / training.census.rows;
   options.free_offsets = training.options.fit_intercept;
-  options.n_weights = training.features();
+  options.n_weights = training.features() * (training.census.n_classes() - 1);
   return options;
 }
 
