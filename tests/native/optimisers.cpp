@@ -240,14 +240,26 @@ PROPERTY(soft_targets_give_the_right_derivative_in_the_rate, 8) {
 
 // A judge of a contest, and what judge.hpp says that it minimises.
 struct Judged : Contest {
-  explicit Judged(Random& random) : Contest(random), judge(labels, {}, how) { judge.add(scores); }
+  explicit Judged(Random& random) : Contest(random), judge(labels, options(), how) {
+    judge.add(scores);
+  }
+
+  fitting::JudgeOptions options() const {
+    fitting::JudgeOptions made;
+    made.n_weights = 20 * count;
+    return made;
+  }
 
   double objective(const Blend& blend, const Vector& counts) const {
     const Vector matrix(blend.noise.matrix.begin(), blend.noise.matrix.end());
     const double s = judge.steepness(blend);
     const double steep2 = std::min(fitting::kSteep * fitting::kSteep, judge.effective_size);
     double total = loss(blend, matrix, judge.labels.weights);
-    total += fitting::kSteepPower / 2 * std::log1p(s * s / steep2) - fitting::kSignal * std::log(s);
+    total += fitting::kSteepPower / 2 * std::log1p(s * s / steep2);
+    const double n_weights = std::min<double>(judge.n_weights, judge.effective_size / 2);
+    const double power = std::clamp(fitting::kFaintPowerPerWeight * n_weights,
+                                    fitting::kLeastFaintPower, fitting::kMostFaintPower);
+    total += power / 2 * std::log1p(std::pow(fitting::kFaint / s, 2) / judge.effective_size);
     for (Index j = 0; j < count; ++j) {
       total -= fitting::kEvenness * std::log(blend.slopes[j] * judge.spreads[j] * count / s);
     }

@@ -46,9 +46,9 @@ def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
 
 
 def _follow_a_swap(labels: Array, checks: Array, n_classes: int) -> Array:
-    """Whether each check gives the class that its label usually gets, and that class's label fails.
+    """Whether each check replaces its label as most checks of that label do.
 
-    A label fails unless the checks of its rows, if there are any, usually confirm it.
+    That is no swap if the checks mostly confirm the label that it is replaced by.
     """
     counts = np.zeros((n_classes, n_classes), np.int32)
     np.add.at(counts, (labels, checks), 1)
