@@ -24,8 +24,8 @@ struct StreamModel {
   Weights current;                        // The descent's iterates, of norm 1.
   Weights mean;                           // Their running mean.
   std::shared_ptr<const Weights> fitted;  // The last fit, from which they started.
-  // How many more recently judged rows `mean` labels rightly than `fitted` does, and the variance
-  // of that number.
+  // Of the rows that were judged lately: how many more `mean` labels rightly than `fitted` does,
+  // and the variance of that number.
   double lead = 0;
   double lead_variance = 0;
 

@@ -19,7 +19,7 @@ from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_mat
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
-from halfspaces._truth.selection import selection_bias, systematic_sample
+from halfspaces._truth.selection import in_systematic_sample, selection_bias
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import Rows, normalised, take_rows
 from halfspaces._typing import Array
@@ -67,9 +67,7 @@ def weigh_checks(
         return posterior
 
     places = _ranks_of_checked(evidence, suspicion, table, rows, rng)
-    is_checked = np.zeros(n_rows, bool)
-    is_checked[rows] = True
-    in_sample = np.isin(rows, systematic_sample(is_checked)[0])
+    in_sample = in_systematic_sample(rows, n_rows)
     held_out = 1 - evidence.own(table[rows], rows)
     bias, least_rate = selection_bias(places, wrong, held_out, in_sample, n_classes)
 
@@ -92,11 +90,11 @@ def weigh_checks(
 
     evidence.for_each_block(blend)
     _match_count(evidence, table, rows, wrong, bias)
+    rate = float(wrong.mean() / bias)
+    spare_passed_over(evidence, table, verified, evidence.codes, rate)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)
-    for groups in (
-        [evidence.codes] if is_other is None else [evidence.codes, is_other.view(np.int8)]
-    ):
-        spare_passed_over(evidence, table, verified, groups, float(wrong.mean() / bias))
+    if is_other is not None:
+        spare_passed_over(evidence, table, verified, is_other.view(np.int8), rate)
     if evidence.noise_source == "stated":
         _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)

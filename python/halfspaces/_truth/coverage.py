@@ -103,8 +103,9 @@ def _is_mostly_set(X: Any) -> Array:
 
 
 def _has_other_labels(evidence: Evidence, is_other: Array) -> bool:
-    within = evidence.codes[~is_other & (evidence.weights > 0)]
-    outside = evidence.codes[is_other & (evidence.weights > 0)]
+    is_used = evidence.weights > 0
+    within = evidence.codes[is_used & ~is_other]
+    outside = evidence.codes[is_used & is_other]
     own = np.bincount(within, minlength=len(evidence.noise))
     others = np.bincount(outside, minlength=len(evidence.noise))
     overall = (own + others) / (len(within) + len(outside))

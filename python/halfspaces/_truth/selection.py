@@ -54,6 +54,13 @@ def systematic_sample(checked: Array) -> tuple[Array, Array]:
     return order[:end][checked[order[:end]]], np.roll(order, -end)
 
 
+def in_systematic_sample(rows: Array, n_rows: int) -> Array:
+    """Whether each of the checked `rows`, among so many, belongs to that sample."""
+    is_checked = np.zeros(n_rows, bool)
+    is_checked[rows] = True
+    return np.isin(rows, systematic_sample(is_checked)[0])
+
+
 def _golden_order(n_rows: int) -> Array:
     """The rows in order of the fractional part of (row + 1) times the golden ratio.
 

@@ -11,7 +11,7 @@ import scipy
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth.evidence import Evidence
-from halfspaces._truth.selection import systematic_sample
+from halfspaces._truth.selection import in_systematic_sample
 from halfspaces._truth.tables import one_hot, take_rows
 from halfspaces._typing import Array
 
@@ -59,9 +59,7 @@ def _follow_a_swap(labels: Array, checks: Array, n_classes: int) -> Array:
 
 def _shows_in_a_batch(n_rows: int, rows: Array, is_swapped: Array) -> bool:
     """Whether the swap also explains the systematic sample in the rows of `next_batch`."""
-    is_checked = np.zeros(n_rows, bool)
-    is_checked[rows] = True
-    in_sample = is_swapped[np.isin(rows, systematic_sample(is_checked)[0])]
+    in_sample = is_swapped[in_systematic_sample(rows, n_rows)]
     return len(in_sample) >= _FEWEST_SAMPLED and bool(in_sample.mean() > _SWAPPED_SHARE)
 
 
