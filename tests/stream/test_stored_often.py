@@ -7,16 +7,8 @@ import pytest
 from scipy.special import expit
 
 import halfspaces as hs
-from conftest import embeddings
+from conftest import embeddings, stream
 from peer import logistic
-
-
-def stored_after_each(X, y, size):
-    model = hs.HalfspaceClassifier(random_state=0)
-    for start in range(0, len(y), size):
-        model.partial_fit(X[start : start + size], y[start : start + size], classes=[0, 1])
-        model = pickle.loads(pickle.dumps(model))
-    return model
 
 
 @pytest.mark.parametrize("size", [1, 2])
@@ -26,7 +18,7 @@ def test_single_rows_of_columns_that_are_far_from_zero(offset, size):
     Z = r.normal(size=(4000, 8))
     y = 1 * (r.random(4000) < expit(Z[:, :3] @ [2, -2, 1] - 1))
     X = Z + offset * (np.arange(8) % 2)
-    own = stored_after_each(X[:400], y[:400], size).score(X[400:], y[400:])
+    own = stream(X[:400], y[:400], size, pickled=True).score(X[400:], y[400:])
     assert own > logistic().fit(X[:400], y[:400]).score(X[400:], y[400:]) - 0.015
 
 
@@ -37,12 +29,12 @@ def test_batches_that_are_sorted_by_label_draw_a_warning(size):
     y = 1 * (X[:, 0] > X[:, 1])
     order = np.argsort(y)
     with pytest.warns(UserWarning, match="Shuffle the stream"):
-        stored_after_each(X[order], y[order], size)
+        stream(X[order], y[order], size, pickled=True)
 
 
 def test_wide_correlated_columns_gain_covariances_only_to_learn_on():
     X, y = embeddings(10_000, 1100)
     served = hs.HalfspaceClassifier(random_state=0).partial_fit(X[:2001], y[:2001], classes=[0, 1])
     assert len(pickle.dumps(served.partial_fit(X[:3], y[:3]))) < 200_000
-    own = stored_after_each(X[2000:], y[2000:], 1000).score(X[:2000], y[:2000])
+    own = stream(X[2000:], y[2000:], 1000, pickled=True).score(X[:2000], y[:2000])
     assert own > logistic().fit(X[2000:], y[2000:]).score(X[:2000], y[:2000]) - 0.04

@@ -120,7 +120,7 @@ def test_a_stream_of_embeddings_ends_near_the_fit():
     X, y = embeddings(14_000, 1536)
     whole = hs.HalfspaceClassifier(random_state=0).fit(X[2000:], y[2000:])
     streamed = stream(X[2000:], y[2000:], 1000)
-    assert streamed.score(X[:2000], y[:2000]) > whole.score(X[:2000], y[:2000]) - 0.03
+    assert streamed.score(X[:2000], y[:2000]) > whole.score(X[:2000], y[:2000]) - 0.02
 
 
 def test_a_stream_that_is_too_wide_for_its_sample_says_so():
