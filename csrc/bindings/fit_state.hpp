@@ -23,6 +23,7 @@ void members(Visit& visit, fitting::Whitener& by, fitting::FoldRule& rule) {
   visit("is_sparse", by.is_sparse);
   visit("columns", by.columns);
   visit("centre", by.centre);
+  visit.unless_zero("origin_shift", by.origin_shift);
   visit("factor", by.factor);
   visit("limit", by.limit);
   visit("rank", by.rotation.basis.rows);
@@ -81,6 +82,9 @@ struct DictWriter {
       dict[name.c_str()] = moved_to_array(value);
     }
   }
+  void unless_zero(const std::string& name, double value) {
+    if (value != 0) (*this)(name, value);
+  }
   py::dict dict;
 };
 
@@ -98,6 +102,9 @@ struct DictReader {
     } catch (const py::cast_error&) {
       refuse("the stream's model has a " + name + " of the wrong type");
     }
+  }
+  void unless_zero(const std::string& name, double& value) {
+    if (dict.contains(name)) (*this)(name, value);
   }
   py::dict dict;
 };

@@ -50,7 +50,9 @@ StreamModel restored_stream(const py::dict& state) {
 bool have_equal_states(const StreamModel& left, const StreamModel& right) {
   const py::object equal = py::module_::import("numpy").attr("array_equal");
   const py::dict others = stream_state(right);
-  for (const auto& [name, value] : stream_state(left)) {
+  const py::dict own = stream_state(left);
+  if (own.size() != others.size()) return false;
+  for (const auto& [name, value] : own) {
     if (!equal(value, others[name]).cast<bool>()) return false;
   }
   return true;

@@ -175,7 +175,7 @@ void StreamModel::check() const {
       size_of(basis.values) == basis.rows * (basis.rows ? basis.cols : 0);
   const bool has_scaling =
       scaled > 0 && size_of(by.limit) >= by.filled() && by.filled() <= scaled &&
-      by.squared_norm >= 1 &&
+      by.squared_norm >= 1 && by.origin_shift >= 0 && by.origin_shift < 1 &&
       (by.is_sparse ? size_of(by.columns) == scaled
                     : by.filled() == scaled && by.n_columns == scaled && by.columns.empty()) &&
       within(by.columns, 0, by.n_columns) && by.n_columns < (Index{1} << 31);

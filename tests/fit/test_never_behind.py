@@ -419,7 +419,7 @@ def test_constant_columns_do_not_hide_the_weights_that_stand_out():
     assert own > peer
 
 
-@pytest.mark.parametrize("offset", [3, 10, 100])
+@pytest.mark.parametrize("offset", [3, 10, 100, 1e4, 1e7])
 def test_columns_far_from_zero_without_an_intercept(offset):
     X, y = difference_among(500, 100)
     model = ours().set_params(fit_intercept=False).fit(X[:500] + offset, y[:500])

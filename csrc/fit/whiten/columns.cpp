@@ -22,20 +22,13 @@ constexpr double kLeastVariance = 0.1;
 // number.
 constexpr double kWidestScale = 0.7;
 constexpr double kMostShrunk = 4;
-// Without an intercept a column keeps its mean. It is still scaled by its deviation, or the ridge
-// would starve it too, but by no less than this share of its size, which float32 must resolve.
-constexpr double kLeastVaryingShare = 0.01;
-
-// `square` is the mean of the values' squares.
-double varying_share(double mean, double square) {
-  const double of_variance = square > 0 ? 1 - mean * mean / square : 1;
-  return std::sqrt(std::max(of_variance, kLeastVaryingShare * kLeastVaryingShare));
-}
+// Without an intercept, a constant column takes its place. It is scaled as if it varied by this
+// share of its size, which is less than any other column does and more than float64 rounds by.
+constexpr double kConstantSpread = 1e-10;
 
 double inverse_or_zero(double size) { return size > 1e-290 ? 1 / size : 0; }
 
-std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& sample,
-                                     bool centred) {
+std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& sample) {
   const FitKernels& kernels = HALFSPACES_KERNELS(fit_kernels);
   const Index d = columns.size();
   const Index lanes = kernels.width / 2;
@@ -64,7 +57,7 @@ std::vector<Location> locate_columns(const DenseColumns& columns, const Sample& 
       kernels.sort_columns(group, size);
     }
     const SortedColumn column{group + j % lanes, n, lanes};
-    found[j] = centred ? locate_centred(column, scratch) : locate(column, n / 2, 0, scratch);
+    found[j] = locate_centred(column, scratch);
   }
   return found;
 }
@@ -101,10 +94,10 @@ Moments measure(const DenseColumns& columns, const Sample& sample, const Whitene
 
 }  // namespace
 
-Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool centred,
+Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool keep_constants,
                              FarValues treatment, const Execution& how) {
   const Index d = columns.size();
-  std::vector<Location> locations = locate_columns(columns, sample, centred);
+  std::vector<Location> locations = locate_columns(columns, sample);
   Whitener out;
   for (const Location& own : locations) {
     out.centre.push_back(own.centre);
@@ -139,14 +132,16 @@ Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, 
 
   for (Index j = 0; j < d; ++j) {
     const bool is_used = out.factor[j] > 0;
-    const double mean = centred ? moments.means[j] : 0;
+    const double mean = moments.means[j];
     const double variance = is_used ? std::max(moments.squares[j] - mean * mean, 0.0) : 0;
     const double deviation = std::sqrt(std::max(variance, kLeastVariance));
-    const double size =
+    const double scale =
         has_code[j] ? deviation : std::clamp(kWidestScale, deviation / kMostShrunk, deviation);
-    const double scale = centred ? size : size * varying_share(moments.means[j], variance);
     if (is_used) out.centre[j] += mean / out.factor[j];
     out.factor[j] /= scale;
+    if (keep_constants && spreads[j] == 0) {
+      out.factor[j] = inverse_or_zero(kConstantSpread * std::fabs(out.centre[j]));
+    }
     out.limit[j] = std::min(out.limit[j] / scale, kLargestEntry);
     out.variances.push_back(variance / (scale * scale));
   }

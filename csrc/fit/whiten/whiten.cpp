@@ -3,8 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/dispatch.hpp"
-#include "fit/whiten/columns.hpp"
+#include "fit/whiten/origin.hpp"
 
 namespace halfspaces::fitting {
 namespace {
@@ -25,20 +24,26 @@ double total_variance(const Whitener& by) {
   return std::accumulate(by.variances.begin(), by.variances.end(), 0.0);
 }
 
+bool is_worth_rotating(const Whitener& by, const DenseColumns& columns, const Sample& sample,
+                       Decorrelate wanted, const Execution& how) {
+  if (wanted == Decorrelate::never || total_variance(by) == 0) return false;
+  if (wanted == Decorrelate::always || columns.size() <= kAlwaysRotated) return true;
+  const double few = std::clamp(kProbeValues / columns.size(), kLeastProbeRows, kMostProbeRows);
+  return are_correlated(ScaledRows(columns, sample, few, by, how).all(), by.variances);
+}
+
 Whitener whiten_dense(const DenseColumns& columns, const Sample& sample,
                       const WhitenOptions& options, const Execution& how) {
   const Index d = columns.size();
-  Whitener out = scale_dense_columns(columns, sample, options.centred, options.far_values, how);
+  Whitener out = scale_dense_columns(columns, sample, !options.centred, options.far_values, how);
+  const Vector mean = options.centred ? Vector{} : place_origin(out, columns, sample, how);
   out.n_columns = d;
   out.squared_norm = out.plain_squared_norm = std::max(total_variance(out), 1.0);
   out.penalties.assign(d, 1);
 
-  if (options.decorrelate == Decorrelate::never || total_variance(out) == 0) return out;
-  if (options.decorrelate == Decorrelate::automatic && d > kAlwaysRotated) {
-    const double few = std::clamp(kProbeValues / d, kLeastProbeRows, kMostProbeRows);
-    if (!are_correlated(ScaledRows(columns, sample, few, out, how).all(), out.variances)) {
-      return out;
-    }
+  if (!is_worth_rotating(out, columns, sample, options.decorrelate, how)) {
+    shorten_mean(out, mean);
+    return out;
   }
   const bool in_span = options.may_use_span && sample.size() < d && sample.size() <= kMostFullRank;
   const double rank = d <= kMostFullRank ? std::max<double>(d, kAlwaysRotated) : kLowRank;
@@ -87,22 +92,6 @@ Whitener whiten_sparse(const Sample& sample, const Vector& sizes, Index n_rows,
 }
 
 }  // namespace
-
-ScaledRows::ScaledRows(const DenseColumns& columns, const Sample& sample, double count,
-                       const Whitener& by, const Execution& how)
-    : columns_(columns),
-      rows_(sample.rows_at(sample.some(count))),
-      map_{by.centre.data(), by.factor.data(), by.limit.data()},
-      how_(how) {}
-
-Dense ScaledRows::read(Index first, Index count) const {
-  Dense Z(std::min(count, size() - first), columns_.size());
-  in_parts({&rows_[first], Z.rows}, Z.cols, how_, [&](Index start, Selection part) {
-    columns_.each_list(
-        part, [&](Index i, auto list) { kernels_for(list).standardise(list, map_, Z[start + i]); });
-  });
-  return Z;
-}
 
 Whitener whiten(const Sample& sample, const Vector& sizes, Index n_rows,
                 const WhitenOptions& options, const Execution& how) {

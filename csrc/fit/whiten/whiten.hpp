@@ -1,7 +1,7 @@
 // Estimates the Whitener: a scaling of each column, then a rotation if it is worth one.
 #pragma once
 
-#include "fit/whiten/columns.hpp"
+#include "fit/whiten/scaled_rows.hpp"
 
 namespace halfspaces::fitting {
 
@@ -23,24 +23,6 @@ struct WhitenOptions {
 // `sizes` is empty for dense rows, and otherwise the `column_sizes` of all `n_rows` rows.
 Whitener whiten(const Sample& sample, const Vector& sizes, Index n_rows,
                 const WhitenOptions& options, const Execution& how);
-
-// Some random rows of the sample, scaled on demand.
-class ScaledRows {
- public:
-  // It takes at most `count` rows. The columns and the whitener must outlive it.
-  ScaledRows(const DenseColumns& columns, const Sample& sample, double count, const Whitener& by,
-             const Execution& how);
-
-  Index size() const { return size_of(rows_); }
-  Dense read(Index first, Index count) const;
-  Dense all() const { return read(0, size()); }
-
- private:
-  const DenseColumns& columns_;
-  const Indices rows_;
-  const ColumnMap map_;
-  const Execution& how_;
-};
 
 // Whether the rows' columns are correlated enough to repay a rotation.
 bool are_correlated(const Dense& Z, const Vector& variances);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "core/dispatch.hpp"
 
@@ -156,6 +157,26 @@ void gather_sparse(const Whitener& by, const Features& X, Selection rows, Scaled
   });
 }
 
+// For a shifted origin: the least weights on the scaled columns that score the mean row 1 more than
+// a row of zeros.
+Vector weights_of_one(const Whitener& by) {
+  Vector weights = by.scaled_centre();
+  const double squares = std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+  for (double& weight : weights) weight *= by.origin_shift / squares;
+  return weights;
+}
+
+void spread_intercepts(const Whitener& by, Linear& models) {
+  const Vector one = weights_of_one(by);
+  const Index d = size_of(models.columns);
+  for (Index c = 0; c < size_of(models.intercept); ++c) {
+    for (Index k = 0; k < by.filled(); ++k) {
+      models.coef[c * d + k] += models.intercept[c] * one[k] * by.factor[k];
+    }
+    models.intercept[c] = 0;
+  }
+}
+
 }  // namespace
 
 Dense Rotation::of_rows(View rows, int power, const Execution& how) const {
@@ -200,6 +221,12 @@ Weights Rotation::after(const Weights& before, int power) const {
   return with_head(before, basis.cols, of_rows(head_of(before, basis.cols), power));
 }
 
+Vector Whitener::scaled_centre() const {
+  Vector scaled(centre.size());
+  for (Index j = 0; j < filled(); ++j) scaled[j] = centre[j] * factor[j];
+  return scaled;
+}
+
 void Whitener::index_columns() {
   places.assign(is_sparse ? n_columns : 0, -1);
   for (Index k = 0; k < size_of(columns); ++k) places[columns[k]] = static_cast<std::int32_t>(k);
@@ -239,6 +266,7 @@ Linear Whitener::lift(const Weights& models) const {
       if (k < filled()) out.intercept[c] -= weight * centre[k];
     }
   }
+  if (origin_shift > 0) spread_intercepts(*this, out);
   return out;
 }
 
@@ -258,6 +286,14 @@ Weights Whitener::lower(const Linear& models) const {
       const double weight = models.coef[c * d + k];
       if (place < filled()) bias[c] += weight * centre[place];  // An ignored column stays there.
       if (factor[place] > 0) plain.values[place * width + c] = single(weight / factor[place]);
+    }
+  }
+  if (origin_shift > 0) {
+    // These coordinates have no bias, so the weights must give the mean row its score.
+    const Vector one = weights_of_one(*this);
+    for (Index c = 0; c < width; ++c) {
+      const double multiple = std::exchange(bias[c], 0) / (1 - origin_shift);
+      for (Index k = 0; k < filled(); ++k) plain.values[k * width + c] += single(multiple * one[k]);
     }
   }
   std::transform(bias.begin(), bias.end(), plain.bias(), single);

@@ -74,6 +74,8 @@ struct Whitener {
   bool is_sparse = false;
   Indices columns;
   Vector centre, factor, limit;
+  // Without an intercept, `centre` is this share of the columns' means; see origin.hpp.
+  double origin_shift = 0;
   Rotation rotation;
   double unseen_factor = 0;  // For a sparse column that has not yet occurred.
   double unseen_limit = 0;   // The limit of that one, and of all columns beyond the end of `limit`.
@@ -90,6 +92,8 @@ struct Whitener {
     return place < size_of(limit) ? limit[place] : unseen_limit;
   }
   Index features() const { return size_of(factor) - (rotation ? filled() - rotation.width() : 0); }
+
+  Vector scaled_centre() const;
 
   // Gives a place to each of these columns of sparse rows that has none.
   void extend(const Indices& more);

@@ -1,0 +1,54 @@
+"""Without an intercept, columns far from zero cost nothing if a model of that kind exists."""
+
+import io
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import halfspaces as hs
+from conftest import stream
+from peer import log_loss, logistic, ours
+
+N_ROWS = 3000
+ROUTES = {
+    "dense": lambda model, X, y: model.fit(X, y),
+    "unwhitened": lambda model, X, y: model.set_params(whiten=False).fit(X, y),
+    "sparse": lambda model, X, y: model.fit(sp.csr_array(X), y),
+    "stream": lambda model, X, y: stream(X, y, 500, model),
+    "stored stream": lambda model, X, y: stream(X, y, 500, model, pickled=True),
+}
+
+
+def task(has_ones, n_rows=N_ROWS, n_columns=80):
+    """Unless a column of ones can cancel the offset, each class's weights add up to zero."""
+    r = np.random.default_rng(0)
+    X = 0.5 * r.normal(size=(n_rows + 3000, n_columns)) + r.normal(size=(n_rows + 3000, 1))
+    weights = r.normal(0, 4 / np.sqrt(n_columns), (n_columns, 3))
+    weights -= weights.mean(axis=0) * (not has_ones)
+    y = (X @ weights + [0, 1, -1] + r.gumbel(size=(len(X), 3))).argmax(axis=1)
+    X += 1e4
+    return (np.c_[X, np.ones(len(X))] if has_ones else X), y
+
+
+@pytest.mark.parametrize("has_ones", [False, True])
+@pytest.mark.parametrize("route", ROUTES)
+def test_it_matches_a_regression_with_an_intercept(route, has_ones):
+    X, y = task(has_ones)
+    model = ROUTES[route](ours(fit_intercept=False), X[:N_ROWS], y[:N_ROWS])
+    peer = logistic().fit(X[:N_ROWS], y[:N_ROWS])
+    test = X[N_ROWS:], y[N_ROWS:]
+    assert not model.intercept_.any()
+    assert log_loss(model, *test) < log_loss(peer, *test) + 0.02
+
+
+def test_a_long_stream_resumes_exactly_from_a_checkpoint():
+    X, y = task(False, 60_000, 5)
+    model = stream(X[:60_000], y[:60_000], 5000, ours(fit_intercept=False))
+    file = io.BytesIO()
+    hs.save(model, file, checkpoint=True)
+    resumed = hs.load(io.BytesIO(file.getvalue()))
+    for each in (model, resumed):
+        each.partial_fit(X[60_000:], y[60_000:])
+    assert np.array_equal(resumed.coef_, model.coef_)
+    assert log_loss(resumed, X, y) < log_loss(logistic().fit(X, y), X, y) + 0.01
