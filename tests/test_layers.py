@@ -43,12 +43,12 @@ def test_no_modules_import_each_other_in_a_circle():
 @pytest.mark.parametrize(
     ("layer", "below"),
     [
-        ("_input", {"_typing"}),
-        ("_fit", {"_input", "_progress", "_typing"}),
-        ("_truth", {"_fit", "_input", "_typing"}),
-        ("_review", {"_fit", "_input", "_io", "_truth", "_typing"}),
-        ("_stream", {"_fit", "_input", "_typing"}),
-        ("_io", {"_fit", "_input", "_stream", "_typing"}),
+        ("_input", {"_typing", "_warn"}),
+        ("_fit", {"_input", "_progress", "_typing", "_warn"}),
+        ("_truth", {"_fit", "_input", "_typing", "_warn"}),
+        ("_review", {"_fit", "_input", "_io", "_truth", "_typing", "_warn"}),
+        ("_stream", {"_fit", "_input", "_typing", "_warn"}),
+        ("_io", {"_fit", "_input", "_stream", "_typing", "_warn"}),
     ],
 )
 def test_a_layer_imports_only_those_below_it(layer, below):

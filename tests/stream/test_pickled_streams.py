@@ -205,3 +205,22 @@ def test_any_batches_weights_and_stops(seed):
             model = hs.load(file)
         assert np.isfinite(model.predict_proba(X)).all()
     assert model.half_life == 1 or model.score(X, y) > 0.85
+
+
+@pytest.mark.parametrize(("size", "share"), [(500, 0.5), (100, 0.5), (100, 0.1), (2, 0.3)])
+def test_labels_that_say_nothing_leave_it_unsure(size, share):
+    rng = np.random.default_rng(0)
+    n_rows = 1000 if size > 2 else 300
+    X = rng.normal(size=(n_rows + 2000, n_rows // 4))
+    y = rng.random(len(X)) < share
+    model = stream(X[:n_rows], y[:n_rows], size, pickled=True)
+    of_shares = log_loss(y[n_rows:], np.full(2000, share))
+    assert log_loss(y[n_rows:], model.predict_proba(X[n_rows:])) < of_shares + 0.03
+
+
+def test_its_warning_points_at_the_caller():
+    X, y, *_ = task("clean")
+    model = stream(X[:1000], y[:1000], 1000, pickled=True)
+    with pytest.warns(UserWarning, match="Shuffle the stream") as caught:
+        model.partial_fit(X[y == 1], y[y == 1])
+    assert {warning.filename for warning in caught} == {__file__}

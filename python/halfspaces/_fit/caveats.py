@@ -1,23 +1,22 @@
 """Warns of what a fit could not do as it should."""
 
-import warnings
 from collections.abc import Sequence
 
 from sklearn.exceptions import ConvergenceWarning
 
 from halfspaces._fit.result import Fit
+from halfspaces._warn import warn
 
 _MOST_NAMED_COLUMNS = 5
 
 
 def warn_of_a_constant(fit: Fit) -> None:
     if fit.is_constant:
-        warnings.warn(
+        warn(
             "The fit is a constant classifier: it predicts one class for all training rows. "
             "If a class is rare, set class_weight='balanced' or threshold predict_proba. "
             "Otherwise the features may carry no linear signal, or too many labels are wrong.",
             ConvergenceWarning,
-            stacklevel=4,
         )
 
 
@@ -34,7 +33,7 @@ def warn_of_no_hold_out(fit: Fit, *, has_groups: bool) -> None:
             "No rows could be held out, since fewer than two classes have more than one distinct "
             "row. The model was judged on the rows that it was trained on"
         )
-    warnings.warn(f"{cause}. Its probabilities may be too sure.", UserWarning, stacklevel=4)
+    warn(f"{cause}. Its probabilities may be too sure.")
 
 
 def warn_of_codes(fit: Fit, names: Sequence[str] | None) -> None:
@@ -48,13 +47,11 @@ def warn_of_codes(fit: Fit, names: Sequence[str] | None) -> None:
     others = len(found) - _MOST_NAMED_COLUMNS
     listing = ", ".join(found[:_MOST_NAMED_COLUMNS]) + f", and so do {others} more" * (others > 0)
     code = fit.costly_codes[0][1]
-    warnings.warn(
+    warn(
         f"In X, {listing}. That is far from the other values there, and costs accuracy, because a "
         "linear model multiplies it like any number. If it stands for 'unknown', put "
         f"SimpleImputer(missing_values={_shortest(code)}, strategy='median', add_indicator=True) "
-        "in front of the classifier.",
-        UserWarning,
-        stacklevel=4,
+        "in front of the classifier."
     )
 
 

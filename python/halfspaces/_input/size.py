@@ -1,11 +1,10 @@
 """Stops, before it starts, a fit that is probably a mistake or that cannot finish."""
 
-import warnings
-
 import numpy as np
 
 from halfspaces._input.memory import usable_memory
 from halfspaces._typing import Matrix
+from halfspaces._warn import warn
 
 # In a handful of rows, most labels are unique by chance.
 _FEW_ROWS = 20
@@ -35,7 +34,7 @@ def check_model_size(X: Matrix, n_classes: int) -> None:
 
 def warn_of_an_id(n_rows: int, n_classes: int) -> None:
     if doubt := _doubt_of_an_id(n_rows, n_classes):
-        warnings.warn(f"{doubt} The fit's time grows with the classes.", UserWarning, stacklevel=4)
+        warn(f"{doubt} The fit's time grows with the classes.")
 
 
 def _doubt_of_an_id(n_rows: int, n_classes: int) -> str:

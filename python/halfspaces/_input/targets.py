@@ -1,7 +1,6 @@
 """Checks and encodes labels, and the weights of rows and classes."""
 
 import reprlib
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from halfspaces._input.checks import check_real
 from halfspaces._input.columns import as_array, exact_array, factorised
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 
 # Labels are handled this many at a time, so that encoding them takes about a byte a row.
 _BLOCK = 1 << 18
@@ -40,10 +40,9 @@ def as_labels(y: ArrayLike | None, n_rows: int | None, name: str = "y") -> Array
     if labels.ndim == 2 and labels.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
 
-        warnings.warn(
+        warn(
             "A column-vector y was passed when a 1d array was expected; using its one column.",
             DataConversionWarning,
-            stacklevel=4,
         )
         labels = labels[:, 0]
     if labels.ndim == 2 and name == "y":

@@ -11,6 +11,7 @@ from halfspaces import _core
 from halfspaces._fit.search import WidthSearch
 from halfspaces._io import rules
 from halfspaces._io.rules import Layout, Record, array, natural, number, or_none, record, within
+from halfspaces._stream.flattening import SLOPES, Flattening
 from halfspaces._stream.linear import Linear
 from halfspaces._stream.moments import Moments
 from halfspaces._stream.noise_counts import NoiseCounts
@@ -112,6 +113,9 @@ _NOISE = Layout(
         "weights": within(array("float64", "classes"), 0),
     },
 )
+_FLATTENING = Layout(
+    "Flattening", {"losses": array("float64", str(len(SLOPES))), "spread": within(number, 0)}
+)
 _SUMMARY = Layout(
     "Summary",
     {
@@ -124,6 +128,7 @@ _SUMMARY = Layout(
         "lead": number,
         "lead_variance": within(number, 0),
     },
+    {"flattening": record(_FLATTENING)},
 )
 STREAM = Layout(
     "Stream",
@@ -152,6 +157,7 @@ _LAYOUTS = {
     Moments: _MOMENTS,
     Learner: _LEARNER,
     NoiseCounts: _NOISE,
+    Flattening: _FLATTENING,
 }
 _CLASSES = {layout.name: cls for cls, layout in _LAYOUTS.items()}
 
@@ -164,7 +170,7 @@ def write(part: Any) -> Any:
         return part
     layout = _LAYOUTS[type(part)]
     fields = {}
-    for name in layout.required:
+    for name in layout.rules:
         value = getattr(part, name)
         fields[name] = list(map(write, value)) if isinstance(value, tuple) else write(value)
     return Record(layout.name, fields)

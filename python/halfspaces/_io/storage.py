@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from contextlib import nullcontext
 from importlib.metadata import version
 from typing import IO, Any
@@ -13,6 +12,7 @@ from halfspaces._input.checks import check_flag
 from halfspaces._io import state
 from halfspaces._io.archive import ArrayReader, replacing, sending, write_arrays
 from halfspaces._io.schema import VERSION, is_model
+from halfspaces._warn import warn
 
 _File = str | os.PathLike[str] | IO[bytes]
 
@@ -43,7 +43,7 @@ def save(obj: object, path: _File, *, checkpoint: bool = False) -> None:
         raise type(error)(f"cannot save this {type(obj).__name__}: {error}") from None
     if left_out := state.attributes_outside_state(obj):
         message = f"hs.save leaves out the attributes {', '.join(left_out)}; pickle keeps them"
-        warnings.warn(message, stacklevel=2)
+        warn(message)
 
     manifest = {
         "format": "halfspaces",

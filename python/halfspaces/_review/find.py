@@ -1,6 +1,5 @@
 """The audit: score every row out of fold, weigh its label, and report."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -37,6 +36,7 @@ from halfspaces._truth.tables import likeliest
 from halfspaces._truth.targets import read_targets
 from halfspaces._truth.votes import consensus, evidence_of_classes, majority, source_table
 from halfspaces._typing import MatrixLike
+from halfspaces._warn import warn
 
 
 @one_blas_thread()
@@ -138,12 +138,10 @@ def find_label_errors(
         shift(probabilities, evidence.weights, shares)
         probabilities[checked.rows] = certain
     if interval is None and not can_tell:
-        warnings.warn(
+        warn(
             "The features do not predict the labels, so the audit cannot tell which labels are "
             "wrong. Pass pred_probs from a stronger model, or check some rows and pass them as "
-            "verified.",
-            UserWarning,
-            stacklevel=3,
+            "verified."
         )
 
     quality = evidence.own(probabilities)

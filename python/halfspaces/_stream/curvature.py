@@ -122,16 +122,17 @@ def precision_of(
     """Of the weights of the free columns: the information so far, and a prior."""
     free = free_columns(moments, fit_intercept)
     centre = centre_of(moments, fit_intercept)
-    variances = moments.variances_about(centre)
-    n_set = np.maximum(moments.weights.sum() * moments.filled, 1)
-    squares = variances * (1 + _EXTRA_ROWS / n_set)
+    inflation = 1 + _EXTRA_ROWS / np.maximum(moments.weights.sum() * moments.filled, 1)
     stiffness = stretch + PRIOR_PRECISION
     if moments.within.ndim == 1:
-        prior = np.append(PRIOR_PRECISION * squares, _INTERCEPT_PRECISION)
+        variances = moments.variances_about(centre)
+        prior = np.append(PRIOR_PRECISION * variances * inflation, _INTERCEPT_PRECISION)
         each = np.outer(np.append(variances, 1)[free], heads) + prior[free, None]
         return Precision(np.sqrt(each), np.ones(1), stiffness)
 
-    # The prior is a multiple of the columns' covariances, plus a diagonal.
+    # The prior is a multiple of the columns' covariances, plus a diagonal. That leaves out their
+    # means, or without an intercept it would hold columns far from zero in place.
+    squares = moments.variances_about(moments.mean) * inflation
     shrinkage = _SHRINKAGE * (len(free) / moments.weights.sum()) ** 2
     multiple = PRIOR_PRECISION / (1 + shrinkage)
     diagonal = np.append(multiple * shrinkage * squares, _INTERCEPT_PRECISION - multiple)[free]

@@ -76,6 +76,12 @@ class Moments:
         variances: Array = within + self._shares @ (self.means - centre) ** 2
         return variances
 
+    def variance_along(self, directions: Array) -> float:
+        """The summed variances of the rows' products with each row of `directions`."""
+        moved = directions * self.within if self.within.ndim == 1 else directions @ self.within
+        between = self._shares @ ((self.means - self.mean) @ directions.T) ** 2
+        return float((moved * directions).sum() + between.sum())
+
     def with_covariances(self) -> "Moments":
         """If only variances were kept, the rows so far count as uncorrelated."""
         return self if self.within.ndim == 2 else replace(self, within=np.diag(self.within))

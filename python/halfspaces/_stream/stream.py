@@ -9,7 +9,6 @@ Nothing here changes in place: a batch turns one Stream into the next.
 """
 
 import math
-import warnings
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,6 +29,7 @@ from halfspaces._stream.reservoir import Batch
 from halfspaces._stream.state import Period, Stream, weights_in
 from halfspaces._stream.stored import can_replace_summary, summary_after
 from halfspaces._typing import Array, Matrix
+from halfspaces._warn import warn
 
 # A class that has decayed to this share of another's weight is gone.
 _NEGLIGIBLE = 1e-12
@@ -160,12 +160,10 @@ def _warn_of_width(stream: Stream, batch: Batch, options: Options) -> None:
     if not isinstance(batch.X, np.ndarray) or batch.X.shape[1] <= reservoir.MOST_DENSE_COLUMNS:
         return
     if stream.dropped_rows or options.decayed_count(stream.n_rows) > reservoir.capacity(batch):
-        warnings.warn(
+        warn(
             f"X has over {reservoir.MOST_DENSE_COLUMNS:,} dense columns, and partial_fit cannot "
             "keep enough of such rows to learn how the columns are correlated. If they are, that "
-            "costs accuracy. Use fit, on a memory map if need be, or reduce the columns first.",
-            UserWarning,
-            stacklevel=5,
+            "costs accuracy. Use fit, on a memory map if need be, or reduce the columns first."
         )
 
 

@@ -8,8 +8,7 @@ wrong. Both predict each batch before they learn from it, which shows the noise 
 """
 
 import math
-import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,11 +20,13 @@ from halfspaces._fit.settings import Settings
 from halfspaces._input.features import as_matrix, linear_scores
 from halfspaces._stream import curvature, reservoir
 from halfspaces._stream.curvature import Information, Precision
-from halfspaces._stream.linear import per_class
+from halfspaces._stream.flattening import Flattening, Unflattened, scores_of_shares
+from halfspaces._stream.linear import Scores, per_class
 from halfspaces._stream.moments import Moments
 from halfspaces._stream.noise_counts import NoiseCounts
 from halfspaces._stream.reservoir import Batch
 from halfspaces._typing import Array, Matrix
+from halfspaces._warn import warn
 
 # Counts of wrong labels, and of which model is right, fade as this power of the stream's length.
 # They came from earlier and worse models.
@@ -45,9 +46,20 @@ _ROWS_AFTER_NEW_NOISE = 256
 _STAND_IN_EXCESS = 0.2
 # That draws a warning if a shuffled stream would give such a batch with at most this chance.
 _SORTED_CHANCE = 1e-6
+_SORTED = (
+    "The classes have other shares in this batch than in the stream, and the model was stored "
+    "without its rows. It draws normal rows in their place, which can cost many points on skewed "
+    "columns. Shuffle the stream, or store the model with hs.save(model, path, checkpoint=True)."
+)
 # A batch is learnt in parts of at most so many values, or as many as the covariances have, which
 # bounds memory.
 _PART_VALUES = 1 << 21
+# A part is also at most this share of the stream, if that leaves it so many rows. The last part
+# then judges a model that is nearly the final one.
+_PART_SHARE = 0.2
+_LEAST_PART_ROWS = 64
+# So many rows of a sample show how its loss rises as the model is flattened.
+_SLOPE_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +85,7 @@ class Summary:
     lead: float = 0.0
     lead_variance: float = 0.0
     gain: float = 0.0  # Its gain in the log-likelihood of their labels.
+    flattening: Flattening = field(default_factory=Flattening)
 
 
 @dataclass(frozen=True)
@@ -114,7 +127,10 @@ def summarise(
     summary = replace(summary, noisy=replace(start, coef=slope * coef, intercept=slope * intercept))
     for part in parts:
         summary = _with_information(summary, part, factors, settings)
-    return summary
+    # These rows stand for those that made the model as steep as it is.
+    stride = math.ceil(len(sample) / _SLOPE_ROWS)
+    few = sample.copy(np.arange(0, len(sample), stride))
+    return _with_losses(summary, replace(few, weights=stride * few.weights), 0, factors, settings)
 
 
 def learnt(
@@ -131,7 +147,8 @@ def learnt(
     moments = replace(summary.moments, weights=decay * before)
     added = np.bincount(batch.codes, batch.weights, len(factors))
     summary = _faded(replace(summary, moments=moments), _kept_information(moments, added, decay))
-    for part in _parts(batch, moments):
+    wanted = math.ceil(batch.weights.sum() / n_rows / _PART_SHARE)
+    for part in _parts(batch, moments, min(wanted, len(batch) // _LEAST_PART_ROWS)):
         summary = _after_part(summary, part, factors, settings, rng)
     return summary
 
@@ -146,25 +163,49 @@ def under_other_noise(summary: Summary) -> Summary:
     return replace(summary, noisy=noisy, noise=noise)
 
 
-def model_of(summary: Summary, settings: Settings) -> tuple[Array, Array]:
+def model_of(summary: Summary, settings: Settings) -> Scores:
+    return summary.flattening.applied(_unflattened(summary, settings))
+
+
+def _unflattened(summary: Summary, settings: Settings) -> Unflattened:
+    model = _blended(summary, settings)
+    flat_scores = scores_of_shares(summary.moments.weights) * settings.fit_intercept
+    return Unflattened(model, _spread(model.coef, summary.moments), flat_scores)
+
+
+def _blended(summary: Summary, settings: Settings) -> Scores:
     """By default the noisy model counts as far as it leads, and never makes the result steeper."""
     plain = summary.plain
     noisy = summary.noisy
-    if settings.estimate_noise or settings.noise_matrix is not None:
-        return noisy.coef, noisy.intercept
+    if _believes_noise(settings):
+        return Scores(noisy.coef, noisy.intercept)
     lead = summary.lead / math.sqrt(summary.lead_variance + 1)
     share = expit(_LEAD_STEEPNESS * (lead - _NEEDED_LEAD))
-    ratio = _spread(plain, summary.moments) / (_spread(noisy, summary.moments) or math.inf)
+    noisy_spread = _spread(noisy.coef, summary.moments)
+    ratio = _spread(plain.coef, summary.moments) / (noisy_spread or math.inf)
     coef = (1 - share) * plain.coef + share * ratio * noisy.coef
-    return coef, (1 - share) * plain.intercept + share * ratio * noisy.intercept
+    return Scores(coef, (1 - share) * plain.intercept + share * ratio * noisy.intercept)
 
 
-def _parts(rows: Batch, moments: Moments) -> list[Batch]:
+def _believes_noise(settings: Settings) -> bool:
+    return settings.estimate_noise or settings.noise_matrix is not None
+
+
+def _with_losses(
+    summary: Summary, rows: Batch, kept: float, factors: Array, settings: Settings
+) -> Summary:
+    noise = summary.noise.weighted(factors) if _believes_noise(settings) else np.eye(len(factors))
+    flattening = summary.flattening.with_rows(_unflattened(summary, settings), rows, noise, kept)
+    return replace(summary, flattening=flattening)
+
+
+def _parts(rows: Batch, moments: Moments, least: int = 1) -> list[Batch]:
     """The rows of positive weight, dealt into parts of bounded size."""
     used = np.flatnonzero(rows.weights > 0)
     n_classes, n_columns = moments.means.shape
     width = n_classes + (rows.values_per_row if moments.within.ndim == 1 else n_columns)
-    count = min(math.ceil(len(used) * width / max(_PART_VALUES, moments.within.size)), len(used))
+    count = math.ceil(len(used) * width / max(_PART_VALUES, moments.within.size))
+    count = min(max(count, least), len(used))
     return [rows.copy(used[first::count]) for first in range(count)]
 
 
@@ -210,12 +251,17 @@ def _after_part(
     given = rows
     shares = np.bincount(rows.codes, rows.weights, len(factors)) / rows.weights.sum()
     usual = moments.weights / moments.weights.sum()
-    if (shares - usual).max() > _STAND_IN_EXCESS:
-        _warn_if_sorted(rows.weights, shares, usual)
+    is_lopsided = (shares - usual).max() > _STAND_IN_EXCESS
+    are_known = old.weights[given.codes].all()
+    kept = (old.weights.sum() / moments.weights.sum()) ** _RECENCY
+    if is_lopsided and _is_sorted(rows.weights, shares, usual):
+        warn(_SORTED)
+    elif are_known:
+        summary = _with_losses(summary, rows, kept, factors, settings)
+    if is_lopsided:
         rows = reservoir.balanced(rows, moments.stand_ins(rng), moments.weights, rng)
     # A new class, or a run of one class, would pass for noise.
-    if rows is given and old.weights[given.codes].all():
-        kept = (old.weights.sum() / moments.weights.sum()) ** _RECENCY
+    if rows is given and are_known:
         summary = _judged(summary, rows, kept, factors, settings)
     else:
         summary = replace(summary, noise=summary.noise.with_stated(settings.noise_matrix))
@@ -229,20 +275,12 @@ def _after_part(
     return _with_information(replace(summary, plain=plain, noisy=noisy), to_sum, factors, settings)
 
 
-def _warn_if_sorted(weights: Array, shares: Array, usual: Array) -> None:
+def _is_sorted(weights: Array, shares: Array, usual: Array) -> bool:
     """The classes have `shares` in a batch with these weights, and `usual` in the stream."""
     n_rows = weights.sum() ** 2 / (weights @ weights)
     k = (shares - usual).argmax()
     divergence = rel_entr(shares[k], usual[k]) + rel_entr(max(1 - shares[k], 0), 1 - usual[k])
-    if math.exp(-n_rows * divergence) < _SORTED_CHANCE:  # Chernoff's bound.
-        warnings.warn(
-            "The classes have other shares in this batch than in the stream, and the model was "
-            "stored without its rows. It draws normal rows in their place, which can cost many "
-            "points on skewed columns. Shuffle the stream, or store the model with "
-            "hs.save(model, path, checkpoint=True).",
-            UserWarning,
-            stacklevel=2,
-        )
+    return math.exp(-n_rows * divergence) < _SORTED_CHANCE  # Chernoff's bound.
 
 
 def _judged(
@@ -269,7 +307,14 @@ def _judged(
     # The noisy model contains the plain one, so it is clearly behind only in a false minimum.
     if gain < -_RESTART_NATS and settings.noise_matrix is None:
         no_noise = NoiseCounts(0.0, None, np.zeros(len(factors)))
-        return Summary(summary.moments, summary.plain, summary.plain, no_noise, summary.joint)
+        return Summary(
+            summary.moments,
+            summary.plain,
+            summary.plain,
+            no_noise,
+            summary.joint,
+            flattening=summary.flattening,
+        )
     return replace(
         summary,
         noise=noise,
@@ -341,10 +386,8 @@ def _with_ones(X: Matrix, columns: Array) -> Matrix:
     return as_matrix(sp.hstack([X, sp.csr_array(ones)], format="csr")[:, columns])
 
 
-def _spread(learner: Learner, moments: Moments) -> float:
-    """The standard deviation of its scores."""
-    weights = per_class(learner.coef * moments.units)
+def _spread(coef: Array, moments: Moments) -> float:
+    """The standard deviation of the scores."""
+    weights = per_class(coef * moments.units)
     weights = weights - weights.mean(axis=0)
-    covariance = moments.about(moments.mean)
-    products = weights * covariance if covariance.ndim == 1 else weights @ covariance
-    return math.sqrt(max((products * weights).sum(), 0))
+    return math.sqrt(max(moments.variance_along(weights), 0))

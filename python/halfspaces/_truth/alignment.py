@@ -4,8 +4,6 @@ Such checks bear no relation to their rows' suspicion, and agree with the labels
 Nor do they form a labelling that a model can learn, as the checks of two swapped classes do.
 """
 
-import warnings
-
 import numpy as np
 
 from halfspaces._input.verified import Verified
@@ -13,6 +11,7 @@ from halfspaces._truth.correction import log_likelihood
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence
 from halfspaces._truth.identifiable import have_other_shares, predicts_labels
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 
 _STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
 # Checks pass at once if they find no more wrong labels than this share, and if labels with that
@@ -69,7 +68,7 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
     if is_decisive:
         raise ValueError(finding)
     advice = "They only replace their own labels. If they are right, check more rows"
-    warnings.warn(f"{finding}. {advice}.", UserWarning, stacklevel=5)
+    warn(f"{finding}. {advice}.")
     return False
 
 

@@ -4,7 +4,6 @@ Checks are taken as right. Unless they show decisively otherwise, they are also 
 to the right rows, and to have been picked without knowledge of their true class.
 """
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -23,6 +22,7 @@ from halfspaces._truth.selection import in_systematic_sample, selection_bias
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import Rows, normalised, take_rows
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 
 # Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
 _FEW_CHECKS = 15
@@ -167,12 +167,10 @@ def _rule_out_impossible(evidence: Evidence, table: Array, verified: Verified) -
     is_possible = evidence.noise > 0
     found = verified.codes, evidence.codes[verified.rows]
     if n_impossible := np.count_nonzero(~is_possible[found]):
-        warnings.warn(
+        warn(
             f"noise_matrix rules out the errors found in {n_impossible} of the checked rows. "
             "The checks are believed, so other rows may have those errors too. Write NaN for the "
-            "entries that you are not sure of.",
-            UserWarning,
-            stacklevel=5,
+            "entries that you are not sure of."
         )
     is_possible[found] = True
 

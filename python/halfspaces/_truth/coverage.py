@@ -5,7 +5,6 @@ wrong, and a model that is fitted to them would find the same errors everywhere.
 """
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
 from halfspaces._truth.tables import Rows, entries_at
 from halfspaces._typing import Array, Matrix
+from halfspaces._warn import warn
 
 # Rows that were passed over are guessed to be wrong as often as the checked ones, up to this rate.
 _MOST_GUESSED_RATE = 0.15
@@ -89,12 +89,10 @@ def spare_passed_over(
 
     at_stake = sum(evidence.for_each_block(spare)) / evidence.weights.sum()
     if at_stake > _NOTABLE_SHARE:
-        warnings.warn(
+        warn(
             "The checks pass over some labels or some source of rows, so those are taken to be "
             f"mostly right. If they go wrong as the checked rows do, another {at_stake:.0%} of all "
-            "labels are wrong. To find out, check a few dozen rows at random.",
-            UserWarning,
-            stacklevel=6,
+            "labels are wrong. To find out, check a few dozen rows at random."
         )
 
 

@@ -4,8 +4,6 @@ Checks that nearly all change a label are taken as picked for being wrong, and s
 That misleads if nearly all labels are in fact wrong. Only the caller knows which it is.
 """
 
-import warnings
-
 import numpy as np
 import scipy
 
@@ -14,6 +12,7 @@ from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.selection import in_systematic_sample
 from halfspaces._truth.tables import one_hot, take_rows
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 
 # With fewer checks, corrections too often look like a random sample.
 _FEWEST_CHECKS = 30
@@ -36,12 +35,10 @@ def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
     is_suspect = _look_suspect(evidence, verified.rows[is_swapped])
     if is_suspect and not _shows_in_a_batch(len(evidence.codes), verified.rows, is_swapped):
         return
-    warnings.warn(
+    warn(
         f"{n_changed} of {len(labels)} checks change a label, and nothing shows that those rows "
         "were picked for being wrong. If they were, they say little of other rows, and the result "
-        "may take them so. If not, classes are probably swapped in y: swap them back.",
-        UserWarning,
-        stacklevel=5,
+        "may take them so. If not, classes are probably swapped in y: swap them back."
     )
 
 

@@ -1,6 +1,5 @@
 """Each row's true class, from several votes and from a model that did not see the row."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +16,7 @@ from halfspaces._truth.repeats import lines_counted_once
 from halfspaces._truth.scores import evidence_of_fit, evidence_of_probabilities, relative_weights
 from halfspaces._truth.tables import counts_by_label, likeliest, normalised, take_rows
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 
 # Added to each count of a class and a label, so that no entry of their noise matrix is 0.
 _PSEUDO_COUNT = 1e-3
@@ -83,7 +83,7 @@ def consensus(
         )
         if votes.is_unrelated_to_y:
             raise ValueError(f"{finding}. They agree with y no more than by chance")
-        warnings.warn(finding, UserWarning, stacklevel=2)
+        warn(finding)
     model = evidence.for_all(evidence.probabilities)
     if is_one_column(votes):
         directions = Directions(data.X, weights) if data.X.shape[1] else None

@@ -1,6 +1,5 @@
 """Reads the checks in filled sheets."""
 
-import warnings
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
@@ -17,6 +16,7 @@ from halfspaces._review.sheet.lines import Line, read_lines
 from halfspaces._review.sheet.locate import Located, Locations, is_relabelled, locate
 from halfspaces._review.sheet.seal import is_untouched
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 
 _ADVICE = (
     "Correct them, or list them in ignore=. To declare a new class, give it to one of its rows in "
@@ -41,7 +41,7 @@ def read_sheets(audited: AuditedRows, files: list[Path], ignore: Iterable[Any]) 
         _add_checks(audited, entries, ignored, checks)
 
     for notice in _notices(audited, sheets, locations):
-        warnings.warn(notice, UserWarning, stacklevel=3)
+        warn(notice)
     verified = np.full(len(audited), None, object)
     classes = audited.classes
     labels = list(classes) if classes.dtype.kind in "mM" else classes.tolist()
