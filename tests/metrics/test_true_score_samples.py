@@ -164,3 +164,37 @@ def test_random_checks_of_balanced_classes_may_come_out_even(flips):
         except ValueError:
             n_refused += 1
     assert n_refused <= 4
+
+
+def scored_task(n_classes, r):
+    truth = r.integers(n_classes, size=3000)
+    y, predicted = np.where(r.random((2, 3000)) < 0.3, r.integers(n_classes, size=3000), truth)
+    return truth, y, predicted
+
+
+@pytest.mark.parametrize("n_classes", [2, 10])
+def test_checks_of_other_rows_are_refused_or_doubted(n_classes):
+    r = np.random.default_rng(0)
+    truth, y, predicted = scored_task(n_classes, r)
+    shifted = np.roll(at(r.choice(3000, 900, replace=False), truth), 1)
+    with pytest.raises(ValueError, match="matched to the wrong rows"):
+        true_score(y, predicted, verified=shifted)
+    with pytest.warns(UserWarning, match="matched to the wrong rows"):
+        true_score(y, predicted, verified=shifted, sample=~np.isnan(shifted))
+    with pytest.warns(UserWarning, match="matched to the wrong rows"):
+        true_score(y[:350], predicted[:350], verified=shifted[:350])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["ordinary", "swapped", "constant"])
+def test_honest_checks_are_not_taken_for_those_of_other_rows(kind):
+    r = np.random.default_rng(0)
+    truth, y, predicted = scored_task(2, r)
+    if kind == "swapped":
+        truth = truth ^ (r.random(3000) < 0.9)
+    if kind == "constant":
+        predicted = np.ones_like(y)
+    for size in 15, 31, 101, 901:
+        verified = at(r.choice(3000, size, replace=False), truth)
+        found = true_score(y, predicted, verified=verified)
+        assert found.value == pytest.approx(np.mean(predicted == truth), abs=1.5 / np.sqrt(size))

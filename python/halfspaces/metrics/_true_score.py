@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from halfspaces._input.checks import check_choice
 from halfspaces._input.verified import VerifiedLike
 from halfspaces._typing import Array
+from halfspaces.metrics._alignment import check_alignment
 from halfspaces.metrics._errors import binomial_interval
 from halfspaces.metrics._estimate import Estimator
 from halfspaces.metrics._formulas import LOSSES, METRICS
@@ -69,6 +70,7 @@ def true_score(
     check_choice("metric", metric, METRICS)
     rows = read_rows(y, y_pred, verified, metric, sample_weight)
     drawn = read_sample(rows, sample, strata)
+    check_alignment(rows, drawn.checked, is_stated=sample is not None)
     estimator = Estimator(rows, drawn, metric, pos_label)
     value = estimator.value()
     low = min(estimator.limit(upper=False), value)
@@ -155,6 +157,7 @@ class _TrueScorer:
                 "This fold, or one of its strata, has no check from a random sample, so its true "
                 "score is unknown. Check more rows, or use fewer folds, or shuffled ones"
             )
+        check_alignment(rows, drawn.checked, is_stated=sample is not None)
         positive = self.pos_label if pos_label is None else pos_label
         return Estimator(rows, drawn, self.metric, positive).value()
 
