@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "fit/train/lifted.hpp"
 #include "fit/train/means.hpp"
 #include "fit/train/pruned.hpp"
 #include "fit/train/ridge.hpp"
@@ -129,11 +130,16 @@ bool may_lack_a_direction(const Training& training, const Judge& judge, const Bl
 }
 
 // The latest candidate must be a regression. Returns the calibrated blend.
-Blend add_pruned_regression(const Training& training, CandidatePool& pool,
-                            const Blend& calibrated) {
-  std::optional<CandidateGroup> found = pruned(pool.last().models, training.whitener());
-  if (!found) return calibrated;
-  pool.add(std::move(*found));
+Blend add_variants_of_regression(const Training& training, CandidatePool& pool,
+                                 const Blend& calibrated) {
+  const Index before = pool.judge().count();
+  const Weights& regression = pool.last().models;
+  std::optional<CandidateGroup> variants[] = {pruned(regression, training.whitener()),
+                                              lifted(regression, training)};
+  for (std::optional<CandidateGroup>& variant : variants) {
+    if (variant) pool.add(std::move(*variant));
+  }
+  if (pool.judge().count() == before) return calibrated;
   return calibrated_blend(pool.judge(), training.belief, {}, &calibrated);
 }
 
@@ -198,7 +204,7 @@ Blend add_ridge_regressions(Training& training, CandidatePool& pool, Blend calib
       break;
     }
   }
-  return is_seeking ? add_pruned_regression(training, pool, calibrated) : calibrated;
+  return is_seeking ? add_variants_of_regression(training, pool, calibrated) : calibrated;
 }
 
 Choice search(Training& training, CandidatePool& pool, std::optional<Weights> previous) {

@@ -379,7 +379,8 @@ def test_a_weak_direction_with_too_few_rows_for_the_folds(n, d):
     y = change > 0
     model = ours().fit(X[:n], y[:n])
     assert model.score(X[n:], y[n:]) > logistic().fit(X[:n], y[:n]).score(X[n:], y[n:])
-    assert model.search_.loss[model.search_.share.argmax()] == "pruned"
+    assert "pruned" in model.search_.loss
+    assert model.search_.loss[model.search_.share.argmax()] in ("pruned", "lifted")
 
 
 def test_a_faint_signal_is_not_given_up_for_the_larger_class():
@@ -435,3 +436,19 @@ def test_wide_rows_of_low_rank(rank):
     y = Z[:, 0] > 0
     own, peer = (m.fit(X[:100], y[:100]).score(X[100:], y[100:]) for m in (ours(), logistic()))
     assert own > peer - 0.03
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "factor"), [(120, 40, 1), (1500, 600, 0), (2750, 1100, 0.3)]
+)
+def test_a_weak_direction_through_all_columns_with_few_rows(n_rows, n_columns, factor):
+    r = default_rng(0)
+    X = r.normal(size=(n_rows + 2000, n_columns))
+    X += factor * r.normal(size=(len(X), 1))
+    direction = np.resize([1, -1], n_columns) / np.sqrt(n_columns)
+    y = X @ direction > 0
+    X -= 0.9 * np.outer(X @ direction, direction)
+    own, peer = (
+        m.fit(X[:n_rows], y[:n_rows]).score(X[n_rows:], y[n_rows:]) for m in (ours(), logistic())
+    )
+    assert own > peer + 0.03

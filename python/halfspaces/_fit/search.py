@@ -12,9 +12,9 @@ class WidthSearch:
     """The candidates of a fit, one entry each, and their shares in the final model.
 
     `loss` is "sigmoid", "logistic", "noisy" (the likelihood under a noise model), "means" (from
-    class means alone) or "pruned" (a regression's largest weights); a stream's model so far is
-    "earlier". `error` is against the given labels, wrong ones included: on held-out rows if
-    `held_out`, and otherwise on training rows.
+    class means alone), "pruned" (a regression's largest weights) or "lifted" (its directions of
+    small variance); a stream's model so far is "earlier". `error` is against the given labels,
+    wrong ones included: on held-out rows if `held_out`, and otherwise on training rows.
     """
 
     sigma: Array
