@@ -23,7 +23,8 @@ void members(Visit& visit, fitting::Whitener& by, fitting::FoldRule& rule) {
   visit("is_sparse", by.is_sparse);
   visit("columns", by.columns);
   visit("centre", by.centre);
-  visit.unless_zero("origin_shift", by.origin_shift);
+  visit.optional("constant_place", by.constant_place, by.constant_place >= 0);
+  visit.optional("origin_shift", by.origin_shift, by.origin_shift > 0);
   visit("factor", by.factor);
   visit("limit", by.limit);
   visit("rank", by.rotation.basis.rows);
@@ -82,8 +83,9 @@ struct DictWriter {
       dict[name.c_str()] = moved_to_array(value);
     }
   }
-  void unless_zero(const std::string& name, double value) {
-    if (value != 0) (*this)(name, value);
+  template <class T>
+  void optional(const std::string& name, T& value, bool is_set) {
+    if (is_set) (*this)(name, value);
   }
   py::dict dict;
 };
@@ -103,7 +105,8 @@ struct DictReader {
       refuse("the stream's model has a " + name + " of the wrong type");
     }
   }
-  void unless_zero(const std::string& name, double& value) {
+  template <class T>
+  void optional(const std::string& name, T& value, bool) {
     if (dict.contains(name)) (*this)(name, value);
   }
   py::dict dict;

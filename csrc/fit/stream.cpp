@@ -176,6 +176,8 @@ void StreamModel::check() const {
   const bool has_scaling =
       scaled > 0 && size_of(by.limit) >= by.filled() && by.filled() <= scaled &&
       by.squared_norm >= 1 && by.origin_shift >= 0 && by.origin_shift < 1 &&
+      by.constant_place < by.filled() &&
+      (by.constant_place < 0 || by.centre[by.constant_place] != 0) &&
       (by.is_sparse ? size_of(by.columns) == scaled
                     : by.filled() == scaled && by.n_columns == scaled && by.columns.empty()) &&
       within(by.columns, 0, by.n_columns) && by.n_columns < (Index{1} << 31);
@@ -216,7 +218,7 @@ StreamModel StreamModel::advanced(const Table& batch, const std::optional<Table>
   // pace, and the step falls as 1 / rows once the stream is long.
   const double step = sigma * std::min(kPace * sigma / by.squared_norm, kMostTravel / n_rows);
   Stage stage{losses, Vector(kCopies, sigma), Vector(kCopies, step),
-              0,      options.fit_intercept,  options.seed};
+              0,      has_bias(options, by),  options.seed};
   const Index windows = count_windows(next, size_of(rows), n_rows);
   LabelledBlock part;
   for (Index w = 0; w < windows; ++w) {

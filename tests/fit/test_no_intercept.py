@@ -52,3 +52,24 @@ def test_a_long_stream_resumes_exactly_from_a_checkpoint():
         each.partial_fit(X[60_000:], y[60_000:])
     assert np.array_equal(resumed.coef_, model.coef_)
     assert log_loss(resumed, X, y) < log_loss(logistic().fit(X, y), X, y) + 0.01
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_only_one_of_two_constant_columns_is_the_intercept(route):
+    X, y = task(True, n_columns=5)
+    X = np.c_[np.full(len(X), 2023), X]
+    model = ROUTES[route](ours(fit_intercept=False), X[:N_ROWS], y[:N_ROWS])
+    before = model.score(X, y)
+    X[:, 0] = 2024
+    assert model.score(X, y) > before - 0.01
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, np.asarray])
+def test_a_column_of_ones_is_not_penalised_among_many_columns(form):
+    r = np.random.default_rng(0)
+    X = np.c_[r.normal(size=(1500, 5)), r.random((1500, 1200)) < 0.005]
+    y = X[:, :5].sum(axis=1) > -1.5
+    with_ones = form(np.c_[X, np.ones(1500)])
+    model = ours(fit_intercept=False).fit(with_ones[:800], y[:800])
+    usual = ours().fit(with_ones[:800], y[:800])
+    assert np.allclose(model.predict_proba(with_ones), usual.predict_proba(with_ones), atol=1e-6)

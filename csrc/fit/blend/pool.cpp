@@ -70,7 +70,7 @@ JudgeOptions judge_options(const Training& training, Index judging_rows) {
     options.independence *= training.rows_per_parameter() / (training.rows_per_parameter() + 1);
   }
   options.judged_share = double(judging_rows) / training.census.rows;
-  options.free_offsets = training.options.fit_intercept;
+  options.free_offsets = training.has_bias();
   options.n_weights = training.features() * (training.census.n_classes() - 1);
   return options;
 }

@@ -6,9 +6,9 @@
 namespace halfspaces::fitting {
 namespace {
 
-// With fewer rows than this for each column, chance makes directions as weak as any. With more than
-// the second, the regression's copies find a weak direction alone.
+// With fewer rows than this for each column, chance makes directions as weak as any.
 constexpr double kFewestRowsPerColumn = 1.6;
+// With more than this, the regression's copies find a weak direction alone.
 constexpr double kMostRowsPerColumn = 6;
 // Fewer columns do not show how weak a direction can be by chance.
 constexpr Index kFewestLiftedColumns = 32;

@@ -142,7 +142,7 @@ CandidateGroup class_means(Training& training) {
     for (Index at = 0; at < size; ++at) all[at] += sums[fold * size + at];
   }
 
-  const bool has_bias = training.options.fit_intercept;
+  const bool has_bias = training.has_bias();
   ClassMeans found{Vector(classes), Dense(classes, d), {}, Dense(classes, d)};
   Index m = 0;
   for (std::int32_t fold : training.copies) {

@@ -116,8 +116,8 @@ CandidateGroup ridge_regression(Training& training, Weights start, const Noise& 
   double impurity = 1;
   for (double share : census.shares) impurity -= share * share;
   problem.curvatures = by.variances;
-  if (by.is_sparse && training.options.fit_intercept) problem.means = feature_means(training.batch);
-  problem.curvatures.push_back(training.options.fit_intercept);
+  if (by.is_sparse && training.has_bias()) problem.means = feature_means(training.batch);
+  problem.curvatures.push_back(training.has_bias());
   for (double& curvature : problem.curvatures) curvature *= impurity / 2 / census.n_classes();
   problem.gradients = [&](Weights& models) {
     double total = 0;

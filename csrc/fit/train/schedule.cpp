@@ -121,7 +121,7 @@ CandidateGroup Schedule::train(const std::vector<DescentPlan>& plans, Stage stag
       stage.step.push_back(step_of(plan, stage.visits, thoroughness));
     }
   }
-  stage.fit_intercept = training_.options.fit_intercept;
+  stage.fit_intercept = training_.has_bias();
   stage.seed = mix(training_.options.seed, ++n_stages_);
   CandidateGroup group{{}, starts_of(plans)};
   for (const DescentPlan& plan : plans) {

@@ -8,6 +8,10 @@ namespace halfspaces::fitting {
 
 Whitener whiten(const Prepared& prepared, FarValues treatment);
 
+inline bool has_bias(const FitOptions& options, const Whitener& by) {
+  return options.fit_intercept || by.constant_place >= 0;
+}
+
 // Rows for each parameter above which overfitting hardly matters.
 constexpr double kPlentyOfRows = 50;
 
@@ -21,6 +25,7 @@ class Training {
 
   const Whitener& whitener() const { return reader->whitener; }
   Index features() const { return whitener().features(); }
+  bool has_bias() const { return fitting::has_bias(options, whitener()); }
   double rows_per_parameter() const {
     return folds.effective_size / (whitener().squared_norm * (census.n_classes() - 1));
   }

@@ -22,9 +22,8 @@ constexpr double kLeastVariance = 0.1;
 // number.
 constexpr double kWidestScale = 0.7;
 constexpr double kMostShrunk = 4;
-// Without an intercept, a constant column takes its place. It is scaled as if it varied by this
-// share of its size, which is less than any other column does and more than float64 rounds by.
-constexpr double kConstantSpread = 1e-10;
+// An intercept over a smaller constant could overflow float32.
+constexpr double kLeastConstant = 1e-30;
 
 double inverse_or_zero(double size) { return size > 1e-290 ? 1 / size : 0; }
 
@@ -92,9 +91,23 @@ Moments measure(const DenseColumns& columns, const Sample& sample, const Whitene
   return all;
 }
 
+// A column of ones is the likeliest to stay constant in other rows. Returns -1 if there is none.
+Index constant_nearest_one(const Vector& centres, const Vector& spreads) {
+  Index found = -1;
+  double least = HUGE_VAL;
+  for (Index j = 0; j < size_of(centres); ++j) {
+    if (spreads[j] > 0 || std::fabs(centres[j]) < kLeastConstant) continue;
+    const double distance = std::fabs(std::log(std::fabs(centres[j])));
+    if (distance >= least) continue;
+    found = j;
+    least = distance;
+  }
+  return found;
+}
+
 }  // namespace
 
-Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool keep_constants,
+Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool seek_constant,
                              FarValues treatment, const Execution& how) {
   const Index d = columns.size();
   std::vector<Location> locations = locate_columns(columns, sample);
@@ -139,12 +152,10 @@ Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, 
         has_code[j] ? deviation : std::clamp(kWidestScale, deviation / kMostShrunk, deviation);
     if (is_used) out.centre[j] += mean / out.factor[j];
     out.factor[j] /= scale;
-    if (keep_constants && spreads[j] == 0) {
-      out.factor[j] = inverse_or_zero(kConstantSpread * std::fabs(out.centre[j]));
-    }
     out.limit[j] = std::min(out.limit[j] / scale, kLargestEntry);
     out.variances.push_back(variance / (scale * scale));
   }
+  if (seek_constant) out.constant_place = constant_nearest_one(out.centre, spreads);
   return out;
 }
 

@@ -39,9 +39,9 @@ struct DenseColumns {
   }
 };
 
-// A whitener that only standardises these columns of the sample. It ignores a constant one,
-// unless told to keep it.
-Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool keep_constants,
+// A whitener that only standardises these columns of the sample. With `seek_constant`, it also
+// has their `constant_place`.
+Whitener scale_dense_columns(const DenseColumns& columns, const Sample& sample, bool seek_constant,
                              FarValues treatment, const Execution& how);
 
 // For each column of sparse rows: its nonzero entries, and the sum of the logarithms of their

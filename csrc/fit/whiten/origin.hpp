@@ -1,4 +1,4 @@
-// Where the origin lies in a fit without an intercept.
+// Where the origin lies in a fit that has neither an intercept nor a constant column.
 //
 // Such a fit cannot centre its columns. But if they lie far from zero, float32 cannot hold both
 // their means and their differences. Then some combination a'x of the columns is nearly 1 in every

@@ -36,7 +36,8 @@ Whitener whiten_dense(const DenseColumns& columns, const Sample& sample,
                       const WhitenOptions& options, const Execution& how) {
   const Index d = columns.size();
   Whitener out = scale_dense_columns(columns, sample, !options.centred, options.far_values, how);
-  const Vector mean = options.centred ? Vector{} : place_origin(out, columns, sample, how);
+  const bool is_centred = options.centred || out.constant_place >= 0;
+  const Vector mean = is_centred ? Vector{} : place_origin(out, columns, sample, how);
   out.n_columns = d;
   out.squared_norm = out.plain_squared_norm = std::max(total_variance(out), 1.0);
   out.penalties.assign(d, 1);

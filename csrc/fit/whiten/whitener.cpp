@@ -166,14 +166,13 @@ Vector weights_of_one(const Whitener& by) {
   return weights;
 }
 
-void spread_intercepts(const Whitener& by, Linear& models) {
-  const Vector one = weights_of_one(by);
+// Adds these multiples of each intercept to the first weights, in its place.
+void spread_intercepts(const Vector& multiples, Linear& models) {
   const Index d = size_of(models.columns);
   for (Index c = 0; c < size_of(models.intercept); ++c) {
-    for (Index k = 0; k < by.filled(); ++k) {
-      models.coef[c * d + k] += models.intercept[c] * one[k] * by.factor[k];
-    }
-    models.intercept[c] = 0;
+    const double intercept = std::exchange(models.intercept[c], 0);
+    for (Index k = 0; k < size_of(multiples); ++k)
+      models.coef[c * d + k] += intercept * multiples[k];
   }
 }
 
@@ -266,7 +265,15 @@ Linear Whitener::lift(const Weights& models) const {
       if (k < filled()) out.intercept[c] -= weight * centre[k];
     }
   }
-  if (origin_shift > 0) spread_intercepts(*this, out);
+  if (constant_place >= 0) {
+    Vector one(filled());
+    one[constant_place] = 1 / centre[constant_place];
+    spread_intercepts(one, out);
+  } else if (origin_shift > 0) {
+    Vector one = weights_of_one(*this);
+    for (Index k = 0; k < filled(); ++k) one[k] *= factor[k];
+    spread_intercepts(one, out);
+  }
   return out;
 }
 

@@ -74,7 +74,9 @@ struct Whitener {
   bool is_sparse = false;
   Indices columns;
   Vector centre, factor, limit;
-  // Without an intercept, `centre` is this share of the columns' means; see origin.hpp.
+  // In a fit without an intercept, a constant column takes the bias as its weight. If there is
+  // none, `centre` is only the share `origin_shift` of the columns' means; see origin.hpp.
+  Index constant_place = -1;
   double origin_shift = 0;
   Rotation rotation;
   double unseen_factor = 0;  // For a sparse column that has not yet occurred.

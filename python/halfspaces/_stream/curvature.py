@@ -86,9 +86,12 @@ def centre_of(moments: Moments, fit_intercept: bool) -> Array:
 
 
 def free_columns(moments: Moments, fit_intercept: bool) -> Array:
-    """Those that vary, and then the intercept."""
-    variances = moments.variances_about(centre_of(moments, fit_intercept))
-    varies = (variances > LEAST_SPREAD**2) & (moments.filled > 0)
+    """Those that vary, and then the intercept. Without one, a constant column may serve as it."""
+    varies = (moments.variances_about(moments.mean) > LEAST_SPREAD**2) & (moments.filled > 0)
+    constants = np.flatnonzero(~varies & (np.abs(moments.mean) > LEAST_SPREAD))
+    if len(constants) and not fit_intercept:
+        sizes = np.abs(moments.mean * moments.units)[constants]
+        varies[constants[np.abs(np.log(sizes)).argmin()]] = True  # The nearest to 1, as in a fit.
     return np.flatnonzero(np.append(varies, fit_intercept))
 
 
