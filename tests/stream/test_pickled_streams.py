@@ -224,3 +224,13 @@ def test_its_warning_points_at_the_caller():
     with pytest.warns(UserWarning, match="Shuffle the stream") as caught:
         model.partial_fit(X[y == 1], y[y == 1])
     assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.filterwarnings("ignore:The classes have other shares")
+def test_a_useless_start_does_not_keep_a_sorted_stream_flat():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 20))
+    y = (X @ rng.normal(size=(20, 4))).argmax(axis=1)
+    order = np.r_[:500, 500 + np.argsort(y[500:])]
+    given = np.r_[rng.integers(4, size=500), y[order[500:]]]
+    assert log_loss(y, stream(X[order], given, 100, pickled=True).predict_proba(X)) < 0.9

@@ -15,7 +15,9 @@ from halfspaces._stream.linear import Scores, per_class
 from halfspaces._stream.reservoir import Batch
 from halfspaces._typing import Array
 
-SLOPES = 0.75 ** np.arange(14)
+# The last leaves a model that has learnt mere noise all but flat. At lower ones, the classes'
+# shares would overrule a model that has just caught up with a change.
+SLOPES = 0.75 ** np.arange(9)
 # A flat model gives the classes their shares. It turns to them as this power of the slope that it
 # has lost, so that a little flattening does not undo a boundary that allows for wrong labels.
 _PULL_POWER = 3

@@ -256,6 +256,8 @@ def _after_part(
     kept = (old.weights.sum() / moments.weights.sum()) ** _RECENCY
     if is_lopsided and _is_sorted(rows.weights, shares, usual):
         warn(_SORTED)
+        # Such batches cannot show whether the model still needs flattening.
+        summary = replace(summary, flattening=Flattening())
     elif are_known:
         summary = _with_losses(summary, rows, kept, factors, settings)
     if is_lopsided:
