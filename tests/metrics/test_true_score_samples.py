@@ -198,3 +198,17 @@ def test_honest_checks_are_not_taken_for_those_of_other_rows(kind):
         verified = at(r.choice(3000, size, replace=False), truth)
         found = true_score(y, predicted, verified=verified)
         assert found.value == pytest.approx(np.mean(predicted == truth), abs=1.5 / np.sqrt(size))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["two of three swapped", "inverted model", "barely useful labels"])
+def test_checks_that_agree_by_chance_on_average_may_still_be_honest(kind):
+    r = np.random.default_rng(0)
+    truth = r.integers(3 if kind == "two of three swapped" else 2, size=10_000)
+    y, predicted = {
+        "two of three swapped": [np.take([1, 0, 2], truth)] * 2,
+        "inverted model": truth ^ (r.random((2, 10_000)) < [[0.2], [0.8]]),
+        "barely useful labels": [truth ^ (r.random(10_000) < 0.46)] * 2,
+    }[kind]
+    found = true_score(y, predicted, verified=truth)
+    assert found.value == pytest.approx(np.mean(predicted == truth))

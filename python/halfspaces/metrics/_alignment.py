@@ -5,6 +5,7 @@ in a regular way. A check of some other row does so only by chance.
 """
 
 import numpy as np
+import scipy
 from scipy.special import logsumexp
 
 from halfspaces._typing import Array
@@ -19,6 +20,8 @@ _MISSING_IF_SWAPPED = 0.7
 # The odds for chance, against honest checks, that draw a warning and a refusal.
 _DOUBTFUL_ODDS = 10
 _DECISIVE_ODDS = 1000
+# Checks pass if chance would relate them so closely to the labels or predictions only this often.
+_LEVEL = 0.01
 
 
 def check_alignment(rows: ScoredRows, checked: Array, *, is_stated: bool) -> None:
@@ -32,6 +35,10 @@ def check_alignment(rows: ScoredRows, checked: Array, *, is_stated: bool) -> Non
     log_odds = _log_odds_for_chance(labels, checks, shares)
     if log_odds < np.log(_DOUBTFUL_ODDS):
         return
+    if any(
+        _are_related(said[checked], rows.truth[checked]) for said in (rows.given, rows.predicted)
+    ):
+        return
     finding = (
         f"verified may be matched to the wrong rows: where y and y_pred agree, "
         f"{np.mean(labels == checks):.0%} of the checks agree with them, and chance gives "
@@ -39,7 +46,7 @@ def check_alignment(rows: ScoredRows, checked: Array, *, is_stated: bool) -> Non
     )
     if is_stated or log_odds < np.log(_DECISIVE_ODDS):
         return warn(f"{finding}.")
-    raise ValueError(f"{finding}. If the labels really are that poor, confirm it with sample=")
+    raise ValueError(f"{finding}. If it is right, confirm that with sample=")
 
 
 def _log_odds_for_chance(labels: Array, checks: Array, shares: Array) -> float:
@@ -56,3 +63,9 @@ def _log_odds_for_chance(labels: Array, checks: Array, shares: Array) -> float:
     ratios.append((1 - _MISSING_IF_SWAPPED * agrees) / (1 - _MISSING_IF_SWAPPED * shares[labels]))
     priors = [*_COPYING.values(), 1 - sum(_COPYING.values())]
     return float(-logsumexp(np.log(ratios).sum(axis=1), b=priors))
+
+
+def _are_related(said: Array, checks: Array) -> bool:
+    """By Pearson's test, which also sees classes that are swapped or shifted."""
+    table = scipy.stats.contingency.crosstab(said, checks).count
+    return bool(scipy.stats.chi2_contingency(table).pvalue < _LEVEL)
