@@ -8,11 +8,13 @@ import numpy as np
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.votes import Votes
+from halfspaces._truth.cliques import with_a_clique_as_one
 from halfspaces._truth.consensus import combined, tally
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.identifiable import from_labels_alone, predicts_labels
 from halfspaces._truth.repeats import lines_counted_once
+from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
 from halfspaces._truth.scores import evidence_of_fit, evidence_of_probabilities, relative_weights
 from halfspaces._truth.tables import counts_by_label, likeliest, normalised, take_rows
 from halfspaces._typing import Array
@@ -89,7 +91,13 @@ def consensus(
         directions = Directions(data.X, weights) if data.X.shape[1] else None
         audited = evidence.for_all(from_labels_alone(evidence, directions))
         return np.where(tally(votes, len(weights)).any(axis=1, keepdims=True), audited, model)
-    return combined(votes, model, weights, settings.threads)
+    rows = uniform_sample(weights, SAMPLE_ROWS)
+    of_rows = take_rows(model, rows)
+    truth = combined(votes, model, weights, settings.threads)
+    if fewer := with_a_clique_as_one(votes, rows, of_rows, likeliest(take_rows(truth, rows))):
+        # The model has learnt from the clique's majority, so it is fitted again too.
+        return consensus(fewer, majority(fewer, data), settings, pred_probs, repeat=repeat)
+    return truth
 
 
 def evidence_of_classes(truth: Array, codes: Array, weights: Array, threads: int) -> Evidence:

@@ -1,0 +1,89 @@
+"""Finds sources that share their mistakes, and so outvote better ones.
+
+One language model under several prompts does that. The votes alone cannot show it, since they look
+the same if those sources are right and the others share mistakes. The features decide: they must
+side with the others on the rows where the consensus has overruled them.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from halfspaces._input.votes import Votes
+from halfspaces._truth.agreement import (
+    STANDARD_ERRORS,
+    comparable_pairs,
+    groups_of_several,
+    is_outvoted,
+)
+from halfspaces._truth.consensus import tally
+from halfspaces._truth.evidence import PROBABILITY_FLOOR
+from halfspaces._truth.repeats import is_named_vote, lines_counted_once, with_groups
+from halfspaces._truth.tables import entries_at, likeliest
+from halfspaces._typing import Array
+
+# Sources are tried as a group at each of these disagreements, as fractions of that by chance.
+_SLACKS = np.arange(1, 15) / 20
+# To save time, only groups that cast this share of the votes are tried.
+_LEAST_SHARE = 0.05
+
+
+def with_a_clique_as_one(votes: Votes, rows: Array, model: Array, agreed: Array) -> Votes | None:
+    """The votes, with the closest clique counted as one source, if there is a clique.
+
+    It is sought among the `rows`. `model` has a model's probabilities for them, and `agreed` the
+    classes of the consensus.
+    """
+    some = _on_rows(votes, rows)
+    pairs = comparable_pairs(some, lines_counted_once(some) * is_named_vote(some))
+    if pairs is None:
+        return None
+    known = np.arange(len(votes.names))
+    known[votes.sources] = votes.originals + len(known)
+    support = np.log(model + PROBABILITY_FLOOR) - np.log(model.mean(axis=0) + PROBABILITY_FLOOR)
+    n_votes = np.bincount(some.sources, minlength=len(known))
+    finer = known
+    for slack in _SLACKS:
+        groups = pairs.groups(slack)
+        shares = np.bincount(groups, n_votes) / n_votes.sum()
+        joined = groups_of_several(groups, finer)
+        for group in joined[shares[joined] >= _LEAST_SHARE]:
+            is_member = groups == group
+            if np.ptp(known[is_member]) == 0 or shares[group] == 1:
+                continue
+            if _misleads(with_groups(some, groups), group, support, agreed):
+                is_member = np.isin(known, known[is_member])
+                merged = np.where(is_member, known[is_member][0], known)
+                return with_groups(votes, np.unique(merged, return_inverse=True)[1])
+        finer = groups
+    return None
+
+
+def _on_rows(votes: Votes, rows: Array) -> Votes:
+    """With each row's place among `rows` as its number."""
+    places = np.full(max(votes.rows.max(), rows.max()) + 1, -1)
+    places[rows] = np.arange(len(rows))
+    return _among(replace(votes, rows=places[votes.rows]), places[votes.rows] >= 0)
+
+
+def _among(votes: Votes, mask: Array) -> Votes:
+    kept = np.flatnonzero(mask)
+    fields = "rows", "sources", "codes", "weights", "originals"
+    return replace(votes, **{name: getattr(votes, name)[kept] for name in fields})
+
+
+def _misleads(votes: Votes, group: int, support: Array, agreed: Array) -> bool:
+    """`votes` count each group as one source. `support` has the model's log-likelihood ratios."""
+    is_own = votes.originals == group
+    own = tally(_among(votes, is_own), len(agreed))
+    others = tally(_among(votes, ~is_own), len(agreed))
+    rival = likeliest(others)
+    is_covered = own.sum(axis=1) > 0
+    is_contested = entries_at(others, rival) >= entries_at(others, agreed) + 1
+    is_overruled = is_contested & is_covered & (likeliest(own) == agreed)
+    leads = (entries_at(support, rival) - entries_at(support, agreed))[is_overruled]
+    if not leads.sum() > STANDARD_ERRORS * np.linalg.norm(leads):
+        return False
+    nearby = _among(votes, is_covered[votes.rows])
+    sources = np.where(nearby.originals == group, 0, nearby.sources + 1)
+    return is_outvoted(0, sources, nearby.rows, nearby.codes)
