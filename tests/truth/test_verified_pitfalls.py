@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.datasets import load_digits
 from sklearn.ensemble import VotingClassifier
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_predict, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -463,3 +463,18 @@ def test_a_small_batch_is_taken_neither_for_a_source_nor_for_a_swap(seed):
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "The checks pass over|.*probably swapped")
         model().fit(X, y, verified=at(rows, truth))
+
+
+def test_checks_that_all_say_1_of_classes_that_a_wrapper_recodes_from_1_and_2():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(2000, 5))
+    truth = 1 + (X[:, 0] > 0)
+    y = np.where(r.random(2000) < 0.1, 3 - truth, truth)
+    verified = np.full(2000, np.nan)
+    verified[r.choice(np.flatnonzero(truth == 1), 100, replace=False)] = 1
+    model = hs.HalfspaceClassifier(random_state=0)
+    with pytest.warns(UserWarning, match="a wrapper has recoded it"):
+        found = cross_val_predict(
+            model, X, y, params={"verified": verified}, method="predict_proba"
+        )
+    assert np.mean(found.argmax(axis=1) + 1 == truth) > 0.95

@@ -45,14 +45,16 @@ def weigh_checks(
     certain = verified.codes[:, None] == np.arange(n_classes)
     known_rate = float(evidence.weights[rows] @ wrong / evidence.weights.sum())
     without_checks = from_labels_alone(evidence, directions)
-    warn_of_swapped_classes(evidence, verified)
+    may_be_swapped = warn_of_swapped_classes(evidence, verified)
 
     def overwritten() -> Array:
         table = evidence.for_all(without_checks)
         table[rows] = certain
         return table
 
-    if wrong.all():  # Corrections alone do not say how common errors are.
+    # Corrections alone do not say how common errors are. Doubtful checks that all name one class
+    # would hand every row to it.
+    if wrong.all() or (may_be_swapped and np.ptp(verified.codes) == 0):
         return overwritten(), lambda: (known_rate, 1.0)
 
     table = learnt_classes(evidence, directions, rows, verified.codes, rng)
