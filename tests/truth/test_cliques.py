@@ -1,4 +1,4 @@
-"""Sources that share their mistakes do not outvote better ones."""
+"""Sources that share their mistakes draw a warning, and its cure works."""
 
 import numpy as np
 import pandas as pd
@@ -7,6 +7,7 @@ import pytest
 import halfspaces as hs
 
 N = 3000
+pytestmark = pytest.mark.filterwarnings("error:The sources")
 
 
 def task(n_classes, r):
@@ -26,34 +27,34 @@ def consensus(X, votes):
 
 @pytest.mark.parametrize("n_classes", [2, 5])
 @pytest.mark.parametrize("fidelity", [0.95, 0.87])
-def test_loose_copies_of_a_poor_source_count_as_one(n_classes, fidelity):
+def test_loose_copies_of_a_poor_source_are_named(n_classes, fidelity):
     r = np.random.default_rng(0)
     X, truth = task(n_classes, r)
     poor = copy_of(truth, 0.65, r)
-    good = [copy_of(truth, 0.85, r) for _ in range(2)]
-    votes = np.column_stack(good + [copy_of(poor, fidelity, r) for _ in range(3)])
-    found = consensus(X, votes)
-    accuracy = np.mean(found.argmax(axis=1) == truth)
-    assert accuracy > np.mean(consensus(X, votes[:, :3]).argmax(axis=1) == truth) - 0.02
-    assert found.max(axis=1).mean() < accuracy + 0.02
+    votes = {name: copy_of(truth, 0.85, r) for name in ("one", "two")}
+    votes |= {name: copy_of(poor, fidelity, r) for name in "abc"}
+    with pytest.warns(UserWarning, match="The sources .*'a', 'b', 'c'.* agree closely"):
+        consensus(X, pd.DataFrame(votes))
+    long = pd.DataFrame(votes).melt(var_name="source", value_name="label")
+    long["row"] = long.index % N
+    long["source"] = long.source.replace(["b", "c"], "a")
+    assert np.mean(consensus(X, long).argmax(axis=1) == truth) > 0.88
 
 
-def test_two_cliques_in_a_long_table_with_an_anonymous_voter():
-    r = np.random.default_rng(0)
-    X, truth = task(5, r)
-    sources = [copy_of(truth, 0.9, r) for _ in range(3)]
-    for poor in copy_of(truth, 0.5, r), copy_of(truth, 0.55, r):
-        sources += [copy_of(poor, 0.93, r) for _ in range(5)]
-    votes = pd.DataFrame(np.column_stack(sources)).melt(var_name="source", value_name="label")
-    votes["row"] = votes.index % N
-    votes["source"] = votes.source.where(votes.source > 0)
-    assert np.mean(consensus(X, votes).argmax(axis=1) == truth) > 0.95
-
-
-def test_experts_who_agree_still_outvote_a_crowd_that_shares_mistakes():
+def test_experts_who_outvote_a_crowd_draw_no_warning():
     r = np.random.default_rng(0)
     X, truth = task(2, r)
     crowd_accuracy = np.where(r.random(N) < 0.2, 0.2, 0.88)
     experts = [copy_of(truth, 0.96, r) for _ in range(2)]
     votes = np.column_stack(experts + [copy_of(truth, crowd_accuracy, r) for _ in range(3)])
     assert np.mean(consensus(X, votes).argmax(axis=1) == truth) > 0.97
+
+
+def test_good_voters_still_outvote_models_that_read_the_features():
+    r = np.random.default_rng(0)
+    X, truth = task(5, r)
+    models = [(X[:, :5] + 0.6 * r.normal(size=(N, 5))).argmax(axis=1) for _ in range(2)]
+    votes = np.column_stack([copy_of(truth, 0.95, r) for _ in range(3)] + models)
+    with pytest.warns(UserWarning, match="this is expected"):
+        found = consensus(X, votes)
+    assert np.mean(found.argmax(axis=1) == truth) > 0.98

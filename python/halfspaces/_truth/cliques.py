@@ -1,14 +1,15 @@
-"""Finds sources that share their mistakes, and so outvote better ones.
+"""Warns of sources that may share their mistakes, and so outvote better ones.
 
-One language model under several prompts does that. The votes alone cannot show it, since they look
-the same if those sources are right and the others share mistakes. The features decide: they must
-side with the others on the rows where the consensus has overruled them.
+One language model under several prompts does that. The sign is that the features side with the
+others on the rows where the consensus has overruled them. But they also side with rules that read
+those features, however poor the rules are. Only the caller knows which it is.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
+from halfspaces._input.targets import listed
 from halfspaces._input.votes import Votes
 from halfspaces._truth.agreement import (
     STANDARD_ERRORS,
@@ -21,6 +22,7 @@ from halfspaces._truth.evidence import PROBABILITY_FLOOR
 from halfspaces._truth.repeats import is_named_vote, lines_counted_once, with_groups
 from halfspaces._truth.tables import entries_at, likeliest
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 
 # Sources are tried as a group at each of these disagreements, as fractions of that by chance.
 _SLACKS = np.arange(1, 15) / 20
@@ -28,21 +30,21 @@ _SLACKS = np.arange(1, 15) / 20
 _LEAST_SHARE = 0.05
 
 
-def with_a_clique_as_one(votes: Votes, rows: Array, model: Array, agreed: Array) -> Votes | None:
-    """The votes, with the closest clique counted as one source, if there is a clique.
+def warn_of_clique(votes: Votes, rows: Array, model: Array, agreed: Array) -> None:
+    """It is sought among the `rows`.
 
-    It is sought among the `rows`. `model` has a model's probabilities for them, and `agreed` the
-    classes of the consensus.
+    `model` has a model's probabilities for them, and `agreed` the classes of the consensus.
     """
     some = _on_rows(votes, rows)
     pairs = comparable_pairs(some, lines_counted_once(some) * is_named_vote(some))
     if pairs is None:
-        return None
-    known = np.arange(len(votes.names))
-    known[votes.sources] = votes.originals + len(known)
+        return
+    known = np.arange(len(votes.names))  # Copies of one source share a number.
+    known[some.sources] = some.originals + len(known)
     support = np.log(model + PROBABILITY_FLOOR) - np.log(model.mean(axis=0) + PROBABILITY_FLOOR)
     n_votes = np.bincount(some.sources, minlength=len(known))
     finer = known
+    clique = []
     for slack in _SLACKS:
         groups = pairs.groups(slack)
         shares = np.bincount(groups, n_votes) / n_votes.sum()
@@ -52,11 +54,19 @@ def with_a_clique_as_one(votes: Votes, rows: Array, model: Array, agreed: Array)
             if np.ptp(known[is_member]) == 0 or shares[group] == 1:
                 continue
             if _misleads(with_groups(some, groups), group, support, agreed):
-                is_member = np.isin(known, known[is_member])
-                merged = np.where(is_member, known[is_member][0], known)
-                return with_groups(votes, np.unique(merged, return_inverse=True)[1])
+                clique = [votes.names[source] for source in np.flatnonzero(is_member)]
         finer = groups
-    return None
+    if clique:
+        warn(_finding(clique))
+
+
+def _finding(names: list[object]) -> str:
+    return (
+        f"The sources {listed(np.array(names, object))} agree closely, and outvote the others on "
+        "rows where the features side with those. If they share their mistakes, as one model does "
+        "under several prompts, the consensus is wrong there: keep one of them, or give them one "
+        "name in a long table. If the others are rules or models that read X, this is expected."
+    )
 
 
 def _on_rows(votes: Votes, rows: Array) -> Votes:

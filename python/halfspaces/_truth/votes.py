@@ -8,7 +8,7 @@ import numpy as np
 from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.votes import Votes
-from halfspaces._truth.cliques import with_a_clique_as_one
+from halfspaces._truth.cliques import warn_of_clique
 from halfspaces._truth.consensus import combined, tally
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import Evidence
@@ -94,9 +94,7 @@ def consensus(
     rows = uniform_sample(weights, SAMPLE_ROWS)
     of_rows = take_rows(model, rows)
     truth = combined(votes, model, weights, settings.threads)
-    if fewer := with_a_clique_as_one(votes, rows, of_rows, likeliest(take_rows(truth, rows))):
-        # The model has learnt from the clique's majority, so it is fitted again too.
-        return consensus(fewer, majority(fewer, data), settings, pred_probs, repeat=repeat)
+    warn_of_clique(votes, rows, of_rows, likeliest(take_rows(truth, rows)))
     return truth
 
 
