@@ -133,6 +133,13 @@ StreamModel advanced_stream(const StreamModel& model, py::handle batch, py::hand
 }
 
 // The columns in use, their coefficients and the intercepts.
+// The column that serves as the intercept, and its value, or None.
+py::object constant_of_stream(const StreamModel& model) {
+  const fitting::Whitener& by = *model.whitener;
+  if (by.constant_place < 0) return py::none();
+  return py::make_tuple(by.column(by.constant_place), by.centre[by.constant_place]);
+}
+
 py::tuple stream_linear(const StreamModel& model) {
   fitting::Linear linear = without_gil([&] { return model.model(); });
   return py::make_tuple(moved_to_array(linear.columns), moved_to_array(linear.coef),
@@ -190,6 +197,7 @@ void register_stream(py::module_& module) {
       .def_property_readonly("classes", &stream_classes)
       .def_property_readonly("n_columns",
                              [](const StreamModel& model) { return model.whitener->n_columns; })
+      .def_property_readonly("constant", &constant_of_stream)
       .def_property_readonly("is_sparse",
                              [](const StreamModel& model) { return model.whitener->is_sparse; })
       .def_property_readonly("n_weights",

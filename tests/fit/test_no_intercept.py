@@ -73,3 +73,13 @@ def test_a_column_of_ones_is_not_penalised_among_many_columns(form):
     model = ours(fit_intercept=False).fit(with_ones[:800], y[:800])
     usual = ours().fit(with_ones[:800], y[:800])
     assert np.allclose(model.predict_proba(with_ones), usual.predict_proba(with_ones), atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, np.asarray])
+def test_a_stream_notices_when_its_constant_column_starts_to_vary(form):
+    r = np.random.default_rng(0)
+    X = np.c_[r.normal(size=(20_000, 3)), np.ones((20_000, 2))]
+    y = X[:, :3].sum(axis=1) + 2 + r.logistic(size=20_000) > 0
+    X[17_000:, 3] = r.integers(1, 20, 3000)
+    model = stream(form(X), y, 2000, ours(fit_intercept=False))
+    assert log_loss(model, X, y) < log_loss(logistic().fit(X, y), X, y) + 0.01

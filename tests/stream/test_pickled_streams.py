@@ -234,3 +234,12 @@ def test_a_useless_start_does_not_keep_a_sorted_stream_flat():
     order = np.r_[:500, 500 + np.argsort(y[500:])]
     given = np.r_[rng.integers(4, size=500), y[order[500:]]]
     assert log_loss(y, stream(X[order], given, 100, pickled=True).predict_proba(X)) < 0.9
+
+
+@pytest.mark.parametrize(("form", "size"), [(np.asarray, 20_000), (sp.csr_array, 100_000)])
+def test_rounding_gives_a_constant_column_no_weight(form, size):
+    X, y = halfspace(4 * size, 4)
+    X = np.c_[X, np.full(len(X), 0.3)]
+    if form is sp.csr_array:
+        X = sp.hstack([X, sp.csr_array((len(X), 1500))], format="csr")
+    assert stream(X, y, size, pickled=True).coef_[0, 4] == 0

@@ -31,11 +31,13 @@ _FAR_SHARE = 0.1
 _SUMMED_SPREADS = 10
 _LEARNT_SPREADS = 1e4
 # A column whose spread is under this share of its size holds only rounding error.
-LEAST_SPREAD = 1e-13
+LEAST_SPREAD = 1e-11
 # So many rows are drawn from the moments to stand for the stream. More would only cost time.
 _STAND_IN_ROWS = 512
 # A diagonal grows by this share, or rounding could leave collinear columns a negative variance.
 _ROUNDING = 1e-9
+# A long sum of squares is off by up to this share of itself.
+_SUM_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,11 +138,15 @@ class Moments:
             (rows.weights / added[rows.codes], (rows.codes, np.arange(len(rows)))),
             shape=(len(weights), len(rows)),
         )
-        own_means = members @ X if isinstance(X, np.ndarray) else (members @ X).toarray()
         if isinstance(X, np.ndarray):
+            # Measured from a row, or the rounding of a long sum would make a constant column vary.
+            own_means = X[0] + members @ (X - X[0])
             scatter = self._products(X - own_means[rows.codes], rows.weights)
         else:
-            scatter = (rows.weights @ X.power(2) - added @ own_means**2).clip(0)
+            own_means = (members @ X).toarray()
+            squares = rows.weights @ X.power(2)
+            scatter = squares - added @ own_means**2
+            scatter[scatter < _SUM_ROUNDING * squares] = 0
 
         # The update of Chan, Golub and LeVeque, in each class.
         shares = added / np.where(weights > 0, weights, 1)

@@ -51,6 +51,15 @@ def is_stale(stream: Stream, period: Period, present: Array, options: Options) -
     return bool((stream.counts - period.counts > expected + allowed)[present].any())
 
 
+def has_lost_its_constant(period: Period, batch: Batch) -> bool:
+    """Whether the column that has served as the intercept has another value in this batch."""
+    if period.online.constant is None:
+        return False
+    column, value = period.online.constant
+    values = batch.X[:, [column]]
+    return not np.allclose([values.min(), values.max()], value, atol=0)
+
+
 def growth(stream: Stream, sample: Batch, n_heads: int, n_weights: int, options: Options) -> float:
     """The share by which the stream may grow before its next refit."""
     n_ample = max(_AMPLE_ROWS, _AMPLE_ROWS_PER_WEIGHT * sample.X.shape[1] * n_heads)

@@ -131,6 +131,8 @@ def _learn(
     sampled_share = min(n_sampled / options.decayed_count(stream.n_rows), 1)
     period = stream.period and schedule.with_rows_outside(stream.period, batch, sampled_share)
     first_gap = schedule.gap_after_leaving_range(period, sampled_share) if period else 0
+    if period and schedule.has_lost_its_constant(period, batch):
+        first_gap = len(batch)
     fit = None
     if period is None or first_gap or schedule.is_stale(stream, period, present, options):
         kept: tuple[Batch, ...] = (reservoir.merge(with_batch, options.half_life),)
