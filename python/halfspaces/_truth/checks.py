@@ -14,6 +14,7 @@ from halfspaces._truth.correction import learnt_classes, model_weights
 from halfspaces._truth.coverage import other_source, spare_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
+from halfspaces._truth.gold import are_picked_by_class
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
@@ -45,16 +46,15 @@ def weigh_checks(
     certain = verified.codes[:, None] == np.arange(n_classes)
     known_rate = float(evidence.weights[rows] @ wrong / evidence.weights.sum())
     without_checks = from_labels_alone(evidence, directions)
-    may_be_swapped = warn_of_swapped_classes(evidence, verified)
+    warn_of_swapped_classes(evidence, verified)
 
     def overwritten() -> Array:
         table = evidence.for_all(without_checks)
         table[rows] = certain
         return table
 
-    # Corrections alone do not say how common errors are. Doubtful checks that all name one class
-    # would hand every row to it.
-    if wrong.all() or (may_be_swapped and np.ptp(verified.codes) == 0):
+    # Neither corrections alone nor a gold set say how common errors are.
+    if wrong.all() or are_picked_by_class(evidence, verified):
         return overwritten(), lambda: (known_rate, 1.0)
 
     table = learnt_classes(evidence, directions, rows, verified.codes, rng)

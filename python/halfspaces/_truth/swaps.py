@@ -24,37 +24,33 @@ _SWAPPED_SHARE = 0.7
 _CHANCE = 0.001
 
 
-def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> bool:
-    """Returns whether it has warned."""
+def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
     labels = evidence.codes[verified.rows]
     n_changed = np.count_nonzero(labels != verified.codes)
     if len(labels) < _FEWEST_CHECKS or n_changed < _SWAPPED_SHARE * len(labels):
-        return False
+        return
     is_swapped = _follow_a_swap(labels, verified.codes, len(evidence.noise))
     if is_swapped.mean() < _SWAPPED_SHARE:
-        return False
+        return
     is_suspect = _look_suspect(evidence, verified.rows[is_swapped])
     if is_suspect and not _shows_in_a_batch(len(evidence.codes), verified.rows, is_swapped):
-        return False
+        return
     warn(
         f"{n_changed} of {len(labels)} checks change a label, and nothing shows that those rows "
         "were picked for being wrong. If they were, they say little of other rows, and the result "
-        "may take them so. If not, classes are probably swapped in y, or a wrapper has "
-        "recoded it: make y and verified name the classes alike."
+        "may take them so. If not, classes are probably swapped in y: swap them back."
     )
-    return True
 
 
 def _follow_a_swap(labels: Array, checks: Array, n_classes: int) -> Array:
     """Whether each check replaces its label as most checks of that label do.
 
-    That is no swap if the checks mostly confirm the label that it is replaced by. But checks that
-    all name one class confirm that label whatever its rows are like.
+    That is no swap if the checks mostly confirm the label that it is replaced by.
     """
     counts = np.zeros((n_classes, n_classes), np.int32)
     np.add.at(counts, (labels, checks), 1)
     usual = counts.argmax(axis=1)
-    is_kept = counts.any(axis=1) & (usual == np.arange(n_classes)) & (np.ptp(checks) > 0)
+    is_kept = counts.any(axis=1) & (usual == np.arange(n_classes))
     return np.asarray((checks == usual[labels]) & ~is_kept[checks])
 
 

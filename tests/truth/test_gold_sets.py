@@ -1,0 +1,53 @@
+"""Checks that were picked by their true class do no harm, and blind picks are not taken so."""
+
+import numpy as np
+import pytest
+
+import halfspaces as hs
+
+N = 4000
+
+
+def task(seed, gap):
+    """A class of 5%, of which the labels miss half."""
+    r = np.random.default_rng(seed)
+    truth = 1 * (r.random(N) < 0.05)
+    X = r.normal(size=(N, 10))
+    X[:, 0] += gap * truth
+    return X, truth * (r.random(N) < 0.5), truth, r
+
+
+def checked(truth, rows):
+    return np.where(np.isin(np.arange(N), rows), truth, np.nan)
+
+
+def from_groups(groups, sizes, r):
+    picks = [r.choice(np.flatnonzero(groups == k), size, False) for k, size in enumerate(sizes)]
+    return np.concatenate(picks)
+
+
+@pytest.mark.parametrize("gap", [1, 2.5])
+@pytest.mark.parametrize("sizes", [(0, 100), (0, 20), (5, 95), (50, 50)])
+def test_a_gold_set_does_not_make_a_rare_class_common(sizes, gap):
+    X, y, truth, r = task(0, gap)
+    verified = checked(truth, from_groups(truth, sizes, r))
+    with pytest.warns(UserWarning, match="picked by their true class"):
+        model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=verified)
+    assert model.predict_proba(X)[:, 1].mean() < 0.07
+    assert model.score(X, truth) > 0.94
+
+
+@pytest.mark.filterwarnings("error:The checked rows seem")
+@pytest.mark.parametrize("pick", ["random", "by label", "by score", "suspects", "next_batch"])
+def test_blind_picks_are_not_taken_for_one(pick):
+    for seed in range(4):
+        X, y, truth, r = task(seed, 2.5)
+        report = hs.find_label_errors(X, y, seed)
+        rows = {
+            "random": r.choice(N, 200, False),
+            "by label": from_groups(y, (150, 50), r),
+            "by score": np.argsort(-X[:, 0])[:200],
+            "suspects": np.argsort(report.quality)[:200],
+            "next_batch": report.next_batch(200),
+        }[pick]
+        assert hs.find_label_errors(X, y, seed, verified=checked(truth, rows)).noise_rate < 0.1
