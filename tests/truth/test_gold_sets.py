@@ -51,3 +51,10 @@ def test_blind_picks_are_not_taken_for_one(pick):
             "next_batch": report.next_batch(200),
         }[pick]
         assert hs.find_label_errors(X, y, seed, verified=checked(truth, rows)).noise_rate < 0.1
+
+
+def test_the_audits_warning_points_at_the_caller():
+    X, y, truth, r = task(0, 1)
+    with pytest.warns(UserWarning, match="gold set") as caught:
+        hs.find_label_errors(X, y, 0, verified=checked(truth, from_groups(truth, (0, 100), r)))
+    assert {warning.filename for warning in caught} == {__file__}
