@@ -9,6 +9,7 @@ from scipy.special import expit, log_softmax
 from scipy.stats import binomtest
 from sklearn.preprocessing import normalize, scale
 
+import halfspaces as hs
 from halfspaces import _core
 from halfspaces._input.verified import Verified
 from halfspaces._review.batch import Shortlist
@@ -122,3 +123,21 @@ def test_the_interval_covers_however_the_rows_were_picked(way, offset):
         low, high = interval_of(wrong, rows, expit(score), codes, weights)
         covered += low <= np.average(wrong, weights=weights) <= high
     assert covered >= 28
+
+
+def test_random_checks_rank_as_typical_rows_by_every_measure(monkeypatch):
+    """Checked rows are predicted by models that saw fewer checks, and so must the others be."""
+    found = []
+
+    def unbiased(ranks, *_):
+        found.append(ranks.mean(axis=0))
+        return 1.0, 1.0
+
+    monkeypatch.setattr("halfspaces._truth.checks.selection_bias", unbiased)
+    for seed in range(12):
+        r = np.random.default_rng(seed)
+        X = r.normal(size=(2000, 100))
+        truth = 1 * (X[:, 0] + r.normal(size=2000) > 0)
+        y = truth ^ (r.random(2000) < 0.4)
+        hs.find_label_errors(X, y, 0, verified=dict(enumerate(truth[:300])))
+    assert np.abs(np.mean(found, axis=0) - 0.5).max() < 0.02

@@ -57,7 +57,7 @@ def weigh_checks(
     if wrong.all() or are_picked_by_class(evidence, verified):
         return overwritten(), lambda: (known_rate, 1.0)
 
-    table = learnt_classes(evidence, directions, rows, verified.codes, rng)
+    table, as_if_held_out = learnt_classes(evidence, directions, rows, verified.codes, rng)
 
     def suspicion(part: Rows) -> Array:
         return 1 - evidence.own(without_checks(part), part)
@@ -68,7 +68,10 @@ def weigh_checks(
             tilt(posterior, evidence.codes[part], bias)
         return posterior
 
-    places = _ranks_of_checked(evidence, suspicion, table, rows, rng)
+    def from_checks(part: Array) -> Array:
+        return np.where(np.isin(part, rows)[:, None], take_rows(table, part), as_if_held_out(part))
+
+    places = _ranks_of_checked(evidence, suspicion, from_checks, rows, rng)
     in_sample = in_systematic_sample(rows, n_rows)
     held_out = 1 - evidence.own(table[rows], rows)
     bias, least_rate = selection_bias(places, wrong, held_out, in_sample, n_classes)
@@ -115,7 +118,7 @@ def weigh_checks(
 def _ranks_of_checked(
     evidence: Evidence,
     suspicion: Callable[[Rows], Array],
-    table: Array,
+    from_checks: Callable[[Array], Array],
     rows: Array,
     rng: np.random.Generator,
 ) -> Array:
@@ -124,7 +127,7 @@ def _ranks_of_checked(
     That is the chance of a wrong label and the uncertainty of the class, without and with checks.
     """
     size = max(SAMPLE_ROWS, _REFERENCE_ROWS_PER_CHECK * len(rows))
-    is_reference = np.zeros(len(table), bool)
+    is_reference = np.zeros(len(evidence.codes), bool)
     is_reference[uniform_sample(evidence.weights, size)] = True
     is_ranked = is_reference.copy()
     is_ranked[rows] = True
@@ -132,7 +135,7 @@ def _ranks_of_checked(
 
     def measures(part: Array) -> Array:
         before = evidence.probabilities(part)
-        after = take_rows(table, part)
+        after = from_checks(part)
         columns = [
             suspicion(part),
             -np.sum(before**2, axis=1),

@@ -13,6 +13,7 @@ variances of D, which are weighed by how well they predict held-out checks. The 
 are at first the labels, and in a last fit those that the model has found.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -48,10 +49,11 @@ def learnt_classes(
     rows: Array,
     truth: Array,
     rng: np.random.Generator,
-) -> Array:
+) -> tuple[Array, Callable[[Array], Array]]:
     """(n, K) chances of the true classes, given that the checked `rows` have the classes `truth`.
 
-    Each checked row is predicted from the checks of the other folds.
+    Each checked row is predicted from the checks of the other folds. The function predicts other
+    rows by those same models, so that they can be compared with the checked ones.
     """
     n_classes = len(evidence.noise)
     folds = np.zeros(len(rows), np.int32)
@@ -66,17 +68,18 @@ def learnt_classes(
     model = _Model(evidence, directions, sample, evidence.codes[sample.rows], rows)
 
     held_out = []
-    finals = []
+    fits = []
     for variance in FEATURE_VARIANCES:
         weights = _fitted(model.design, truth, folds, n_classes, variance, [*range(_FOLDS), -1])
         logits = np.zeros((len(rows), weights.shape[2]))
         for fold in range(_FOLDS):
             logits[folds == fold] = model.design[np.flatnonzero(folds == fold)] @ weights[:, fold]
         held_out.append(logits)
-        finals.append(weights[:, -1])
+        fits.append(weights)
     chances = [_chances(logits)[np.arange(len(rows)), truth] for logits in held_out]
     shares = model_weights(np.array(chances))
-    final = np.tensordot(shares, finals, 1)
+    averaged = np.tensordot(shares, fits, 1)
+    final = averaged[:, -1]
     if directions is None:
         table = evidence.for_all(lambda part: model.chances(final, part))
     else:
@@ -93,7 +96,14 @@ def learnt_classes(
         factor = odds_factor(1 - table[sample.rows, labels], sample.weights, first_wrong)
         evidence.for_each_block(lambda part: tilt(table[part], evidence.codes[part], factor))
     table[rows] = _chances(np.tensordot(shares, held_out, 1))
-    return table
+
+    def as_if_held_out(others: Array) -> Array:
+        found = np.empty((len(others), n_classes), table.dtype)
+        for fold in range(min(_FOLDS, len(others))):
+            found[fold::_FOLDS] = model.chances(averaged[:, fold], others[fold::_FOLDS])
+        return found
+
+    return table, as_if_held_out
 
 
 class _Model:
