@@ -132,7 +132,6 @@ StreamModel advanced_stream(const StreamModel& model, py::handle batch, py::hand
   });
 }
 
-// The columns in use, their coefficients and the intercepts.
 // The column that serves as the intercept, and its value, or None.
 py::object constant_of_stream(const StreamModel& model) {
   const fitting::Whitener& by = *model.whitener;
@@ -140,6 +139,7 @@ py::object constant_of_stream(const StreamModel& model) {
   return py::make_tuple(by.column(by.constant_place), by.centre[by.constant_place]);
 }
 
+// The columns in use, their coefficients and the intercepts.
 py::tuple stream_linear(const StreamModel& model) {
   fitting::Linear linear = without_gil([&] { return model.model(); });
   return py::make_tuple(moved_to_array(linear.columns), moved_to_array(linear.coef),

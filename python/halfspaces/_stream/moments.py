@@ -31,7 +31,7 @@ _FAR_SHARE = 0.1
 _SUMMED_SPREADS = 10
 _LEARNT_SPREADS = 1e4
 # A column whose spread is under this share of its size holds only rounding error.
-LEAST_SPREAD = 1e-11
+LEAST_SPREAD = 1e-13
 # So many rows are drawn from the moments to stand for the stream. More would only cost time.
 _STAND_IN_ROWS = 512
 # A diagonal grows by this share, or rounding could leave collinear columns a negative variance.
@@ -146,7 +146,11 @@ class Moments:
             own_means = (members @ X).toarray()
             squares = rows.weights @ X.power(2)
             scatter = squares - added @ own_means**2
-            scatter[scatter < _SUM_ROUNDING * squares] = 0
+            # Where a column is constant in each class, a row of it has the mean without rounding.
+            constant = np.flatnonzero(scatter < _SUM_ROUNDING * squares)
+            present, firsts = np.unique(rows.codes, return_index=True)
+            own_means[np.ix_(present, constant)] = X[firsts][:, constant].toarray()
+            scatter[constant] = 0
 
         # The update of Chan, Golub and LeVeque, in each class.
         shares = added / np.where(weights > 0, weights, 1)
