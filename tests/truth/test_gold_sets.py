@@ -58,3 +58,24 @@ def test_the_audits_warning_points_at_the_caller():
     with pytest.warns(UserWarning, match="gold set") as caught:
         hs.find_label_errors(X, y, 0, verified=checked(truth, from_groups(truth, (0, 100), r)))
     assert {warning.filename for warning in caught} == {__file__}
+
+
+@pytest.mark.filterwarnings("error:The checked rows seem")
+def test_the_top_scores_of_a_class_that_stays_as_common_are_believed():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(N, 5))
+    truth = X[:, :3].argmax(axis=1)
+    y = np.where(r.random(N) < 0.3, r.integers(3, size=N), truth)
+    rows = np.argsort(X[:, 1:3].max(axis=1) - X[:, 0])[:40]
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=checked(truth, rows))
+    assert model.score(X, truth) > 0.8
+
+
+def test_a_report_makes_no_forecast_from_a_gold_set():
+    X, y, truth, r = task(0, 2.5)
+    with pytest.warns(UserWarning, match="gold set"):
+        report = hs.find_label_errors(
+            X, y, 0, verified=checked(truth, from_groups(truth, (0, 100), r))
+        )
+    assert "remain" not in repr(report)
+    assert "To measure the true rate" in repr(report)

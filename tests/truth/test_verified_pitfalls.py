@@ -473,7 +473,7 @@ def test_checks_that_all_say_1_of_classes_that_a_wrapper_recodes_from_1_and_2():
     verified = np.full(2000, np.nan)
     verified[r.choice(np.flatnonzero(truth == 1), 100, replace=False)] = 1
     model = hs.HalfspaceClassifier(random_state=0)
-    with pytest.warns(UserWarning, match="name the classes differently"):
+    with pytest.warns(UserWarning, match="name the classes alike"):
         found = cross_val_predict(
             model, X, y, params={"verified": verified}, method="predict_proba"
         )

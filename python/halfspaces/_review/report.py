@@ -164,8 +164,8 @@ class LabelReport:
             )
         errors = np.count_nonzero((self.suggested_labels != self.labels)[checked])
         tally = f"{checked.sum()} rows checked, {errors} errors found"
-        # Corrections alone, and checks that may belong to other rows, leave the rate unbounded.
-        is_unbounded = self.noise_rate_interval == (0, 1) or errors == checked.sum() < n_rows
+        # Corrections alone, a gold set, and checks of other rows leave the rate unbounded.
+        is_unbounded = (self.noise_rate_interval or (0, 1))[1] == 1 and not checked.all()
         if self.noise_rate_interval is None or is_unbounded:
             low, high = self._visible_range or (self.noise_rate, self.noise_rate)
             return (

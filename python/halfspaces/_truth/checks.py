@@ -14,7 +14,7 @@ from halfspaces._truth.correction import learnt_classes, model_weights
 from halfspaces._truth.coverage import other_source, spare_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
-from halfspaces._truth.gold import are_picked_by_class
+from halfspaces._truth.gold import favoured_class, has_grown
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
@@ -53,8 +53,7 @@ def weigh_checks(
         table[rows] = certain
         return table
 
-    # Neither corrections alone nor a gold set say how common errors are.
-    if wrong.all() or are_picked_by_class(evidence, verified):
+    if wrong.all():  # Corrections alone do not say how common errors are.
         return overwritten(), lambda: (known_rate, 1.0)
 
     table, as_if_held_out = learnt_classes(evidence, directions, rows, verified.codes, rng)
@@ -79,7 +78,8 @@ def weigh_checks(
     # Two predictions of the checked rows' classes: from the other checks, and from the labels.
     predictions = table[rows], from_labels(rows)
     chances = np.array([prediction[certain] for prediction in predictions])
-    if not are_aligned(evidence, verified, places[:, 0], chances):
+    favoured = favoured_class(evidence, verified)
+    if favoured is None and not are_aligned(evidence, verified, places[:, 0], chances):
         return overwritten(), lambda: (0.0, 1.0)
 
     # If a noise matrix already explains the labels, the checks must beat it significantly.
@@ -95,6 +95,8 @@ def weigh_checks(
 
     evidence.for_each_block(blend)
     _match_count(evidence, table, rows, wrong, bias)
+    if favoured is not None and has_grown(favoured, evidence, table):
+        return overwritten(), lambda: (known_rate, 1.0)
     rate = float(wrong.mean() / bias)
     spare_passed_over(evidence, table, verified, evidence.codes, rate)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from halfspaces._input.targets import listed
 from halfspaces._input.votes import Votes
 from halfspaces._truth.agreement import (
     STANDARD_ERRORS,
@@ -28,6 +27,7 @@ from halfspaces._warn import warn
 _SLACKS = np.arange(1, 15) / 20
 # To save time, only groups that cast this share of the votes are tried.
 _LEAST_SHARE = 0.05
+_NAMED = 20  # The warning names at most so many sources.
 
 
 def warn_of_clique(votes: Votes, rows: Array, model: Array, agreed: Array) -> None:
@@ -62,7 +62,7 @@ def warn_of_clique(votes: Votes, rows: Array, model: Array, agreed: Array) -> No
 
 def _finding(names: list[object]) -> str:
     return (
-        f"The sources {listed(np.array(names, object))} agree closely, and outvote the others on "
+        f"The sources {names[:_NAMED]} agree closely, and outvote the others on "
         "rows where the features side with those. If they share their mistakes, as one model does "
         "under several prompts, the consensus is wrong there: keep one of them, or give them one "
         "name in a long table. If the others are rules or models that read X, this is expected."
