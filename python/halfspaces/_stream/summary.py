@@ -309,13 +309,8 @@ def _judged(
     # The noisy model contains the plain one, so it is clearly behind only in a false minimum.
     if gain < -_RESTART_NATS and settings.noise_matrix is None:
         no_noise = NoiseCounts(0.0, None, np.zeros(len(factors)))
-        return Summary(
-            summary.moments,
-            summary.plain,
-            summary.plain,
-            no_noise,
-            summary.joint,
-            flattening=summary.flattening,
+        return replace(
+            summary, noisy=summary.plain, noise=no_noise, gain=0.0, lead=0.0, lead_variance=0.0
         )
     return replace(
         summary,

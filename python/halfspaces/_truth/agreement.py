@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from halfspaces._input.votes import Votes
+from halfspaces._truth.evidence import STANDARD_ERRORS
 from halfspaces._truth.tables import numbered_pairs
 from halfspaces._typing import Array
 
@@ -14,7 +15,6 @@ from halfspaces._typing import Array
 _LEAST_VOTES = 30
 # Nor are two sources, unless the larger covers this share of the smaller's rows.
 _LEAST_COVER = 0.9
-STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
 
 
 @dataclass(frozen=True)

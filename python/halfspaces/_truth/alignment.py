@@ -8,12 +8,11 @@ import numpy as np
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth.correction import log_likelihood
-from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence
+from halfspaces._truth.evidence import SIGNIFICANT_NATS, STANDARD_ERRORS, Evidence
 from halfspaces._truth.identifiable import have_other_shares, predicts_labels
 from halfspaces._typing import Array
 from halfspaces._warn import warn
 
-_STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
 # Checks pass at once if they find no more wrong labels than this share, and if labels with that
 # much noise explain them at least this well, against checks drawn at random.
 _ORDINARY_NOISE = 0.2
@@ -44,7 +43,7 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
 
     by_chance = frequencies[labels].mean()
     excess = 1 - wrong.mean() - by_chance
-    margin = _STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / len(checks))
+    margin = STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / len(checks))
     if excess > margin or _checks_follow_suspicion(suspicion, wrong, frequencies[labels]):
         return True
     if by_chance > 0.5 and _show_a_class_to_be_rare(evidence, verified):
@@ -93,4 +92,4 @@ def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> 
     z_picked = (suspicion.mean() - 0.5) * np.sqrt(12 * len(wrong))
     terms = (suspicion - suspicion.mean()) * (wrong - 1 + matches)
     z_wrong = terms.sum() / np.sqrt(terms @ terms + 1e-12)
-    return bool(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)) > _STANDARD_ERRORS)
+    return bool(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)) > STANDARD_ERRORS)

@@ -78,7 +78,7 @@ def weigh_checks(
     # Two predictions of the checked rows' classes: from the other checks, and from the labels.
     predictions = table[rows], from_labels(rows)
     chances = np.array([prediction[certain] for prediction in predictions])
-    favoured = favoured_class(evidence, verified)
+    favoured = favoured_class(evidence, verified, in_sample)
     if favoured is None and not are_aligned(evidence, verified, places[:, 0], chances):
         return overwritten(), lambda: (0.0, 1.0)
 

@@ -11,13 +11,12 @@ import numpy as np
 
 from halfspaces._input.votes import Votes
 from halfspaces._truth.agreement import (
-    STANDARD_ERRORS,
     comparable_pairs,
     groups_of_several,
     is_outvoted,
 )
 from halfspaces._truth.consensus import tally
-from halfspaces._truth.evidence import PROBABILITY_FLOOR
+from halfspaces._truth.evidence import PROBABILITY_FLOOR, STANDARD_ERRORS
 from halfspaces._truth.repeats import is_named_vote, lines_counted_once, with_groups
 from halfspaces._truth.tables import entries_at, likeliest
 from halfspaces._typing import Array
@@ -36,7 +35,8 @@ def warn_of_clique(votes: Votes, rows: Array, model: Array, agreed: Array) -> No
     `model` has a model's probabilities for them, and `agreed` the classes of the consensus.
     """
     some = _on_rows(votes, rows)
-    pairs = comparable_pairs(some, lines_counted_once(some) * is_named_vote(some))
+    named_weights = lines_counted_once(some) * is_named_vote(some)
+    pairs = comparable_pairs(some, named_weights)
     if pairs is None:
         return
     known = np.arange(len(votes.names))  # Copies of one source share a number.
@@ -53,7 +53,7 @@ def warn_of_clique(votes: Votes, rows: Array, model: Array, agreed: Array) -> No
             is_member = groups == group
             if np.ptp(known[is_member]) == 0 or shares[group] == 1:
                 continue
-            if _misleads(with_groups(some, groups), group, support, agreed):
+            if _misleads(with_groups(some, groups, named_weights), group, support, agreed):
                 clique = [votes.names[source] for source in np.flatnonzero(is_member)]
         finer = groups
     if clique:
@@ -73,7 +73,8 @@ def _on_rows(votes: Votes, rows: Array) -> Votes:
     """With each row's place among `rows` as its number."""
     places = np.full(max(votes.rows.max(), rows.max()) + 1, -1)
     places[rows] = np.arange(len(rows))
-    return _among(replace(votes, rows=places[votes.rows]), places[votes.rows] >= 0)
+    renumbered = replace(votes, rows=places[votes.rows])
+    return _among(renumbered, renumbered.rows >= 0)
 
 
 def _among(votes: Votes, mask: Array) -> Votes:

@@ -24,6 +24,7 @@ NoiseSource = Literal["cautious", "estimated", "stated"]
 
 # The gain in log-likelihood, in nats, that every test of the audit takes as more than chance.
 SIGNIFICANT_NATS = 8
+STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
 # Added to a probability before its logarithm, so that one row cannot decide between two models.
 PROBABILITY_FLOOR = 1e-3
 

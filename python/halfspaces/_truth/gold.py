@@ -12,7 +12,6 @@ from scipy.special import bdtrc, logit
 from halfspaces._input.verified import Verified
 from halfspaces._truth.evidence import Evidence, ranks
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
-from halfspaces._truth.selection import in_systematic_sample
 from halfspaces._typing import Array
 from halfspaces._warn import warn
 
@@ -31,8 +30,13 @@ _SURELY_RAISED = 3
 _MISSED_SHARE = 1 / 3
 
 
-def favoured_class(evidence: Evidence, verified: Verified) -> int | None:
-    """The class by which the checks seem to have been picked, if any."""
+def favoured_class(evidence: Evidence, verified: Verified, in_sample: Array) -> int | None:
+    """The class by which the checks seem to have been picked, if any.
+
+    `in_sample` marks those that belong to the systematic sample of `next_batch`.
+    """
+    if in_sample.any():
+        return None
     labels = evidence.codes[verified.rows]
     counts = np.bincount(verified.codes, minlength=len(evidence.noise))
     sizes = np.bincount(evidence.codes[evidence.weights > 0], minlength=len(counts))
@@ -44,8 +48,6 @@ def favoured_class(evidence: Evidence, verified: Verified) -> int | None:
     is_alone = counts[favoured] == len(labels) and (most_change or evidence.shares[favoured] < 0.5)
     is_doubtful = is_alone or (most_change and chance < _CHANCE_IF_MOST_CHANGE)
     if not is_missed.any() or not (chance < _CHANCE or is_doubtful):
-        return None
-    if in_systematic_sample(verified.rows, len(evidence.codes)).any():
         return None
 
     places = _ranks_for(evidence, favoured, verified.rows[labels != favoured])

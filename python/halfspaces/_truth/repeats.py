@@ -28,16 +28,19 @@ def without_repeats(votes: Votes) -> Votes:
     if not is_named.any():
         return votes
     counted_once = lines_counted_once(votes)
-    groups = _originals(votes, counted_once if is_named.all() else counted_once * is_named)
+    named_weights = counted_once if is_named.all() else counted_once * is_named
+    groups = _originals(votes, named_weights)
     if len(np.unique(groups)) == len(groups):
         return replace(votes, weights=counted_once)
-    return with_groups(votes, groups)
+    return with_groups(votes, groups, named_weights)
 
 
-def with_groups(votes: Votes, groups: Array) -> Votes:
-    """With weights that sum to 1 over a row's votes from each group of named sources."""
-    is_named = is_named_vote(votes)
-    named_weights = lines_counted_once(votes) * is_named
+def with_groups(votes: Votes, groups: Array, named_weights: Array) -> Votes:
+    """With weights that sum to 1 over a row's votes from each group of named sources.
+
+    `named_weights` are those of `lines_counted_once`, and 0 for anonymous votes.
+    """
+    is_named = named_weights > 0
     originals = groups[votes.sources]
     n_copies = _times_listed(votes.rows, originals, named_weights)
     weights = np.divide(named_weights, n_copies, out=np.ones(len(named_weights)), where=is_named)
