@@ -80,3 +80,33 @@ def test_the_interval_of_mean_precision_allows_for_a_rare_class():
         found = hs.metrics.true_score(y, predicted, verified=checks, metric="precision")
         covered += found.interval[0] < exact < found.interval[1]
     assert covered >= 18
+
+
+def weak_task(seed):
+    """A class of 10% that the features hardly show, and a fifth of all labels flipped."""
+    r = np.random.default_rng(seed)
+    truth = 1 * (r.random(4000) < 0.1)
+    X = r.normal(size=(4000, 10))
+    X[:, 0] += 0.7 * truth
+    return X, truth ^ (r.random(4000) < 0.2), truth
+
+
+@pytest.mark.filterwarnings("ignore:The checks pass over", "ignore:The fit is a constant")
+@pytest.mark.parametrize("end", ["lowest", "highest"])
+@pytest.mark.parametrize("seed", range(3))
+def test_checks_at_one_end_of_the_scores_are_not_carried_to_the_other(seed, end):
+    X, y, truth = weak_task(seed)
+    order = np.argsort(hs.HalfspaceClassifier(random_state=0).fit(X, y).decision_function(X))
+    rows = order[:60] if end == "lowest" else order[-60:]
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=at(rows, truth))
+    assert model.score(X, truth) > 0.86
+
+
+@pytest.mark.filterwarnings("ignore:The fit is a constant")
+def test_a_few_checks_do_not_make_weak_features_look_strong():
+    scores = []
+    for seed in range(12):
+        X, y, truth = weak_task(seed)
+        model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=at(range(25), truth))
+        scores.append(model.score(X, truth))
+    assert min(scores) > 0.85

@@ -11,7 +11,7 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import other_source, spare_passed_over
+from halfspaces._truth.coverage import other_source, score_bands, spare_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
 from halfspaces._truth.gold import favoured_class, has_grown
@@ -99,6 +99,7 @@ def weigh_checks(
         return overwritten(), lambda: (known_rate, 1.0)
     rate = float(wrong.mean() / bias)
     spare_passed_over(evidence, table, verified, evidence.codes, rate)
+    spare_passed_over(evidence, table, verified, score_bands(evidence), rate)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)
     if is_other is not None:
         spare_passed_over(evidence, table, verified, is_other.view(np.int8), rate)

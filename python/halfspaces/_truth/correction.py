@@ -22,7 +22,7 @@ from scipy.special import softmax
 
 from halfspaces import _core
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import PROBABILITY_FLOOR, Evidence, standardiser
+from halfspaces._truth.evidence import PROBABILITY_FLOOR, Evidence, Standardiser
 from halfspaces._truth.odds import odds_factor, tilt
 from halfspaces._truth.sampling import SAMPLE_ROWS, Sample, stratified_sample
 from halfspaces._truth.tables import Rows, entries_at, likeliest, one_hot, softmax_rows
@@ -38,6 +38,9 @@ _LABEL_VARIANCE_RATIO = 10
 # The prior means of a and b, which make a few checks start from the scores and the label. Those of
 # f and g are 0, and all four have the variance 1.
 _SCALAR_MEANS = (1.0, 2.0)
+# Below this spread of the scores, z and s shrink with it. Otherwise a few checks would start from a
+# steep boundary where the features say little.
+_WEAK_SPREAD = 0.5
 _FOLDS = 3
 # With this many rows of a class for each column, its mean direction is as good as exact.
 _ROWS_PER_COLUMN = 100
@@ -163,7 +166,7 @@ class _Likeness:
         self._weights[sample.rows] = sample.weights
         self._classes = np.zeros(directions.X.shape[0], np.min_scalar_type(n_classes))
         self._classes[sample.rows] = classes
-        self._standardise = standardiser(
+        self._standardise = Standardiser.of(
             lambda rows: self._cosines(rows, directions.times(self.sums, rows)), sample, n_classes
         )
 
@@ -195,13 +198,14 @@ def prior_variances(of_features: float, n_classes: int) -> tuple[float, float]:
 def _terms(evidence: Evidence, likeness: Array, rows: Rows) -> Array:
     """Side by side: z, e, t and s for their scalars, z and e for their matrices, and 1 for c."""
     n_classes = len(evidence.noise)
-    z = evidence.standardised(rows)
+    strength = min(evidence.spread / _WEAK_SPREAD, 1)
+    z = strength * evidence.standardised(rows)
     e = one_hot(evidence.codes[rows], n_classes).astype(np.float32)
     t = np.log(evidence.posterior(rows).astype(np.float32) + np.float32(PROBABILITY_FLOOR))
     # Two classes share one score, which is the difference of theirs.
     scaled = [
         np.diff(x) if n_classes == 2 else x - x.mean(axis=1, keepdims=True)
-        for x in (z, e, t, likeness)
+        for x in (z, e, t, strength * likeness)
     ]
     columns = [*scaled, z, e, np.ones((len(z), 1), np.float32)]
     return np.vstack([x.T for x in columns]).T

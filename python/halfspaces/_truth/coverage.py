@@ -1,7 +1,8 @@
 """Keeps what the checks teach away from rows that they passed over.
 
-People check the label or the source that they distrust. Those checks do not show how other rows go
-wrong, and a model that is fitted to them would find the same errors everywhere.
+People check the label or the source that they distrust, or the rows with the highest scores. Those
+checks do not show how other rows go wrong, and a model that is fitted to them would find the same
+errors everywhere.
 """
 
 import math
@@ -17,7 +18,7 @@ from halfspaces._truth.evidence import LEAST_ERROR_ODDS, PROBABILITY_FLOOR, Evid
 from halfspaces._truth.identifiable import have_other_shares
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
-from halfspaces._truth.tables import Rows, entries_at
+from halfspaces._truth.tables import Rows, entries_at, likeliest
 from halfspaces._typing import Array, Matrix
 from halfspaces._warn import warn
 
@@ -31,7 +32,31 @@ _NOTABLE_SHARE = 0.1
 _FEWEST_SOURCE_CHECKS = 20
 _SHARE_OF_SOURCE = 0.9
 _LEAST_LABEL_GAP = 0.1
-_SEARCHED_ROWS = 1000  # So many rows are enough to find that column.
+_SEARCHED_ROWS = 1000  # So many rows are enough to find that column, or a usual score.
+
+
+def score_bands(evidence: Evidence) -> Array:
+    """A number for each row, from the class that it leans to, and whether it leans far.
+
+    A row leans to the class whose chance is the greatest multiple of that class's usual one.
+    """
+    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
+    usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
+
+    def leanings(part: Rows) -> tuple[Array, Array]:
+        ratios = evidence.probabilities(part) / usual
+        return likeliest(ratios), ratios.max(axis=1)
+
+    classes, ratios = leanings(rows)
+    medians = np.full(len(usual), np.inf)
+    for each in np.unique(classes):
+        medians[each] = np.median(ratios[classes == each])
+
+    def bands(part: slice) -> Array:
+        classes, ratios = leanings(part)
+        return np.asarray(2 * classes + (ratios > medians[classes]), np.int32)
+
+    return evidence.for_all(bands)
 
 
 def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
@@ -90,9 +115,9 @@ def spare_passed_over(
     at_stake = sum(evidence.for_each_block(spare)) / evidence.weights.sum()
     if at_stake > _NOTABLE_SHARE:
         warn(
-            "The checks pass over some labels or some source of rows, so those are taken to be "
-            f"mostly right. If they go wrong as the checked rows do, another {at_stake:.0%} of all "
-            "labels are wrong. To find out, check a few dozen rows at random."
+            "The checks pass over some labels, scores or sources of rows, so those rows are taken "
+            f"to be mostly right. If they go wrong as the checked rows do, another {at_stake:.0%} "
+            "of all labels are wrong. To find out, check a few dozen rows at random."
         )
 
 

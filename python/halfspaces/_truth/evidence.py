@@ -108,8 +108,13 @@ class Evidence:
         return float(self.weights @ (self.own(self.logs) < 0) / self.weights.sum())
 
     @_Cached
-    def _standardise(self) -> Callable[[Array], Array]:
-        return standardiser(self._clipped_logs, self.sample, len(self.noise))
+    def _standardise(self) -> "Standardiser":
+        return Standardiser.of(self._clipped_logs, self.sample, len(self.noise))
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation of the centred log-odds. It is small if the features are weak."""
+        return self._standardise.spread
 
     def _clipped_logs(self, rows: Rows) -> Array:
         return take_rows(self.logs, rows).clip(-_WIDEST_STANDARDISED_LOG_ODDS, 0)
@@ -163,26 +168,29 @@ class Evidence:
         return np.asarray(odds)
 
 
-def standardiser(
-    scores_of: Callable[[Rows], Array], sample: Sample, n_classes: int
-) -> Callable[[Array], Array]:
-    """A function that centres such scores by column and by row, and scales them to variance 1."""
-    shares = sample.weights / sample.weights.sum()
-    mean = np.zeros(n_classes)
-    square = 0.0
-    for part in blocks(len(shares), n_classes):
-        scores = scores_of(sample.rows[part]).astype(np.float64)
-        mean += shares[part] @ scores
-        square += shares[part] @ scores.var(axis=1)
-    spread = np.sqrt(max(square - mean.var(), 0) + 1e-12)
+@dataclass(frozen=True)
+class Standardiser:
+    """Centres scores by column and by row, and scales them to variance 1."""
 
-    def standardise(scores: Array) -> Array:
-        centred: Array = scores - mean.astype(scores.dtype)
+    mean: Array
+    spread: float
+
+    @classmethod
+    def of(cls, scores_of: Callable[[Rows], Array], sample: Sample, n_classes: int) -> Self:
+        shares = sample.weights / sample.weights.sum()
+        mean = np.zeros(n_classes)
+        square = 0.0
+        for part in blocks(len(shares), n_classes):
+            scores = scores_of(sample.rows[part]).astype(np.float64)
+            mean += shares[part] @ scores
+            square += shares[part] @ scores.var(axis=1)
+        return cls(mean, float(np.sqrt(max(square - mean.var(), 0) + 1e-12)))
+
+    def __call__(self, scores: Array) -> Array:
+        centred: Array = scores - self.mean.astype(scores.dtype)
         centred -= centred.mean(axis=1, keepdims=True)
-        centred /= float(spread)
+        centred /= self.spread
         return centred
-
-    return standardise
 
 
 def ranks(values: Array, is_reference: Array, rng: np.random.Generator) -> Array:
