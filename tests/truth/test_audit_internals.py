@@ -131,9 +131,9 @@ def test_random_checks_rank_as_typical_rows_by_every_measure(monkeypatch):
 
     def unbiased(ranks, *_):
         found.append(ranks.mean(axis=0))
-        return 1.0, 1.0
+        return 1.0, 1.0, 0.0
 
-    monkeypatch.setattr("halfspaces._truth.checks.selection_bias", unbiased)
+    monkeypatch.setattr("halfspaces._truth.pick.selection_bias", unbiased)
     for seed in range(12):
         r = np.random.default_rng(seed)
         X = r.normal(size=(2000, 100))

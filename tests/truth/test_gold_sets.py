@@ -1,9 +1,12 @@
 """Checks that were picked by their true class do no harm, and blind picks are not taken so."""
 
+import warnings
+
 import numpy as np
 import pytest
 
 import halfspaces as hs
+from halfspaces._truth.selection import systematic_sample
 
 N = 4000
 
@@ -37,7 +40,7 @@ def test_a_gold_set_does_not_make_a_rare_class_common(sizes, gap):
     assert model.score(X, truth) > 0.94
 
 
-@pytest.mark.filterwarnings("error:The checked rows seem")
+@pytest.mark.filterwarnings("error:The checked rows may")
 @pytest.mark.parametrize("pick", ["random", "by label", "by score", "suspects", "next_batch"])
 def test_blind_picks_are_not_taken_for_one(pick):
     for seed in range(4):
@@ -60,7 +63,7 @@ def test_the_audits_warning_points_at_the_caller():
     assert {warning.filename for warning in caught} == {__file__}
 
 
-@pytest.mark.filterwarnings("error:The checked rows seem")
+@pytest.mark.filterwarnings("error:The checked rows may")
 def test_the_top_scores_of_a_class_that_stays_as_common_are_believed():
     r = np.random.default_rng(0)
     X = r.normal(size=(N, 5))
@@ -79,3 +82,65 @@ def test_a_report_makes_no_forecast_from_a_gold_set():
         )
     assert "remain" not in repr(report)
     assert "To measure the true rate" in repr(report)
+
+
+def overlapping(seed, share):
+    """Weak features, and a fifth of the labels flipped."""
+    r = np.random.default_rng(seed)
+    truth = 1 * (r.random(N) < share)
+    X = r.normal(size=(N, 10))
+    X[:, 0] += truth
+    return X, truth ^ (r.random(N) < 0.2), truth, r
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("with_batch", [False, True])
+def test_a_balanced_gold_set_is_noticed_on_weak_features(seed, with_batch):
+    X, y, truth, r = overlapping(seed, 0.1)
+    rows = from_groups(truth, (0, 150) if with_batch else (50, 50), r)
+    if with_batch:
+        rows = np.r_[rows, hs.find_label_errors(X, y, 0).next_batch(150)]
+    with pytest.warns(UserWarning, match="picked by their true class"):
+        model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=checked(truth, rows))
+    assert model.score(X, truth) > 0.87
+
+
+def test_random_checks_are_seldom_doubted():
+    n_doubted = 0
+    for seed in range(100):
+        X, y, truth, r = overlapping(seed, [0.1, 0.3, 0.5][seed % 3])
+        verified = checked(truth, r.choice(N, 100, False))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            hs.find_label_errors(X, y, 0, verified=verified)
+        n_doubted += any("gold set" in str(each.message) for each in caught)
+    assert n_doubted <= 3
+
+
+@pytest.mark.filterwarnings("error:The checked rows may")
+def test_a_gold_set_in_y_leaves_random_checks_their_worth():
+    X, y, truth, r = task(0, 2.5)
+    gold = from_groups(truth, (0, 40), r)
+    y[gold] = truth[gold]
+    report = hs.find_label_errors(X, y, 0, verified=checked(truth, r.choice(N, 500, False)))
+    low, high = report.noise_rate_interval
+    assert low < np.mean(y != truth) < high < 0.05
+
+
+def test_a_systematic_sample_that_shows_by_chance_does_not_vouch_for_a_gold_set():
+    X, y, truth, r = overlapping(0, 0.3)
+    early = systematic_sample(np.zeros(N, bool))[1][: N // 2]
+    rows = r.choice(early[truth[early] == 1], 100, False)
+    with pytest.warns(UserWarning, match="picked by their true class"):
+        hs.find_label_errors(X, y, 0, verified=checked(truth, rows))
+
+
+@pytest.mark.filterwarnings("error:The checked rows may")
+@pytest.mark.parametrize("missed", np.linspace(0.2, 0.6, 9))
+def test_very_many_random_checks_are_not_doubted(missed):
+    r = np.random.default_rng(0)
+    X = r.exponential(size=(60_000, 2))
+    truth = 1 * (X[:, 0] + r.normal(size=len(X)) > 1)
+    y = truth * (r.random(len(X)) > missed)
+    verified = np.where(r.random(len(X)) < 0.3, truth, np.nan)
+    report = hs.find_label_errors(X, y, 0, verified=verified)
+    assert report.noise_rate == pytest.approx(np.mean(y != truth), abs=0.01)

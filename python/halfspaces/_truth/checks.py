@@ -11,25 +11,20 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import other_source, score_bands, spare_passed_over
+from halfspaces._truth.coverage import other_source, spare_passed_over
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence, ranks
-from halfspaces._truth.gold import favoured_class, has_grown
+from halfspaces._truth.evidence import SIGNIFICANT_NATS, Chances, Evidence
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
-from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
-from halfspaces._truth.selection import in_systematic_sample, selection_bias
+from halfspaces._truth.pick import doubt_in_checks, read_pick
 from halfspaces._truth.swaps import warn_of_swapped_classes
-from halfspaces._truth.tables import Rows, normalised, take_rows
+from halfspaces._truth.tables import Rows, normalised, one_hot, take_rows
 from halfspaces._typing import Array
 from halfspaces._warn import warn
 
 # Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
 _FEW_CHECKS = 15
-# Checked rows are ranked among this many rows for each check. That adds a hundredth to the
-# variance of their mean rank.
-_REFERENCE_ROWS_PER_CHECK = 100
 
 
 def weigh_checks(
@@ -39,11 +34,9 @@ def weigh_checks(
 
     The verified rows must have positive weight.
     """
-    n_rows, n_classes = evidence.logs.shape
     rows = verified.rows
-    labels = evidence.codes[rows]
-    wrong = verified.codes != labels
-    certain = verified.codes[:, None] == np.arange(n_classes)
+    wrong = verified.codes != evidence.codes[rows]
+    certain = one_hot(verified.codes, len(evidence.noise))
     known_rate = float(evidence.weights[rows] @ wrong / evidence.weights.sum())
     without_checks = from_labels_alone(evidence, directions)
     warn_of_swapped_classes(evidence, verified)
@@ -56,101 +49,71 @@ def weigh_checks(
     if wrong.all():  # Corrections alone do not say how common errors are.
         return overwritten(), lambda: (known_rate, 1.0)
 
-    table, as_if_held_out = learnt_classes(evidence, directions, rows, verified.codes, rng)
-
-    def suspicion(part: Rows) -> Array:
-        return 1 - evidence.own(without_checks(part), part)
-
-    def from_labels(part: Rows) -> Array:
-        posterior = evidence.posterior(part)
-        if bias != 1:
-            tilt(posterior, evidence.codes[part], bias)
-        return posterior
-
-    def from_checks(part: Array) -> Array:
-        return np.where(np.isin(part, rows)[:, None], take_rows(table, part), as_if_held_out(part))
-
-    places = _ranks_of_checked(evidence, suspicion, from_checks, rows, rng)
-    in_sample = in_systematic_sample(rows, n_rows)
-    held_out = 1 - evidence.own(table[rows], rows)
-    bias, least_rate = selection_bias(places, wrong, held_out, in_sample, n_classes)
-
-    # Two predictions of the checked rows' classes: from the other checks, and from the labels.
-    predictions = table[rows], from_labels(rows)
-    chances = np.array([prediction[certain] for prediction in predictions])
-    favoured = favoured_class(evidence, verified, in_sample)
-    if favoured is None and not are_aligned(evidence, verified, places[:, 0], chances):
+    table, from_checks = learnt_classes(evidence, directions, rows, verified.codes, rng)
+    pick = read_pick(evidence, verified, without_checks, from_checks, rng)
+    from_labels = _tilted_posterior(evidence, pick.bias)
+    # The chances that the other checks, and the labels, gave to each check.
+    chances = np.array([table[rows][certain], from_labels(rows)[certain]])
+    if pick.chance_of_gold_set < 0.5 and not are_aligned(
+        evidence, verified, pick.suspicion, chances
+    ):
         return overwritten(), lambda: (0.0, 1.0)
 
-    # If a noise matrix already explains the labels, the checks must beat it significantly.
-    log_priors = np.array([0, SIGNIFICANT_NATS * trust_in_noise_matrix(evidence)])
-    # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
-    # should many corrections with only a row or two that was right.
-    n_unbiased = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
-    share = model_weights(chances, log_priors)[0] * _trust_in(n_unbiased)
-
-    def blend(part: slice) -> None:
-        table[part] *= share
-        table[part] += (1 - share) * from_labels(part)
-
-    evidence.for_each_block(blend)
-    _match_count(evidence, table, rows, wrong, bias)
-    if favoured is not None and has_grown(favoured, evidence, table):
-        return overwritten(), lambda: (known_rate, 1.0)
-    rate = float(wrong.mean() / bias)
-    spare_passed_over(evidence, table, verified, evidence.codes, rate)
-    spare_passed_over(evidence, table, verified, score_bands(evidence), rate)
+    _blend(evidence, table, from_labels, 1 - _share_of_checks(evidence, chances, wrong, pick.bias))
+    _match_count(evidence, table, rows, wrong, pick.bias)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)
-    if is_other is not None:
-        spare_passed_over(evidence, table, verified, is_other.view(np.int8), rate)
+    spare_passed_over(evidence, table, verified, is_other, float(wrong.mean() / pick.bias))
+    doubt = doubt_in_checks(pick, evidence, verified, table, without_checks)
+    if doubt == 1:
+        return overwritten(), lambda: (known_rate, 1.0)
+    if doubt:
+        _blend(evidence, table, without_checks, doubt)
     if evidence.noise_source == "stated":
         _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)
     table[rows] = certain
 
     def interval() -> tuple[float, float]:
-        suspicions = evidence.for_all(suspicion)
+        suspicions = evidence.for_all(lambda part: 1 - evidence.own(without_checks(part), part))
         low, high = noise_rate_interval(evidence, verified, suspicions, predicted, is_other, rng)
         if len(rows) == np.count_nonzero(evidence.weights):
             return low, high
-        return float(min(low, max(least_rate, known_rate))), high
+        least_rate = known_rate if doubt else max(pick.least_rate, known_rate)
+        return float(min(low, least_rate)), high
 
     return table, interval
 
 
-def _ranks_of_checked(
-    evidence: Evidence,
-    suspicion: Callable[[Rows], Array],
-    from_checks: Callable[[Array], Array],
-    rows: Array,
-    rng: np.random.Generator,
-) -> Array:
-    """(checks, 4): each checked row's rank among all rows, by what `next_batch` favours.
+def _tilted_posterior(evidence: Evidence, bias: float) -> Chances:
+    """The labels' own prediction for rows that complaints have picked with that bias."""
 
-    That is the chance of a wrong label and the uncertainty of the class, without and with checks.
-    """
-    size = max(SAMPLE_ROWS, _REFERENCE_ROWS_PER_CHECK * len(rows))
-    is_reference = np.zeros(len(evidence.codes), bool)
-    is_reference[uniform_sample(evidence.weights, size)] = True
-    is_ranked = is_reference.copy()
-    is_ranked[rows] = True
-    ranked = np.flatnonzero(is_ranked)
+    def chances(part: Rows) -> Array:
+        posterior = evidence.posterior(part)
+        if bias != 1:
+            tilt(posterior, evidence.codes[part], bias)
+        return posterior
 
-    def measures(part: Array) -> Array:
-        before = evidence.probabilities(part)
-        after = from_checks(part)
-        columns = [
-            suspicion(part),
-            -np.sum(before**2, axis=1),
-            -evidence.own(after, part),
-            -np.sum(after**2, axis=1),
-        ]
-        return np.array(columns).T
+    return chances
 
-    places = [
-        ranks(each, is_reference[ranked], rng) for each in evidence.for_rows(measures, ranked).T
-    ]
-    return np.column_stack(places)[np.searchsorted(ranked, rows)]
+
+def _share_of_checks(evidence: Evidence, chances: Array, wrong: Array, bias: float) -> float:
+    """The weight of the model of the checks, in its average with the labels."""
+    # If a noise matrix already explains the labels, the checks must beat it significantly.
+    log_priors = np.array([0, SIGNIFICANT_NATS * trust_in_noise_matrix(evidence)])
+    # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
+    # should many corrections with only a row or two that was right.
+    n_unbiased = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
+    return float(model_weights(chances, log_priors)[0] * _trust_in(n_unbiased))
+
+
+def _blend(evidence: Evidence, table: Array, other: Chances, share: float) -> None:
+    """Gives the `other` chances that share of the table."""
+
+    def blend(part: slice) -> None:
+        table[part] *= 1 - share
+        table[part] += share * other(part)
+
+    evidence.for_each_block(blend)
 
 
 def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bias: float) -> None:

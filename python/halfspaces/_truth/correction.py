@@ -55,8 +55,8 @@ def learnt_classes(
 ) -> tuple[Array, Callable[[Array], Array]]:
     """(n, K) chances of the true classes, given that the checked `rows` have the classes `truth`.
 
-    Each checked row is predicted from the checks of the other folds. The function predicts other
-    rows by those same models, so that they can be compared with the checked ones.
+    Each checked row is predicted from the checks of the other folds. The function predicts any
+    rows by those same models, so that others can be compared with the checked ones.
     """
     n_classes = len(evidence.noise)
     folds = np.zeros(len(rows), np.int32)
@@ -98,12 +98,16 @@ def learnt_classes(
         table = evidence.for_all(lambda part: last.chances(weights, part))
         factor = odds_factor(1 - table[sample.rows, labels], sample.weights, first_wrong)
         evidence.for_each_block(lambda part: tilt(table[part], evidence.codes[part], factor))
-    table[rows] = _chances(np.tensordot(shares, held_out, 1))
+    of_checked = _chances(np.tensordot(shares, held_out, 1)).astype(table.dtype)
+    table[rows] = of_checked
+    order = np.argsort(rows)
 
-    def as_if_held_out(others: Array) -> Array:
-        found = np.empty((len(others), n_classes), table.dtype)
-        for fold in range(min(_FOLDS, len(others))):
-            found[fold::_FOLDS] = model.chances(averaged[:, fold], others[fold::_FOLDS])
+    def as_if_held_out(part: Array) -> Array:
+        found = np.empty((len(part), n_classes), table.dtype)
+        for fold in range(min(_FOLDS, len(part))):
+            found[fold::_FOLDS] = model.chances(averaged[:, fold], part[fold::_FOLDS])
+        known = is_checked[part]
+        found[known] = of_checked[order[np.searchsorted(rows, part[known], sorter=order)]]
         return found
 
     return table, as_if_held_out

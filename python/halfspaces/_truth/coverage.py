@@ -35,30 +35,6 @@ _LEAST_LABEL_GAP = 0.1
 _SEARCHED_ROWS = 1000  # So many rows are enough to find that column, or a usual score.
 
 
-def score_bands(evidence: Evidence) -> Array:
-    """A number for each row, from the class that it leans to, and whether it leans far.
-
-    A row leans to the class whose chance is the greatest multiple of that class's usual one.
-    """
-    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
-    usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
-
-    def leanings(part: Rows) -> tuple[Array, Array]:
-        ratios = evidence.probabilities(part) / usual
-        return likeliest(ratios), ratios.max(axis=1)
-
-    classes, ratios = leanings(rows)
-    medians = np.full(len(usual), np.inf)
-    for each in np.unique(classes):
-        medians[each] = np.median(ratios[classes == each])
-
-    def bands(part: slice) -> Array:
-        classes, ratios = leanings(part)
-        return np.asarray(2 * classes + (ratios > medians[classes]), np.int32)
-
-    return evidence.for_all(bands)
-
-
 def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
     """Whether each row is from another source than the checked `rows`, if those come from one."""
     if len(rows) < _FEWEST_SOURCE_CHECKS:
@@ -80,13 +56,29 @@ def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
 
 
 def spare_passed_over(
-    evidence: Evidence, table: Array, verified: Verified, groups: Array, rate: float
+    evidence: Evidence, table: Array, verified: Verified, is_other: Array | None, rate: float
 ) -> None:
     """Moves the chances of the true classes towards a guess, in groups that have too few checks.
 
     The guess follows the labels, with errors at the checks' `rate`. A group's own checks weigh it
     against the table, which must hold predictions that did not see them.
     """
+    groupings = [evidence.codes, _score_bands(evidence)]
+    if is_other is not None:
+        groupings.append(is_other.view(np.int8))
+    at_stake = sum(_spare(evidence, table, verified, groups, rate) for groups in groupings)
+    if at_stake > _NOTABLE_SHARE:
+        warn(
+            "The checks pass over some labels, scores or sources of rows, so those rows are taken "
+            f"to be mostly right. If they go wrong as the checked rows do, another {at_stake:.0%} "
+            "of all labels are wrong. To find out, check a few dozen rows at random."
+        )
+
+
+def _spare(
+    evidence: Evidence, table: Array, verified: Verified, groups: Array, rate: float
+) -> float:
+    """Returns the share of all labels that it has spared."""
     rows = verified.rows
     weights = np.bincount(groups, evidence.weights) / evidence.weights.sum()
     # Even `next_batch`, which favours suspects, gives each group so many checks on average.
@@ -95,7 +87,7 @@ def spare_passed_over(
     # The prior chance of the guess is near 1 for a group that lacks all of many expected checks.
     priors = lacking**2 / (expected**2 + 1)
     if not priors.any():
-        return
+        return 0.0
     rate = min(rate, _MOST_GUESSED_RATE)
     odds = max(rate / (1 - rate) / (len(evidence.noise) - 1), LEAST_ERROR_ODDS)
 
@@ -112,13 +104,31 @@ def spare_passed_over(
         table[part] += change
         return float(evidence.weights[part] @ evidence.own(change, part))
 
-    at_stake = sum(evidence.for_each_block(spare)) / evidence.weights.sum()
-    if at_stake > _NOTABLE_SHARE:
-        warn(
-            "The checks pass over some labels, scores or sources of rows, so those rows are taken "
-            f"to be mostly right. If they go wrong as the checked rows do, another {at_stake:.0%} "
-            "of all labels are wrong. To find out, check a few dozen rows at random."
-        )
+    return float(sum(evidence.for_each_block(spare)) / evidence.weights.sum())
+
+
+def _score_bands(evidence: Evidence) -> Array:
+    """A number for each row, from the class that it leans to, and whether it leans far.
+
+    A row leans to the class whose chance is the greatest multiple of that class's usual one.
+    """
+    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
+    usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
+
+    def leanings(part: Rows) -> tuple[Array, Array]:
+        ratios = evidence.probabilities(part) / usual
+        return likeliest(ratios), ratios.max(axis=1)
+
+    classes, ratios = leanings(rows)
+    medians = np.full(len(usual), np.inf)
+    for each in np.unique(classes):
+        medians[each] = np.median(ratios[classes == each])
+
+    def bands(part: slice) -> Array:
+        classes, ratios = leanings(part)
+        return np.asarray(2 * classes + (ratios > medians[classes]), np.int32)
+
+    return evidence.for_all(bands)
 
 
 def _is_mostly_set(X: Any) -> Array:

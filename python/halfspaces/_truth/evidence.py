@@ -21,6 +21,7 @@ from halfspaces._typing import Array
 
 # What the caller passed as `noise_matrix`: nothing, "estimate", or a matrix.
 NoiseSource = Literal["cautious", "estimated", "stated"]
+Chances = Callable[[Rows], Array]  # From some rows to their (rows, K) chances of each class.
 
 # The gain in log-likelihood, in nats, that every test of the audit takes as more than chance.
 SIGNIFICANT_NATS = 8

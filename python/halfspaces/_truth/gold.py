@@ -1,91 +1,179 @@
 """Detects checks that were picked by their true class, as a gold set or a list of known cases is.
 
-Taken as a blind pick, they make that class seem common among all rows. They confirm its label more
-often than a random sample would. So can a pick by label or by score, which shows in the checks that
-have other labels. A pick by label leaves their scores for that class typical. A pick by score
-raises even those of other classes, if it holds any; one that holds none looks like a gold set.
+Such checks make their class look more common than it is. The test sets the class that is most in
+excess among them against all others, and compares four ways to pick rows: at random, by label, by
+score and by true class. Each leaves something typical of the whole table. A pick by label leaves
+the true classes within each label, a pick by true class leaves the labels within each class, and
+all but a pick by score leave the scores of rows with a given label and class.
+
+The unknowns are summed out on a grid. They are the class's true share, the odds ratio of label and
+class, and how much higher the class scores within a label.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import bdtrc, logit
+from scipy.special import betaln, expit, log_expit, logit, logsumexp, ndtri, softmax
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth.evidence import Evidence, ranks
-from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
+from halfspaces._truth.evidence import STANDARD_ERRORS, Evidence, ranks
+from halfspaces._truth.sampling import REFERENCE_ROWS_PER_CHECK, uniform_sample
+from halfspaces._truth.selection import log_likelihoods_if_lowered, n_outside_batches
 from halfspaces._typing import Array
-from halfspaces._warn import warn
 
-# Checks are doubted only if they multiply the odds of a class by this much.
-_LEAST_GROWTH = 1.5
-# A random sample would confirm a label so often with at most this chance.
-_CHANCE = 0.001
-# This chance is enough if a random sample would also mean that most labels are wrong.
-_CHANCE_IF_MOST_CHANGE = 0.05
-# Rows seem to score high if their mean rank is so many standard errors above the middle.
-_SEEMS_RAISED = 2
-# From so many they surely do. The checks are trusted only then, as a missed gold set costs more
-# than a false alarm.
-_SURELY_RAISED = 3
-# A pick by label seldom finds that this share of all other labels belong to one class.
-_MISSED_SHARE = 1 / 3
+# The prior odds of each other way to pick, against a random sample.
+_PICK_ODDS = 0.1
+# The true share's log-odds differ from the label's by Student's t, with 3 degrees of freedom and
+# this scale. Its long tails allow for a label that misses nearly all of its class.
+_SHARE_SCALE = 0.7
+# More checks count as so many. Otherwise the test would pick up the grid's coarseness, and scores
+# that are not quite normal.
+_MOST_CHECKS = 300
+
+# The grid has the axes (gap, shift, odds ratio), and spans all plausible values. The gaps are in
+# standard deviations of the scores. These follow the labels, so swapped classes reverse the gaps.
+_LOG_ODDS_RATIOS = np.arange(-3.5, 10)
+_SHIFTS = np.linspace(-8, 8, 65)[:, None]
+_GAPS = np.linspace(0, 3, 7)[:, None, None] * np.sign(_LOG_ODDS_RATIOS)
 
 
-def favoured_class(evidence: Evidence, verified: Verified, in_sample: Array) -> int | None:
-    """The class by which the checks seem to have been picked, if any.
+class _Tally(NamedTuple):
+    """Checked rows, by whether they have the class, and then by whether they have its label."""
 
-    `in_sample` marks those that belong to the systematic sample of `next_batch`.
+    counts: Array
+    score_sums: Array  # Of scores that are standard normal within each label.
+
+    @property
+    def lead(self) -> float:
+        """By how much the class's scores exceed the checks' mean for their label, in total."""
+        means = self.score_sums.sum(axis=0) / self.counts.sum(axis=0).clip(1e-9)
+        return float(self.score_sums[1].sum() - self.counts[1] @ means)
+
+    @property
+    def lead_variance(self) -> float:
+        return float(np.sum(self.counts.prod(axis=0) / self.counts.sum(axis=0).clip(1e-9)))
+
+
+def chance_of_gold_set(
+    evidence: Evidence, verified: Verified, from_checks: Callable[[Array], Array], in_sample: Array
+) -> float:
+    """`from_checks` predicts the classes of any rows, without their own checks.
+
+    `in_sample` marks the checks that belong to the systematic sample of `next_batch`.
     """
+    n_classes = len(evidence.noise)
+    counts = np.bincount(verified.codes, minlength=n_classes)
+    sizes = np.bincount(evidence.codes[evidence.weights > 0], minlength=n_classes)
+    label_shares = sizes / sizes.sum()
+    favoured = int(np.argmax(counts / counts.sum() - label_shares))
+    if not 0 < label_shares[favoured] < 1:
+        return 0.0
     if in_sample.any():
-        return None
-    labels = evidence.codes[verified.rows]
-    counts = np.bincount(verified.codes, minlength=len(evidence.noise))
-    sizes = np.bincount(evidence.codes[evidence.weights > 0], minlength=len(counts))
-    favoured = int(np.argmax(counts / counts.sum() - sizes / sizes.sum()))
-    is_missed = verified.codes[labels != favoured] == favoured
-    n_confirmed = counts[favoured] - np.count_nonzero(is_missed)
-    chance = bdtrc(n_confirmed - 1, len(labels), sizes[favoured] / sizes.sum())
-    most_change = 2 * np.count_nonzero(is_missed) > len(labels)
-    is_alone = counts[favoured] == len(labels) and (most_change or evidence.shares[favoured] < 0.5)
-    is_doubtful = is_alone or (most_change and chance < _CHANCE_IF_MOST_CHANGE)
-    if not is_missed.any() or not (chance < _CHANCE or is_doubtful):
-        return None
-
-    places = _ranks_for(evidence, favoured, verified.rows[labels != favoured])
-    if _height(places[~is_missed]) > _SURELY_RAISED:
-        return None
-    is_odd = is_doubtful or counts.min() == counts.max() or is_missed.mean() > _MISSED_SHARE
-    return favoured if is_odd or _height(places) > _SEEMS_RAISED else None
+        predicted = from_checks(verified.rows[in_sample])[:, favoured]
+        outside = max(n_outside_batches(in_sample), 0) / len(in_sample)
+        return _chance_by_sample(predicted, verified.codes[in_sample] == favoured, outside)
+    tally = _tally(evidence, verified, favoured, evidence.probabilities)
+    # The labels' scores are the steadier, but cannot show a class that the labels hardly name.
+    learnt = _tally(evidence, verified, favoured, from_checks)
+    if learnt.lead - tally.lead > STANDARD_ERRORS * np.sqrt(tally.lead_variance + 1):
+        tally = learnt
+    by_label = _PICK_ODDS * _roundness(tally.counts.sum(axis=0))
+    # The more classes there are, the likelier one is to stand out by chance.
+    by_class = _PICK_ODDS * _roundness(tally.counts.sum(axis=1)) * 2 / n_classes
+    weight = min(_MOST_CHECKS / counts.sum(), 1)
+    weighed = _Tally(weight * tally.counts, weight * tally.score_sums)
+    logs = _log_likelihoods(weighed, label_shares[favoured])
+    return float(softmax(logs + np.log([1, by_label, _PICK_ODDS, by_class]))[-1])
 
 
-def has_grown(favoured: int, evidence: Evidence, learnt: Array) -> bool:
-    """Whether `learnt` hands that class many more rows than the labels do, which draws a warning.
+def _chance_by_sample(predicted: Array, has_class: Array, share_outside: float) -> float:
+    """A batch hides the traces of a gold set, but its sample then has the class too seldom."""
+    likelihoods = softmax(log_likelihoods_if_lowered(predicted, has_class, _SHIFTS[_SHIFTS >= 0]))
+    of_gold = _PICK_ODDS * share_outside * likelihoods[1:].mean()
+    return float(of_gold / (of_gold + likelihoods[0] + 1e-300))
 
-    `learnt` has the chances of the true classes if the checks are taken as a blind pick.
+
+def _tally(
+    evidence: Evidence, verified: Verified, favoured: int, chances_of: Callable[[Array], Array]
+) -> _Tally:
+    has_label = evidence.codes == favoured
+    most = REFERENCE_ROWS_PER_CHECK * min(len(verified.rows), _MOST_CHECKS)
+    tally = _Tally(np.zeros((2, 2)), np.zeros((2, 2)))
+    for label, group in enumerate([~has_label, has_label]):
+        is_in_group = group[verified.rows]
+        usual = uniform_sample(evidence.weights * group, most)
+        rows = np.r_[verified.rows[is_in_group], usual]
+        is_usual = np.arange(len(rows)) >= len(rows) - len(usual)
+        chances = evidence.for_rows(lambda part: chances_of(part)[:, favoured], rows)
+        places = ranks(chances, is_usual, np.random.default_rng(0))[~is_usual]
+        margin = 0.5 / len(usual)
+        has_class = verified.codes[is_in_group] == favoured
+        tally.counts[:, label] = np.bincount(has_class, minlength=2)
+        scores = ndtri(places.clip(margin, 1 - margin))
+        tally.score_sums[:, label] = np.bincount(has_class, scores, 2)
+    return tally
+
+
+def _log_likelihoods(tally: _Tally, label_share: float) -> Array:
+    """Of a pick at random, by label, by score and by true class, up to a common constant."""
+    counts = tally.counts
+    by_label = counts.sum(axis=0)
+    by_class = counts.sum(axis=1)
+    joint = _joint_shares(label_share)
+    at_random = np.tensordot(counts, np.log(joint), 2)
+    within_labels = at_random - np.tensordot(by_label, np.log(joint.sum(axis=0)), 1)
+    within_classes = at_random - np.tensordot(by_class, np.log(joint.sum(axis=1)), 1)
+
+    prior = -2 * np.log1p((_SHIFTS / _SHARE_SCALE) ** 2 / 3)
+    # However the rows were picked, the class's lead shows the gap.
+    common = prior + _GAPS * tally.lead - _GAPS**2 * tally.lead_variance / 2
+    typical_scores = 0.0
+    any_scores = 0.0
+    for label in np.flatnonzero(by_label):
+        n_rows = by_label[label]
+        n_others, n_of_class = counts[:, label]
+        found = n_of_class / n_rows
+        usual = joint[1, label] / joint[:, label].sum(axis=0)
+        mean = tally.score_sums[:, label].sum() / n_rows
+        # Typical rows score higher on average only by having more of the class.
+        typical_scores += (np.log1p(n_rows) - n_rows * (mean - _GAPS * (found - usual)) ** 2) / 2
+        # Rows picked by score may have any mean, which then makes the class likelier.
+        odds = logit(usual) + _GAPS * mean
+        any_scores += n_of_class * log_expit(odds) + n_others * log_expit(-odds) - mean**2 / 2
+
+    # The beta function is the chance of two groups' sizes, if every split is as likely.
+    picks = [
+        typical_scores + at_random,
+        typical_scores + within_labels + betaln(*(by_label + 1)),
+        any_scores + betaln(*(by_label + 1)),
+        typical_scores + within_classes + betaln(*(by_class + 1)),
+    ]
+    return np.array([logsumexp(common + pick) for pick in picks])
+
+
+def _joint_shares(label_share: float) -> Array:
+    """(2, 2, shifts, odds ratios): the shares of all rows in the cells of a tally.
+
+    Two margins and an odds ratio fix such a table, by Plackett's formula.
     """
-    rows, weights = evidence.sample
-    by_labels = evidence.posterior(rows)[:, favoured]
-    # Rows that leave the class make up for none that join it.
-    with_gains = np.maximum(learnt[rows, favoured], by_labels)
-    before, after = (np.average(each, weights=weights) for each in (by_labels, with_gains))
-    if logit(after) < logit(before) + np.log(_LEAST_GROWTH):
-        return False
-    warn(
-        "The checked rows seem to have been picked by their true class, as for a gold set. Such "
-        "checks say little of other rows, so they only replace their own labels. To learn more, "
-        "add checks from next_batch, and make sure that y and verified name the classes alike."
-    )
-    return True
+    share = expit(logit(label_share) + _SHIFTS)
+    ratios = np.exp(_LOG_ODDS_RATIOS)
+    excess = ratios - 1
+    total = 1 + (share + label_share) * excess
+    root = np.sqrt(total**2 - 4 * ratios * excess * share * label_share)
+    both = 2 * ratios * share * label_share / (total + root)
+    table = [[1 - share - label_share + both, label_share - both], [share - both, both]]
+    return np.asarray(np.clip(table, 1e-12, None))
 
 
-def _ranks_for(evidence: Evidence, favoured: int, rows: Array) -> Array:
-    """Of the rows' scores for that class, among all rows with another label."""
-    others = uniform_sample(evidence.weights * (evidence.codes != favoured), SAMPLE_ROWS)
-    both = np.r_[rows, others]
-    is_reference = np.arange(len(both)) >= len(rows)
-    places = ranks(evidence.logs[both, favoured], is_reference, np.random.default_rng(0))
-    return places[: len(rows)]
+def _roundness(sizes: Array) -> float:
+    """How much likelier people are to take these numbers from two groups than any others.
 
-
-def _height(places: Array) -> float:
-    """Ranks of typical rows are uniform, with the variance 1/12."""
-    return float(np.sum(places - 0.5) / np.sqrt(max(len(places), 1) / 12))
+    They take any numbers, multiples of ten, equal numbers, or one group alone, each as often.
+    """
+    n_splits = sizes.sum() + 1
+    in_tens = (sizes % 10 == 0).all() / np.ceil(n_splits / 10)
+    equal = np.ptp(sizes) == 0
+    alone = (sizes.min() == 0) / 2
+    return float(n_splits * np.mean([1 / n_splits, in_tens, equal, alone]))

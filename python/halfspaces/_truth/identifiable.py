@@ -1,15 +1,14 @@
 """How far the labels alone can be believed about their own errors."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy.special import chdtrc, rel_entr, xlogy
 
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import PROBABILITY_FLOOR, SIGNIFICANT_NATS, Evidence
+from halfspaces._truth.evidence import PROBABILITY_FLOOR, SIGNIFICANT_NATS, Chances, Evidence
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
-from halfspaces._truth.tables import Rows, counted_noise, likeliest, one_hot, take_rows
+from halfspaces._truth.tables import counted_noise, likeliest, one_hot, take_rows
 from halfspaces._typing import Array
 
 # Overlap between classes is believed with this many rows of the second largest class for each
@@ -53,8 +52,8 @@ def have_other_shares(codes: Array, shares: Array) -> bool:
     return bool(chdtrc(len(shares) - 1, statistic) < np.exp(-SIGNIFICANT_NATS))
 
 
-def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Callable[[Rows], Array]:
-    """A function from rows to the chances of their true classes.
+def from_labels_alone(evidence: Evidence, directions: Directions | None) -> Chances:
+    """The chances of the true classes, without checks.
 
     The likelihood tells noise from overlap only through the shape of the logistic curve. That can
     be believed if there are rows enough to pin the model down, and they show no lack of fit.

@@ -12,6 +12,9 @@ from halfspaces._typing import Array
 
 # A share that is estimated from this many rows has a standard error of about 0.2 points at most.
 SAMPLE_ROWS = 50_000
+# Checked rows are ranked among this many rows for each check. That adds a hundredth to the
+# variance of their mean rank.
+REFERENCE_ROWS_PER_CHECK = 100
 # Each row gets one random number. Under a common seed, such as 0, it could be the very number from
 # which a simulation drew the row's class.
 _UNCOMMON_SEED = 0x9E3779B97F4A7C15

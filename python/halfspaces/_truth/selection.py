@@ -58,7 +58,20 @@ def in_systematic_sample(rows: Array, n_rows: int) -> Array:
     """Whether each of the checked `rows`, among so many, belongs to that sample."""
     is_checked = np.zeros(n_rows, bool)
     is_checked[rows] = True
-    return np.isin(rows, systematic_sample(is_checked)[0])
+    in_sample = np.isin(rows, systematic_sample(is_checked)[0])
+    # No batch is mostly sample. Such a find is chance, and must not vouch for the checks.
+    return np.asarray(in_sample & (in_sample.mean() <= 0.5))
+
+
+def n_outside_batches(in_sample: Array) -> float:
+    """How many checks did not come from `next_batch`, going by the size of its sample."""
+    return float(len(in_sample) - np.count_nonzero(in_sample) / SYSTEMATIC_SHARE)
+
+
+def log_likelihoods_if_lowered(chances: Array, happened: Array, shifts: Array) -> Array:
+    """Of some events, for each shift that is taken from the log-odds of their `chances`."""
+    odds = logit(chances.clip(PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR))
+    return np.asarray(log_expit((odds - shifts[:, None]) * (2 * happened - 1)).sum(axis=1))
 
 
 def _golden_order(n_rows: int) -> Array:
@@ -85,10 +98,8 @@ def _golden_order(n_rows: int) -> Array:
 
 def selection_bias(
     ranks: Array, wrong: Array, predicted: Array, in_sample: Array, n_classes: int
-) -> tuple[float, float]:
-    """The factor by which the picking raised the odds of a wrong label, and a bound on the rate.
-
-    The bound is a lower one on the true rate if there may be complaints, and otherwise 1.
+) -> tuple[float, float, float]:
+    """The fields `bias`, `least_rate` and `chance_of_complaints` of a `Pick`.
 
     Column j of `ranks` has each checked row's rank among all rows, by some measure of uncertainty.
     `predicted` is its chance of a wrong label according to the other checks, and `in_sample` says
@@ -97,7 +108,7 @@ def selection_bias(
     n_rows, n_measures = ranks.shape
     n_wrong = np.count_nonzero(wrong)
     if n_wrong == 0:
-        return 1.0, 1.0
+        return 1.0, 1.0, 0.0
     means = np.stack([ranks[~wrong].mean(axis=0), ranks[wrong].mean(axis=0)])
     residuals = ranks - means[wrong.astype(int)]
     # Ranks are uniform, with variance 1/12. Two prior rows of that kind keep this invertible.
@@ -124,13 +135,12 @@ def selection_bias(
     logs[:-2] += prior + np.log(_COMPLAINT_ODDS)
 
     # Only checks from outside `next_batch` can be complaints. The sample's size says how many.
-    unexplained = n_rows - in_sample.sum() / SYSTEMATIC_SHARE
+    unexplained = n_outside_batches(in_sample)
     logs[:-2][n_rows * (observed_rate - rates[:-2]) / (1 - rates[:-2]) > unexplained] = -np.inf
     # A batch's high ranks hide any complaints. But these inflate `predicted`, and the sample then
     # has fewer errors than that. This gives a second posterior, and the more cautious one is used.
     shifts = logit(observed_rate) - logit(rates)
-    odds = logit(predicted[in_sample].clip(PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR))
-    by_sample = log_expit((odds - shifts[:, None]) * (2 * wrong[in_sample] - 1)).sum(axis=1)
+    by_sample = log_likelihoods_if_lowered(predicted[in_sample], wrong[in_sample], shifts)
     by_sample += np.r_[prior + np.log(max(unexplained, 1) / n_rows), 0, -np.inf]
     chances = softmax(logs)
     if in_sample.any() and softmax(by_sample) @ shifts > chances @ shifts:
@@ -141,6 +151,8 @@ def selection_bias(
         0 if cannot_rule_out else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
     )
     of_complaints = chances[:-2].sum()
+    if of_complaints <= _CAUTIOUS_QUANTILE:
+        return 1.0, lower_bound if cannot_rule_out else 1.0, 0.0
     if of_complaints < 0.5:
-        return 1.0, lower_bound if cannot_rule_out or of_complaints > _CAUTIOUS_QUANTILE else 1.0
-    return np.exp(shifts[np.searchsorted(chances.cumsum(), _CAUTIOUS_QUANTILE)]), lower_bound
+        return 1.0, lower_bound, of_complaints
+    return np.exp(shifts[np.searchsorted(chances.cumsum(), _CAUTIOUS_QUANTILE)]), lower_bound, 0.0

@@ -1,0 +1,108 @@
+"""Gathers what the checked rows show of how they were picked, and how far to doubt them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from halfspaces._input.verified import Verified
+from halfspaces._truth.evidence import Chances, Evidence, ranks
+from halfspaces._truth.gold import chance_of_gold_set
+from halfspaces._truth.sampling import REFERENCE_ROWS_PER_CHECK, SAMPLE_ROWS, uniform_sample
+from halfspaces._truth.selection import in_systematic_sample, selection_bias
+from halfspaces._truth.tables import take_rows
+from halfspaces._typing import Array
+from halfspaces._warn import warn
+
+# The checks are doubted if the chance that they are not blind, times how far they move the classes'
+# shares, exceeds this. About one random sample in fifty is doubted too.
+_NOTABLE_RISK = 0.02
+
+
+@dataclass(frozen=True)
+class Pick:
+    suspicion: Array  # Each checked row's rank among all rows, by its chance of a wrong label.
+    bias: float  # The factor by which complaints raised the odds of a wrong label.
+    least_rate: float  # A lower bound on the true rate if there may be complaints, or else 1.
+    chance_of_complaints: float  # 0 if it is slight, or if `bias` allows for them.
+    chance_of_gold_set: float
+
+
+def read_pick(
+    evidence: Evidence,
+    verified: Verified,
+    without_checks: Chances,
+    from_checks: Callable[[Array], Array],
+    rng: np.random.Generator,
+) -> Pick:
+    """`from_checks` must predict each checked row without its own check."""
+    n_rows, n_classes = evidence.logs.shape
+    rows = verified.rows
+    wrong = verified.codes != evidence.codes[rows]
+    places = _ranks_of_checked(evidence, without_checks, from_checks, rows, rng)
+    in_sample = in_systematic_sample(rows, n_rows)
+    held_out = 1 - evidence.own(from_checks(rows), rows)
+    bias, least_rate, of_complaints = selection_bias(places, wrong, held_out, in_sample, n_classes)
+    of_gold_set = chance_of_gold_set(evidence, verified, from_checks, in_sample)
+    return Pick(places[:, 0], bias, least_rate, of_complaints, of_gold_set)
+
+
+def doubt_in_checks(
+    pick: Pick, evidence: Evidence, verified: Verified, learnt: Array, without_checks: Chances
+) -> float:
+    """From 0 to 1: how far to fall back on the labels. Any doubt draws a warning.
+
+    `learnt` has the rows' classes if the pick was blind.
+    """
+    rows, weights = evidence.sample
+    weights = weights * ~np.isin(rows, verified.rows) / weights.sum()
+    if_blind = weights @ take_rows(learnt, rows)
+    if_not = weights @ evidence.for_rows(without_checks, rows)
+    # Hellinger's distance between the unchecked rows' classes. A rare class that doubles counts.
+    distance = np.linalg.norm(np.sqrt(if_blind) - np.sqrt(if_not))
+    chance = pick.chance_of_gold_set + pick.chance_of_complaints
+    if chance * distance < _NOTABLE_RISK:
+        return 0.0
+    warn(
+        "The checked rows may have been picked by their true class or for being wrong, as in a "
+        "gold set or after complaints, so they count for less. Put such labels in y, and keep "
+        "verified for rows that were picked blindly. If these were, pass class_shares, or check "
+        "more rows at random. Also make sure that y and verified name the classes alike."
+    )
+    # To believe such checks costs more than to doubt blind ones.
+    return min(2 * chance, 1)
+
+
+def _ranks_of_checked(
+    evidence: Evidence,
+    without_checks: Chances,
+    from_checks: Callable[[Array], Array],
+    rows: Array,
+    rng: np.random.Generator,
+) -> Array:
+    """(checks, 4): each checked row's rank among all rows, by what `next_batch` favours.
+
+    That is the chance of a wrong label and the uncertainty of the class, without and with checks.
+    """
+    size = max(SAMPLE_ROWS, REFERENCE_ROWS_PER_CHECK * len(rows))
+    is_reference = np.zeros(len(evidence.codes), bool)
+    is_reference[uniform_sample(evidence.weights, size)] = True
+    is_ranked = is_reference.copy()
+    is_ranked[rows] = True
+    ranked = np.flatnonzero(is_ranked)
+
+    def measures(part: Array) -> Array:
+        before = evidence.probabilities(part)
+        after = from_checks(part)
+        columns = [
+            1 - evidence.own(without_checks(part), part),
+            -np.sum(before**2, axis=1),
+            -evidence.own(after, part),
+            -np.sum(after**2, axis=1),
+        ]
+        return np.array(columns).T
+
+    places = [
+        ranks(each, is_reference[ranked], rng) for each in evidence.for_rows(measures, ranked).T
+    ]
+    return np.column_stack(places)[np.searchsorted(ranked, rows)]
