@@ -1,7 +1,8 @@
 """How close `true_score` comes to the score on trusted labels, on the tasks with real errors.
 
 The predictions are out of fold, from a model that saw no checks. Each draw checks 200 rows, in one
-of the ways of PICKS. The last three break the rules, and should be refused wherever they mislead.
+of the ways of PICKS. The last three break the rules, and should be refused or doubted wherever
+they mislead.
 """
 
 import argparse
@@ -116,7 +117,7 @@ def exact(metric: str, truth: Any, probabilities: Any) -> float:
 
 
 def measure(task: Task, metric: str, pick: str, draws: int) -> Any:
-    """In %: the draws refused, those whose interval misses, and the others' error and width."""
+    """In %: draws refused or doubted, those whose interval misses, the others' error and width."""
     rng = np.random.default_rng(0)
     results = []
     for _ in range(draws):
@@ -125,8 +126,9 @@ def measure(task: Task, metric: str, pick: str, draws: int) -> Any:
         y_pred = table if metric in LOSSES else table.argmax(axis=1)
         given = {name: column[rows] for name, column in columns.items()}
         try:
-            found = hs.metrics.true_score(task.y[rows], y_pred, metric=metric, **given)
-        except ValueError:
+            with warnings.catch_warnings(action="error", category=UserWarning):
+                found = hs.metrics.true_score(task.y[rows], y_pred, metric=metric, **given)
+        except (ValueError, UserWarning):
             results.append([1, 0, np.nan, np.nan])
             continue
         score = exact(metric, task.truth[rows], table)

@@ -1,5 +1,7 @@
 """Checks that are no random sample give the right true score, or are refused with the cure."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -212,3 +214,35 @@ def test_checks_that_agree_by_chance_on_average_may_still_be_honest(kind):
     }[kind]
     found = true_score(y, predicted, verified=truth)
     assert found.value == pytest.approx(np.mean(predicted == truth))
+
+
+def share_of_silent_misses_and_of_doubts(pick_by_hardness):
+    outcomes = []
+    for seed in range(200):
+        r = np.random.default_rng(seed)
+        is_hard = r.random(600) < 0.5
+        truth = r.integers(2, size=600)
+        y, y_pred = (truth ^ (r.random(600) < np.where(is_hard, 0.5, 0.08)) for _ in range(2))
+        odds = 1 + pick_by_hardness * (6 * is_hard + 3 * (y != y_pred))
+        rows = r.choice(600, 35, replace=False, p=odds / odds.sum())
+        verified = np.where(np.isin(np.arange(600), rows), truth, np.nan)
+        try:
+            with warnings.catch_warnings(action="error"):
+                low, high = hs.metrics.true_score(y, y_pred, verified=verified).interval
+        except (ValueError, UserWarning) as doubt:
+            outcomes.append([False, "sample=" in str(doubt)])
+        else:
+            outcomes.append([not low <= np.mean(y_pred == truth) <= high, False])
+    return np.mean(outcomes, axis=0)
+
+
+def test_a_few_dozen_checks_of_hard_rows_are_right_or_doubted():
+    missed, doubted = share_of_silent_misses_and_of_doubts(pick_by_hardness=True)
+    assert missed < 0.07
+    assert doubted > 0.6
+
+
+def test_a_few_dozen_random_checks_are_seldom_doubted():
+    missed, doubted = share_of_silent_misses_and_of_doubts(pick_by_hardness=False)
+    assert missed < 0.05
+    assert doubted < 0.08

@@ -10,11 +10,12 @@ The unknowns are summed out on a grid. They are the class's true share, the odds
 class, and how much higher the class scores within a label.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, expit, log_expit, logit, logsumexp, ndtri, softmax
+from scipy.special import betaln, expit, log_expit, logit, ndtri, softmax
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth.evidence import STANDARD_ERRORS, Evidence, ranks
@@ -54,6 +55,11 @@ class _Tally(NamedTuple):
     def lead_variance(self) -> float:
         return float(np.sum(self.counts.prod(axis=0) / self.counts.sum(axis=0).clip(1e-9)))
 
+    @property
+    def margin(self) -> float:
+        """Chance seldom makes a lead so large."""
+        return STANDARD_ERRORS * math.sqrt(self.lead_variance + 1)
+
 
 def chance_of_gold_set(
     evidence: Evidence, verified: Verified, from_checks: Callable[[Array], Array], in_sample: Array
@@ -74,17 +80,16 @@ def chance_of_gold_set(
         outside = max(n_outside_batches(in_sample), 0) / len(in_sample)
         return _chance_by_sample(predicted, verified.codes[in_sample] == favoured, outside)
     tally = _tally(evidence, verified, favoured, evidence.probabilities)
-    # The labels' scores are the steadier, but cannot show a class that the labels hardly name.
-    learnt = _tally(evidence, verified, favoured, from_checks)
-    if learnt.lead - tally.lead > STANDARD_ERRORS * np.sqrt(tally.lead_variance + 1):
-        tally = learnt
+    if tally.lead < tally.margin:  # The scores cannot show a class that the labels hardly name.
+        learnt = _tally(evidence, verified, favoured, from_checks)
+        tally = learnt if learnt.lead > tally.lead + tally.margin else tally
     by_label = _PICK_ODDS * _roundness(tally.counts.sum(axis=0))
     # The more classes there are, the likelier one is to stand out by chance.
     by_class = _PICK_ODDS * _roundness(tally.counts.sum(axis=1)) * 2 / n_classes
     weight = min(_MOST_CHECKS / counts.sum(), 1)
     weighed = _Tally(weight * tally.counts, weight * tally.score_sums)
-    logs = _log_likelihoods(weighed, label_shares[favoured])
-    return float(softmax(logs + np.log([1, by_label, _PICK_ODDS, by_class]))[-1])
+    odds = _likelihoods(weighed, label_shares[favoured]) * [1, by_label, _PICK_ODDS, by_class]
+    return float(odds[-1] / odds.sum())
 
 
 def _chance_by_sample(predicted: Array, has_class: Array, share_outside: float) -> float:
@@ -115,8 +120,8 @@ def _tally(
     return tally
 
 
-def _log_likelihoods(tally: _Tally, label_share: float) -> Array:
-    """Of a pick at random, by label, by score and by true class, up to a common constant."""
+def _likelihoods(tally: _Tally, label_share: float) -> Array:
+    """Of a pick at random, by label, by score and by true class, up to a common factor."""
     counts = tally.counts
     by_label = counts.sum(axis=0)
     by_class = counts.sum(axis=1)
@@ -149,7 +154,7 @@ def _log_likelihoods(tally: _Tally, label_share: float) -> Array:
         any_scores + betaln(*(by_label + 1)),
         typical_scores + within_classes + betaln(*(by_class + 1)),
     ]
-    return np.array([logsumexp(common + pick) for pick in picks])
+    return np.asarray(softmax(common + np.array(picks)).sum(axis=(1, 2, 3)))
 
 
 def _joint_shares(label_share: float) -> Array:

@@ -13,6 +13,7 @@ from halfspaces._input.columns import as_array, as_entries
 from halfspaces._input.labels import MISSING, distinct, matcher
 from halfspaces._truth.selection import systematic_sample
 from halfspaces._typing import Array
+from halfspaces._warn import warn
 from halfspaces.metrics._formulas import ENOUGH_CHECKS
 from halfspaces.metrics._scored_rows import ScoredRows
 
@@ -22,6 +23,10 @@ _LEVEL = 2e-4
 _LEVEL_IF_BALANCED = 0.05
 # Cohen's kappa. Labels that agree less with the checks say little of the true classes' shares.
 _TELLING_AGREEMENT = 0.5
+# A batch from `next_batch` favours hard rows by about this factor.
+_HARD_ROW_ODDS = 2.5
+# Checks draw a warning if a batch explains them so many times better than a random sample does.
+_DOUBTFUL_RATIO = 3
 _CURES = (
     "If they are from next_batch, pass sample=hs.metrics.batch_sample(verified), worked out on all "
     "the audited rows and then cut as verified is. If they were drawn at random within groups, "
@@ -87,6 +92,7 @@ def read_sample(rows: ScoredRows, sample: Any, strata: Any, *, is_fold: bool = F
         _refuse_uneven(rows, checked, _LEVEL_IF_BALANCED if is_balanced else _LEVEL)
         if is_balanced:
             _refuse_unvouched_balance(rows, checked)
+        _warn_of_hard_rows(rows, checked)
     return Sample(checked, groups)
 
 
@@ -179,6 +185,19 @@ def _refuse_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
             f"The checked rows seem not to be a random sample: they have exactly {counts.max()} of "
             "each true class, and nothing in y suggests that the classes are equally common. If "
             f"they were drawn at random, say so with sample=, True for each of them. {_CURES}"
+        )
+
+
+def _warn_of_hard_rows(rows: ScoredRows, checked: Array) -> None:
+    """A few dozen checks from a batch are too few to refuse, and still bias the score."""
+    signs = [rows.given != rows.predicted]
+    if rows.confidence is not None:
+        signs.append(rows.confidence < np.median(rows.confidence))
+    odds = _HARD_ROW_ODDS ** np.mean(signs, axis=0)
+    if np.log(odds[checked] / odds.mean()).sum() > np.log(_DOUBTFUL_RATIO):
+        warn(
+            "The checked rows are harder than most, so the score may be too poor. If they were "
+            f"drawn at random, say so with sample=, True for each of them. {_CURES}."
         )
 
 
