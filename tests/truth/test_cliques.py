@@ -58,3 +58,23 @@ def test_good_voters_still_outvote_models_that_read_the_features():
     with pytest.warns(UserWarning, match="this is expected"):
         found = consensus(X, votes)
     assert np.mean(found.argmax(axis=1) == truth) > 0.98
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_loose_copies_of_a_good_source_are_named_on_weak_features(n_classes):
+    r = np.random.default_rng(0)
+    truth = r.integers(n_classes, size=N)
+    X = r.normal(size=(N, 10)) + 0.3 * np.eye(10)[truth]
+    votes = [copy_of(truth, 0.85, r) for _ in range(3)]
+    copies = [copy_of(votes[0], 0.95, r) for _ in range(3)]
+    with pytest.warns(UserWarning, match=r"The sources \[0, 1, 2\] agree closely"):
+        consensus(X, np.column_stack(copies + votes[1:]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_independent_sources_draw_no_warning_on_weak_features(seed):
+    r = np.random.default_rng(seed)
+    truth = r.integers(2, size=N)
+    X = r.normal(size=(N, 10)) + 0.3 * np.eye(10)[truth]
+    votes = [copy_of(truth, accuracy, r) for accuracy in (0.97, 0.95, 0.85, 0.8, 0.75)]
+    assert np.mean(consensus(X, np.column_stack(votes)).argmax(axis=1) == truth) > 0.98

@@ -26,6 +26,9 @@ from halfspaces._warn import warn
 _SLACKS = np.arange(1, 15) / 20
 # To save time, only groups that cast this share of the votes are tried.
 _LEAST_SHARE = 0.05
+# If a group overrules the others on this share of the rows, the slightest lean of the features
+# counts. Weak features would otherwise never show it.
+_NOTABLE_SHARE = 0.05
 _NAMED = 20  # The warning names at most so many sources.
 
 
@@ -93,7 +96,8 @@ def _misleads(votes: Votes, group: int, support: Array, agreed: Array) -> bool:
     is_contested = entries_at(others, rival) >= entries_at(others, agreed) + 1
     is_overruled = is_contested & is_covered & (likeliest(own) == agreed)
     leads = (entries_at(support, rival) - entries_at(support, agreed))[is_overruled]
-    if not leads.sum() > STANDARD_ERRORS * np.linalg.norm(leads):
+    margin = 0 if is_overruled.mean() > _NOTABLE_SHARE else STANDARD_ERRORS * np.linalg.norm(leads)
+    if not leads.sum() > margin:
         return False
     nearby = _among(votes, is_covered[votes.rows])
     sources = np.where(nearby.originals == group, 0, nearby.sources + 1)
