@@ -61,8 +61,9 @@ def test_good_voters_still_outvote_models_that_read_the_features():
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
-def test_loose_copies_of_a_good_source_are_named_on_weak_features(n_classes):
-    r = np.random.default_rng(0)
+@pytest.mark.parametrize("seed", range(4))
+def test_loose_copies_of_a_good_source_are_named_on_weak_features(seed, n_classes):
+    r = np.random.default_rng(seed)
     truth = r.integers(n_classes, size=N)
     X = r.normal(size=(N, 10)) + 0.3 * np.eye(10)[truth]
     votes = [copy_of(truth, 0.85, r) for _ in range(3)]

@@ -26,8 +26,8 @@ from halfspaces._warn import warn
 _SLACKS = np.arange(1, 15) / 20
 # To save time, only groups that cast this share of the votes are tried.
 _LEAST_SHARE = 0.05
-# If a group overrules the others on this share of the rows, the slightest lean of the features
-# counts. Weak features would otherwise never show it.
+# A group that overrules the others on this share of the rows is named unless the features side with
+# it, by a standard error. Weak features could never convict it.
 _NOTABLE_SHARE = 0.05
 _NAMED = 20  # The warning names at most so many sources.
 
@@ -65,8 +65,8 @@ def warn_of_clique(votes: Votes, rows: Array, model: Array, agreed: Array) -> No
 
 def _finding(names: list[object]) -> str:
     return (
-        f"The sources {names[:_NAMED]} agree closely, and outvote the others on "
-        "rows where the features side with those. If they share their mistakes, as one model does "
+        f"The sources {names[:_NAMED]} agree closely, and outvote the others on rows "
+        "where the features do not support them. If they share their mistakes, as one model does "
         "under several prompts, the consensus is wrong there: keep one of them, or give them one "
         "name in a long table. If the others are rules or models that read X, this is expected."
     )
@@ -96,9 +96,11 @@ def _misleads(votes: Votes, group: int, support: Array, agreed: Array) -> bool:
     is_contested = entries_at(others, rival) >= entries_at(others, agreed) + 1
     is_overruled = is_contested & is_covered & (likeliest(own) == agreed)
     leads = (entries_at(support, rival) - entries_at(support, agreed))[is_overruled]
-    margin = 0 if is_overruled.mean() > _NOTABLE_SHARE else STANDARD_ERRORS * np.linalg.norm(leads)
-    if not leads.sum() > margin:
+    needed = -1 if is_overruled.mean() > _NOTABLE_SHARE else STANDARD_ERRORS
+    # Independent sources slip too, but seldom all at once.
+    is_unanimous = np.count_nonzero(own, axis=1) == 1
+    if not (leads.sum() > needed * np.linalg.norm(leads) and is_unanimous.any()):
         return False
-    nearby = _among(votes, is_covered[votes.rows])
+    nearby = _among(votes, is_unanimous[votes.rows])
     sources = np.where(nearby.originals == group, 0, nearby.sources + 1)
     return is_outvoted(0, sources, nearby.rows, nearby.codes)
