@@ -110,3 +110,13 @@ def test_a_few_checks_do_not_make_weak_features_look_strong():
         model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=at(range(25), truth))
         scores.append(model.score(X, truth))
     assert min(scores) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
+def test_a_batch_is_picked_where_one_row_has_nearly_all_the_weight():
+    r = np.random.default_rng(0)
+    probabilities = r.dirichlet([0.1, 0.1], 60)
+    weights = np.r_[1, np.full(59, 1e-30)]
+    y = r.integers(2, size=60)
+    report = hs.find_label_errors(None, y, 0, pred_probs=probabilities, sample_weight=weights)
+    assert len(set(report.next_batch(10))) == 10

@@ -40,7 +40,7 @@ def test_a_gold_set_does_not_make_a_rare_class_common(sizes, gap):
     assert model.score(X, truth) > 0.94
 
 
-@pytest.mark.filterwarnings("error:The checked rows may")
+@pytest.mark.filterwarnings("error:.*gold set")
 @pytest.mark.parametrize("pick", ["random", "by label", "by score", "suspects", "next_batch"])
 def test_blind_picks_are_not_taken_for_one(pick):
     for seed in range(4):
@@ -63,7 +63,7 @@ def test_the_audits_warning_points_at_the_caller():
     assert {warning.filename for warning in caught} == {__file__}
 
 
-@pytest.mark.filterwarnings("error:The checked rows may")
+@pytest.mark.filterwarnings("error:.*gold set")
 def test_the_top_scores_of_a_class_that_stays_as_common_are_believed():
     r = np.random.default_rng(0)
     X = r.normal(size=(N, 5))
@@ -116,7 +116,7 @@ def test_random_checks_are_seldom_doubted():
     assert n_doubted <= 3
 
 
-@pytest.mark.filterwarnings("error:The checked rows may")
+@pytest.mark.filterwarnings("error:.*gold set")
 def test_a_gold_set_in_y_leaves_random_checks_their_worth():
     X, y, truth, r = task(0, 2.5)
     gold = from_groups(truth, (0, 40), r)
@@ -134,7 +134,7 @@ def test_a_systematic_sample_that_shows_by_chance_does_not_vouch_for_a_gold_set(
         hs.find_label_errors(X, y, 0, verified=checked(truth, rows))
 
 
-@pytest.mark.filterwarnings("error:The checked rows may")
+@pytest.mark.filterwarnings("error:.*gold set")
 @pytest.mark.parametrize("missed", np.linspace(0.2, 0.6, 9))
 def test_very_many_random_checks_are_not_doubted(missed):
     r = np.random.default_rng(0)
@@ -144,3 +144,30 @@ def test_very_many_random_checks_are_not_doubted(missed):
     verified = np.where(r.random(len(X)) < 0.3, truth, np.nan)
     report = hs.find_label_errors(X, y, 0, verified=verified)
     assert report.noise_rate == pytest.approx(np.mean(y != truth), abs=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:The checks change the sizes")
+def test_a_pick_by_label_with_random_rows_added_keeps_its_count():
+    errors = []
+    for seed in range(20):
+        r = np.random.default_rng(seed)
+        truth = r.integers(2, size=N)
+        X = r.normal(size=(N, 10))
+        X[:, 0] += truth
+        y = truth ^ (r.random(N) < np.where(truth, 0.5, 0.05))
+        rows = np.r_[from_groups(y, (50, 50), r), r.choice(N, 100, False)]
+        report = hs.find_label_errors(X, y, 0, verified=checked(truth, rows))
+        errors.append(report.noise_rate - np.mean(y != truth))
+    assert abs(np.mean(errors)) < 0.03
+
+
+@pytest.mark.filterwarnings("ignore:The check")
+@pytest.mark.parametrize("chance", [0.3, 1.0])
+def test_doubt_in_checks_of_good_labels_does_not_invent_errors(chance, monkeypatch):
+    monkeypatch.setattr("halfspaces._truth.pick.chance_of_gold_set", lambda *_: chance)
+    r = np.random.default_rng(0)
+    truth = r.choice(3, N, p=[0.35, 0.15, 0.5])
+    X = r.normal(size=(N, 300)) + np.eye(300)[truth]
+    y = np.where(r.random(N) < 0.08, r.integers(3, size=N), truth)
+    verified = checked(truth, from_groups(y, (33, 33, 33), r))
+    assert hs.find_label_errors(X, y, 0, verified=verified).noise_rate < 0.15

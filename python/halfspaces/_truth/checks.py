@@ -11,13 +11,13 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import other_source, spare_passed_over
+from halfspaces._truth.coverage import cautious_guess, other_source, spare_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Chances, Evidence
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
-from halfspaces._truth.pick import doubt_in_checks, read_pick
+from halfspaces._truth.pick import read_pick, verdict_on
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import Rows, normalised, one_hot, take_rows
 from halfspaces._typing import Array
@@ -41,8 +41,8 @@ def weigh_checks(
     without_checks = from_labels_alone(evidence, directions)
     warn_of_swapped_classes(evidence, verified)
 
-    def overwritten() -> Array:
-        table = evidence.for_all(without_checks)
+    def overwritten(chances: Chances = without_checks) -> Array:
+        table = evidence.for_all(chances)
         table[rows] = certain
         return table
 
@@ -62,12 +62,11 @@ def weigh_checks(
     _blend(evidence, table, from_labels, 1 - _share_of_checks(evidence, chances, wrong, pick.bias))
     _match_count(evidence, table, rows, wrong, pick.bias)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)
-    spare_passed_over(evidence, table, verified, is_other, float(wrong.mean() / pick.bias))
-    doubt = doubt_in_checks(pick, evidence, verified, table, without_checks)
-    if doubt == 1:
-        return overwritten(), lambda: (known_rate, 1.0)
-    if doubt:
-        _blend(evidence, table, without_checks, doubt)
+    guess = cautious_guess(evidence, float(wrong.mean() / pick.bias))
+    spare_passed_over(evidence, table, verified, is_other, guess)
+    verdict = verdict_on(pick, evidence, verified, table, guess)
+    if verdict == "gold set":
+        return overwritten(guess), lambda: (known_rate, 1.0)
     if evidence.noise_source == "stated":
         _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)
@@ -78,8 +77,8 @@ def weigh_checks(
         low, high = noise_rate_interval(evidence, verified, suspicions, predicted, is_other, rng)
         if len(rows) == np.count_nonzero(evidence.weights):
             return low, high
-        least_rate = known_rate if doubt else max(pick.least_rate, known_rate)
-        return float(min(low, least_rate)), high
+        least_rate = 0 if verdict == "doubtful" else pick.least_rate
+        return float(min(low, max(least_rate, known_rate))), high
 
     return table, interval
 

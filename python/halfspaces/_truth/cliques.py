@@ -1,8 +1,8 @@
 """Warns of sources that may share their mistakes, and so outvote better ones.
 
-One language model under several prompts does that. The sign is that the features side with the
-others on the rows where the consensus has overruled them. But they also side with rules that read
-those features, however poor the rules are. Only the caller knows which it is.
+One language model under several prompts does that. The sign is that the features do not side
+with them on the rows where they have overruled the others. But the features also side with rules
+that read them, however poor the rules are. Only the caller knows which it is.
 """
 
 from dataclasses import replace
@@ -96,6 +96,7 @@ def _misleads(votes: Votes, group: int, support: Array, agreed: Array) -> bool:
     is_contested = entries_at(others, rival) >= entries_at(others, agreed) + 1
     is_overruled = is_contested & is_covered & (likeliest(own) == agreed)
     leads = (entries_at(support, rival) - entries_at(support, agreed))[is_overruled]
+    # The lead that the overruled side needs, in standard errors.
     needed = -1 if is_overruled.mean() > _NOTABLE_SHARE else STANDARD_ERRORS
     # Independent sources slip too, but seldom all at once.
     is_unanimous = np.count_nonzero(own, axis=1) == 1

@@ -38,9 +38,6 @@ _LABEL_VARIANCE_RATIO = 10
 # The prior means of a and b, which make a few checks start from the scores and the label. Those of
 # f and g are 0, and all four have the variance 1.
 _SCALAR_MEANS = (1.0, 2.0)
-# Below this spread of the scores, z and s shrink with it. Otherwise a few checks would start from a
-# steep boundary where the features say little.
-_WEAK_SPREAD = 0.5
 _FOLDS = 3
 # With this many rows of a class for each column, its mean direction is as good as exact.
 _ROWS_PER_COLUMN = 100
@@ -202,14 +199,13 @@ def prior_variances(of_features: float, n_classes: int) -> tuple[float, float]:
 def _terms(evidence: Evidence, likeness: Array, rows: Rows) -> Array:
     """Side by side: z, e, t and s for their scalars, z and e for their matrices, and 1 for c."""
     n_classes = len(evidence.noise)
-    strength = min(evidence.spread / _WEAK_SPREAD, 1)
-    z = strength * evidence.standardised(rows)
+    z = evidence.standardised(rows)
     e = one_hot(evidence.codes[rows], n_classes).astype(np.float32)
     t = np.log(evidence.posterior(rows).astype(np.float32) + np.float32(PROBABILITY_FLOOR))
     # Two classes share one score, which is the difference of theirs.
     scaled = [
         np.diff(x) if n_classes == 2 else x - x.mean(axis=1, keepdims=True)
-        for x in (z, e, t, strength * likeness)
+        for x in (z, e, t, evidence.strength * likeness)
     ]
     columns = [*scaled, z, e, np.ones((len(z), 1), np.float32)]
     return np.vstack([x.T for x in columns]).T

@@ -14,7 +14,7 @@ from scipy.special import expit, logit
 from halfspaces._input.features import rows_of
 from halfspaces._input.verified import Verified
 from halfspaces._truth.directions import dense
-from halfspaces._truth.evidence import LEAST_ERROR_ODDS, PROBABILITY_FLOOR, Evidence
+from halfspaces._truth.evidence import LEAST_ERROR_ODDS, PROBABILITY_FLOOR, Chances, Evidence
 from halfspaces._truth.identifiable import have_other_shares
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
@@ -55,18 +55,24 @@ def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
     return is_other if _has_other_labels(evidence, is_other) else None
 
 
-def spare_passed_over(
-    evidence: Evidence, table: Array, verified: Verified, is_other: Array | None, rate: float
-) -> None:
-    """Moves the chances of the true classes towards a guess, in groups that have too few checks.
+def cautious_guess(evidence: Evidence, rate: float) -> Chances:
+    """For rows of which the checks say little: the labels, with errors at the checks' `rate`."""
+    rate = min(rate, _MOST_GUESSED_RATE)
+    odds = max(rate / (1 - rate) / (len(evidence.noise) - 1), LEAST_ERROR_ODDS)
+    return lambda rows: evidence.posterior(rows, odds)
 
-    The guess follows the labels, with errors at the checks' `rate`. A group's own checks weigh it
-    against the table, which must hold predictions that did not see them.
+
+def spare_passed_over(
+    evidence: Evidence, table: Array, verified: Verified, is_other: Array | None, guess: Chances
+) -> None:
+    """Moves the chances of the true classes towards `guess`, in groups that have too few checks.
+
+    A group's own checks weigh the two. The table must hold predictions that did not see them.
     """
     groupings = [evidence.codes, _score_bands(evidence)]
     if is_other is not None:
         groupings.append(is_other.view(np.int8))
-    at_stake = sum(_spare(evidence, table, verified, groups, rate) for groups in groupings)
+    at_stake = sum(_spare(evidence, table, verified, groups, guess) for groups in groupings)
     if at_stake > _NOTABLE_SHARE:
         warn(
             "The checks pass over some labels, scores or sources of rows, so those rows are taken "
@@ -76,7 +82,7 @@ def spare_passed_over(
 
 
 def _spare(
-    evidence: Evidence, table: Array, verified: Verified, groups: Array, rate: float
+    evidence: Evidence, table: Array, verified: Verified, groups: Array, guess: Chances
 ) -> float:
     """Returns the share of all labels that it has spared."""
     rows = verified.rows
@@ -88,12 +94,6 @@ def _spare(
     priors = lacking**2 / (expected**2 + 1)
     if not priors.any():
         return 0.0
-    rate = min(rate, _MOST_GUESSED_RATE)
-    odds = max(rate / (1 - rate) / (len(evidence.noise) - 1), LEAST_ERROR_ODDS)
-
-    def guess(part: Rows) -> Array:
-        return evidence.posterior(part, odds)
-
     by_guess = entries_at(guess(rows), verified.codes) + PROBABILITY_FLOOR
     by_table = entries_at(table[rows], verified.codes) + PROBABILITY_FLOOR
     gains = np.bincount(groups[rows], np.log(by_guess / by_table), len(weights))

@@ -38,6 +38,9 @@ _RARE_LABEL = 0.15
 _WIDEST_LOG_ODDS = 300
 # They are clipped to this before they are standardised, so that no outlier sets their spread.
 _WIDEST_STANDARDISED_LOG_ODDS = 30
+# Log-odds with a smaller spread are not stretched to the usual one. Otherwise a few checks would
+# start from a steep boundary where the features say little.
+_WEAK_SPREAD = 0.5
 
 
 class _Cached(Generic[T]):
@@ -67,6 +70,7 @@ class Evidence:
     threads: int = 1
     # Whether the scores are another model's, and say little more than which class it predicts.
     is_hard: bool = False
+    has_known_shares: bool = False  # Whether the caller has stated the true classes' shares.
 
     @classmethod
     def of(
@@ -113,15 +117,15 @@ class Evidence:
         return Standardiser.of(self._clipped_logs, self.sample, len(self.noise))
 
     @property
-    def spread(self) -> float:
-        """The standard deviation of the centred log-odds. It is small if the features are weak."""
-        return self._standardise.spread
+    def strength(self) -> float:
+        """The spread of the standardised scores: 1, unless the features are weak."""
+        return min(self._standardise.spread / _WEAK_SPREAD, 1)
 
     def _clipped_logs(self, rows: Rows) -> Array:
         return take_rows(self.logs, rows).clip(-_WIDEST_STANDARDISED_LOG_ODDS, 0)
 
     def standardised(self, rows: Rows) -> Array:
-        return self._standardise(self._clipped_logs(rows))
+        return self.strength * self._standardise(self._clipped_logs(rows))
 
     def probabilities(self, rows: Rows) -> Array:
         """The true class, given the row but not its label."""

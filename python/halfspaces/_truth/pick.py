@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from halfspaces._warn import warn
 # The checks are doubted if the chance that they are not blind, times how far they move the classes'
 # shares, exceeds this. About one random sample in fifty is doubted too.
 _NOTABLE_RISK = 0.02
+# They are set aside if the odds of a gold set, times that distance, exceed this. So the more harm
+# they could do, the less proof it takes. A lower value sets aside many picks by label.
+_DECISIVE_RISK = 0.5
 
 
 @dataclass(frozen=True)
@@ -47,30 +51,38 @@ def read_pick(
     return Pick(places[:, 0], bias, least_rate, of_complaints, of_gold_set)
 
 
-def doubt_in_checks(
-    pick: Pick, evidence: Evidence, verified: Verified, learnt: Array, without_checks: Chances
-) -> float:
-    """From 0 to 1: how far to fall back on the labels. Any doubt draws a warning.
+def verdict_on(
+    pick: Pick, evidence: Evidence, verified: Verified, learnt: Array, guess: Chances
+) -> Literal["blind", "doubtful", "gold set"]:
+    """Any verdict but the first draws a warning.
 
-    `learnt` has the rows' classes if the pick was blind.
+    `learnt` has the rows' classes if the pick was blind, and `guess` if it says little of them.
     """
     rows, weights = evidence.sample
     weights = weights * ~np.isin(rows, verified.rows) / weights.sum()
     if_blind = weights @ take_rows(learnt, rows)
-    if_not = weights @ evidence.for_rows(without_checks, rows)
+    if_not = weights @ evidence.for_rows(guess, rows)
     # Hellinger's distance between the unchecked rows' classes. A rare class that doubles counts.
     distance = np.linalg.norm(np.sqrt(if_blind) - np.sqrt(if_not))
-    chance = pick.chance_of_gold_set + pick.chance_of_complaints
-    if chance * distance < _NOTABLE_RISK:
-        return 0.0
+    of_gold_set = pick.chance_of_gold_set
+    if (of_gold_set + pick.chance_of_complaints) * distance < _NOTABLE_RISK:
+        return "blind"
+    if of_gold_set * distance > _DECISIVE_RISK * (1 - of_gold_set):
+        warn(
+            "The checked rows seem to have been picked by their true class, as for a gold set, so "
+            "they only replace their own labels. Put them in y, and keep verified for rows that "
+            "are picked blindly. If these were, add checks from next_batch. Also make sure that y "
+            "and verified name the classes alike."
+        )
+        return "gold set"
+    if evidence.has_known_shares:
+        return "blind"
     warn(
-        "The checked rows may have been picked by their true class or for being wrong, as in a "
-        "gold set or after complaints, so they count for less. Put such labels in y, and keep "
-        "verified for rows that were picked blindly. If these were, pass class_shares, or check "
-        "more rows at random. Also make sure that y and verified name the classes alike."
+        "The checks change the sizes of the classes. That is wrong if some rows were picked by "
+        "their true class, as for a gold set, or after complaints, and the data cannot rule that "
+        "out. If they were, put their labels in y instead. If not, nothing needs to be done."
     )
-    # To believe such checks costs more than to doubt blind ones.
-    return min(2 * chance, 1)
+    return "doubtful"
 
 
 def _ranks_of_checked(

@@ -27,6 +27,7 @@ _TELLING_AGREEMENT = 0.5
 _HARD_ROW_ODDS = 2.5
 # Checks draw a warning if a batch explains them so many times better than a random sample does.
 _DOUBTFUL_RATIO = 3
+_DOUBTFUL_RATIO_IN_FOLD = 20  # A search has several folds in which to find a batch.
 _CURES = (
     "If they are from next_batch, pass sample=hs.metrics.batch_sample(verified), worked out on all "
     "the audited rows and then cut as verified is. If they were drawn at random within groups, "
@@ -92,7 +93,7 @@ def read_sample(rows: ScoredRows, sample: Any, strata: Any, *, is_fold: bool = F
         _refuse_uneven(rows, checked, _LEVEL_IF_BALANCED if is_balanced else _LEVEL)
         if is_balanced:
             _refuse_unvouched_balance(rows, checked)
-        _warn_of_hard_rows(rows, checked)
+        _warn_of_hard_rows(rows, checked, _DOUBTFUL_RATIO_IN_FOLD if is_fold else _DOUBTFUL_RATIO)
     return Sample(checked, groups)
 
 
@@ -188,13 +189,13 @@ def _refuse_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
         )
 
 
-def _warn_of_hard_rows(rows: ScoredRows, checked: Array) -> None:
+def _warn_of_hard_rows(rows: ScoredRows, checked: Array, least_ratio: float) -> None:
     """A few dozen checks from a batch are too few to refuse, and still bias the score."""
     signs = [rows.given != rows.predicted]
     if rows.confidence is not None:
         signs.append(rows.confidence < np.median(rows.confidence))
     odds = _HARD_ROW_ODDS ** np.mean(signs, axis=0)
-    if np.log(odds[checked] / odds.mean()).sum() > np.log(_DOUBTFUL_RATIO):
+    if np.log(odds[checked] / odds.mean()).sum() > np.log(least_ratio):
         warn(
             "The checked rows are harder than most, so the score may be too poor. If they were "
             f"drawn at random, say so with sample=, True for each of them. {_CURES}."
