@@ -165,9 +165,11 @@ def test_a_pick_by_label_with_random_rows_added_keeps_its_count():
 @pytest.mark.parametrize("chance", [0.3, 1.0])
 def test_doubt_in_checks_of_good_labels_does_not_invent_errors(chance, monkeypatch):
     monkeypatch.setattr("halfspaces._truth.pick.chance_of_gold_set", lambda *_: chance)
+    monkeypatch.setattr("halfspaces._truth.pick._NOTABLE_RISK", 0)
     r = np.random.default_rng(0)
     truth = r.choice(3, N, p=[0.35, 0.15, 0.5])
-    X = r.normal(size=(N, 300)) + np.eye(300)[truth]
+    X = r.normal(size=(N, 300)) + 1.5 * np.eye(300)[truth]
     y = np.where(r.random(N) < 0.08, r.integers(3, size=N), truth)
     verified = checked(truth, from_groups(y, (33, 33, 33), r))
+    assert hs.find_label_errors(X, y, 0).noise_rate > 0.2  # Overlap looks like errors.
     assert hs.find_label_errors(X, y, 0, verified=verified).noise_rate < 0.15

@@ -16,7 +16,7 @@ from halfspaces._typing import Array
 from halfspaces._warn import warn
 
 # The checks are doubted if the chance that they are not blind, times how far they move the classes'
-# shares, exceeds this. About one random sample in fifty is doubted too.
+# shares, exceeds this. A few random samples in a hundred are doubted too.
 _NOTABLE_RISK = 0.02
 # They are set aside if the odds of a gold set, times that distance, exceed this. So the more harm
 # they could do, the less proof it takes. A lower value sets aside many picks by label.
