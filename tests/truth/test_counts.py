@@ -1,5 +1,6 @@
 """What a report counts and lists follows from the checks and the rows, and not from chance."""
 
+import re
 import warnings
 
 import numpy as np
@@ -120,3 +121,37 @@ def test_a_batch_is_picked_where_one_row_has_nearly_all_the_weight():
     y = r.integers(2, size=60)
     report = hs.find_label_errors(None, y, 0, pred_probs=probabilities, sample_weight=weights)
     assert len(set(report.next_batch(10))) == 10
+
+
+def test_a_report_does_not_call_an_unchecked_label_clean():
+    r = np.random.default_rng(0)
+    truth = r.integers(2, size=3000)
+    X = r.normal(size=(3000, 10)) + 2 * np.eye(10)[truth]
+    y = np.where(X[:, -1] > 0.6, 0, truth)
+    with pytest.warns(UserWarning, match="pass over about 6.% of the rows"):
+        report = hs.find_label_errors(X, y, 0, verified=at(np.flatnonzero(y)[:200], truth))
+    most = int(re.search(r"cannot rule out that (\d+) are left", repr(report))[1])
+    assert most > np.count_nonzero(y != truth)
+
+
+@pytest.mark.parametrize("pick", ["next_batch", "suspects"])
+def test_checks_of_many_classes_are_not_discounted_for_gaps_in_their_scores(pick):
+    r = np.random.default_rng(0)
+    truth = r.integers(20, size=3000)
+    X = r.normal(size=(3000, 20)) + 3.5 * np.eye(20)[truth]
+    y = np.argmax(X + 1.5 * np.roll(X, -3, 1), axis=1)
+    report = hs.find_label_errors(X, y, 0)
+    rows = report.next_batch(200) if pick == "next_batch" else np.argsort(report.quality)[:200]
+    model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=at(rows, truth))
+    alone = hs.HalfspaceClassifier(random_state=0).fit(X[rows], truth[rows])
+    assert model.score(X, truth) > alone.score(X, truth) - 0.01
+
+
+@pytest.mark.parametrize("seed", [7, 18])
+def test_blind_checks_are_not_taken_for_complaints_in_silence(seed):
+    r = np.random.default_rng(seed)
+    truth = r.choice(5, 6000, p=np.full(5, 0.2))
+    X = r.normal(size=(6000, 10)) + 3 * np.eye(10)[truth]
+    y = r.integers(5, size=6000)
+    with pytest.warns(UserWarning, match="picked for being wrong"):
+        hs.find_label_errors(X[:3000], y[:3000], 0, verified=dict(enumerate(truth[:30])))

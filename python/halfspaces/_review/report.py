@@ -177,11 +177,13 @@ class LabelReport:
         ahead = (
             f"About {np.sum(1 - self.quality[batch]):.0f} of the next {len(batch)} should be wrong"
         )
-        remaining = f"about {np.sum(1 - self.quality[~checked]):.0f} remain"
         low, high = self.noise_rate_interval
+        n_left = np.sum(1 - self.quality[~checked])
+        most = min(n_left + (high - self.noise_rate) * n_rows, np.count_nonzero(~checked))
         return (
             f"LabelReport({found}, noise_rate={self.noise_rate:.3f}, 95% interval {low:.3f} to "
-            f"{high:.3f}.\n  {tally}, {remaining}. {ahead}.)"
+            f"{high:.3f}.\n  {tally}, about {n_left:.0f} remain. {ahead}.\n  The checks cannot "
+            f"rule out that {most:.0f} are left.)"
         )
 
     def _audited_rows(self) -> AuditedRows:

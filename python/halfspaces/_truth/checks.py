@@ -11,13 +11,13 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import cautious_guess, other_source, spare_passed_over
+from halfspaces._truth.coverage import cautious_guess, leanings, other_source, spare_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Chances, Evidence
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt
-from halfspaces._truth.pick import read_pick, verdict_on
+from halfspaces._truth.pick import Pick, read_pick, verdict_on
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import Rows, normalised, one_hot, take_rows
 from halfspaces._typing import Array
@@ -63,10 +63,16 @@ def weigh_checks(
     _match_count(evidence, table, rows, wrong, pick.bias)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)
     guess = cautious_guess(evidence, float(wrong.mean() / pick.bias))
-    spare_passed_over(evidence, table, verified, is_other, guess)
+    spare_passed_over(evidence, table, verified, _groupings(evidence, pick, is_other), guess)
     verdict = verdict_on(pick, evidence, verified, table, guess)
     if verdict == "gold set":
         return overwritten(guess), lambda: (known_rate, 1.0)
+    if pick.bias != 1 and verdict == "blind":
+        warn(
+            f"{wrong.sum()} of {len(wrong)} checks change a label, and some of those rows seem to "
+            "have been picked for being wrong, so other rows are taken to have fewer errors. If "
+            "all were picked blindly, check more rows to show it."
+        )
     if evidence.noise_source == "stated":
         _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)
@@ -103,6 +109,16 @@ def _share_of_checks(evidence: Evidence, chances: Array, wrong: Array, bias: flo
     # should many corrections with only a row or two that was right.
     n_unbiased = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
     return float(model_weights(chances, log_priors)[0] * _trust_in(n_unbiased))
+
+
+def _groupings(evidence: Evidence, pick: Pick, is_other: Array | None) -> list[Array]:
+    """The ways in which people pass over rows: by label, by score and by source."""
+    groupings = [evidence.codes]
+    if not pick.has_sample:  # A batch is spread over all scores.
+        groupings.append(leanings(evidence))
+    if is_other is not None:
+        groupings.append(is_other.view(np.int8))
+    return groupings
 
 
 def _blend(evidence: Evidence, table: Array, other: Chances, share: float) -> None:

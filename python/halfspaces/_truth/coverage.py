@@ -18,14 +18,14 @@ from halfspaces._truth.evidence import LEAST_ERROR_ODDS, PROBABILITY_FLOOR, Chan
 from halfspaces._truth.identifiable import have_other_shares
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
-from halfspaces._truth.tables import Rows, entries_at, likeliest
+from halfspaces._truth.tables import entries_at, likeliest
 from halfspaces._typing import Array, Matrix
 from halfspaces._warn import warn
 
 # Rows that were passed over are guessed to be wrong as often as the checked ones, up to this rate.
 _MOST_GUESSED_RATE = 0.15
-# A warning says so if that guess spares this share of all labels.
-_NOTABLE_SHARE = 0.1
+# A warning says so if this share of all rows follow that guess.
+_NOTABLE_SHARE = 0.2
 # The checks come from one source if there are so many, this share of them has one value in some
 # column, and most rows have another. The labels' shares must also differ by so much there, or the
 # source would show no sign of errors of its own.
@@ -33,6 +33,13 @@ _FEWEST_SOURCE_CHECKS = 20
 _SHARE_OF_SOURCE = 0.9
 _LEAST_LABEL_GAP = 0.1
 _SEARCHED_ROWS = 1000  # So many rows are enough to find that column, or a usual score.
+
+
+def leanings(evidence: Evidence) -> Array:
+    """For each row, the class whose chance is the greatest multiple of that class's usual one."""
+    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
+    usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
+    return evidence.for_all(lambda part: likeliest(evidence.probabilities(part) / usual))
 
 
 def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
@@ -63,28 +70,26 @@ def cautious_guess(evidence: Evidence, rate: float) -> Chances:
 
 
 def spare_passed_over(
-    evidence: Evidence, table: Array, verified: Verified, is_other: Array | None, guess: Chances
+    evidence: Evidence, table: Array, verified: Verified, groupings: list[Array], guess: Chances
 ) -> None:
     """Moves the chances of the true classes towards `guess`, in groups that have too few checks.
 
-    A group's own checks weigh the two. The table must hold predictions that did not see them.
+    Each grouping has a number for each row. A group's own checks weigh the two, so the table must
+    hold predictions that did not see them.
     """
-    groupings = [evidence.codes, _score_bands(evidence)]
-    if is_other is not None:
-        groupings.append(is_other.view(np.int8))
-    at_stake = sum(_spare(evidence, table, verified, groups, guess) for groups in groupings)
-    if at_stake > _NOTABLE_SHARE:
+    share = max(_spare(evidence, table, verified, groups, guess) for groups in groupings)
+    if share > _NOTABLE_SHARE:
         warn(
-            "The checks pass over some labels, scores or sources of rows, so those rows are taken "
-            f"to be mostly right. If they go wrong as the checked rows do, another {at_stake:.0%} "
-            "of all labels are wrong. To find out, check a few dozen rows at random."
+            f"The checks pass over about {share:.0%} of the rows, which have other labels, scores "
+            "or sources. Those labels are taken to be mostly right, so the count of errors and the "
+            "fit may be far off. To find out, check a few dozen rows at random."
         )
 
 
 def _spare(
     evidence: Evidence, table: Array, verified: Verified, groups: Array, guess: Chances
 ) -> float:
-    """Returns the share of all labels that it has spared."""
+    """Returns the share of all rows that then follow the guess."""
     rows = verified.rows
     weights = np.bincount(groups, evidence.weights) / evidence.weights.sum()
     # Even `next_batch`, which favours suspects, gives each group so many checks on average.
@@ -99,36 +104,11 @@ def _spare(
     gains = np.bincount(groups[rows], np.log(by_guess / by_table), len(weights))
     shares = expit(logit(priors) + gains).astype(table.dtype)
 
-    def spare(part: slice) -> float:
-        change = shares[groups[part], None] * (guess(part) - table[part])
-        table[part] += change
-        return float(evidence.weights[part] @ evidence.own(change, part))
+    def spare(part: slice) -> None:
+        table[part] += shares[groups[part], None] * (guess(part) - table[part])
 
-    return float(sum(evidence.for_each_block(spare)) / evidence.weights.sum())
-
-
-def _score_bands(evidence: Evidence) -> Array:
-    """A number for each row, from the class that it leans to, and whether it leans far.
-
-    A row leans to the class whose chance is the greatest multiple of that class's usual one.
-    """
-    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
-    usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
-
-    def leanings(part: Rows) -> tuple[Array, Array]:
-        ratios = evidence.probabilities(part) / usual
-        return likeliest(ratios), ratios.max(axis=1)
-
-    classes, ratios = leanings(rows)
-    medians = np.full(len(usual), np.inf)
-    for each in np.unique(classes):
-        medians[each] = np.median(ratios[classes == each])
-
-    def bands(part: slice) -> Array:
-        classes, ratios = leanings(part)
-        return np.asarray(2 * classes + (ratios > medians[classes]), np.int32)
-
-    return evidence.for_all(bands)
+    evidence.for_each_block(spare)
+    return float(weights @ shares)
 
 
 def _is_mostly_set(X: Any) -> Array:

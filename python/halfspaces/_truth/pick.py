@@ -26,6 +26,7 @@ _DECISIVE_RISK = 0.5
 @dataclass(frozen=True)
 class Pick:
     suspicion: Array  # Each checked row's rank among all rows, by its chance of a wrong label.
+    has_sample: bool  # Whether the checks hold the systematic sample of `next_batch`.
     bias: float  # The factor by which complaints raised the odds of a wrong label.
     least_rate: float  # A lower bound on the true rate if there may be complaints, or else 1.
     chance_of_complaints: float  # 0 if it is slight, or if `bias` allows for them.
@@ -48,7 +49,7 @@ def read_pick(
     held_out = 1 - evidence.own(from_checks(rows), rows)
     bias, least_rate, of_complaints = selection_bias(places, wrong, held_out, in_sample, n_classes)
     of_gold_set = chance_of_gold_set(evidence, verified, from_checks, in_sample)
-    return Pick(places[:, 0], bias, least_rate, of_complaints, of_gold_set)
+    return Pick(places[:, 0], bool(in_sample.any()), bias, least_rate, of_complaints, of_gold_set)
 
 
 def verdict_on(
