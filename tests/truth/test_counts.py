@@ -155,3 +155,16 @@ def test_blind_checks_are_not_taken_for_complaints_in_silence(seed):
     y = r.integers(5, size=6000)
     with pytest.warns(UserWarning, match="picked for being wrong"):
         hs.find_label_errors(X[:3000], y[:3000], 0, verified=dict(enumerate(truth[:30])))
+
+
+def test_a_batch_does_not_make_safe_rows_look_wrong():
+    ratios = []
+    for seed in range(20):
+        r = np.random.default_rng(seed)
+        X = r.normal(size=(20000, 10))
+        truth = r.random(20000) < expit(X[:, 0] - 3.2)
+        y = truth & (r.random(20000) > 0.4)
+        verified = at(hs.find_label_errors(X, y, 0).next_batch(500), truth)
+        report = hs.find_label_errors(X, y, 0, verified=verified)
+        ratios.append(report.noise_rate / np.mean(y != truth))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.25)

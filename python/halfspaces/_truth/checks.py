@@ -16,8 +16,8 @@ from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Chances, Evidence
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
-from halfspaces._truth.odds import recalibration, tilt
-from halfspaces._truth.pick import Pick, read_pick, verdict_on
+from halfspaces._truth.odds import recalibration, tilt, traits_of
+from halfspaces._truth.pick import Pick, read_pick, verdict_on, warn_of_complaints
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import Rows, normalised, one_hot, take_rows
 from halfspaces._typing import Array
@@ -67,12 +67,8 @@ def weigh_checks(
     verdict = verdict_on(pick, evidence, verified, table, guess)
     if verdict == "gold set":
         return overwritten(guess), lambda: (known_rate, 1.0)
-    if pick.bias != 1 and verdict == "blind":
-        warn(
-            f"{wrong.sum()} of {len(wrong)} checks change a label, and some of those rows seem to "
-            "have been picked for being wrong, so other rows are taken to have fewer errors. If "
-            "all were picked blindly, check more rows to show it."
-        )
+    if verdict == "blind":
+        warn_of_complaints(pick, wrong)
     if evidence.noise_source == "stated":
         _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)
@@ -136,13 +132,14 @@ def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bi
 
     Its checked rows must hold predictions that did not see their checks.
     """
-    log_factors = recalibration(1 - evidence.own(table[rows], rows), evidence.weights[rows], wrong)
+    held_out = 1 - evidence.own(table[rows], rows)
+    log_factors = recalibration(held_out, traits_of(evidence, rows), wrong)
     trust = _trust_in(np.sum(~wrong))
 
     def adjust(part: slice) -> None:
         labels = evidence.codes[part]
         chance_wrong = 1 - evidence.own(table[part], part)
-        shifts = log_factors(chance_wrong, evidence.weights[part])
+        shifts = log_factors(chance_wrong, traits_of(evidence, part))
         tilt(table[part], labels, np.exp(trust * shifts) / bias)
 
     evidence.for_each_block(adjust)

@@ -7,7 +7,8 @@ import scipy
 from scipy.special import expit
 
 from halfspaces import _core
-from halfspaces._truth.tables import one_hot
+from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.tables import Rows, one_hot
 from halfspaces._typing import Array
 
 # The prior variances of the line that recalibrates the log-odds of a wrong label. Without its
@@ -39,28 +40,32 @@ def odds_factor(chance_wrong: Array, weights: Array, wanted: Array) -> float:
     return float(np.exp(scipy.optimize.brentq(excess, -bound, bound, xtol=1e-6)))
 
 
-def recalibration(held_out: Array, weights: Array, wrong: Array) -> Callable[[Array, Array], Array]:
-    """A function from chances of a wrong label, and weights, to shifts that calibrate the log-odds.
+def recalibration(held_out: Array, traits: Array, wrong: Array) -> Callable[[Array, Array], Array]:
+    """A function from chances of a wrong label, and traits, to shifts that calibrate the log-odds.
 
     It comes from a logistic regression of `wrong` on the log-odds of the `held_out` chances, and on
-    the logarithms of those rows' `weights`.
+    those rows' `traits_of`. A trait has no further effect beyond the range of those rows.
     """
-    centre = np.log(weights).mean()
-
-    def heaviness(of_rows: Array) -> Array:
-        return np.asarray(np.log(of_rows.clip(weights.min(), weights.max())) - centre)
-
-    columns = [_logits(held_out), np.ones(len(wrong)), heaviness(weights)]
-    design = np.column_stack(columns).astype(np.float32)
+    centre = traits.mean(axis=0)
+    design = np.c_[_logits(held_out), np.ones(len(wrong)), traits - centre].astype(np.float32)
     no_folds = np.zeros(len(wrong), np.int32)
-    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE, _WEIGHT_VARIANCE]
-    slope, offset, by_weight, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
+    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE, _WEIGHT_VARIANCE, _SLOPE_VARIANCE]
+    slope, offset, *by_trait, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
 
     def shifts(chance_wrong: Array, of_rows: Array) -> Array:
-        shift: Array = (slope - 1) * _logits(chance_wrong) + offset
-        return shift + by_weight * heaviness(of_rows) if by_weight else shift
+        within = of_rows.clip(traits.min(axis=0), traits.max(axis=0)) - centre
+        return np.asarray((slope - 1) * _logits(chance_wrong) + offset + within @ by_trait)
 
     return shifts
+
+
+def traits_of(evidence: Evidence, rows: Rows) -> Array:
+    """(rows, 2): the logarithm of the weight, and the log-odds of a wrong label without checks.
+
+    Rows are often picked by the second. Without it, the rows that look safe get too many errors.
+    """
+    suspicion = 1 - evidence.own(evidence.posterior(rows), rows)
+    return np.column_stack([np.log(evidence.weights[rows] + 1e-300), _logits(suspicion)])
 
 
 def _logits(chances: Array) -> Array:

@@ -21,6 +21,8 @@ _NOTABLE_RISK = 0.02
 # They are set aside if the odds of a gold set, times that distance, exceed this. So the more harm
 # they could do, the less proof it takes. A lower value sets aside many picks by label.
 _DECISIVE_RISK = 0.5
+# Complaints draw a warning if allowing for them divides the odds of a wrong label by this.
+_NOTABLE_BIAS = 3
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,16 @@ def verdict_on(
         "out. If they were, put their labels in y instead. If not, nothing needs to be done."
     )
     return "doubtful"
+
+
+def warn_of_complaints(pick: Pick, wrong: Array) -> None:
+    """A few blind checks of very poor labels look the same."""
+    if pick.bias > _NOTABLE_BIAS:
+        warn(
+            f"{wrong.sum()} of {len(wrong)} checks change a label, and some of those rows seem to "
+            "have been picked for being wrong, so other rows are taken to have far fewer errors. "
+            "If all were picked blindly, check more rows to show it."
+        )
 
 
 def _ranks_of_checked(
