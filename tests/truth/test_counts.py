@@ -168,3 +168,20 @@ def test_a_batch_does_not_make_safe_rows_look_wrong():
         report = hs.find_label_errors(X, y, 0, verified=verified)
         ratios.append(report.noise_rate / np.mean(y != truth))
     assert np.mean(ratios) == pytest.approx(1, abs=0.25)
+
+
+@pytest.mark.filterwarnings("ignore:The check", "ignore:The fit is a constant")
+def test_checks_of_the_least_sure_rows_are_not_carried_far_on_weak_features():
+    losses = []
+    for seed in range(50, 62):
+        r = np.random.default_rng(seed)
+        truth = 1 * (r.random(8000) < 0.5)
+        X = r.normal(size=(8000, 10))
+        X[:, 0] += truth
+        y = truth ^ (r.random(8000) < 0.2)
+        X, y, truth = X[:4000], y[:4000], truth[:4000]
+        plain = hs.HalfspaceClassifier(random_state=0).fit(X, y)
+        rows = np.argsort(plain.predict_proba(X).max(axis=1))[:200]
+        model = hs.HalfspaceClassifier(random_state=seed).fit(X, y, verified=at(rows, truth))
+        losses.append(plain.score(X, truth) - model.score(X, truth))
+    assert max(losses) < 0.03

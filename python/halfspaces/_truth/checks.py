@@ -11,7 +11,7 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import cautious_guess, leanings, other_source, spare_passed_over
+from halfspaces._truth.coverage import cautious_guess, other_source, score_bands, spare_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import SIGNIFICANT_NATS, Chances, Evidence
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
@@ -111,7 +111,7 @@ def _groupings(evidence: Evidence, pick: Pick, is_other: Array | None) -> list[A
     """The ways in which people pass over rows: by label, by score and by source."""
     groupings = [evidence.codes]
     if not pick.has_sample:  # A batch is spread over all scores.
-        groupings.append(leanings(evidence))
+        groupings.append(score_bands(evidence))
     if is_other is not None:
         groupings.append(is_other.view(np.int8))
     return groupings

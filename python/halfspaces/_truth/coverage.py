@@ -18,7 +18,7 @@ from halfspaces._truth.evidence import LEAST_ERROR_ODDS, PROBABILITY_FLOOR, Chan
 from halfspaces._truth.identifiable import have_other_shares
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
-from halfspaces._truth.tables import entries_at, likeliest
+from halfspaces._truth.tables import Rows, entries_at, likeliest
 from halfspaces._typing import Array, Matrix
 from halfspaces._warn import warn
 
@@ -35,11 +35,29 @@ _LEAST_LABEL_GAP = 0.1
 _SEARCHED_ROWS = 1000  # So many rows are enough to find that column, or a usual score.
 
 
-def leanings(evidence: Evidence) -> Array:
-    """For each row, the class whose chance is the greatest multiple of that class's usual one."""
+def score_bands(evidence: Evidence) -> Array:
+    """For each row, the class whose chance is the greatest multiple of that class's usual one.
+
+    Weak features give no slope that can be carried far, so each band is then halved at its median.
+    """
     rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
     usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
-    return evidence.for_all(lambda part: likeliest(evidence.probabilities(part) / usual))
+
+    def leanings(part: Rows) -> tuple[Array, Array]:
+        multiples = evidence.probabilities(part) / usual
+        return likeliest(multiples), multiples.max(axis=1)
+
+    cuts = np.full(len(usual), np.inf)
+    if evidence.strength < 1:
+        classes, multiples = leanings(rows)
+        for each in np.unique(classes):
+            cuts[each] = np.median(multiples[classes == each])
+
+    def bands(part: slice) -> Array:
+        classes, multiples = leanings(part)
+        return np.asarray(2 * classes + (multiples > cuts[classes]), np.int32)
+
+    return evidence.for_all(bands)
 
 
 def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
