@@ -173,3 +173,18 @@ def test_doubt_in_checks_of_good_labels_does_not_invent_errors(chance, monkeypat
     verified = checked(truth, from_groups(y, (33, 33, 33), r))
     assert hs.find_label_errors(X, y, 0).noise_rate > 0.2  # Overlap looks like errors.
     assert hs.find_label_errors(X, y, 0, verified=verified).noise_rate < 0.15
+
+
+@pytest.mark.filterwarnings("ignore:The fit is a constant")
+@pytest.mark.parametrize("seed", range(6))
+def test_complaints_about_a_missed_class_do_no_silent_harm_on_weak_features(seed):
+    r = np.random.default_rng(seed)
+    truth = 1 * (r.random(N) < 0.3)
+    X = r.normal(size=(N, 10))
+    X[:, 0] += 0.5 * truth
+    y = truth * (r.random(N) > 0.4)
+    rows = np.r_[r.choice(N, 150, False), r.choice(np.flatnonzero(y != truth), 50, False)]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=checked(truth, rows))
+    is_warned = any("picked" in str(each.message) for each in caught)
+    assert is_warned or model.score(X, truth) > 0.67

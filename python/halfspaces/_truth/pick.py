@@ -18,6 +18,9 @@ from halfspaces._warn import warn
 # The checks are doubted if the chance that they are not blind, times how far they move the classes'
 # shares, exceeds this. A few random samples in a hundred are doubted too.
 _NOTABLE_RISK = 0.02
+# Weak features show no trace of complaints about a missed class. So there the checks are also
+# doubted if they hand one class this share of all rows, unless a batch's sample confirms it.
+_NOTABLE_GROWTH = 0.25
 # They are set aside if the odds of a gold set, times that distance, exceed this. So the more harm
 # they could do, the less proof it takes. A lower value sets aside many picks by label.
 _DECISIVE_RISK = 0.5
@@ -68,7 +71,9 @@ def verdict_on(
     # Hellinger's distance between the unchecked rows' classes. A rare class that doubles counts.
     distance = np.linalg.norm(np.sqrt(if_blind) - np.sqrt(if_not))
     of_gold_set = pick.chance_of_gold_set
-    if (of_gold_set + pick.chance_of_complaints) * distance < _NOTABLE_RISK:
+    is_risky = (of_gold_set + pick.chance_of_complaints) * distance >= _NOTABLE_RISK
+    is_unconfirmed = evidence.strength < 1 and not pick.has_sample
+    if not (is_risky or (is_unconfirmed and np.max(if_blind - if_not) > _NOTABLE_GROWTH)):
         return "blind"
     if of_gold_set * distance > _DECISIVE_RISK * (1 - of_gold_set):
         warn(
