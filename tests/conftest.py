@@ -64,3 +64,12 @@ def embeddings(n_rows, n_columns):
     y = 1 * (Z @ (rng.normal(size=n_columns) * ranks**-0.25) > 0)
     basis = np.linalg.qr(rng.standard_normal((n_columns, n_columns), np.float32))[0]
     return (Z * ranks**-0.6) @ basis, y
+
+
+def overlapping_classes(seed, share, gap):
+    """4,000 rows, labels of which a fifth are flipped, true classes, and the generator."""
+    r = np.random.default_rng(seed)
+    truth = 1 * (r.random(4000) < share)
+    X = r.normal(size=(4000, 10))
+    X[:, 0] += gap * truth
+    return X, truth ^ (r.random(4000) < 0.2), truth, r

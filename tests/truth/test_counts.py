@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy.special import expit
 
 import halfspaces as hs
+from conftest import overlapping_classes
 
 
 def at(rows, truth):
@@ -83,20 +84,11 @@ def test_the_interval_of_mean_precision_allows_for_a_rare_class():
     assert covered >= 18
 
 
-def weak_task(seed):
-    """A class of 10% that the features hardly show, and a fifth of all labels flipped."""
-    r = np.random.default_rng(seed)
-    truth = 1 * (r.random(4000) < 0.1)
-    X = r.normal(size=(4000, 10))
-    X[:, 0] += 0.7 * truth
-    return X, truth ^ (r.random(4000) < 0.2), truth
-
-
 @pytest.mark.filterwarnings("ignore:The checks pass over", "ignore:The fit is a constant")
 @pytest.mark.parametrize("end", ["lowest", "highest"])
 @pytest.mark.parametrize("seed", range(3))
 def test_checks_at_one_end_of_the_scores_are_not_carried_to_the_other(seed, end):
-    X, y, truth = weak_task(seed)
+    X, y, truth, _ = overlapping_classes(seed, 0.1, gap=0.7)
     order = np.argsort(hs.HalfspaceClassifier(random_state=0).fit(X, y).decision_function(X))
     rows = order[:60] if end == "lowest" else order[-60:]
     model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=at(rows, truth))
@@ -107,7 +99,7 @@ def test_checks_at_one_end_of_the_scores_are_not_carried_to_the_other(seed, end)
 def test_a_few_checks_do_not_make_weak_features_look_strong():
     scores = []
     for seed in range(12):
-        X, y, truth = weak_task(seed)
+        X, y, truth, _ = overlapping_classes(seed, 0.1, gap=0.7)
         model = hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=at(range(25), truth))
         scores.append(model.score(X, truth))
     assert min(scores) > 0.85

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import halfspaces as hs
+from conftest import overlapping_classes
 from halfspaces._truth.selection import systematic_sample
 
 N = 4000
@@ -84,19 +85,10 @@ def test_a_report_makes_no_forecast_from_a_gold_set():
     assert "To measure the true rate" in repr(report)
 
 
-def overlapping(seed, share):
-    """Weak features, and a fifth of the labels flipped."""
-    r = np.random.default_rng(seed)
-    truth = 1 * (r.random(N) < share)
-    X = r.normal(size=(N, 10))
-    X[:, 0] += truth
-    return X, truth ^ (r.random(N) < 0.2), truth, r
-
-
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("with_batch", [False, True])
 def test_a_balanced_gold_set_is_noticed_on_weak_features(seed, with_batch):
-    X, y, truth, r = overlapping(seed, 0.1)
+    X, y, truth, r = overlapping_classes(seed, 0.1, gap=1)
     rows = from_groups(truth, (0, 150) if with_batch else (50, 50), r)
     if with_batch:
         rows = np.r_[rows, hs.find_label_errors(X, y, 0).next_batch(150)]
@@ -108,7 +100,7 @@ def test_a_balanced_gold_set_is_noticed_on_weak_features(seed, with_batch):
 def test_random_checks_are_seldom_doubted():
     n_doubted = 0
     for seed in range(100):
-        X, y, truth, r = overlapping(seed, [0.1, 0.3, 0.5][seed % 3])
+        X, y, truth, r = overlapping_classes(seed, [0.1, 0.3, 0.5][seed % 3], gap=1)
         verified = checked(truth, r.choice(N, 100, False))
         with warnings.catch_warnings(record=True, action="always") as caught:
             hs.find_label_errors(X, y, 0, verified=verified)
@@ -127,7 +119,7 @@ def test_a_gold_set_in_y_leaves_random_checks_their_worth():
 
 
 def test_a_systematic_sample_that_shows_by_chance_does_not_vouch_for_a_gold_set():
-    X, y, truth, r = overlapping(0, 0.3)
+    X, y, truth, r = overlapping_classes(0, 0.3, gap=1)
     early = systematic_sample(np.zeros(N, bool))[1][: N // 2]
     rows = r.choice(early[truth[early] == 1], 100, False)
     with pytest.warns(UserWarning, match="picked by their true class"):

@@ -50,10 +50,11 @@ def weigh_checks(
         return overwritten(), lambda: (known_rate, 1.0)
 
     table, from_checks = learnt_classes(evidence, directions, rows, verified.codes, rng)
-    pick = read_pick(evidence, verified, without_checks, from_checks, rng)
+    held_out = table[rows]
+    pick = read_pick(evidence, verified, without_checks, from_checks, held_out, rng)
     from_labels = _tilted_posterior(evidence, pick.bias)
     # The chances that the other checks, and the labels, gave to each check.
-    chances = np.array([table[rows][certain], from_labels(rows)[certain]])
+    chances = np.array([held_out[certain], from_labels(rows)[certain]])
     if pick.chance_of_gold_set < 0.5 and not are_aligned(
         evidence, verified, pick.suspicion, chances
     ):

@@ -62,11 +62,16 @@ class _Tally(NamedTuple):
 
 
 def chance_of_gold_set(
-    evidence: Evidence, verified: Verified, from_checks: Callable[[Array], Array], in_sample: Array
+    evidence: Evidence,
+    verified: Verified,
+    from_checks: Callable[[Array], Array],
+    held_out: Array,
+    in_sample: Array,
 ) -> float:
     """`from_checks` predicts the classes of any rows, without their own checks.
 
-    `in_sample` marks the checks that belong to the systematic sample of `next_batch`.
+    `held_out` has those predictions for the checked rows. `in_sample` marks the checks that belong
+    to the systematic sample of `next_batch`.
     """
     n_classes = len(evidence.noise)
     counts = np.bincount(verified.codes, minlength=n_classes)
@@ -76,7 +81,7 @@ def chance_of_gold_set(
     if not 0 < label_shares[favoured] < 1:
         return 0.0
     if in_sample.any():
-        predicted = from_checks(verified.rows[in_sample])[:, favoured]
+        predicted = held_out[in_sample, favoured]
         outside = max(n_outside_batches(in_sample), 0) / len(in_sample)
         return _chance_by_sample(predicted, verified.codes[in_sample] == favoured, outside)
     tally = _tally(evidence, verified, favoured, evidence.probabilities)
@@ -112,10 +117,10 @@ def _tally(
         is_usual = np.arange(len(rows)) >= len(rows) - len(usual)
         chances = evidence.for_rows(lambda part: chances_of(part)[:, favoured], rows)
         places = ranks(chances, is_usual, np.random.default_rng(0))[~is_usual]
-        margin = 0.5 / len(usual)
+        half_rank = 0.5 / len(usual)
         has_class = verified.codes[is_in_group] == favoured
         tally.counts[:, label] = np.bincount(has_class, minlength=2)
-        scores = ndtri(places.clip(margin, 1 - margin))
+        scores = ndtri(places.clip(half_rank, 1 - half_rank))
         tally.score_sums[:, label] = np.bincount(has_class, scores, 2)
     return tally
 

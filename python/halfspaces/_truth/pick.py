@@ -18,12 +18,12 @@ from halfspaces._warn import warn
 # The checks are doubted if the chance that they are not blind, times how far they move the classes'
 # shares, exceeds this. A few random samples in a hundred are doubted too.
 _NOTABLE_RISK = 0.02
-# Weak features show no trace of complaints about a missed class. So there the checks are also
-# doubted if they hand one class this share of all rows, unless a batch's sample confirms it.
-_NOTABLE_GROWTH = 0.25
 # They are set aside if the odds of a gold set, times that distance, exceed this. So the more harm
 # they could do, the less proof it takes. A lower value sets aside many picks by label.
 _DECISIVE_RISK = 0.5
+# Weak features show no trace of complaints about a missed class. So there the checks are also
+# doubted if they hand one class this share of all rows, unless a batch's sample confirms it.
+_NOTABLE_GROWTH = 0.25
 # Complaints draw a warning if allowing for them divides the odds of a wrong label by this.
 _NOTABLE_BIAS = 3
 
@@ -43,17 +43,18 @@ def read_pick(
     verified: Verified,
     without_checks: Chances,
     from_checks: Callable[[Array], Array],
+    held_out: Array,
     rng: np.random.Generator,
 ) -> Pick:
-    """`from_checks` must predict each checked row without its own check."""
+    """`from_checks` predicts any rows without their own checks; `held_out` is the checked ones'."""
     n_rows, n_classes = evidence.logs.shape
     rows = verified.rows
     wrong = verified.codes != evidence.codes[rows]
     places = _ranks_of_checked(evidence, without_checks, from_checks, rows, rng)
     in_sample = in_systematic_sample(rows, n_rows)
-    held_out = 1 - evidence.own(from_checks(rows), rows)
-    bias, least_rate, of_complaints = selection_bias(places, wrong, held_out, in_sample, n_classes)
-    of_gold_set = chance_of_gold_set(evidence, verified, from_checks, in_sample)
+    predicted = 1 - evidence.own(held_out, rows)
+    bias, least_rate, of_complaints = selection_bias(places, wrong, predicted, in_sample, n_classes)
+    of_gold_set = chance_of_gold_set(evidence, verified, from_checks, held_out, in_sample)
     return Pick(places[:, 0], bool(in_sample.any()), bias, least_rate, of_complaints, of_gold_set)
 
 
