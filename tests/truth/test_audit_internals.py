@@ -57,7 +57,7 @@ def test_greedy_picks_match_a_full_update_of_the_covariance(n_columns, storage):
     for_u = correction.FEATURE_VARIANCES[1]
     for_z, for_e = correction.prior_variances(for_u, 3)
     C = for_u * u @ u.T + for_z * z @ z.T + for_e * (codes[:, None] == codes)
-    C, expected = C + correction.OFFSET_VARIANCE, []
+    C, expected = C + for_e, []
     for _ in range(10):
         totals = np.diag(C) + 1 / (doubt / 2 + 0.01)
         gains = doubt @ (C - np.diag(np.diag(C))) ** 2 / totals

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from halfspaces._truth.correction import FEATURE_VARIANCES, OFFSET_VARIANCE, prior_variances
+from halfspaces._truth.correction import FEATURE_VARIANCES, prior_variances
 from halfspaces._truth.directions import Directions, dense
 from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.selection import SYSTEMATIC_SHARE, systematic_sample
@@ -104,12 +104,12 @@ class Shortlist:
         """Groups of columns of F, such that F Fᵀ is the prior covariance of those rows' logits."""
         n_classes = self.scores.shape[1]
         of_features = FEATURE_VARIANCES[1]
-        of_scores, of_label = prior_variances(of_features, n_classes)
+        of_scores, of_offsets = prior_variances(of_features, n_classes)
         return [
             of_features**0.5 * self.directions[pool],
             of_scores**0.5 * self.scores[pool],
-            of_label**0.5 * one_hot(self.codes[pool], n_classes),
-            np.full((len(pool), 1), OFFSET_VARIANCE**0.5),
+            of_offsets**0.5 * one_hot(self.codes[pool], n_classes),
+            np.full((len(pool), 1), of_offsets**0.5),
         ]
 
 

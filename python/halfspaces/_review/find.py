@@ -123,14 +123,14 @@ def find_label_errors(
     can_tell = agreed is not None or evidence.noise_source == "stated" or predicts_labels(evidence)
     counted = checked.among(evidence.weights > 0)
 
-    interval = None
+    probabilities = interval = None
     if len(counted.rows):
         evidence = evidence if shares is None else evidence_with_shares(evidence, shares)
         probabilities, bounds = weigh_checks(evidence, directions, counted, rng)
         interval = bounds()
-    elif agreed is not None:
+    if probabilities is None:
         probabilities = agreed
-    else:
+    if probabilities is None:
         probabilities = evidence.for_all(from_labels_alone(evidence, directions))
     certain = checked.codes[:, None] == np.arange(len(classes))
     probabilities[checked.rows] = certain

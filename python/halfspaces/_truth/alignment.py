@@ -8,7 +8,7 @@ import numpy as np
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth.correction import log_likelihood
-from halfspaces._truth.evidence import SIGNIFICANT_NATS, STANDARD_ERRORS, Evidence
+from halfspaces._truth.evidence import FEW_CHECKS, SIGNIFICANT_NATS, STANDARD_ERRORS, Evidence
 from halfspaces._truth.identifiable import have_other_shares, predicts_labels
 from halfspaces._typing import Array
 from halfspaces._warn import warn
@@ -22,8 +22,6 @@ _LEAST_LIKELIHOOD_RATIO = 0.05
 # checks of poor labels.
 _LEAST_KAPPA = 0.2
 _LEAST_EXPLAINED_ENTROPY = 0.2
-# From this many checks of the rarer classes on, honest ones show by agreeing or by being learnt.
-_FEW_RARE_CHECKS = 15
 
 
 def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chances: Array) -> bool:
@@ -75,12 +73,13 @@ def _show_a_class_to_be_rare(evidence: Evidence, verified: Verified) -> bool:
     """Whether nearly all checks have one class, which the labels alone would not lead to expect.
 
     Labels that name a rare class far too often agree with honest checks hardly more than by chance.
-    Matching the checks to other rows would not have made that class rarer among them.
+    Matching the checks to other rows would not have made that class rarer among them. More than a
+    few checks of rarer classes would show by agreeing, or by being learnt.
     """
     counts = np.bincount(verified.codes, minlength=len(evidence.noise))
     expected = evidence.posterior(verified.rows).mean(axis=0)
     n_rare = counts.sum() - counts.max()
-    is_rarer = n_rare < min(_FEW_RARE_CHECKS, counts.sum() * (1 - expected[counts.argmax()]))
+    is_rarer = n_rare < min(FEW_CHECKS, counts.sum() * (1 - expected[counts.argmax()]))
     return bool(is_rarer) and have_other_shares(verified.codes, expected)
 
 

@@ -11,63 +11,57 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import cautious_guess, other_source, score_bands, spare_passed_over
+from halfspaces._truth.coverage import other_source, spare_passed_over
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import SIGNIFICANT_NATS, Chances, Evidence
+from halfspaces._truth.evidence import FEW_CHECKS, SIGNIFICANT_NATS, Evidence
+from halfspaces._truth.guess import blend, labels_with_random_errors
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt, traits_of
-from halfspaces._truth.pick import Pick, read_pick, verdict_on, warn_of_complaints
+from halfspaces._truth.pick import read_pick, verdict_on, warn_of_complaints
 from halfspaces._truth.swaps import warn_of_swapped_classes
-from halfspaces._truth.tables import Rows, normalised, one_hot, take_rows
+from halfspaces._truth.tables import normalised, one_hot, take_rows
 from halfspaces._typing import Array
 from halfspaces._warn import warn
-
-# Fewer checks than about this count for less, so that one slip cannot overturn the other labels.
-_FEW_CHECKS = 15
 
 
 def weigh_checks(
     evidence: Evidence, directions: Directions | None, verified: Verified, rng: np.random.Generator
-) -> tuple[Array, Callable[[], tuple[float, float]]]:
+) -> tuple[Array | None, Callable[[], tuple[float, float]]]:
     """(n, K) chances of the true classes, and a function that gives the noise rate's interval.
 
-    The verified rows must have positive weight.
+    The chances are None if the checks say nothing of other rows. The verified rows must have
+    positive weight.
     """
     rows = verified.rows
     wrong = verified.codes != evidence.codes[rows]
     certain = one_hot(verified.codes, len(evidence.noise))
     known_rate = float(evidence.weights[rows] @ wrong / evidence.weights.sum())
-    without_checks = from_labels_alone(evidence, directions)
     warn_of_swapped_classes(evidence, verified)
-
-    def overwritten(chances: Chances = without_checks) -> Array:
-        table = evidence.for_all(chances)
-        table[rows] = certain
-        return table
-
     if wrong.all():  # Corrections alone do not say how common errors are.
-        return overwritten(), lambda: (known_rate, 1.0)
+        return None, lambda: (known_rate, 1.0)
 
+    without_checks = from_labels_alone(evidence, directions)
     table, from_checks = learnt_classes(evidence, directions, rows, verified.codes, rng)
     held_out = table[rows]
     pick = read_pick(evidence, verified, without_checks, from_checks, held_out, rng)
-    from_labels = _tilted_posterior(evidence, pick.bias)
-    # The chances that the other checks, and the labels, gave to each check.
-    chances = np.array([held_out[certain], from_labels(rows)[certain]])
+    guess = labels_with_random_errors(evidence, verified, pick.bias)
+    # The chances that the other checks, and the guess, gave to each check.
+    chances = np.array([held_out[certain], guess(rows)[certain]])
     if pick.chance_of_gold_set < 0.5 and not are_aligned(
         evidence, verified, pick.suspicion, chances
     ):
-        return overwritten(), lambda: (0.0, 1.0)
+        return None, lambda: (0.0, 1.0)
 
-    _blend(evidence, table, from_labels, 1 - _share_of_checks(evidence, chances, wrong, pick.bias))
+    blend(evidence, table, guess, 1 - _share_of_checks(evidence, chances, wrong, pick.bias))
     _match_count(evidence, table, rows, wrong, pick.bias)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)
-    guess = cautious_guess(evidence, float(wrong.mean() / pick.bias))
-    spare_passed_over(evidence, table, verified, _groupings(evidence, pick, is_other), guess)
+    spare_passed_over(evidence, table, verified, guess, pick.has_sample, is_other)
     verdict = verdict_on(pick, evidence, verified, table, guess)
     if verdict == "gold set":
-        return overwritten(guess), lambda: (known_rate, 1.0)
+        table = evidence.for_all(guess)
+        table[rows] = certain
+        return table, lambda: (known_rate, 1.0)
     if verdict == "blind":
         warn_of_complaints(pick, wrong)
     if evidence.noise_source == "stated":
@@ -86,46 +80,14 @@ def weigh_checks(
     return table, interval
 
 
-def _tilted_posterior(evidence: Evidence, bias: float) -> Chances:
-    """The labels' own prediction for rows that complaints have picked with that bias."""
-
-    def chances(part: Rows) -> Array:
-        posterior = evidence.posterior(part)
-        if bias != 1:
-            tilt(posterior, evidence.codes[part], bias)
-        return posterior
-
-    return chances
-
-
 def _share_of_checks(evidence: Evidence, chances: Array, wrong: Array, bias: float) -> float:
-    """The weight of the model of the checks, in its average with the labels."""
+    """The weight of the model of the checks, in its average with the guess."""
     # If a noise matrix already explains the labels, the checks must beat it significantly.
     log_priors = np.array([0, SIGNIFICANT_NATS * trust_in_noise_matrix(evidence)])
     # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
     # should many corrections with only a row or two that was right.
     n_unbiased = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
     return float(model_weights(chances, log_priors)[0] * _trust_in(n_unbiased))
-
-
-def _groupings(evidence: Evidence, pick: Pick, is_other: Array | None) -> list[Array]:
-    """The ways in which people pass over rows: by label, by score and by source."""
-    groupings = [evidence.codes]
-    if not pick.has_sample:  # A batch is spread over all scores.
-        groupings.append(score_bands(evidence))
-    if is_other is not None:
-        groupings.append(is_other.view(np.int8))
-    return groupings
-
-
-def _blend(evidence: Evidence, table: Array, other: Chances, share: float) -> None:
-    """Gives the `other` chances that share of the table."""
-
-    def blend(part: slice) -> None:
-        table[part] *= 1 - share
-        table[part] += share * other(part)
-
-    evidence.for_each_block(blend)
 
 
 def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bias: float) -> None:
@@ -167,4 +129,4 @@ def _rule_out_impossible(evidence: Evidence, table: Array, verified: Verified) -
 
 def _trust_in(n_checks: float) -> float:
     """From 0 for no checks towards 1 for many."""
-    return float(-np.expm1(-n_checks / _FEW_CHECKS))
+    return float(-np.expm1(-n_checks / FEW_CHECKS))

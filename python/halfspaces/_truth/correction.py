@@ -1,10 +1,9 @@
 """Learns from the verified rows how the labels go wrong, and so each row's true class.
 
-With z a row's out-of-fold scores, e its label (one-hot), t its log-odds under the noise matrix that
-the labels alone gave, u its features at length 1, and s the cosine between u and the mean u of each
-class, the true class follows
+With z a row's out-of-fold scores, e its label (one-hot), u its features at length 1, and s the
+cosine between u and the mean u of each class, the true class follows
 
-    softmax(a z + b e + f t + g s  +  A z + B e + D u + c).
+    softmax(a z + b e + g s  +  A z + B e + D u + c).
 
 The scalars, the matrices A, B and D and the offsets c have normal priors, so this is a ridge
 logistic regression, which the core fits to the verified rows. It conditions on the row and its
@@ -28,16 +27,15 @@ from halfspaces._truth.sampling import SAMPLE_ROWS, Sample, stratified_sample
 from halfspaces._truth.tables import Rows, entries_at, likeliest, one_hot, softmax_rows
 from halfspaces._typing import Array
 
-# The prior variances of D that are tried. Few checks need the first, and many classes the last.
-FEATURE_VARIANCES = (1.0, 6.0, 32.0)
-# That of the offsets c, which let the true classes have other sizes than the labels.
-OFFSET_VARIANCE = 0.5
-# That of B is this many times smaller than D's, and at most that of c. Without B, errors that
-# depend on the class go unlearnt.
-_LABEL_VARIANCE_RATIO = 10
-# The prior means of a and b, which make a few checks start from the scores and the label. Those of
-# f and g are 0, and all four have the variance 1.
-_SCALAR_MEANS = (1.0, 2.0)
+# The prior variances of D that are tried. The first keeps the labels' boundary where the checks
+# show no better one, and many classes need the last.
+FEATURE_VARIANCES = (0.1, 4.0, 32.0)
+# B and c have the same variance, up to this. B learns errors that depend on the class, and c lets
+# the true classes have other sizes than the labels.
+_MOST_OFFSET_VARIANCE = 0.5
+# The priors of a, b and g, which make a few checks start from the scores and the label.
+_SCALAR_MEANS = (1.0, 2.0, 0.0)
+_SCALAR_VARIANCES = (0.3, 1.0, 1.0)
 _FOLDS = 3
 # With this many rows of a class for each column, its mean direction is as good as exact.
 _ROWS_PER_COLUMN = 100
@@ -191,21 +189,20 @@ def model_weights(chances: Array, log_priors: Array | float = 0) -> Array:
 
 
 def prior_variances(of_features: float, n_classes: int) -> tuple[float, float]:
-    """The prior variances of A and B, given that of D."""
-    of_label = min(of_features / _LABEL_VARIANCE_RATIO, OFFSET_VARIANCE)
-    return of_label / n_classes, of_label
+    """The prior variance of A, and that of B and c, given that of D."""
+    of_offsets = min(of_features, _MOST_OFFSET_VARIANCE)
+    return of_offsets / n_classes, of_offsets
 
 
 def _terms(evidence: Evidence, likeness: Array, rows: Rows) -> Array:
-    """Side by side: z, e, t and s for their scalars, z and e for their matrices, and 1 for c."""
+    """Side by side: z, e and s for their scalars, z and e for their matrices, and 1 for c."""
     n_classes = len(evidence.noise)
     z = evidence.standardised(rows)
     e = one_hot(evidence.codes[rows], n_classes).astype(np.float32)
-    t = np.log(evidence.posterior(rows).astype(np.float32) + np.float32(PROBABILITY_FLOOR))
     # Two classes share one score, which is the difference of theirs.
     scaled = [
         np.diff(x) if n_classes == 2 else x - x.mean(axis=1, keepdims=True)
-        for x in (z, e, t, evidence.strength * likeness)
+        for x in (z, e, evidence.strength * likeness)
     ]
     columns = [*scaled, z, e, np.ones((len(z), 1), np.float32)]
     return np.vstack([x.T for x in columns]).T
@@ -233,12 +230,11 @@ def _fitted(
 ) -> Array:
     """(columns, models, scores): a model for each fold that is left out; -1 leaves out none."""
     n_scores = 1 if n_classes == 2 else n_classes
-    of_terms = np.r_[np.repeat(prior_variances(variance, n_classes), n_classes), OFFSET_VARIANCE]
-    means = [*_SCALAR_MEANS, 0, 0]
-    n_features = design.shape[1] - len(means) * n_scores - len(of_terms)
+    of_terms = np.repeat(prior_variances(variance, n_classes), [n_classes, n_classes + 1])
+    n_features = design.shape[1] - len(_SCALAR_MEANS) * n_scores - len(of_terms)
     # A difference of two classes' weights has twice their variance.
     variances = np.r_[of_terms, np.full(n_features, variance)] * (2 if n_classes == 2 else 1)
-    prior = means, np.ones(len(means)), variances
+    prior = _SCALAR_MEANS, _SCALAR_VARIANCES, variances
     weights = _core.tied_ridge(design, truth, n_classes, folds, held_out_folds, *prior)
     return weights.reshape(-1, len(held_out_folds), n_scores)[:-1]
 

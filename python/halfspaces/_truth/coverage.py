@@ -1,8 +1,8 @@
 """Keeps what the checks teach away from rows that they passed over.
 
-People check the label or the source that they distrust, or the rows with the highest scores. Those
-checks do not show how other rows go wrong, and a model that is fitted to them would find the same
-errors everywhere.
+People check the label or the source that they distrust, the rows with the highest scores, or those
+that a model doubts. Such checks may not show how other rows go wrong, and a model that is fitted to
+them would find the same errors everywhere.
 """
 
 import math
@@ -14,55 +14,71 @@ from scipy.special import expit, logit
 from halfspaces._input.features import rows_of
 from halfspaces._input.verified import Verified
 from halfspaces._truth.directions import dense
-from halfspaces._truth.evidence import LEAST_ERROR_ODDS, PROBABILITY_FLOOR, Chances, Evidence
+from halfspaces._truth.evidence import FEW_CHECKS, PROBABILITY_FLOOR, Chances, Evidence
+from halfspaces._truth.guess import blend
 from halfspaces._truth.identifiable import have_other_shares
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
-from halfspaces._truth.tables import Rows, entries_at, likeliest
+from halfspaces._truth.tables import entries_at, likeliest
 from halfspaces._typing import Array, Matrix
 from halfspaces._warn import warn
 
-# Rows that were passed over are guessed to be wrong as often as the checked ones, up to this rate.
-_MOST_GUESSED_RATE = 0.15
-# A warning says so if this share of all rows follow that guess.
+# A warning says so if this share of all rows follow the guess.
 _NOTABLE_SHARE = 0.2
-# The checks come from one source if there are so many, this share of them has one value in some
-# column, and most rows have another. The labels' shares must also differ by so much there, or the
-# source would show no sign of errors of its own.
-_FEWEST_SOURCE_CHECKS = 20
+# The checks come from one source if this share of them has one value in some column, and most rows
+# have another. The labels' shares must also differ by so much there, or the source would show no
+# sign of errors of its own.
 _SHARE_OF_SOURCE = 0.9
 _LEAST_LABEL_GAP = 0.1
 _SEARCHED_ROWS = 1000  # So many rows are enough to find that column, or a usual score.
 
 
-def score_bands(evidence: Evidence) -> Array:
-    """For each row, the class whose chance is the greatest multiple of that class's usual one.
+def spare_passed_over(
+    evidence: Evidence,
+    table: Array,
+    verified: Verified,
+    guess: Chances,
+    is_batch: bool,
+    is_other: Array | None,
+) -> None:
+    """Moves the chances of the true classes towards `guess`, in groups that have too few checks.
 
-    Weak features give no slope that can be carried far, so each band is then halved at its median.
+    A group's own checks weigh the two, so the table must hold predictions that did not see them.
+    `is_other` marks the rows of other sources.
     """
-    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
-    usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
+    # The guess weighs at least as much as one class does. Beyond that, it counts as far as the
+    # labels are unpredictable: where the features fix them, the checks' model carries over.
+    least = 1 / len(evidence.noise)
+    most = min(least + evidence.contradicted, 1)
 
-    def leanings(part: Rows) -> tuple[Array, Array]:
-        multiples = evidence.probabilities(part) / usual
-        return likeliest(multiples), multiples.max(axis=1)
+    def spare(groups: Array, weight: float) -> float:
+        """Returns the share of all rows that were passed over."""
+        shares = _shares_of_guess(evidence, table, verified, groups, guess)
+        if not shares.any():
+            return 0.0
+        of_rows = shares[groups]
+        blend(evidence, table, guess, weight * of_rows)
+        return float(np.average(of_rows, weights=evidence.weights))
 
-    cuts = np.full(len(usual), np.inf)
-    if evidence.strength < 1:
-        classes, multiples = leanings(rows)
-        for each in np.unique(classes):
-            cuts[each] = np.median(multiples[classes == each])
-
-    def bands(part: slice) -> Array:
-        classes, multiples = leanings(part)
-        return np.asarray(2 * classes + (multiples > cuts[classes]), np.int32)
-
-    return evidence.for_all(bands)
+    groupings = [evidence.codes]
+    if not is_batch:  # A batch is spread over all scores.
+        # Checks of doubtful rows mostly do show how the others go wrong.
+        spare(_kinds_of_doubt(evidence), least)
+        groupings.append(_leanings(evidence))
+    if is_other is not None:
+        groupings.append(is_other.view(np.int8))
+    share = max(spare(groups, most) for groups in groupings)
+    if share > _NOTABLE_SHARE:
+        warn(
+            f"The checks pass over about {share:.0%} of the rows, which have other labels, scores "
+            "or sources. Their errors are only guessed, so the count of errors and the "
+            "fit may be far off. To find out, check a few dozen rows at random."
+        )
 
 
 def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
     """Whether each row is from another source than the checked `rows`, if those come from one."""
-    if len(rows) < _FEWEST_SOURCE_CHECKS:
+    if len(rows) < FEW_CHECKS:
         return None
     checked = rows_of(X, rows[:: math.ceil(len(rows) / _SEARCHED_ROWS)])
     usual = rows_of(X, uniform_sample(evidence.weights, _SEARCHED_ROWS))
@@ -80,53 +96,41 @@ def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
     return is_other if _has_other_labels(evidence, is_other) else None
 
 
-def cautious_guess(evidence: Evidence, rate: float) -> Chances:
-    """For rows of which the checks say little: the labels, with errors at the checks' `rate`."""
-    rate = min(rate, _MOST_GUESSED_RATE)
-    odds = max(rate / (1 - rate) / (len(evidence.noise) - 1), LEAST_ERROR_ODDS)
-    return lambda rows: evidence.posterior(rows, odds)
+def _leanings(evidence: Evidence) -> Array:
+    """For each row, the class whose chance is the greatest multiple of that class's usual one."""
+    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
+    usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
+    return evidence.for_all(lambda part: likeliest(evidence.probabilities(part) / usual))
 
 
-def spare_passed_over(
-    evidence: Evidence, table: Array, verified: Verified, groupings: list[Array], guess: Chances
-) -> None:
-    """Moves the chances of the true classes towards `guess`, in groups that have too few checks.
+def _kinds_of_doubt(evidence: Evidence) -> Array:
+    """From 0 to 3: whether a row's class is surer than most, and whether that is its label."""
+    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
+    median = np.median(evidence.probabilities(rows).max(axis=1))
 
-    Each grouping has a number for each row. A group's own checks weigh the two, so the table must
-    hold predictions that did not see them.
-    """
-    share = max(_spare(evidence, table, verified, groups, guess) for groups in groupings)
-    if share > _NOTABLE_SHARE:
-        warn(
-            f"The checks pass over about {share:.0%} of the rows, which have other labels, scores "
-            "or sources. Those labels are taken to be mostly right, so the count of errors and the "
-            "fit may be far off. To find out, check a few dozen rows at random."
-        )
+    def kinds(part: slice) -> Array:
+        is_sure = evidence.probabilities(part).max(axis=1) >= median
+        agrees = evidence.own(evidence.logs[part], part) == 0
+        return np.asarray(2 * is_sure + agrees, np.int8)
+
+    return evidence.for_all(kinds)
 
 
-def _spare(
+def _shares_of_guess(
     evidence: Evidence, table: Array, verified: Verified, groups: Array, guess: Chances
-) -> float:
-    """Returns the share of all rows that then follow the guess."""
+) -> Array:
+    """For each group, the chance that the guess describes it better than the table does."""
     rows = verified.rows
     weights = np.bincount(groups, evidence.weights) / evidence.weights.sum()
     # Even `next_batch`, which favours suspects, gives each group so many checks on average.
     expected = SYSTEMATIC_SHARE * len(rows) * weights
     lacking = (expected - np.bincount(groups[rows], minlength=len(weights))).clip(0)
-    # The prior chance of the guess is near 1 for a group that lacks all of many expected checks.
+    # The prior chance is near 1 for a group that lacks all of many expected checks.
     priors = lacking**2 / (expected**2 + 1)
-    if not priors.any():
-        return 0.0
     by_guess = entries_at(guess(rows), verified.codes) + PROBABILITY_FLOOR
     by_table = entries_at(table[rows], verified.codes) + PROBABILITY_FLOOR
     gains = np.bincount(groups[rows], np.log(by_guess / by_table), len(weights))
-    shares = expit(logit(priors) + gains).astype(table.dtype)
-
-    def spare(part: slice) -> None:
-        table[part] += shares[groups[part], None] * (guess(part) - table[part])
-
-    evidence.for_each_block(spare)
-    return float(weights @ shares)
+    return np.asarray(expit(logit(priors) + gains), table.dtype)
 
 
 def _is_mostly_set(X: Any) -> Array:

@@ -26,6 +26,7 @@ Chances = Callable[[Rows], Array]  # From some rows to their (rows, K) chances o
 # The gain in log-likelihood, in nats, that every test of the audit takes as more than chance.
 SIGNIFICANT_NATS = 8
 STANDARD_ERRORS = 3  # The usual test, which chance passes about once in a thousand.
+FEW_CHECKS = 15  # Fewer checks of some kind are too few to judge that kind by.
 # Added to a probability before its logarithm, so that one row cannot decide between two models.
 PROBABILITY_FLOOR = 1e-3
 

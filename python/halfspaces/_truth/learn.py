@@ -16,7 +16,6 @@ from halfspaces._truth.directions import Directions
 from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
-from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import likeliest, one_hot
 from halfspaces._truth.targets import Targets
 from halfspaces._truth.votes import consensus, evidence_of_classes, is_one_column, majority
@@ -75,23 +74,26 @@ def _with_checks(
 ) -> Array | None:
     """The chances of the true classes, starting from `truth` or else from the labels.
 
-    Corrections alone do not say how common errors are. Unless the labels show that by themselves,
-    they only replace their own labels, and the result is None.
+    Some checks only replace their own labels. The result is then None, unless the labels show by
+    themselves how common errors are.
     """
     if truth is None:
         check_memory(len(data.codes), data.n_classes)
         evidence = evidence_of_fit(data, settings)
-        are_corrections = (checked.codes != data.codes[checked.rows]).all()
-        if are_corrections and trust_in_noise_matrix(evidence) < 1:
-            warn_of_swapped_classes(evidence, checked)
-            return None
     else:
         weights = relative_weights(data.weights, len(truth))
         evidence = evidence_of_classes(truth, likeliest(truth), weights, settings.threads)
     if shares is not None:
         evidence = evidence_with_shares(evidence, shares)
     directions = Directions(data.X, evidence.weights)
-    return weigh_checks(evidence, directions, checked, rng)[0]
+    learnt, _ = weigh_checks(evidence, directions, checked, rng)
+    if learnt is not None:
+        return learnt
+    if truth is None and trust_in_noise_matrix(evidence) == 1:
+        truth = evidence.for_all(evidence.posterior)
+    if truth is not None:
+        truth[checked.rows] = one_hot(checked.codes, data.n_classes)
+    return truth
 
 
 def _fit_corrected(

@@ -11,14 +11,13 @@ from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.tables import Rows, one_hot
 from halfspaces._typing import Array
 
-# The prior variances of the line that recalibrates the log-odds of a wrong label. Without its
-# slope, a model that fits noise miscounts the errors.
+# The prior variances of the line that recalibrates the log-odds of a wrong label.
 _OFFSET_VARIANCE = 10
+# That of its slopes in the log-odds with and without checks. With no slope, a model that fits noise
+# miscounts the errors, and a wider prior makes the count less steady.
 _SLOPE_VARIANCE = 0.1
 # That of its slope in the logarithm of a row's weight. Heavy rows may be wrong more often.
 _WEIGHT_VARIANCE = 1
-# That of its slope in the log-odds without checks. A wider one made the count less steady.
-_SUSPICION_VARIANCE = 0.1
 
 
 def tilt(chances: Array, labels: Array, factor: Array | float) -> None:
@@ -51,7 +50,7 @@ def recalibration(held_out: Array, traits: Array, wrong: Array) -> Callable[[Arr
     centre = traits.mean(axis=0)
     design = np.c_[_logits(held_out), np.ones(len(wrong)), traits - centre].astype(np.float32)
     no_folds = np.zeros(len(wrong), np.int32)
-    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE, _WEIGHT_VARIANCE, _SUSPICION_VARIANCE]
+    prior = [1], [_SLOPE_VARIANCE], [_OFFSET_VARIANCE, _WEIGHT_VARIANCE, _SLOPE_VARIANCE]
     slope, offset, *by_trait, _ = _core.tied_ridge(design, wrong, 2, no_folds, [-1], *prior)
 
     def shifts(chance_wrong: Array, of_rows: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 from scipy.special import log_expit, logit, rel_entr, softmax
 
-from halfspaces._truth.evidence import PROBABILITY_FLOOR, SIGNIFICANT_NATS
+from halfspaces._truth.evidence import FEW_CHECKS, PROBABILITY_FLOOR, SIGNIFICANT_NATS
 from halfspaces._truth.interval import TAIL
 from halfspaces._truth.tables import blocks
 from halfspaces._typing import Array
@@ -27,8 +27,6 @@ _RANK_OF_SUSPECTS = 0.75
 # Among complaints the true rate is taken at this quantile, since to correct right labels costs far
 # more than to leave wrong ones.
 _CAUTIOUS_QUANTILE = 0.1
-# Fewer right rows than this cannot rule out complaints, if at least as many are wrong.
-_FEW_ROWS = 15
 # The true rates that are tried, as fractions of the rate among the checks.
 _GRID = (np.arange(100) + 0.5) / 100
 
@@ -146,7 +144,7 @@ def selection_bias(
     if in_sample.any() and softmax(by_sample) @ shifts > chances @ shifts:
         chances = softmax(by_sample)
 
-    cannot_rule_out = n_rows - n_wrong < _FEW_ROWS <= n_wrong
+    cannot_rule_out = n_rows - n_wrong < FEW_CHECKS <= n_wrong
     lower_bound = (
         0 if cannot_rule_out else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
     )

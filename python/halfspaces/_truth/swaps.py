@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.evidence import SIGNIFICANT_NATS, Evidence
 from halfspaces._truth.selection import in_systematic_sample
 from halfspaces._truth.tables import one_hot, take_rows
 from halfspaces._typing import Array
@@ -20,8 +20,6 @@ _FEWEST_CHECKS = 30
 _FEWEST_SAMPLED = 10
 # A swap must explain this share of the checks. With fewer, enough agree with y to be believed.
 _SWAPPED_SHARE = 0.7
-# Checked labels look worse than others if a random sample would do so with at most this chance.
-_CHANCE = 0.001
 
 
 def warn_of_swapped_classes(evidence: Evidence, verified: Verified) -> None:
@@ -73,4 +71,4 @@ def _look_suspect(evidence: Evidence, rows: Array) -> bool:
     checked = evidence.for_rows(margins, rows)
     usual = evidence.for_rows(margins, others)
     test = scipy.stats.mannwhitneyu(checked, usual, alternative="less", method="asymptotic")
-    return bool(test.pvalue < _CHANCE)
+    return bool(test.pvalue < np.exp(-SIGNIFICANT_NATS))

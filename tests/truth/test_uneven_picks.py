@@ -1,0 +1,69 @@
+"""Blind checks that cover only a part of the rows are worth about as much as overwriting labels."""
+
+import numpy as np
+import pytest
+
+import halfspaces as hs
+
+pytestmark = pytest.mark.filterwarnings("ignore:The checks", "ignore:verified may be matched")
+
+
+def blobs(r, n_rows, shares, gap, n_columns=5):
+    truth = r.choice(len(shares), n_rows, p=shares)
+    return r.normal(size=(n_rows, n_columns)) + gap * np.eye(n_columns)[truth], truth
+
+
+def fit(X, y, verified=None):
+    return hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=verified)
+
+
+def lead(X, y, truth, rows):
+    """In accuracy, of `verified` over overwriting the labels."""
+    is_checked = np.isin(np.arange(len(y)), rows)
+    score = fit(X, y, np.where(is_checked, truth, np.nan)).score(X, truth)
+    return score - fit(X, np.where(is_checked, truth, y)).score(X, truth)
+
+
+@pytest.mark.parametrize("n_rows", [600, 3000])
+def test_checks_of_the_labels_that_a_model_contradicts_spare_the_others(n_rows):
+    found = []
+    for seed in range(12):
+        r = np.random.default_rng(seed)
+        X, truth = blobs(r, n_rows, [0.8, 0.2], 2)
+        y = 1 * (X[:, 1] - X[:, 0] + X[:, 2] / 2 + r.logistic(size=n_rows) / 4 > 0.7)
+        rows = np.flatnonzero(fit(X, y).predict(X) != y)[:100]
+        found.append(lead(X, y, truth, rows))
+    assert np.mean(found) > -0.01
+    assert min(found) > -0.06
+
+
+@pytest.mark.parametrize(("pick", "loss"), [("one label", 0.01), ("least sure", 0.025)])
+def test_heavy_flips_are_not_cleaned_on_one_side_only(pick, loss):
+    found = []
+    for seed in range(6):
+        r = np.random.default_rng(seed)
+        X, truth = blobs(r, 5000, [0.7, 0.3], 2.2)
+        y = truth ^ (r.random(5000) < 0.4)
+        keys = y if pick == "one label" else fit(X, y).predict_proba(X).max(axis=1)
+        found.append(lead(X, y, truth, np.argsort(keys, kind="stable")[:200]))
+    assert np.mean(found) > -loss
+
+
+def test_checks_of_one_label_of_a_poor_rule_teach_the_others():
+    found = []
+    for seed in range(6):
+        r = np.random.default_rng(seed)
+        X, truth = blobs(r, 3000, [0.2] * 5, 3)
+        y = np.argmax(X + 1.2 * np.roll(X, 1, axis=1) + r.gumbel(size=X.shape) / 4, axis=1)
+        found.append(lead(X, y, truth, np.flatnonzero(y == 0)[:200]))
+    assert np.mean(found) > 0.1
+
+
+def test_checks_that_only_replace_their_labels_give_the_plain_fit():
+    r = np.random.default_rng(0)
+    X = r.normal(size=(300, 20))
+    y = 1 * (X[:, 0] + r.logistic(size=300) / 2 > 0)
+    checks = np.r_[1 - y[:18], y[18:30]]
+    with pytest.warns(UserWarning, match="only replace their own labels"):
+        model = fit(X, y, dict(enumerate(checks)))
+    assert np.mean(model.predict(X) == fit(X, np.r_[checks, y[30:]]).predict(X)) > 0.97
