@@ -1,9 +1,10 @@
 """Learns from the verified rows how the labels go wrong, and so each row's true class.
 
-With z a row's out-of-fold scores, e its label (one-hot), u its features at length 1, and s the
-cosine between u and the mean u of each class, the true class follows
+With z a row's out-of-fold scores, e its label (one-hot), u its features at length 1, s the cosine
+between u and the mean u of each class, and r the logarithm of how common each label but its own
+is, the true class follows
 
-    softmax(a z + b e + g s  +  A z + B e + D u + c).
+    softmax(a z + b e + g s + h r  +  A z + B e + D u + c).
 
 The scalars, the matrices A, B and D and the offsets c have normal priors, so this is a ridge
 logistic regression, which the core fits to the verified rows. It conditions on the row and its
@@ -30,12 +31,13 @@ from halfspaces._typing import Array
 # The prior variances of D that are tried. The first keeps the labels' boundary where the checks
 # show no better one, and many classes need the last.
 FEATURE_VARIANCES = (0.1, 4.0, 32.0)
-# B and c have the same variance, up to this. B learns errors that depend on the class, and c lets
-# the true classes have other sizes than the labels.
+# B learns errors that depend on the label, and c lets the true classes have other sizes than the
+# labels. Their prior variance is that of D, but no more than this.
 _MOST_OFFSET_VARIANCE = 0.5
-# The priors of a, b and g, which make a few checks start from the scores and the label.
-_SCALAR_MEANS = (1.0, 2.0, 0.0)
-_SCALAR_VARIANCES = (0.3, 1.0, 1.0)
+# The priors of a, b, g and h, which make a few checks start from the scores and the label. The
+# scores are centred, so without r a rare class would start out as likely as any other.
+_SCALAR_MEANS = (1.0, 2.0, 0.0, 1.0)
+_SCALAR_VARIANCES = (0.3, 1.0, 1.0, 0.3)
 _FOLDS = 3
 # With this many rows of a class for each column, its mean direction is as good as exact.
 _ROWS_PER_COLUMN = 100
@@ -195,14 +197,15 @@ def prior_variances(of_features: float, n_classes: int) -> tuple[float, float]:
 
 
 def _terms(evidence: Evidence, likeness: Array, rows: Rows) -> Array:
-    """Side by side: z, e and s for their scalars, z and e for their matrices, and 1 for c."""
+    """Side by side: z, e, s and r for their scalars, z and e for their matrices, and 1 for c."""
     n_classes = len(evidence.noise)
     z = evidence.standardised(rows)
     e = one_hot(evidence.codes[rows], n_classes).astype(np.float32)
+    r = (1 - e) * np.log(n_classes * evidence.shares + PROBABILITY_FLOOR, dtype=np.float32)
     # Two classes share one score, which is the difference of theirs.
     scaled = [
         np.diff(x) if n_classes == 2 else x - x.mean(axis=1, keepdims=True)
-        for x in (z, e, evidence.strength * likeness)
+        for x in (z, e, evidence.strength * likeness, r)
     ]
     columns = [*scaled, z, e, np.ones((len(z), 1), np.float32)]
     return np.vstack([x.T for x in columns]).T

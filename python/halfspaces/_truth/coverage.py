@@ -46,9 +46,10 @@ def spare_passed_over(
     A group's own checks weigh the two, so the table must hold predictions that did not see them.
     `is_other` marks the rows of other sources.
     """
-    # The guess weighs at least as much as one class does. Beyond that, it counts as far as the
-    # labels are unpredictable: where the features fix them, the checks' model carries over.
-    least = 1 / len(evidence.noise)
+    # Where no check speaks, the guess and the table are averaged. The guess weighs as much as two
+    # labels agree by chance, since an unfounded change does most harm where one class is large.
+    # It weighs more where the scores often contradict the labels, as the table then carries less.
+    least = float(evidence.shares @ evidence.shares)
     most = min(least + evidence.contradicted, 1)
 
     def spare(groups: Array, weight: float) -> float:
@@ -62,7 +63,7 @@ def spare_passed_over(
 
     groupings = [evidence.codes]
     if not is_batch:  # A batch is spread over all scores.
-        # Checks of doubtful rows mostly do show how the others go wrong.
+        # Checks of doubtful rows still cover every class, so the table keeps more weight.
         spare(_kinds_of_doubt(evidence), least)
         groupings.append(_leanings(evidence))
     if is_other is not None:
@@ -104,7 +105,7 @@ def _leanings(evidence: Evidence) -> Array:
 
 
 def _kinds_of_doubt(evidence: Evidence) -> Array:
-    """From 0 to 3: whether a row's class is surer than most, and whether that is its label."""
+    """From 0 to 3: whether a row's predicted class is surer than most, and is its label."""
     rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
     median = np.median(evidence.probabilities(rows).max(axis=1))
 

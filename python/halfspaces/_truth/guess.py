@@ -5,7 +5,6 @@ audit falls back on it wherever the model of the checks has too little to go on.
 """
 
 import numpy as np
-from scipy.special import softmax
 
 from halfspaces._input.verified import Verified
 from halfspaces._truth.correction import log_likelihood
@@ -19,7 +18,8 @@ from halfspaces._typing import Array
 # Systematic errors leave no trace in the labels. Up to this rate, they are guessed to be as common
 # in other rows as in the checked ones.
 _MOST_HIDDEN_RATE = 0.15
-# Random errors also strike this share of the rows whose class is surest, where they can be counted.
+# Random errors are counted in this share of the rows, those whose class is surest. Classes hardly
+# overlap there, so a label that the scores contradict is wrong.
 _SUREST_SHARE = 0.1
 _SHARES_TRIED = np.arange(20) / 20
 
@@ -44,7 +44,7 @@ def labels_with_random_errors(evidence: Evidence, verified: Verified, bias: floa
         return float(log_likelihood(entries_at(chances, verified.codes)))
 
     shares = np.unique(_SHARES_TRIED.clip(0, max(visible, _MOST_HIDDEN_RATE / by_chance)))
-    return with_random(softmax([of_checks(share) for share in shares]) @ shares)
+    return with_random(max(shares, key=of_checks))
 
 
 def blend(evidence: Evidence, table: Array, guess: Chances, shares: Array | float) -> None:

@@ -74,8 +74,8 @@ def _with_checks(
 ) -> Array | None:
     """The chances of the true classes, starting from `truth` or else from the labels.
 
-    Some checks only replace their own labels. The result is then None, unless the labels show by
-    themselves how common errors are.
+    Checks may say nothing of other rows, as corrections alone do. If the labels do not show how
+    common errors are either, the result is None, and the checks just overwrite their labels.
     """
     if truth is None:
         check_memory(len(data.codes), data.n_classes)

@@ -11,10 +11,11 @@ from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.tables import Rows, one_hot
 from halfspaces._typing import Array
 
-# The prior variances of the line that recalibrates the log-odds of a wrong label.
+# A logistic regression recalibrates the log-odds of a wrong label. This is its offset's prior
+# variance, which is wide enough to leave the count of errors to the checks.
 _OFFSET_VARIANCE = 10
-# That of its slopes in the log-odds with and without checks. With no slope, a model that fits noise
-# miscounts the errors, and a wider prior makes the count less steady.
+# The prior variance of its slopes in the log-odds, with and without checks. At 0, a model that
+# fits noise miscounts the errors. A higher one makes the count less steady.
 _SLOPE_VARIANCE = 0.1
 # That of its slope in the logarithm of a row's weight. Heavy rows may be wrong more often.
 _WEIGHT_VARIANCE = 1
