@@ -36,8 +36,12 @@ def calibrate(logits: Array, codes: Array, weights: Array, settings: Settings) -
     data = Labelled(scores, numbers, len(present), weights)
     clean, noisy, matrix, weight = _core.calibrate(data, settings)
     share = 1 if stated is not None else float(np.clip(2 * weight - 0.5, 0, 1))
-    scores *= (1 - share) * clean[0] + share * noisy[0]
-    scores += (1 - share) * clean[1] + share * noisy[1]
+    # This gives the harmonic mean of the slopes. Their plain mean would be nearly as steep as the
+    # noisy one, and with only a part of its noise that fits worse than either hypothesis.
+    pulls = np.array([(1 - share) * abs(noisy[0]), share * abs(clean[0])])
+    of_noisy = pulls[1] / pulls.sum() if pulls.all() else share
+    scores *= (1 - of_noisy) * clean[0] + of_noisy * noisy[0]
+    scores += (1 - of_noisy) * clean[1] + of_noisy * noisy[1]
     if n_classes == 2:
         scores = np.vstack([-scores.T, scores.T]).T / 2
     logits[:] = with_absent(scores.T, present, n_classes, ABSENT).T
