@@ -324,6 +324,31 @@ def test_checks_correct_biased_soft_labels():
     assert checked.score(X, best) > 0.8
 
 
+@pytest.mark.parametrize("doubt", [0, 0.1])
+def test_checks_of_suspects_serve_nearly_hard_soft_labels_as_they_serve_labels(doubt):
+    X, chances, truth, _ = crowd(n=2000)
+    best = chances.argmax(axis=1)
+    y = (truth + (np.arange(2000) % 4 == 0)) % 3
+    rows = np.argsort(audit(X, y).quality)[:200]
+    checks = dict(zip(rows, truth[rows], strict=True))
+    soft = (1 - doubt) * np.eye(3)[y] + doubt / 3
+    with_labels = model().fit(X, y, verified=checks).score(X, best)
+    with_soft = model().fit(X, None, soft_labels=soft, verified=checks).score(X, best)
+    assert with_soft > with_labels - 0.02
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_checks_keep_a_class_that_no_soft_label_favours(n_classes):
+    r = np.random.default_rng(0)
+    X = r.normal(size=(3000, 4))
+    rare = 0.1 * (X[:, 0] > 0)
+    others = softmax(2 * X[:, 1:n_classes], axis=1)
+    soft = np.c_[rare, (1 - rare)[:, None] * others]
+    truth = np.argmax(np.log(soft + 1e-12) + r.gumbel(size=soft.shape), axis=1)
+    fitted = model().fit(X, None, soft_labels=soft, verified=dict(enumerate(truth[:200])))
+    assert fitted.predict_proba(X)[:, 0].mean() == pytest.approx(0.05, abs=0.025)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -52,6 +52,13 @@ def tally(votes: Votes, n_rows: int) -> Array:
     return counts.reshape(n_classes, n_rows).T
 
 
+def log_ratios(model: Array, weights: Array) -> Array:
+    """log(p / mean p): what a model says beyond the classes' sizes. It overwrites `model`."""
+    model += PROBABILITY_FLOOR
+    model /= weights @ model / weights.sum()
+    return np.asarray(np.log(model, out=model))
+
+
 def combined(votes: Votes, model: Array, weights: Array, threads: int) -> Array:
     """(n, K): q, from the model's probabilities, which it overwrites, and the rows' weights."""
     n_rows, n_classes = model.shape
@@ -68,9 +75,7 @@ def combined(votes: Votes, model: Array, weights: Array, threads: int) -> Array:
     first_guess = normalised(take_rows(counts, sample.rows))
     del counts
 
-    model_log_ratios = np.add(model, PROBABILITY_FLOOR, out=model)
-    model_log_ratios /= weights @ model_log_ratios / weights.sum()
-    np.log(model_log_ratios, out=model_log_ratios)
+    model_log_ratios = log_ratios(model, weights)
     sample_votes = vote_matrix[sample.rows]
     sample_log_ratios = take_rows(model_log_ratios, sample.rows)
 

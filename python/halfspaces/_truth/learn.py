@@ -13,12 +13,19 @@ from halfspaces._input.targets import class_totals
 from halfspaces._input.verified import Verified
 from halfspaces._truth.checks import weigh_checks
 from halfspaces._truth.directions import Directions
+from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
 from halfspaces._truth.tables import likeliest, one_hot
 from halfspaces._truth.targets import Targets
-from halfspaces._truth.votes import consensus, evidence_of_classes, is_one_column, majority
+from halfspaces._truth.votes import (
+    consensus,
+    evidence_of_classes,
+    evidence_of_soft_labels,
+    is_one_column,
+    majority,
+)
 from halfspaces._typing import Array
 
 # From each class's total weight to the factor on its rows.
@@ -52,7 +59,9 @@ def learn(
     if truth is not None:
         data = replace(data, codes=targets.labels_in_use(truth))
     if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
-        truth = _with_checks(data, truth, checked, shares, settings, rng)
+        evidence = _before_checks(data, targets, truth, settings)
+        truth = _with_checks(data, evidence, truth, checked, shares, rng)
+        del evidence
         voted = data  # What checks teach also holds for the rows that have no vote.
     if truth is None:
         fit = _fit_corrected(voted, checked, settings, rng, factors)
@@ -64,12 +73,25 @@ def learn(
     return replace(fit, noise=fit.noise.with_stated(settings.noise_matrix))
 
 
+def _before_checks(
+    data: Labelled, targets: Targets, truth: Array | None, settings: Settings
+) -> Evidence:
+    """From the labels, the soft labels, or else the votes' consensus `truth`."""
+    if truth is None:
+        check_memory(len(data.codes), data.n_classes)
+        return evidence_of_fit(data, settings)
+    if targets.soft is not None:
+        return evidence_of_soft_labels(truth, data, settings)
+    weights = relative_weights(data.weights, len(truth))
+    return evidence_of_classes(truth, likeliest(truth), weights, settings.threads)
+
+
 def _with_checks(
     data: Labelled,
+    evidence: Evidence,
     truth: Array | None,
     checked: Verified,
     shares: Array | None,
-    settings: Settings,
     rng: np.random.Generator,
 ) -> Array | None:
     """The chances of the true classes, starting from `truth` or else from the labels.
@@ -77,12 +99,6 @@ def _with_checks(
     Checks may say nothing of other rows, as corrections alone do. If the labels do not show how
     common errors are either, the result is None, and the checks just overwrite their labels.
     """
-    if truth is None:
-        check_memory(len(data.codes), data.n_classes)
-        evidence = evidence_of_fit(data, settings)
-    else:
-        weights = relative_weights(data.weights, len(truth))
-        evidence = evidence_of_classes(truth, likeliest(truth), weights, settings.threads)
     if shares is not None:
         evidence = evidence_with_shares(evidence, shares)
     directions = Directions(data.X, evidence.weights)

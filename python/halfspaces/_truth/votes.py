@@ -9,9 +9,9 @@ from halfspaces._fit.labelled import Labelled
 from halfspaces._fit.settings import Settings
 from halfspaces._input.votes import Votes
 from halfspaces._truth.cliques import warn_of_clique
-from halfspaces._truth.consensus import combined, tally
+from halfspaces._truth.consensus import combined, log_ratios, tally
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.evidence import PROBABILITY_FLOOR, Evidence
 from halfspaces._truth.identifiable import from_labels_alone, predicts_labels
 from halfspaces._truth.repeats import lines_counted_once
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
@@ -103,6 +103,23 @@ def evidence_of_classes(truth: Array, codes: Array, weights: Array, threads: int
     noise = normalised(counts_by_label(truth, codes, weights).T + _PSEUDO_COUNT)
     scores = np.log(truth + 1e-12) - take_rows(np.log(noise.T), codes)
     return Evidence.of(codes, weights, scores, noise, threads=threads)
+
+
+def evidence_of_soft_labels(soft: Array, data: Labelled, settings: Settings) -> Evidence:
+    """What `soft` says of each row, and what a model says that did not see the row.
+
+    Soft labels that are about equally sure of every row say nothing of which ones are wrong.
+    """
+    weights = relative_weights(data.weights, len(soft))
+    codes = likeliest(soft).astype(data.codes.dtype)
+    smoothed = normalised(soft + PROBABILITY_FLOOR)
+    stated = evidence_of_classes(smoothed, codes, weights, settings.threads)
+    if np.ptp(codes[weights > 0]) == 0:  # No model can be fitted to a single class.
+        return stated
+    fitted = evidence_of_fit(replace(data, codes=codes), settings)
+    scores = stated.logs + log_ratios(fitted.for_all(fitted.probabilities), weights)
+    noise = fitted.noise @ stated.noise
+    return Evidence.of(codes, weights, scores, noise, threads=settings.threads)
 
 
 def source_table(votes: Votes, truth: Array, weights: Array) -> dict[str, Any]:
