@@ -179,3 +179,32 @@ def test_checks_of_the_least_sure_rows_are_not_carried_far_on_weak_features():
         model = hs.HalfspaceClassifier(random_state=seed).fit(X, y, verified=at(rows, truth))
         losses.append(plain.score(X, truth) - model.score(X, truth))
     assert max(losses) < 0.03
+
+
+def test_heavy_flips_are_seen_where_the_fit_is_torn_between_clean_and_noisy():
+    for seed in range(40):
+        r = default_rng(seed)
+        X = r.normal(size=(2000, 20))
+        y = (X[:, 0] > 0) ^ (r.random(2000) < 0.35)
+        assert hs.find_label_errors(X, y, 0).noise_rate > 0.175
+
+
+def clean_rare_class(seed):
+    r = default_rng(seed)
+    X = r.normal(size=(5000, 10))
+    return X, 1 * (r.random(5000) < expit(1.5 * X[:, 0] - 5))
+
+
+@pytest.mark.filterwarnings("ignore:The checks pass over")
+@pytest.mark.parametrize("pick", ["few", "rare label"])
+def test_checks_that_find_no_error_leave_a_rare_class_rare(pick):
+    for seed in range(4):
+        X, y = clean_rare_class(seed)
+        rows = np.arange(10) if pick == "few" else np.flatnonzero(y)[:50]
+        report = hs.find_label_errors(X, y, 0, verified=at(rows, y))
+        assert report.probabilities[:, 1].mean() < 1.5 * y.mean()
+
+
+def test_one_check_that_agrees_adds_no_errors():
+    X, y = clean_rare_class(0)
+    assert hs.find_label_errors(X, y, 0, verified={0: y[0]}).noise_rate < 0.005

@@ -67,3 +67,13 @@ def test_checks_that_only_replace_their_labels_give_the_plain_fit():
     with pytest.warns(UserWarning, match="only replace their own labels"):
         model = fit(X, y, dict(enumerate(checks)))
     assert np.mean(model.predict(X) == fit(X, np.r_[checks, y[30:]]).predict(X)) > 0.97
+
+
+def test_checks_of_the_surest_rows_say_that_they_miss_the_others():
+    r = np.random.default_rng(0)
+    X, truth = blobs(r, 3000, [0.5, 0.5], 3)
+    y = 1 * (X[:, 1] - X[:, 0] + 1.5 * X[:, 2] > 0)
+    margins = fit(X, y).decision_function(X)
+    rows = np.argsort(margins)[np.r_[:100, -100:0]]
+    with pytest.warns(UserWarning, match="The checks pass over"):
+        fit(X, y, dict(zip(rows, truth[rows], strict=True)))

@@ -1,7 +1,7 @@
 """Detects checks that were matched to the wrong rows.
 
-Such checks bear no relation to their rows' suspicion, and agree with the labels only by chance.
-Nor do they form a labelling that a model can learn, as the checks of two swapped classes do.
+Such checks agree with the labels only by chance, no model can learn them, and their rows look like
+any others. Checks are believed if they differ from that in any one respect.
 """
 
 import numpy as np
@@ -41,19 +41,27 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
 
     by_chance = frequencies[labels].mean()
     excess = 1 - wrong.mean() - by_chance
-    margin = STANDARD_ERRORS * np.sqrt(by_chance * (1 - by_chance) / len(checks))
-    if excess > margin or _checks_follow_suspicion(suspicion, wrong, frequencies[labels]):
+    standard_error = np.sqrt(by_chance * (1 - by_chance) / len(checks))
+    # Many checks of the wrong rows would ruin the fit, and many honest ones clear a higher bar.
+    bar = STANDARD_ERRORS + max(np.log10(len(checks) / FEW_CHECKS), 0)
+    if (
+        excess > bar * standard_error
+        or _z_of_suspicion(suspicion, wrong, frequencies[labels]) > bar
+    ):
         return True
     if by_chance > 0.5 and _show_a_class_to_be_rare(evidence, verified):
         return True
     # Honest checks of very poor labels look the same, unless there are many checks or classes.
-    highest_kappa = (max(excess, 0) + margin) / (1 - by_chance)
+    highest_kappa = (max(excess, 0) + STANDARD_ERRORS * standard_error) / (1 - by_chance)
     is_decisive = verified.is_ambiguous or highest_kappa < _LEAST_KAPPA
     null_likelihood = log_likelihood(frequencies[checks])
     needed = max(SIGNIFICANT_NATS, -null_likelihood * _LEAST_EXPLAINED_ENTROPY * is_decisive)
     is_learnt = log_likelihood(chances).max() > null_likelihood + needed
-    # Where the features say nothing, honest checks of poor labels look like any others.
-    if is_learnt or have_other_shares(labels, evidence.shares) or not predicts_labels(evidence):
+    if is_learnt or have_other_shares(labels, evidence.shares):
+        return True
+    # Features that say nothing cannot vouch for honest checks, so there a little agreement will do.
+    has_signal = predicts_labels(evidence)
+    if not has_signal and excess > standard_error:
         return True
 
     finding = (
@@ -62,7 +70,7 @@ def are_aligned(evidence: Evidence, verified: Verified, suspicion: Array, chance
         "Pass one entry a row, in the order of X. Keys are labels of the pandas index of X or "
         "y, or else positions, and do not follow rows that move, as in cross-validation"
     )
-    if is_decisive:
+    if is_decisive and has_signal:
         raise ValueError(finding)
     advice = "They only replace their own labels. If they are right, check more rows"
     warn(f"{finding}. {advice}.")
@@ -83,12 +91,13 @@ def _show_a_class_to_be_rare(evidence: Evidence, verified: Verified) -> bool:
     return bool(is_rarer) and have_other_shares(verified.codes, expected)
 
 
-def _checks_follow_suspicion(suspicion: Array, wrong: Array, matches: Array) -> bool:
-    """Whether checked rows are more suspect than others, and the wrong ones more than the right.
+def _z_of_suspicion(suspicion: Array, wrong: Array, matches: Array) -> float:
+    """How much more suspect the checked rows are than others, and the wrong ones than the right.
 
-    `matches` has each row's chance of being right if its check were drawn at random.
+    The result is in standard errors. `matches` has each row's chance of being right if its check
+    were drawn at random.
     """
     z_picked = (suspicion.mean() - 0.5) * np.sqrt(12 * len(wrong))
     terms = (suspicion - suspicion.mean()) * (wrong - 1 + matches)
     z_wrong = terms.sum() / np.sqrt(terms @ terms + 1e-12)
-    return bool(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)) > STANDARD_ERRORS)
+    return float(max(z_picked, (z_picked + z_wrong) / np.sqrt(2)))

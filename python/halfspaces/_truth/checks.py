@@ -11,14 +11,14 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import other_source, spare_passed_over
+from halfspaces._truth.coverage import other_source, spare_passed_over, warn_of_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import FEW_CHECKS, SIGNIFICANT_NATS, Evidence
 from halfspaces._truth.guess import blend, labels_with_random_errors
 from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_matrix
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt, traits_of
-from halfspaces._truth.pick import read_pick, verdict_on, warn_of_complaints
+from halfspaces._truth.pick import read_pick, verdict_on, warn_of_pick
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import normalised, one_hot, take_rows
 from halfspaces._typing import Array
@@ -48,22 +48,21 @@ def weigh_checks(
     guess = labels_with_random_errors(evidence, verified, pick.bias)
     # The chances that the other checks, and the guess, gave to each check.
     chances = np.array([held_out[certain], guess(rows)[certain]])
-    if pick.chance_of_gold_set < 0.5 and not are_aligned(
-        evidence, verified, pick.suspicion, chances
-    ):
-        return None, lambda: (0.0, 1.0)
-
     blend(evidence, table, guess, 1 - _share_of_checks(evidence, chances, wrong, pick.bias))
     _match_count(evidence, table, rows, wrong, pick.bias)
     is_other = None if directions is None else other_source(evidence, directions.X, rows)
-    spare_passed_over(evidence, table, verified, guess, pick.has_sample, is_other)
+    passed_over = spare_passed_over(evidence, table, verified, guess, pick, is_other)
+
     verdict = verdict_on(pick, evidence, verified, table, guess)
+    # A gold set may agree with the labels as seldom as checks of the wrong rows do.
+    if verdict != "gold set" and not are_aligned(evidence, verified, pick.suspicion, chances):
+        return None, lambda: (0.0, 1.0)
+    warn_of_passed_over(passed_over)
+    warn_of_pick(verdict, pick, wrong)
     if verdict == "gold set":
         table = evidence.for_all(guess)
         table[rows] = certain
         return table, lambda: (known_rate, 1.0)
-    if verdict == "blind":
-        warn_of_complaints(pick, wrong)
     if evidence.noise_source == "stated":
         _rule_out_impossible(evidence, table, verified)
     predicted = 1 - evidence.own(table)

@@ -201,7 +201,7 @@ def _terms(evidence: Evidence, likeness: Array, rows: Rows) -> Array:
     n_classes = len(evidence.noise)
     z = evidence.standardised(rows)
     e = one_hot(evidence.codes[rows], n_classes).astype(np.float32)
-    r = (1 - e) * np.log(n_classes * evidence.shares + PROBABILITY_FLOOR, dtype=np.float32)
+    r = (1 - e) * np.log((n_classes * evidence.shares).clip(PROBABILITY_FLOOR, 1), dtype=np.float32)
     # Two classes share one score, which is the difference of theirs.
     scaled = [
         np.diff(x) if n_classes == 2 else x - x.mean(axis=1, keepdims=True)

@@ -17,9 +17,10 @@ from halfspaces._truth.directions import dense
 from halfspaces._truth.evidence import FEW_CHECKS, PROBABILITY_FLOOR, Chances, Evidence
 from halfspaces._truth.guess import blend
 from halfspaces._truth.identifiable import have_other_shares
+from halfspaces._truth.pick import Pick
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
-from halfspaces._truth.tables import entries_at, likeliest
+from halfspaces._truth.tables import Rows, entries_at, likeliest, take_rows
 from halfspaces._typing import Array, Matrix
 from halfspaces._warn import warn
 
@@ -38,13 +39,13 @@ def spare_passed_over(
     table: Array,
     verified: Verified,
     guess: Chances,
-    is_batch: bool,
+    pick: Pick,
     is_other: Array | None,
-) -> None:
+) -> float:
     """Moves the chances of the true classes towards `guess`, in groups that have too few checks.
 
     A group's own checks weigh the two, so the table must hold predictions that did not see them.
-    `is_other` marks the rows of other sources.
+    `is_other` marks the rows of other sources. The result is the share of rows that were moved.
     """
     # Where no check speaks, the guess and the table are averaged. The guess weighs as much as two
     # labels agree by chance, since an unfounded change does most harm where one class is large.
@@ -62,13 +63,19 @@ def spare_passed_over(
         return float(np.average(of_rows, weights=evidence.weights))
 
     groupings = [evidence.codes]
-    if not is_batch:  # A batch is spread over all scores.
-        # Checks of doubtful rows still cover every class, so the table keeps more weight.
-        spare(_kinds_of_doubt(evidence), least)
+    if not pick.has_sample:  # A batch is spread over all scores.
         groupings.append(_leanings(evidence))
+        if pick.suspicion.mean() > 0.5:
+            # Checks of doubtful rows find every kind of error, so the table keeps more weight.
+            spare(_kinds_of_doubt(evidence), least)
+        else:
+            groupings.append(_kinds_of_doubt(evidence))
     if is_other is not None:
         groupings.append(is_other.view(np.int8))
-    share = max(spare(groups, most) for groups in groupings)
+    return max(spare(groups, most) for groups in groupings)
+
+
+def warn_of_passed_over(share: float) -> None:
     if share > _NOTABLE_SHARE:
         warn(
             f"The checks pass over about {share:.0%} of the rows, which have other labels, scores "
@@ -106,11 +113,16 @@ def _leanings(evidence: Evidence) -> Array:
 
 def _kinds_of_doubt(evidence: Evidence) -> Array:
     """From 0 to 3: whether a row's predicted class is surer than most, and is its label."""
-    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
-    median = np.median(evidence.probabilities(rows).max(axis=1))
+
+    def runners_up(rows: Rows) -> Array:
+        """In log-odds, since the probabilities of most rows may round to 1."""
+        logs = take_rows(evidence.logs, rows)
+        return np.asarray(np.where(logs < 0, logs, -np.inf).max(axis=1))
+
+    median = np.median(runners_up(uniform_sample(evidence.weights, _SEARCHED_ROWS)))
 
     def kinds(part: slice) -> Array:
-        is_sure = evidence.probabilities(part).max(axis=1) >= median
+        is_sure = runners_up(part) <= median
         agrees = evidence.own(evidence.logs[part], part) == 0
         return np.asarray(2 * is_sure + agrees, np.int8)
 

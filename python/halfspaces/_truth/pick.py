@@ -27,6 +27,8 @@ _NOTABLE_GROWTH = 0.25
 # Complaints draw a warning if allowing for them divides the odds of a wrong label by this.
 _NOTABLE_BIAS = 3
 
+Verdict = Literal["blind", "doubtful", "gold set"]
+
 
 @dataclass(frozen=True)
 class Pick:
@@ -60,11 +62,8 @@ def read_pick(
 
 def verdict_on(
     pick: Pick, evidence: Evidence, verified: Verified, learnt: Array, guess: Chances
-) -> Literal["blind", "doubtful", "gold set"]:
-    """Any verdict but the first draws a warning.
-
-    `learnt` has the rows' classes if the pick was blind, and `guess` if it says little of them.
-    """
+) -> Verdict:
+    """`learnt` has the rows' classes if the pick was blind, and `guess` if it was not."""
     rows, weights = evidence.sample
     weights = weights * ~np.isin(rows, verified.rows) / weights.sum()
     if_blind = weights @ take_rows(learnt, rows)
@@ -77,26 +76,26 @@ def verdict_on(
     if not (is_risky or (is_unconfirmed and np.max(if_blind - if_not) > _NOTABLE_GROWTH)):
         return "blind"
     if of_gold_set * distance > _DECISIVE_RISK * (1 - of_gold_set):
+        return "gold set"
+    return "blind" if evidence.has_known_shares else "doubtful"
+
+
+def warn_of_pick(verdict: Verdict, pick: Pick, wrong: Array) -> None:
+    if verdict == "gold set":
         warn(
             "The checked rows seem to have been picked by their true class, as for a gold set, so "
             "they only replace their own labels. Put them in y, and keep verified for rows that "
             "are picked blindly. If these were, add checks from next_batch. Also make sure that y "
             "and verified name the classes alike."
         )
-        return "gold set"
-    if evidence.has_known_shares:
-        return "blind"
-    warn(
-        "The checks change the sizes of the classes. That is wrong if some rows were picked by "
-        "their true class, as for a gold set, or after complaints, and the data cannot rule that "
-        "out. If they were, put their labels in y instead. If not, nothing needs to be done."
-    )
-    return "doubtful"
-
-
-def warn_of_complaints(pick: Pick, wrong: Array) -> None:
-    """A few blind checks of very poor labels look the same."""
-    if pick.bias > _NOTABLE_BIAS:
+    elif verdict == "doubtful":
+        warn(
+            "The checks change the sizes of the classes. That is wrong if some rows were picked by "
+            "their true class, as for a gold set, or after complaints, and the data cannot rule "
+            "that out. If they were, put their labels in y instead. If not, nothing needs to be "
+            "done."
+        )
+    elif pick.bias > _NOTABLE_BIAS:  # A few blind checks of very poor labels look the same.
         warn(
             f"{wrong.sum()} of {len(wrong)} checks change a label, and some of those rows seem to "
             "have been picked for being wrong, so other rows are taken to have far fewer errors. "
