@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_breast_cancer, load_digits, make_blobs
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -310,3 +311,17 @@ def test_flip_labels_picks_the_rows_that_it_promises():
 def test_flip_labels_names_the_valid_range(kind, rate, message):
     with pytest.raises(ValueError, match=message):
         flip_labels(*blobs(100, 3, 2), kind, rate)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_a_pickled_report_picks_the_same_batch_and_holds_no_rows(is_sparse):
+    rng = np.random.default_rng(0)
+    words = sp.csr_array(rng.random((600, 200)) * (rng.random((600, 200)) < 0.04))
+    X = words if is_sparse else rng.normal(size=(600, 8))
+    y = (X @ rng.normal(size=X.shape[1]) > 0) ^ (rng.random(600) < 0.1)
+    report = hs.find_label_errors(X, y, 0)
+    stored = pickle.dumps(report)
+    assert_array_equal(pickle.loads(stored).next_batch(50), report.next_batch(50))
+    rows = sp.csr_array(report._shortlist.directions)
+    values = (rows[[row]].data for row in range(100))
+    assert not any(each.tobytes() in stored for each in values if len(each) > 1)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import scipy
 
 from halfspaces._truth.correction import FEATURE_VARIANCES, prior_variances
 from halfspaces._truth.directions import Directions, dense
@@ -58,6 +59,10 @@ class Shortlist:
             evidence.codes[pool],
             1 - np.sum(probabilities[pool] ** 2, axis=1),
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds no row of X. Batches need only the rows' inner products."""
+        return vars(self) | {"directions": _without_coordinates(self.directions)}
 
     def pick(self, n: int, skipped: Array) -> Array:
         """The positions of n rows, none of which is among `skipped`."""
@@ -159,6 +164,15 @@ class _InFeatureSpace:
         product = self._inner @ (self._gram @ new)
         self._inner -= new[:, None] * new
         return self._features @ new.astype(np.float32), self._features @ product.astype(np.float32)
+
+
+def _without_coordinates(rows: Any) -> Array:
+    """Rows with the same inner products: the Cholesky factor of those, cut to its rank."""
+    if not rows.size:
+        return np.zeros((rows.shape[0], 0), np.float32)
+    exact = rows.astype(np.float64)
+    factor, pivots, rank, _ = scipy.linalg.lapack.dpstrf(dense(exact @ exact.T), lower=True)
+    return np.asarray(np.tril(factor[:, :rank]), np.float32)[np.argsort(pivots)]
 
 
 def _drawn_by_chance(quality: Array, rows: Array, rng: np.random.Generator) -> Array:
