@@ -103,18 +103,23 @@ def _with_named(names: tuple[Any, ...], classes: Array) -> Array:
 
 
 def _aligned(given: Any, index: Any, n_rows: int, name: str, strict: bool) -> Any:
-    """Unless its index names every row of X, it goes by position."""
-    if not has_other_index(given, index) or not index.is_unique:
+    """It goes by position if its index is pandas' numbering, or names no row of X."""
+    if not has_other_index(given, index) or len(given) != n_rows:
         return given
-    if len(given) != n_rows or not index.isin(given.index).all():
-        return given
-    if strict and is_numbered(given, n_rows):
+    is_named = index.isin(given.index)
+    if not is_numbered(given, n_rows) and is_named.any():
+        if not is_named.all() or (aligned := in_order_of(index, given)) is None:
+            raise ValueError(
+                f"The index of {name} names some rows of X, but not each of them once. Correct "
+                f"it, or pass {name}.to_numpy() if it is in the order of X"
+            )
+        return aligned
+    if strict and is_named.all() and index.is_unique:
         raise ValueError(
             f"{name} is numbered in order and the rows of X are shuffled. Align it with "
             f"{name}.reindex(X.index), or give it that index if it is in the order of X"
         )
-    aligned = in_order_of(index, given)
-    return given if aligned is None else aligned
+    return given
 
 
 def _as_table(given: Any, name: str) -> Array:
