@@ -168,6 +168,17 @@ def test_random_checks_of_balanced_classes_may_come_out_even(flips):
     assert n_refused <= 4
 
 
+def test_a_balanced_gold_set_of_fairly_good_labels_never_passes_in_silence():
+    for seed in range(40):
+        r = np.random.default_rng(seed)
+        truth = 1 * (r.random(3000) < 0.25)
+        y = truth ^ (r.random(3000) < 0.2)
+        gold = [r.choice(np.flatnonzero(truth == k), 50, False) for k in (0, 1)]
+        refused = pytest.raises((ValueError, UserWarning), match="a random sample")
+        with warnings.catch_warnings(action="error"), refused:
+            true_score(y, 0 * y, verified=at(gold, truth))
+
+
 def scored_task(n_classes, r):
     truth = r.integers(n_classes, size=3000)
     y, predicted = np.where(r.random((2, 3000)) < 0.3, r.integers(n_classes, size=3000), truth)

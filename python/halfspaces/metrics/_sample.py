@@ -92,7 +92,7 @@ def read_sample(rows: ScoredRows, sample: Any, strata: Any, *, is_fold: bool = F
         is_balanced = len(sizes) > 1 and sizes.max() == sizes.min() >= ENOUGH_CHECKS and not is_fold
         _refuse_uneven(rows, checked, _LEVEL_IF_BALANCED if is_balanced else _LEVEL)
         if is_balanced:
-            _refuse_unvouched_balance(rows, checked)
+            _doubt_unvouched_balance(rows, checked)
         _warn_of_hard_rows(rows, checked, _DOUBTFUL_RATIO_IN_FOLD if is_fold else _DOUBTFUL_RATIO)
     return Sample(checked, groups)
 
@@ -167,11 +167,11 @@ def _refuse_uneven(rows: ScoredRows, checked: Array, level: float) -> None:
             )
 
 
-def _refuse_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
+def _doubt_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
     """Random checks have just as many rows of each true class only if the classes are balanced.
 
-    Labels vouch for that by being balanced too. Good labels also do so by having the same shares
-    among the checks as among all rows, but poor ones would have those under any pick.
+    Labels vouch for that by being balanced too. Good labels that have the same shares among
+    the checks as among all rows vouch for it in part, and a warning is then enough.
     """
     n_classes = len(rows.classes)
     n_checks = np.count_nonzero(checked)
@@ -181,12 +181,16 @@ def _refuse_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
     agreement = np.mean((rows.given == rows.truth)[checked])
     is_telling = agreement - by_chance >= _TELLING_AGREEMENT * (1 - by_chance)
     deviance = 2 * scipy.special.rel_entr(counts, n_checks * shares).sum()
-    if not is_telling and scipy.stats.chi2.sf(deviance, n_classes - 1) < _LEVEL_IF_BALANCED:
-        raise ValueError(
-            f"The checked rows seem not to be a random sample: they have exactly {counts.max()} of "
-            "each true class, and nothing in y suggests that the classes are equally common. If "
-            f"they were drawn at random, say so with sample=, True for each of them. {_CURES}"
-        )
+    if scipy.stats.chi2.sf(deviance, n_classes - 1) >= _LEVEL_IF_BALANCED:
+        return
+    finding = (
+        f"The checked rows seem not to be a random sample: they have exactly {counts.max()} of "
+        "each true class, and nothing in y suggests that the classes are equally common. If "
+        f"they were drawn at random, say so with sample=, True for each of them. {_CURES}"
+    )
+    if not is_telling:
+        raise ValueError(finding)
+    warn(finding)
 
 
 def _warn_of_hard_rows(rows: ScoredRows, checked: Array, least_ratio: float) -> None:
