@@ -18,6 +18,7 @@ def task(seed, gap, n_rows=1000):
 
 def is_believed(X, y, checks, **options):
     with warnings.catch_warnings(action="error"):
+        warnings.filterwarnings("ignore", "The fit is a constant")
         try:
             hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=checks, **options)
         except (UserWarning, ValueError) as error:

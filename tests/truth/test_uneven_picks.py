@@ -77,3 +77,44 @@ def test_checks_of_the_surest_rows_say_that_they_miss_the_others():
     rows = np.argsort(margins)[np.r_[:100, -100:0]]
     with pytest.warns(UserWarning, match="The checks pass over"):
         fit(X, y, dict(zip(rows, truth[rows], strict=True)))
+
+
+def test_checks_at_the_boundary_of_a_good_teacher_leave_its_sure_labels_alone():
+    for seed in range(12):
+        r = np.random.default_rng(seed)
+        X = r.normal(size=(2000, 20))
+        truth = 1 * (2 * X[:, 0] > r.logistic(size=2000))
+        assert lead(X, 1 * (X[:, 0] > 0), truth, np.argsort(np.abs(X[:, 0]))[:200]) > -0.03
+
+
+def flipped_in_one_region(seed):
+    r = np.random.default_rng(seed)
+    X, truth = blobs(r, 6000, [0.06, 0.56, 0.38], 1.5, n_columns=20)
+    is_flipped = (X @ r.normal(size=20) > 2.5) & (r.random(6000) < 0.7)
+    return X, (truth + is_flipped * r.integers(1, 3, 6000)) % 3, truth
+
+
+def test_a_few_checks_do_not_switch_on_a_noise_matrix_that_the_plain_fit_doubts():
+    for seed in range(10):
+        assert lead(*flipped_in_one_region(seed), range(8)) > -0.04
+
+
+def test_checks_that_are_set_aside_leave_the_seed_as_it_was():
+    X, y, truth = flipped_in_one_region(0)
+    shuffled = np.random.default_rng(0).permutation(truth)[:30]
+    with pytest.warns(UserWarning, match="only replace their own labels"):
+        fitted = fit(X, y, dict(enumerate(shuffled)))
+    assert fitted.coef_ == pytest.approx(fit(X, np.r_[shuffled, y[30:]]).coef_)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_checks_of_one_poor_period_do_not_speak_for_the_others(seed):
+    r = np.random.default_rng(seed)
+    X, truth = blobs(r, 5000, [0.5, 0.5], 1.5)
+    X[:, 4] = 1.7e9 + 60 * np.arange(5000)
+    y = np.where((np.arange(5000) >= 4000) & (r.random(5000) < 0.5), 0, truth)
+    checks = {row: truth[row] for row in r.choice(np.arange(4000, 5000), 200, replace=False)}
+    with pytest.warns(UserWarning, match="The checks pass over"):
+        report = hs.find_label_errors(X, y, 0, verified=checks)
+    low, high = report.noise_rate_interval
+    assert low < np.mean(y != truth) < high

@@ -316,6 +316,39 @@ def test_soft_labels_are_read_by_name(frame):
         assert fitted.coef_ == pytest.approx(model().fit(X, None, soft_labels=chances).coef_)
 
 
+def test_one_check_leaves_good_soft_labels_of_many_classes_as_they_are():
+    r = np.random.default_rng(0)
+    means, truth = 0.8 * r.normal(size=(50, 20)), r.integers(50, size=4000)
+    X = r.normal(size=(4000, 20)) + means[truth]
+    soft = softmax(X[:1000] @ means.T - np.sum(means**2, axis=1) / 2, axis=1)
+    without, checked = (
+        model().fit(X[:1000], None, soft_labels=soft, verified=checks).score(X, truth)
+        for checks in (None, {0: truth[0]})
+    )
+    assert checked > without - 0.015
+
+
+def test_checks_and_class_weights_do_not_invent_a_class_that_nothing_names():
+    r = np.random.default_rng(0)
+    truth = r.integers(3, size=1500)
+    X = r.normal(size=(1500, 10)) + 2 * np.eye(10)[truth]
+    soft = np.eye(4)[(truth + (r.random(1500) < 0.3)) % 3]
+    balanced = hs.HalfspaceClassifier(class_weight="balanced", random_state=0)
+    balanced.fit(X, None, soft_labels=soft, verified=dict(enumerate(truth[:150])))
+    assert balanced.predict_proba(X)[:, 3].max() < 1e-6
+
+
+@pytest.mark.parametrize("renamed", ["another", "row 6"])
+def test_probabilities_whose_index_names_only_some_rows_are_refused(renamed):
+    names = [f"row {row}" for row in range(200)]
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), names)
+    table = pd.DataFrame(softmax(X, axis=1), names).sort_values(0).rename({"row 5": renamed})
+    with pytest.raises(ValueError, match="soft_labels names some rows of X, but not each"):
+        model().fit(X, None, soft_labels=table)
+    with pytest.raises(ValueError, match="pred_probs names some rows of X, but not each"):
+        hs.find_label_errors(X, X.idxmax(axis=1), pred_probs=table)
+
+
 def test_checks_correct_biased_soft_labels():
     X, chances, truth, _ = crowd(n=1000)
     biased, best = softmax(np.log(chances) + np.array([3, 0, 0]), axis=1), chances.argmax(axis=1)

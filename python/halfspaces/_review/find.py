@@ -32,7 +32,7 @@ from halfspaces._truth.scores import (
     relative_weights,
 )
 from halfspaces._truth.shares import evidence_with_shares, shift
-from halfspaces._truth.tables import likeliest
+from halfspaces._truth.tables import likeliest, one_hot
 from halfspaces._truth.targets import read_targets
 from halfspaces._truth.votes import consensus, evidence_of_classes, majority, source_table
 from halfspaces._typing import MatrixLike
@@ -132,7 +132,7 @@ def find_label_errors(
         probabilities = agreed
     if probabilities is None:
         probabilities = evidence.for_all(from_labels_alone(evidence, directions))
-    certain = checked.codes[:, None] == np.arange(len(classes))
+    certain = one_hot(checked.codes, len(classes))
     probabilities[checked.rows] = certain
     if shares is not None:
         shift(probabilities, evidence.weights, shares)

@@ -11,7 +11,7 @@ import numpy as np
 from halfspaces._input.verified import Verified
 from halfspaces._truth.alignment import are_aligned
 from halfspaces._truth.correction import learnt_classes, model_weights
-from halfspaces._truth.coverage import other_source, spare_passed_over, warn_of_passed_over
+from halfspaces._truth.coverage import spare_passed_over, warn_of_passed_over
 from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import FEW_CHECKS, SIGNIFICANT_NATS, Evidence
 from halfspaces._truth.guess import blend, labels_with_random_errors
@@ -19,6 +19,7 @@ from halfspaces._truth.identifiable import from_labels_alone, trust_in_noise_mat
 from halfspaces._truth.interval import noise_rate_interval
 from halfspaces._truth.odds import recalibration, tilt, traits_of
 from halfspaces._truth.pick import read_pick, verdict_on, warn_of_pick
+from halfspaces._truth.source import other_source
 from halfspaces._truth.swaps import warn_of_swapped_classes
 from halfspaces._truth.tables import normalised, one_hot, take_rows
 from halfspaces._typing import Array

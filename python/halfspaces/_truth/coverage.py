@@ -5,33 +5,31 @@ that a model doubts. Such checks may not show how other rows go wrong, and a mod
 them would find the same errors everywhere.
 """
 
-import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import expit, logit
 
-from halfspaces._input.features import rows_of
 from halfspaces._input.verified import Verified
-from halfspaces._truth.directions import dense
-from halfspaces._truth.evidence import FEW_CHECKS, PROBABILITY_FLOOR, Chances, Evidence
+from halfspaces._truth.evidence import (
+    PROBABILITY_FLOOR,
+    SIGNIFICANT_NATS,
+    Chances,
+    Evidence,
+)
 from halfspaces._truth.guess import blend
-from halfspaces._truth.identifiable import have_other_shares
+from halfspaces._truth.odds import odds_factor, tilt
 from halfspaces._truth.pick import Pick
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
 from halfspaces._truth.tables import Rows, entries_at, likeliest, take_rows
-from halfspaces._typing import Array, Matrix
+from halfspaces._typing import Array
 from halfspaces._warn import warn
 
 # A warning says so if this share of all rows follow the guess.
 _NOTABLE_SHARE = 0.2
-# The checks come from one source if this share of them has one value in some column, and most rows
-# have another. The labels' shares must also differ by so much there, or the source would show no
-# sign of errors of its own.
-_SHARE_OF_SOURCE = 0.9
-_LEAST_LABEL_GAP = 0.1
-_SEARCHED_ROWS = 1000  # So many rows are enough to find that column, or a usual score.
+_SAFER_THAN_CHECKED = 4  # The last of `_kinds_of_doubt`.
+_USUAL_ROWS = 1000  # So many rows are enough to find a usual score.
 
 
 def spare_passed_over(
@@ -47,11 +45,11 @@ def spare_passed_over(
     A group's own checks weigh the two, so the table must hold predictions that did not see them.
     `is_other` marks the rows of other sources. The result is the share of rows that were moved.
     """
-    # Where no check speaks, the guess and the table are averaged. The guess weighs as much as two
-    # labels agree by chance, since an unfounded change does most harm where one class is large.
-    # It weighs more where the scores often contradict the labels, as the table then carries less.
-    least = float(evidence.shares @ evidence.shares)
-    most = min(least + evidence.contradicted, 1)
+    # Where no check speaks, the guess and the table are averaged. An unfounded change does most
+    # harm to a large class, so the guess's weight grows with the chance that two labels agree. It
+    # also grows where the scores contradict the labels, since the table is built on those scores.
+    agreement = float(evidence.shares @ evidence.shares)
+    weight = 1 - (1 - max(agreement, 0.5)) * (1 - evidence.contradicted)
 
     def spare(groups: Array, weight: float) -> float:
         """Returns the share of all rows that were passed over."""
@@ -64,15 +62,17 @@ def spare_passed_over(
 
     groupings = [evidence.codes]
     if not pick.has_sample:  # A batch is spread over all scores.
-        groupings.append(_leanings(evidence))
+        groupings.append(_enriched_classes(evidence))
+        kinds = _kinds_of_doubt(evidence, verified.rows)
+        _limit_errors(evidence, table, verified, kinds == _SAFER_THAN_CHECKED)
         if pick.suspicion.mean() > 0.5:
             # Checks of doubtful rows find every kind of error, so the table keeps more weight.
-            spare(_kinds_of_doubt(evidence), least)
+            spare(kinds, max(agreement, evidence.contradicted))
         else:
-            groupings.append(_kinds_of_doubt(evidence))
+            groupings.append(kinds)
     if is_other is not None:
         groupings.append(is_other.view(np.int8))
-    return max(spare(groups, most) for groups in groupings)
+    return max(spare(groups, weight) for groups in groupings)
 
 
 def warn_of_passed_over(share: float) -> None:
@@ -84,49 +84,71 @@ def warn_of_passed_over(share: float) -> None:
         )
 
 
-def other_source(evidence: Evidence, X: Matrix, rows: Array) -> Array | None:
-    """Whether each row is from another source than the checked `rows`, if those come from one."""
-    if len(rows) < FEW_CHECKS:
-        return None
-    checked = rows_of(X, rows[:: math.ceil(len(rows) / _SEARCHED_ROWS)])
-    usual = rows_of(X, uniform_sample(evidence.weights, _SEARCHED_ROWS))
-    columns = np.flatnonzero(_is_mostly_set(checked) | _is_mostly_set(usual))
-    values = dense(checked[:, columns])
-    medians = np.quantile(values, 0.5, axis=0, method="lower")
-    is_shared = (values == medians).mean(axis=0) >= _SHARE_OF_SOURCE
-    columns = columns[is_shared]
-    medians = medians[is_shared]
-    elsewhere = (dense(usual[:, columns]) != medians).mean(axis=0)
-    if elsewhere.max(initial=0) < 0.5:
-        return None
-    best = elsewhere.argmax()
-    is_other: Array = dense(X[:, [columns[best]]]).ravel() != medians[best]
-    return is_other if _has_other_labels(evidence, is_other) else None
+def _limit_errors(evidence: Evidence, table: Array, verified: Verified, is_safer: Array) -> None:
+    """If most checked labels are right, those that look safer are wrong no more often.
+
+    Left to itself, the model of the checks can make them the likeliest errors of all.
+    """
+    rate = np.mean(verified.codes != evidence.codes[verified.rows])
+    rows = uniform_sample(evidence.weights * is_safer, _USUAL_ROWS)
+    if rate > 0.5 or not len(rows):
+        return
+    chance_wrong = 1 - evidence.own(take_rows(table, rows), rows)
+    factor = odds_factor(chance_wrong, evidence.weights[rows], np.full(len(rows), rate))
+    if factor < 1:
+        evidence.for_each_block(
+            lambda part: tilt(table[part], evidence.codes[part], factor ** is_safer[part])
+        )
 
 
-def _leanings(evidence: Evidence) -> Array:
+def _enriched_classes(evidence: Evidence) -> Array:
     """For each row, the class whose chance is the greatest multiple of that class's usual one."""
-    rows = uniform_sample(evidence.weights, _SEARCHED_ROWS)
+    rows = uniform_sample(evidence.weights, _USUAL_ROWS)
     usual = evidence.probabilities(rows).mean(axis=0) + PROBABILITY_FLOOR
     return evidence.for_all(lambda part: likeliest(evidence.probabilities(part) / usual))
 
 
-def _kinds_of_doubt(evidence: Evidence) -> Array:
-    """From 0 to 3: whether a row's predicted class is surer than most, and is its label."""
+def _kinds_of_doubt(evidence: Evidence, checked: Array) -> Array:
+    """From 0 to 3: whether a row's predicted class is surer than most, and is its label.
+
+    One more kind has the rows whose label looks safer than on any `checked` row.
+    """
 
     def runners_up(rows: Rows) -> Array:
         """In log-odds, since the probabilities of most rows may round to 1."""
         logs = take_rows(evidence.logs, rows)
         return np.asarray(np.where(logs < 0, logs, -np.inf).max(axis=1))
 
-    median = np.median(runners_up(uniform_sample(evidence.weights, _SEARCHED_ROWS)))
+    def margins(rows: Rows) -> Array:
+        """The log-odds of the label against the likeliest other class."""
+        own = evidence.own(take_rows(evidence.logs, rows), rows)
+        return np.asarray(np.where(own < 0, own, -runners_up(rows)))
+
+    usual = uniform_sample(evidence.weights, _USUAL_ROWS)
+    median = np.median(runners_up(usual))
+    limits = _highest_checked(evidence, margins, checked, usual)
 
     def kinds(part: slice) -> Array:
-        is_sure = runners_up(part) <= median
-        agrees = evidence.own(evidence.logs[part], part) == 0
-        return np.asarray(2 * is_sure + agrees, np.int8)
+        margin = margins(part)
+        kind = 2 * (runners_up(part) <= median) + (margin >= 0)
+        kind[margin > limits[evidence.codes[part]]] = _SAFER_THAN_CHECKED
+        return np.asarray(kind, np.int8)
 
     return evidence.for_all(kinds)
+
+
+def _highest_checked(
+    evidence: Evidence, measure: Callable[[Rows], Array], checked: Array, usual: Array
+) -> Array:
+    """For each label, the highest `measure` of a checked row; infinite if chance explains it."""
+    n_classes = len(evidence.noise)
+    highest = np.full(n_classes, -np.inf)
+    np.maximum.at(highest, evidence.codes[checked], measure(checked))
+    labels = evidence.codes[usual]
+    n_below = np.bincount(labels, measure(usual) <= highest[labels], n_classes)
+    below = (n_below + 1) / (np.bincount(labels, minlength=n_classes) + 1)
+    surprise = -np.bincount(evidence.codes[checked], minlength=n_classes) * np.log(below)
+    return np.where(surprise > SIGNIFICANT_NATS, highest, np.inf)
 
 
 def _shares_of_guess(
@@ -144,18 +166,3 @@ def _shares_of_guess(
     by_table = entries_at(table[rows], verified.codes) + PROBABILITY_FLOOR
     gains = np.bincount(groups[rows], np.log(by_guess / by_table), len(weights))
     return np.asarray(expit(logit(priors) + gains), table.dtype)
-
-
-def _is_mostly_set(X: Any) -> Array:
-    return np.asarray((X != 0).sum(axis=0) >= X.shape[0] / 2)
-
-
-def _has_other_labels(evidence: Evidence, is_other: Array) -> bool:
-    is_used = evidence.weights > 0
-    within = evidence.codes[is_used & ~is_other]
-    outside = evidence.codes[is_used & is_other]
-    own = np.bincount(within, minlength=len(evidence.noise))
-    others = np.bincount(outside, minlength=len(evidence.noise))
-    overall = (own + others) / (len(within) + len(outside))
-    gap = np.abs(own / own.sum() - others / others.sum()).sum() / 2
-    return bool(gap > _LEAST_LABEL_GAP) and have_other_shares(within, overall)

@@ -59,7 +59,7 @@ class _Cached(Generic[T]):
 class Evidence:
     """Each row's label and out-of-fold scores, and the noise matrix that links them.
 
-    `logs` is the only (n, K) table that is kept. Others are worked out a block of rows at a time.
+    `logs` is its only (n, K) table. Others are worked out a block of rows at a time.
     """
 
     codes: Array  # The labels as given.
@@ -72,6 +72,9 @@ class Evidence:
     # Whether the scores are another model's, and say little more than which class it predicts.
     is_hard: bool = False
     has_known_shares: bool = False  # Whether the caller has stated the true classes' shares.
+    # The rows as a fit without checks sees them. That fit takes soft labels at their word, and
+    # needs more than the best likelihood to believe a noise matrix.
+    plain: "Evidence | None" = None
 
     @classmethod
     def of(

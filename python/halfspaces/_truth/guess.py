@@ -7,8 +7,8 @@ audit falls back on it wherever the model of the checks has too little to go on.
 import numpy as np
 
 from halfspaces._input.verified import Verified
-from halfspaces._truth.correction import log_likelihood
-from halfspaces._truth.evidence import LEAST_ERROR_ODDS, Chances, Evidence
+from halfspaces._truth.correction import log_likelihood, model_weights
+from halfspaces._truth.evidence import LEAST_ERROR_ODDS, SIGNIFICANT_NATS, Chances, Evidence
 from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.odds import tilt
 from halfspaces._truth.sampling import SAMPLE_ROWS, uniform_sample
@@ -26,6 +26,28 @@ _SHARES_TRIED = np.arange(20) / 20
 
 def labels_with_random_errors(evidence: Evidence, verified: Verified, bias: float) -> Chances:
     """The chances of the true classes. `bias` is that of complaints among the checks."""
+
+    def of_checks(guess: Chances) -> Array:
+        chances = guess(verified.rows)
+        tilt(chances, evidence.codes[verified.rows], bias)
+        return entries_at(chances, verified.codes)
+
+    def likeliest_guess(source: Evidence) -> Chances:
+        return max(_guesses(source), key=lambda guess: float(log_likelihood(of_checks(guess))))
+
+    bold = likeliest_guess(evidence)
+    if evidence.plain is None:
+        return bold
+    plain = likeliest_guess(evidence.plain)
+    # It takes checks to overrule a fit that would not believe in the noise without them.
+    head_start = SIGNIFICANT_NATS * (1 - trust_in_noise_matrix(evidence.plain))
+    chances = np.array([of_checks(bold), of_checks(plain)])
+    weight = float(model_weights(chances, np.array([0, head_start]))[0])
+    return lambda rows: weight * bold(rows) + (1 - weight) * plain(rows)
+
+
+def _guesses(evidence: Evidence) -> list[Chances]:
+    """One for each plausible share of random labels."""
     n_classes = len(evidence.noise)
     by_chance = 1 - 1 / n_classes  # The rate of errors among random labels.
     visible = _contradicted_among_surest(evidence) / by_chance
@@ -38,13 +60,8 @@ def labels_with_random_errors(evidence: Evidence, verified: Verified, bias: floa
         sharpening = 1 / (1 - distrust * min(share, visible))
         return lambda rows: evidence.posterior(rows, odds ** (1 / sharpening), sharpening)
 
-    def of_checks(share: float) -> float:
-        chances = with_random(share)(verified.rows)
-        tilt(chances, evidence.codes[verified.rows], bias)
-        return float(log_likelihood(entries_at(chances, verified.codes)))
-
     shares = np.unique(_SHARES_TRIED.clip(0, max(visible, _MOST_HIDDEN_RATE / by_chance)))
-    return with_random(max(shares, key=of_checks))
+    return [with_random(share) for share in shares]
 
 
 def blend(evidence: Evidence, table: Array, guess: Chances, shares: Array | float) -> None:

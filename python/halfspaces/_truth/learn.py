@@ -1,6 +1,7 @@
 """The fit to all that the caller knows: labels, votes or soft labels, checks, and class shares."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from halfspaces._truth.evidence import Evidence
 from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
-from halfspaces._truth.tables import likeliest, one_hot
+from halfspaces._truth.tables import likeliest, normalised, one_hot
 from halfspaces._truth.targets import Targets
 from halfspaces._truth.votes import (
     consensus,
@@ -60,7 +61,8 @@ def learn(
         data = replace(data, codes=targets.labels_in_use(truth))
     if len(checked.rows) and (truth is not None or not _covers_all(checked, data)):
         evidence = _before_checks(data, targets, truth, settings)
-        truth = _with_checks(data, evidence, truth, checked, shares, rng)
+        # With a copy of the generator, checks that are set aside give the plain fit exactly.
+        truth = _with_checks(data, evidence, truth, checked, shares, deepcopy(rng))
         del evidence
         voted = data  # What checks teach also holds for the rows that have no vote.
     if truth is None:
@@ -79,7 +81,7 @@ def _before_checks(
     """From the labels, the soft labels, or else the votes' consensus `truth`."""
     if truth is None:
         check_memory(len(data.codes), data.n_classes)
-        return evidence_of_fit(data, settings)
+        return evidence_of_fit(data, settings, with_plain=True)
     if targets.soft is not None:
         return evidence_of_soft_labels(truth, data, settings)
     weights = relative_weights(data.weights, len(truth))
@@ -104,9 +106,13 @@ def _with_checks(
     directions = Directions(data.X, evidence.weights)
     learnt, _ = weigh_checks(evidence, directions, checked, rng)
     if learnt is not None:
-        return learnt
-    if truth is None and trust_in_noise_matrix(evidence) == 1:
-        truth = evidence.for_all(evidence.posterior)
+        # A class that nothing names keeps a trace of a chance, which class weights would inflate.
+        is_named = (evidence.shares if truth is None else evidence.weights @ truth) > 0
+        is_named[checked.codes] = True
+        return learnt if is_named.all() else normalised((learnt + 1e-30) * is_named)
+    plain = evidence.plain or evidence
+    if truth is None and trust_in_noise_matrix(evidence) == 1 and trust_in_noise_matrix(plain) > 0:
+        truth = plain.for_all(plain.posterior)
     if truth is not None:
         truth[checked.rows] = one_hot(checked.codes, data.n_classes)
     return truth

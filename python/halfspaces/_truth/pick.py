@@ -84,9 +84,9 @@ def warn_of_pick(verdict: Verdict, pick: Pick, wrong: Array) -> None:
     if verdict == "gold set":
         warn(
             "The checked rows seem to have been picked by their true class, as for a gold set, so "
-            "they only replace their own labels. Put them in y, and keep verified for rows that "
-            "are picked blindly. If these were, add checks from next_batch. Also make sure that y "
-            "and verified name the classes alike."
+            "they replace their own labels, and other errors are only guessed. Put them in y, and "
+            "keep verified for rows that are picked blindly. If these were, add checks from "
+            "next_batch. Also make sure that y and verified name the classes alike."
         )
     elif verdict == "doubtful":
         warn(

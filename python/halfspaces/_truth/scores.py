@@ -50,10 +50,13 @@ def check_memory(n_rows: int, n_classes: int, audits: int = 1) -> None:
         )
 
 
-def evidence_of_fit(data: Labelled, settings: Settings, *, repeat: bool = True) -> Evidence:
+def evidence_of_fit(
+    data: Labelled, settings: Settings, *, repeat: bool = True, with_plain: bool = False
+) -> Evidence:
     """With `repeat`, a small table is split into folds several times, for steadier scores.
 
     The splits follow from the rows alone, so the same table always has the same suspects.
+    Only a fit to checks needs `Evidence.plain`, which takes a second table.
     """
     weights = relative_weights(data.weights, len(data.codes))
     counts = np.bincount(data.codes, weights > 0, data.n_classes)
@@ -61,21 +64,25 @@ def evidence_of_fit(data: Labelled, settings: Settings, *, repeat: bool = True) 
     learnt = counts > (1 if np.count_nonzero(counts > 1) >= 2 else 0)
     seen = learnt.take(data.codes) & (weights > 0)
 
-    def held_out_scores(split: int) -> Array:
+    def held_out_scores(split: int) -> tuple[Array, NoiseModel]:
         rng = np.random.default_rng(split)
         fit = fit_arrays(data, replace(settings, audit=True), rng, learnt.astype(np.float64))
         assert fit.scores is not None
-        return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores)
+        return fit.scores.clip(ABSENT, -ABSENT, out=fit.scores), fit.noise
 
     n_splits = _SPLITS if repeat and len(seen) < _SMALL_TABLE_ROWS else 1
-    logits = held_out_scores(0)
+    logits, noise = held_out_scores(0)
     for split in range(1, n_splits):
-        logits += held_out_scores(split)
+        logits += held_out_scores(split)[0]
     logits /= n_splits
     if logits.shape[1] == 1:
         logits = np.vstack([-logits.T, logits.T]).T / 2
     logits = np.asfortranarray(logits)
-    return _evidence(logits, data.codes, weights, seen, settings, _is_continuous(data.X, seen))
+    plain = None
+    if with_plain and settings.noise_matrix is None and not settings.estimate_noise:
+        plain = Evidence.of(data.codes, weights, logits, noise.dense(), threads=settings.threads)
+    evidence = _evidence(logits, data.codes, weights, seen, settings, _is_continuous(data.X, seen))
+    return replace(evidence, plain=plain)
 
 
 def evidence_of_probabilities(

@@ -45,7 +45,8 @@ def evidence_with_shares(evidence: Evidence, shares: Array) -> Evidence:
         else counted_noise(truth, codes, weights)
     )
     shifted = Evidence.of(codes, weights, scores, noise, evidence.noise_source, evidence.threads)
-    return replace(shifted, is_hard=evidence.is_hard, has_known_shares=True)
+    plain = evidence.plain and evidence_with_shares(evidence.plain, shares)
+    return replace(shifted, is_hard=evidence.is_hard, has_known_shares=True, plain=plain)
 
 
 def _shifts(chances: Array, weights: Array, shares: Array) -> Array:

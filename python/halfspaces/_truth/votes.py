@@ -119,7 +119,8 @@ def evidence_of_soft_labels(soft: Array, data: Labelled, settings: Settings) -> 
     fitted = evidence_of_fit(replace(data, codes=codes), settings)
     scores = stated.logs + log_ratios(fitted.for_all(fitted.probabilities), weights)
     noise = fitted.noise @ stated.noise
-    return Evidence.of(codes, weights, scores, noise, threads=settings.threads)
+    both = Evidence.of(codes, weights, scores, noise, threads=settings.threads)
+    return replace(both, plain=evidence_of_classes(soft, codes, weights, settings.threads))
 
 
 def source_table(votes: Votes, truth: Array, weights: Array) -> dict[str, Any]:
