@@ -42,3 +42,5 @@ def test_against_the_tuned_logistic(folder, record):
         record.row("real tasks", row)
     label = f"Real tasks, speed against the {peers.TUNED}, geometric mean"
     record.target(label, geometric_mean(speeds), at_least=40, headline=True, readme=True)
+    label = f"The worst of those tasks, speed against the {peers.TUNED}"
+    record.target(label, min(speeds), at_least=1, headline=True, readme=True)

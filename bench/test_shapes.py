@@ -152,7 +152,7 @@ def test_over_all_shapes(speeds, record):
         label = f"{name}, speed against {LOGISTIC}, geometric mean"
         record.target(label, mean, at_least=at_least, **shown)
     worst = min(speeds, key=speeds.get)
-    label = f"The worst of those shapes, speed against {LOGISTIC}"
+    label = f"The worst of all those shapes, speed against {LOGISTIC}"
     record.target(label, speeds[worst], at_least=0.8, detail=str(worst), **shown)
 
 

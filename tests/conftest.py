@@ -16,6 +16,10 @@ def fit(X, y, sample_weight=None, groups=None, *, seed=0, **options):
     return model.fit(X, y, sample_weight, groups=groups)
 
 
+def fit_to_checks(X, y, verified=None, **arguments):
+    return hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=verified, **arguments)
+
+
 def halfspace(n, d, seed=0):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((n, d))

@@ -39,12 +39,12 @@ std::optional<double> code_among(const std::map<double, Index>& counts) {
   return value;
 }
 
-// The code of each column that the cured model relies on.
-std::vector<CostlyCode> codes_that_matter(const Trial& cured) {
-  const Whitener& by = cured.training.whitener();
-  const Weights weights = by.rotation.before(cured.pool.final_model(cured.blend));
+// For a model that takes far values as missing: that value in each column that it relies on.
+std::vector<CostlyCode> codes_that_matter(const Trial& replaced) {
+  const Whitener& by = replaced.training.whitener();
+  const Weights weights = by.rotation.before(replaced.pool.final_model(replaced.blend));
   std::map<Index, std::map<double, Index>> counts;
-  for (const FarEntry& entry : cured.pool.far_entries()) ++counts[entry.place][entry.value];
+  for (const FarEntry& entry : replaced.pool.far_entries()) ++counts[entry.place][entry.value];
   std::multimap<double, std::optional<CostlyCode>, std::greater<>> by_weight;
   for (const auto& [place, values] : counts) {
     double squares = 0;
@@ -68,22 +68,22 @@ Scaling choose_scaling(const Prepared& prepared) {
   const double plain_loss = Trial(prepared, out.whitener, FarEntries::as_they_are).loss();
 
   // The model that the caller would get by replacing the far values.
-  Trial cured(prepared, whiten(prepared, FarValues::left_out), FarEntries::missing);
-  if (prepared.options.out_of_fold && cured.loss() < plain_loss - kClearGain) {
-    // An audit ships no model, so it can apply the cure itself.
-    return {cured.training.whitener(), {}, FarEntries::missing};
+  Trial replaced(prepared, whiten(prepared, FarValues::left_out), FarEntries::missing);
+  if (prepared.options.out_of_fold && replaced.loss() < plain_loss - kClearGain) {
+    // An audit ships no model, so it can take them as missing itself.
+    return {replaced.training.whitener(), {}, FarEntries::missing};
   }
   // The same model, on rows that still hold them.
-  CandidatePool uncured(cured.training, FarEntries::as_they_are);
-  uncured.add({{{"logistic", NAN, 0}}, cured.pool.blended(cured.blend)});
-  Blend same = uncured.judge().only(0);
-  same.noise = cured.blend.noise;
-  const double uncured_loss = uncured.judge().loss(same);
+  CandidatePool unreplaced(replaced.training, FarEntries::as_they_are);
+  unreplaced.add({{{"logistic", NAN, 0}}, replaced.pool.blended(replaced.blend)});
+  Blend same = unreplaced.judge().only(0);
+  same.noise = replaced.blend.noise;
+  const double unreplaced_loss = unreplaced.judge().loss(same);
 
-  if (uncured_loss < plain_loss - kClearGain) out.whitener = cured.training.whitener();
-  const double cost = std::min(plain_loss, uncured_loss) - cured.loss();
-  if (cost > kClearGain + kCostlyNats * uncured.judge().effective_size) {
-    out.costly_codes = codes_that_matter(cured);
+  if (unreplaced_loss < plain_loss - kClearGain) out.whitener = replaced.training.whitener();
+  const double cost = std::min(plain_loss, unreplaced_loss) - replaced.loss();
+  if (cost > kClearGain + kCostlyNats * unreplaced.judge().effective_size) {
+    out.costly_codes = codes_that_matter(replaced);
   }
   return out;
 }

@@ -16,6 +16,8 @@ namespace {
 constexpr double kWarmUpWidth = 0.5;
 // The narrow candidates, which fit sharp boundaries, are this many times narrower than the wide.
 constexpr double kNarrowing = 4;
+// With fewer rows for each parameter than this, a second round of descents would only overfit.
+constexpr double kRowsForSecondRound = 25;
 
 // The regressions stop by themselves, but at the latest after so many passes over the rows. On a
 // cluster each pass is a round of tasks.
@@ -106,7 +108,8 @@ void add_second_round(Schedule& schedule, CandidatePool& pool, const Blend& like
 // their second candidate, is left out: if it beats them, there is more to learn.
 double loss_of_means(const Training& training, const Judge& judge) {
   const bool has_discriminant = !training.census.is_sparse() && judge.count() > 1;
-  const Vector allowed = has_discriminant ? Vector{1, 0} : Vector{};
+  const Vector only_means{1, 0};
+  const Vector allowed = has_discriminant ? only_means : Vector{};
   return judge.loss(calibrated_blend(judge, training.belief, allowed, nullptr));
 }
 
@@ -158,6 +161,11 @@ Choice choose_among(const Training& training, const CandidatePool& pool, Index n
   return choose(pool.judge(), training.belief, calibrated, noisy, {});
 }
 
+// With every candidate barred, only the classes' shares are left.
+Choice constant_choice(const Training& training, const CandidatePool& pool) {
+  return choose_among(training, pool, pool.judge().count());
+}
+
 // The caller has asked for the sigmoid loss of one width, so the class means only give the start.
 // One thorough round follows the warm-up.
 Choice search_at_one_width(Training& training, Schedule& schedule, CandidatePool& pool,
@@ -168,8 +176,8 @@ Choice search_at_one_width(Training& training, Schedule& schedule, CandidatePool
   const DescentPlan plan{kSigmoid, training.options.sigma, &warm.models};
   pool.add(schedule.second_round({plan}, training.belief.noise));
   add_previous_model(std::move(previous), pool);
-  const Index n_barred = is_blank(training.whitener()) ? pool.judge().count() : n_means;
-  return choose_among(training, pool, n_barred);
+  if (is_blank(training.whitener())) return constant_choice(training, pool);
+  return choose_among(training, pool, n_means);
 }
 
 }  // namespace
@@ -217,11 +225,11 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
   }
   const double first_loss = loss_of_means(training, judge);
   const bool has_second_round =
-      schedule.leaves_rows_unread() || training.rows_per_parameter() > kPlentyOfRows / 2;
+      schedule.leaves_rows_unread() || training.rows_per_parameter() > kRowsForSecondRound;
   schedule.expect(has_second_round ? Rounds::both : Rounds::first_only);
 
   add_first_round(training, schedule, pool);
-  if (is_blank(training.whitener())) return choose_among(training, pool, judge.count());
+  if (is_blank(training.whitener())) return constant_choice(training, pool);
   add_previous_model(std::move(previous), pool);
   Blend calibrated = calibrated_blend(judge, belief, {}, nullptr);
 
@@ -238,6 +246,7 @@ Choice search(Training& training, CandidatePool& pool, std::optional<Weights> pr
   const NoisyBlends noisy = noisy_blends(judge, belief, calibrated, {}, early ? &*early : nullptr);
   Choice choice = choose(judge, belief, calibrated, noisy, guide_in(pool));
   if (const std::optional<Index> regression = pool.latest(Role::regression)) {
+    // The regression takes over as far as it is more accurate, or rows went unjudged.
     const bool fits_labels = belief.kind != NoiseBelief::estimated && belief.noise.matrix.empty();
     if (fits_labels) defer_to_regression(judge, *regression, choice.model);
     const double unjudged_share = 1 - double(judge.labels.size()) / training.sample.size();

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import halfspaces as hs
+from conftest import fit_to_checks as fit
 
 pytestmark = pytest.mark.filterwarnings("ignore:The checks", "ignore:verified may be matched")
 
@@ -11,10 +12,6 @@ pytestmark = pytest.mark.filterwarnings("ignore:The checks", "ignore:verified ma
 def blobs(r, n_rows, shares, gap, n_columns=5):
     truth = r.choice(len(shares), n_rows, p=shares)
     return r.normal(size=(n_rows, n_columns)) + gap * np.eye(n_columns)[truth], truth
-
-
-def fit(X, y, verified=None):
-    return hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=verified)
 
 
 def lead(X, y, truth, rows):

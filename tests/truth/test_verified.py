@@ -21,6 +21,7 @@ from sklearn.preprocessing import StandardScaler
 
 import halfspaces as hs
 from conftest import blobs, documents, halfspace
+from conftest import fit_to_checks as fit
 
 
 def biased(n=2000, n_classes=2, seed=0):
@@ -33,10 +34,6 @@ def biased(n=2000, n_classes=2, seed=0):
 
 def checked(truth, rows):
     return {int(row): truth[row] for row in rows}
-
-
-def fit(X, y, verified=None, **options):
-    return hs.HalfspaceClassifier(random_state=0).fit(X, y, verified=verified, **options)
 
 
 def audit(X, y, verified=None, **options):

@@ -31,7 +31,7 @@ constexpr double kMostFairLoss = 0.1;
 // On the way to a noisy blend it pays only for this much, plus what the noise explains. A curved
 // boundary looks a little like noise, and must not get the allowance of an adversary.
 constexpr double kLeastFairLoss = 0.01;
-// One point also pays for any shift of a class's mean probability, and half a point for this one.
+// A shift of a class's mean probability costs up to one point. One of this size costs half a point.
 constexpr double kFairShift = 0.085;
 // To double a class's mean probability takes a lead of so many standard errors besides.
 constexpr double kSureErrors = 3;
@@ -339,7 +339,7 @@ Choice choose(const Judge& judge, const NoiseBelief& belief, const Blend& calibr
   const double share = earned * trust;
   out.model = tempered(judge, between(calibrated, end, share));
   // Noise is reported unless its boundary is clearly worse. A matrix is also what a skewed column
-  // looks like, so it must have paid for shifting the classes.
+  // looks like, so it must gain enough accuracy to justify its shift of the classes.
   const double deficit =
       std::max(noisy.matrix_share * price.of_shift - lead.gain, 0.0) / lead.error;
   out.model.noise = between({}, noise, trust * (1 - steep_ramp(deficit, kClearlyWorse)), classes);

@@ -16,8 +16,16 @@ constexpr double kSparsePace = 8;
 constexpr double kLeastTravel = 4;
 // In standard deviations of the score. A loss this wide resists an adversary.
 constexpr double kSigmoidWidth = 1.0 / 3;
-// The width shrinks as the cube root of the rows, once there are this many.
+// The width shrinks as the cube root of the rows, once there are this many in all, and this many
+// for each dimension.
 constexpr double kRowsToNarrow = 4000;
+constexpr double kRowsPerDimensionToNarrow = 50;
+// The warm-up needs only a rough direction, which so many rows for each dimension give.
+constexpr double kWarmUpRowsPerDimension = 10;
+// So many rows for each parameter tell the losses apart.
+constexpr double kRowsToCompareLosses = 100;
+// With so many rows for each parameter, a descent gains nothing by stopping short.
+constexpr double kRowsToBeThorough = 100;
 
 // Each plan's start for the first copy, then each plan's for the second, and so on.
 Weights starts_of(const std::vector<DescentPlan>& plans) {
@@ -45,10 +53,12 @@ Schedule::Schedule(Training& training, double spread)
   const double n = census.rows;
   const double dimensions = training.whitener().squared_norm;
   const double least = std::clamp(kLeastVisitedValues / census.values_per_row, 1.0, kLeastVisits);
-  warm_up_visits_ = Index(std::max(least / 2 + 1, std::min(n, kPlentyOfRows / 5 * dimensions)));
+  const double for_direction = std::min(n, kWarmUpRowsPerDimension * dimensions);
+  warm_up_visits_ = Index(std::max(least / 2 + 1, for_direction));
   second_visits_ = Index(std::max(least, n));
   // Far more rows than it takes to tell the losses apart are left for the second round.
-  const double enough = std::max(least, 2 * kPlentyOfRows * dimensions * (census.n_classes() - 1));
+  const double enough =
+      std::max(least, kRowsToCompareLosses * dimensions * (census.n_classes() - 1));
   first_visits_ = n <= 2 * enough ? second_visits_ : Index(enough);
 }
 
@@ -59,7 +69,8 @@ void Schedule::expect(Rounds rounds) {
 }
 
 double Schedule::sigmoid_width(double n_rows) const {
-  const double enough = std::max(kRowsToNarrow, kPlentyOfRows * training_.whitener().squared_norm);
+  const double dimensions = training_.whitener().squared_norm;
+  const double enough = std::max(kRowsToNarrow, kRowsPerDimensionToNarrow * dimensions);
   return kSigmoidWidth *
          std::min(1.0, std::cbrt(enough / std::min(n_rows, training_.folds.effective_size)));
 }
@@ -96,7 +107,7 @@ CandidateGroup Schedule::second_round(const std::vector<DescentPlan>& plans, con
 // A descent that stops short regularises. With plenty of rows that no longer helps, so this rises
 // from 0 to 1.
 double Schedule::early_thoroughness() const {
-  return std::min(1.0, std::pow(training_.rows_per_parameter() / kPlentyOfRows / 2, 2));
+  return std::min(1.0, std::pow(training_.rows_per_parameter() / kRowsToBeThorough, 2));
 }
 
 double Schedule::step_of(const DescentPlan& plan, Index visits, double thoroughness) const {

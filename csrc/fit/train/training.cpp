@@ -70,7 +70,9 @@ Weights Training::for_blocks(const Weights& models) const {
 
 Vector Training::class_sums() {
   const Request request{Request::class_sums, reader, folds.count, {}, {}};
-  const bool is_enough = sample.size() >= kPlentyOfRows * census.columns * (census.n_classes() - 1);
+  // With so many sampled rows for each parameter, the other rows would hardly move the means.
+  constexpr double kRowsForMeans = 50;
+  const bool is_enough = sample.size() >= kRowsForMeans * census.columns * (census.n_classes() - 1);
   Vector sums;
   if (reach == Reach::sample || is_enough) {
     add_sums(request, batch, sums, how);

@@ -12,9 +12,6 @@ inline bool has_bias(const FitOptions& options, const Whitener& by) {
   return options.fit_intercept || by.constant_place >= 0;
 }
 
-// Rows for each parameter above which overfitting hardly matters.
-constexpr double kPlentyOfRows = 50;
-
 // Which rows the candidates learn from.
 enum class Reach { sample, all_rows };
 

@@ -85,9 +85,11 @@ def _share_of_checks(evidence: Evidence, chances: Array, wrong: Array, bias: flo
     # If a noise matrix already explains the labels, the checks must beat it significantly.
     log_priors = np.array([0, SIGNIFICANT_NATS * trust_in_noise_matrix(evidence)])
     # A handful of checks, of which one may itself be wrong, should not overturn the rest. Nor
-    # should many corrections with only a row or two that was right.
-    n_unbiased = np.sum(~wrong) + min(np.sum(wrong) / bias, np.sum(~wrong) ** 2)
-    return float(model_weights(chances, log_priors)[0] * _trust_in(n_unbiased))
+    # should many corrections with only a row or two that was right. So corrections count only up to
+    # the square of the right rows, a limit that soon ceases to matter.
+    n_right = np.sum(~wrong)
+    n_effective = n_right + min(np.sum(wrong) / bias, n_right**2)
+    return float(model_weights(chances, log_priors)[0] * _trust_in(n_effective))
 
 
 def _match_count(evidence: Evidence, table: Array, rows: Array, wrong: Array, bias: float) -> None:

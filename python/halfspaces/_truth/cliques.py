@@ -27,13 +27,13 @@ _SLACKS = np.arange(1, 15) / 20
 # To save time, only groups that cast this share of the votes are tried.
 _LEAST_SHARE = 0.05
 # A group that overrules the others on this share of the rows is named unless the features side with
-# it, by a standard error. Weak features could never convict it.
+# it, by a standard error. Otherwise weak features would never draw the warning.
 _NOTABLE_SHARE = 0.05
 _NAMED = 20  # The warning names at most so many sources.
 
 
 def warn_of_clique(votes: Votes, rows: Array, model: Array, agreed: Array) -> None:
-    """It is sought among the `rows`.
+    """Warns if, among the `rows`, a group of similar sources outvotes better ones.
 
     `model` has a model's probabilities for them, and `agreed` the classes of the consensus.
     """

@@ -11,7 +11,7 @@ from halfspaces._truth.sampling import Sample, uniform_sample
 from halfspaces._truth.tables import Rows, blocks, by_blocks
 from halfspaces._typing import Array, Csr, Matrix
 
-_SAMPLE_ROWS = 1000  # Enough for each column's mean and spread.
+_ROWS_FOR_SCALING = 1000  # Enough for each column's mean and spread.
 _MOSTLY_ZERO = 0.05  # Of the entries, the share of non-zeros below which columns are not centred.
 _CLIP = 5.0  # In standard deviations, so that one outlier does not set a row's direction.
 
@@ -21,7 +21,7 @@ class Directions:
 
     def __init__(self, X: Matrix, weights: Array) -> None:
         self.X = X
-        self.centre, self.scale = _scaling(X, uniform_sample(weights, _SAMPLE_ROWS))
+        self.centre, self.scale = _scaling(X, uniform_sample(weights, _ROWS_FOR_SCALING))
         is_sparse = self.centre is None and not isinstance(X, np.ndarray)
         self._width = 1 + X.size // X.shape[0] if is_sparse else X.shape[1]
 

@@ -46,19 +46,19 @@ class _Tally(NamedTuple):
     score_sums: Array  # Of scores that are standard normal within each label.
 
     @property
-    def lead(self) -> float:
+    def excess(self) -> float:
         """By how much the class's scores exceed the checks' mean for their label, in total."""
         means = self.score_sums.sum(axis=0) / self.counts.sum(axis=0).clip(1e-9)
         return float(self.score_sums[1].sum() - self.counts[1] @ means)
 
     @property
-    def lead_variance(self) -> float:
+    def excess_variance(self) -> float:
         return float(np.sum(self.counts.prod(axis=0) / self.counts.sum(axis=0).clip(1e-9)))
 
     @property
-    def margin(self) -> float:
-        """Chance seldom makes a lead so large."""
-        return STANDARD_ERRORS * math.sqrt(self.lead_variance + 1)
+    def threshold(self) -> float:
+        """Chance seldom makes an excess so large."""
+        return STANDARD_ERRORS * math.sqrt(self.excess_variance + 1)
 
 
 def chance_of_gold_set(
@@ -85,9 +85,11 @@ def chance_of_gold_set(
         outside = max(n_outside_batches(in_sample), 0) / len(in_sample)
         return _chance_by_sample(predicted, verified.codes[in_sample] == favoured, outside)
     tally = _tally(evidence, verified, favoured, evidence.probabilities)
-    if tally.lead < tally.margin:  # The scores cannot show a class that the labels hardly name.
+    if (
+        tally.excess < tally.threshold
+    ):  # The scores cannot show a class that the labels hardly name.
         learnt = _tally(evidence, verified, favoured, from_checks)
-        tally = learnt if learnt.lead > tally.lead + tally.margin else tally
+        tally = learnt if learnt.excess > tally.excess + tally.threshold else tally
     by_label = _PICK_ODDS * _roundness(tally.counts.sum(axis=0))
     # The more classes there are, the likelier one is to stand out by chance.
     by_class = _PICK_ODDS * _roundness(tally.counts.sum(axis=1)) * 2 / n_classes
@@ -98,7 +100,7 @@ def chance_of_gold_set(
 
 
 def _chance_by_sample(predicted: Array, has_class: Array, share_outside: float) -> float:
-    """A batch hides the traces of a gold set, but its sample then has the class too seldom."""
+    """Tests whether a batch's sample has the class less often than all the checks predict."""
     likelihoods = softmax(log_likelihoods_if_lowered(predicted, has_class, _SHIFTS[_SHIFTS >= 0]))
     of_gold = _PICK_ODDS * share_outside * likelihoods[1:].mean()
     return float(of_gold / (of_gold + likelihoods[0] + 1e-300))
@@ -137,7 +139,7 @@ def _likelihoods(tally: _Tally, label_share: float) -> Array:
 
     prior = -2 * np.log1p((_SHIFTS / _SHARE_SCALE) ** 2 / 3)
     # However the rows were picked, the class's lead shows the gap.
-    common = prior + _GAPS * tally.lead - _GAPS**2 * tally.lead_variance / 2
+    common = prior + _GAPS * tally.excess - _GAPS**2 * tally.excess_variance / 2
     typical_scores = 0.0
     any_scores = 0.0
     for label in np.flatnonzero(by_label):

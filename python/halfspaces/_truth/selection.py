@@ -116,25 +116,29 @@ def selection_bias(
     # a lower true rate. Then come a random sample, and any other pick that ignores the true class.
     observed_rate = n_wrong / n_rows
     rates = observed_rate * np.r_[_GRID, 1, 1]
+    complaints = slice(len(_GRID))
+    other_pick = -1
     errors = np.sqrt((1 - rates) ** 2 / (n_rows - n_wrong) + rates**2 / n_wrong)
     gaps = np.column_stack([1 - rates, rates]) @ means - 0.5
     logs = scipy.stats.multivariate_normal(cov=covariance).logpdf(gaps / errors[:, None])
     logs -= n_measures * np.log(errors)
-    logs[-1] = n_measures * np.log(2)  # Mean ranks anywhere from 1/2 to 1.
+    logs[other_pick] = n_measures * np.log(2)  # Mean ranks anywhere from 1/2 to 1.
 
     # The true rate has the prior Beta(1, 3). With complaints, the observed one is uniform above it.
     # The last kind of pick may find errors at any rate, and gets the flatter Beta(1, 2).
-    logs[:-1] += np.log(3 * (1 - rates[:-1]) ** 2)
-    logs[-1] += np.log(2 * (1 - observed_rate))
+    logs[:other_pick] += np.log(3 * (1 - rates[:other_pick]) ** 2)
+    logs[other_pick] += np.log(2 * (1 - observed_rate))
     # A rate no better than chance is unlikely, unless it is only that of picked suspects.
     is_typical = np.r_[np.ones(len(rates) - 1, bool), means[0, 0] < _RANK_OF_SUSPECTS]
     logs[is_typical & (rates > 1 - 1 / n_classes)] += np.log(_USELESS_LABEL_ODDS)
-    prior = np.log(observed_rate / len(_GRID) / (1 - rates[:-2]))
-    logs[:-2] += prior + np.log(_COMPLAINT_ODDS)
+    prior = np.log(observed_rate / len(_GRID) / (1 - rates[complaints]))
+    logs[complaints] += prior + np.log(_COMPLAINT_ODDS)
 
     # Only checks from outside `next_batch` can be complaints. The sample's size says how many.
     unexplained = n_outside_batches(in_sample)
-    logs[:-2][n_rows * (observed_rate - rates[:-2]) / (1 - rates[:-2]) > unexplained] = -np.inf
+    logs[complaints][
+        n_rows * (observed_rate - rates[complaints]) / (1 - rates[complaints]) > unexplained
+    ] = -np.inf
     # A batch's high ranks hide any complaints. But these inflate `predicted`, and the sample then
     # has fewer errors than that. This gives a second posterior, and the more cautious one is used.
     shifts = logit(observed_rate) - logit(rates)
@@ -148,7 +152,7 @@ def selection_bias(
     lower_bound = (
         0 if cannot_rule_out else rates[np.searchsorted(chances.cumsum(), TAIL)] - rates[0]
     )
-    of_complaints = chances[:-2].sum()
+    of_complaints = chances[complaints].sum()
     if of_complaints <= _CAUTIOUS_QUANTILE:
         return 1.0, lower_bound if cannot_rule_out else 1.0, 0.0
     if of_complaints < 0.5:

@@ -20,7 +20,7 @@ from halfspaces._typing import Array
 # The prior variance of a shift, in squared nats. Without it, a share that is off by one row drives
 # the boundary across the whole gap between classes that lie apart.
 _SHIFT_VARIANCE = 10
-_LEAST_PROBABILITY = 1e-30  # Added to each, so that a finite shift can reach any shares.
+_TRACE = 1e-30  # Added to each, so that a finite shift can reach any shares.
 _TOLERANCE = 1e-3  # In nats. Newton's error after a step is of the order of the step's square.
 _MOST_STEPS = 500  # Only a guard against an endless loop.
 
@@ -56,7 +56,7 @@ def _shifts(chances: Array, weights: Array, shares: Array) -> Array:
     by the self-concordance bound of Bach (2010), so no line search is needed.
     The chances get their floor in place.
     """
-    chances += _LEAST_PROBABILITY
+    chances += _TRACE
     n_classes = len(shares)
     roots = np.sqrt(weights / weights.sum())
     ridge = 1 / (_SHIFT_VARIANCE * np.count_nonzero(weights > 0))
