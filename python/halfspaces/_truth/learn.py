@@ -14,7 +14,7 @@ from halfspaces._input.targets import class_totals
 from halfspaces._input.verified import Verified
 from halfspaces._truth.checks import weigh_checks
 from halfspaces._truth.directions import Directions
-from halfspaces._truth.evidence import Evidence
+from halfspaces._truth.evidence import FEW_CHECKS, Evidence
 from halfspaces._truth.identifiable import trust_in_noise_matrix
 from halfspaces._truth.scores import check_memory, evidence_of_fit, noise_between, relative_weights
 from halfspaces._truth.shares import evidence_with_shares, with_shares
@@ -111,11 +111,22 @@ def _with_checks(
         is_named[checked.codes] = True
         return learnt if is_named.all() else normalised((learnt + 1e-30) * is_named)
     plain = evidence.plain or evidence
-    if truth is None and trust_in_noise_matrix(evidence) == 1 and trust_in_noise_matrix(plain) > 0:
+    if truth is None and _would_hide_noise(evidence, plain, checked):
         truth = plain.for_all(plain.posterior)
     if truth is not None:
         truth[checked.rows] = one_hot(checked.codes, data.n_classes)
     return truth
+
+
+def _would_hide_noise(evidence: Evidence, plain: Evidence, checked: Verified) -> bool:
+    """Whether these are many corrections, of labels whose noise a plain fit would have found.
+
+    With its most glaring errors overwritten, that fit would miss the others.
+    """
+    is_wrong = checked.codes != evidence.codes[checked.rows]
+    if len(is_wrong) < FEW_CHECKS or not is_wrong.all():
+        return False
+    return trust_in_noise_matrix(evidence) == 1 and trust_in_noise_matrix(plain) > 0
 
 
 def _fit_corrected(
