@@ -168,15 +168,16 @@ def test_random_checks_of_balanced_classes_may_come_out_even(flips):
     assert n_refused <= 4
 
 
-def test_a_balanced_gold_set_of_fairly_good_labels_never_passes_in_silence():
+@pytest.mark.parametrize("n_skipped", [0, 1])
+def test_a_balanced_gold_set_of_fairly_good_labels_never_passes_in_silence(n_skipped):
     for seed in range(40):
         r = np.random.default_rng(seed)
         truth = 1 * (r.random(3000) < 0.25)
         y = truth ^ (r.random(3000) < 0.2)
-        gold = [r.choice(np.flatnonzero(truth == k), 50, False) for k in (0, 1)]
+        gold = np.concatenate([r.choice(np.flatnonzero(truth == k), 50, False) for k in (0, 1)])
         refused = pytest.raises((ValueError, UserWarning), match="a random sample")
         with warnings.catch_warnings(action="error"), refused:
-            true_score(y, 0 * y, verified=at(gold, truth))
+            true_score(y, 0 * y, verified=at(gold[n_skipped:], truth))
 
 
 def scored_task(n_classes, r):

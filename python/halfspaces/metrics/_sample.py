@@ -21,6 +21,7 @@ from halfspaces.metrics._scored_rows import ScoredRows
 _LEVEL = 2e-4
 # The same if the checks have just as many rows of each true class, which is suspicious in itself.
 _LEVEL_IF_BALANCED = 0.05
+_SKIPPED_ROWS = 2  # A class of a balanced gold set may have lost so many rows.
 # Cohen's kappa. Labels that agree less with the checks say little of the true classes' shares.
 _TELLING_AGREEMENT = 0.5
 # A batch from `next_batch` favours hard rows by about this factor.
@@ -89,10 +90,11 @@ def read_sample(rows: ScoredRows, sample: Any, strata: Any, *, is_fold: bool = F
     if strata is None:
         sizes = np.unique(rows.truth[checked], return_counts=True)[1]
         # A fold of a balanced set is not balanced, and among many folds one is so by chance.
-        is_balanced = len(sizes) > 1 and sizes.max() == sizes.min() >= ENOUGH_CHECKS and not is_fold
+        may_be_gold = len(sizes) > 1 and sizes.min() >= ENOUGH_CHECKS and not is_fold
+        is_balanced = may_be_gold and np.ptp(sizes) == 0
         _refuse_uneven(rows, checked, _LEVEL_IF_BALANCED if is_balanced else _LEVEL)
-        if is_balanced:
-            _doubt_unvouched_balance(rows, checked)
+        if may_be_gold and np.ptp(sizes) <= _SKIPPED_ROWS:
+            _doubt_unvouched_balance(rows, checked, is_exact=is_balanced)
         _warn_of_hard_rows(rows, checked, _DOUBTFUL_RATIO_IN_FOLD if is_fold else _DOUBTFUL_RATIO)
     return Sample(checked, groups)
 
@@ -167,11 +169,12 @@ def _refuse_uneven(rows: ScoredRows, checked: Array, level: float) -> None:
             )
 
 
-def _doubt_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
+def _doubt_unvouched_balance(rows: ScoredRows, checked: Array, *, is_exact: bool) -> None:
     """Random checks have just as many rows of each true class only if the classes are balanced.
 
     Labels vouch for that by being balanced too. Good labels that have the same shares among
-    the checks as among all rows vouch for it in part, and a warning is then enough.
+    the checks as among all rows vouch for it in part, and a warning is then enough. So it is if
+    the balance is not exact.
     """
     n_classes = len(rows.classes)
     n_checks = np.count_nonzero(checked)
@@ -183,12 +186,13 @@ def _doubt_unvouched_balance(rows: ScoredRows, checked: Array) -> None:
     deviance = 2 * scipy.special.rel_entr(counts, n_checks * shares).sum()
     if scipy.stats.chi2.sf(deviance, n_classes - 1) >= _LEVEL_IF_BALANCED:
         return
+    how_nearly = "exactly" if is_exact else "about"
     finding = (
-        f"The checked rows seem not to be a random sample: they have exactly {counts.max()} of "
-        "each true class, and nothing in y suggests that the classes are equally common. If "
+        f"The checked rows seem not to be a random sample: they have {how_nearly} {counts.max()} "
+        "of each true class, and nothing in y suggests that the classes are equally common. If "
         f"they were drawn at random, say so with sample=, True for each of them. {_CURES}"
     )
-    if not is_telling:
+    if is_exact and not is_telling:
         raise ValueError(finding)
     warn(finding)
 
