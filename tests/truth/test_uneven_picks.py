@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 
 import halfspaces as hs
 from conftest import fit_to_checks as fit
@@ -115,3 +116,34 @@ def test_checks_of_one_poor_period_do_not_speak_for_the_others(seed):
         report = hs.find_label_errors(X, y, 0, verified=checks)
     low, high = report.noise_rate_interval
     assert low < np.mean(y != truth) < high
+
+
+@pytest.mark.parametrize("column", ["id", "two of five sites"])
+def test_a_column_that_sets_the_checked_rows_apart_does_not_turn_the_others_round(column):
+    for seed in range(4):
+        r = np.random.default_rng(seed)
+        X = r.normal(size=(3000, 6))
+        truth = 1 * (2 * X[:, :3].sum(axis=1) - 6 > r.logistic(size=3000))
+        ids = np.arange(3000)
+        X = np.c_[X, ids if column == "id" else np.eye(5)[ids // 600]]
+        rows = ids[:500] if column == "id" else ids[:1200:2]
+        assert lead(X, 1 * (X[:, 0] > 1.7), truth, rows) > -0.01
+
+
+def test_the_interval_claims_nothing_of_a_period_that_was_not_checked():
+    r = np.random.default_rng(0)
+    X, truth = blobs(r, 3000, [0.5, 0.5], 1)
+    X[:, 4] = np.arange(3000)
+    y = truth ^ ((X[:, 4] < 750) & (r.random(3000) < 0.35))
+    report = hs.find_label_errors(X, y, 0, verified={row: truth[row] for row in range(2500, 3000)})
+    assert report.noise_rate_interval[1] > np.mean(y != truth)
+
+
+def test_nor_does_the_column_of_one_site_among_sparse_categories():
+    for seed in range(3):
+        r = np.random.default_rng(seed)
+        categories, flags = r.integers(200, size=6000), r.integers(2, size=(6000, 3))
+        effects = r.normal(size=200)[categories]
+        truth = 1 * (2.5 * (effects + flags.sum(axis=1)) - 8.75 > r.logistic(size=6000))
+        X = sp.csr_array(np.c_[np.eye(200)[categories], flags, np.eye(3)[np.arange(6000) // 2000]])
+        assert lead(X, 1 * (effects > 1.4), truth, range(300)) > -0.03

@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 from scipy.special import softmax
 from sklearn.metrics import log_loss
-from sklearn.model_selection import KFold, cross_validate
+from sklearn.model_selection import KFold, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -347,6 +347,17 @@ def test_probabilities_whose_index_names_only_some_rows_are_refused(renamed):
         model().fit(X, None, soft_labels=table)
     with pytest.raises(ValueError, match="pred_probs names some rows of X, but not each"):
         hs.find_label_errors(X, X.idxmax(axis=1), pred_probs=table)
+
+
+@pytest.mark.parametrize(
+    "index", [np.arange(1, 201), pd.MultiIndex.from_product([range(2), range(100)])]
+)
+def test_probabilities_with_the_default_numbering_go_by_position_in_folds_too(index):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), index)
+    table = pd.DataFrame(softmax(3 * X.to_numpy(), axis=1))
+    y = X.idxmax(axis=1)
+    assert model().fit(X, y, soft_labels=table).score(X, y) > 0.95
+    assert cross_val_score(model(), X, y, params={"soft_labels": table}).min() > 0.9
 
 
 def test_checks_correct_biased_soft_labels():

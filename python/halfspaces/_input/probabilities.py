@@ -106,15 +106,19 @@ def _aligned(given: Any, index: Any, n_rows: int, name: str, strict: bool) -> An
     """It goes by position if its index is pandas' numbering, or names no row of X."""
     if not has_other_index(given, index) or len(given) != n_rows:
         return given
-    is_named = index.isin(given.index)
-    if not is_numbered(given, n_rows) and is_named.any():
+    is_named = index.to_flat_index().isin(given.index.to_flat_index())
+    # A fold of pandas' numbering has gaps, but is still in order.
+    may_be_fold = all(
+        keys.dtype.kind in "iu" and keys.is_monotonic_increasing for keys in (index, given.index)
+    )
+    if not is_numbered(given, n_rows) and not may_be_fold and is_named.any():
         if not is_named.all() or (aligned := in_order_of(index, given)) is None:
             raise ValueError(
                 f"The index of {name} names some rows of X, but not each of them once. Correct "
                 f"it, or pass {name}.to_numpy() if it is in the order of X"
             )
         return aligned
-    if strict and is_named.all() and index.is_unique:
+    if strict and is_named.all() and index.is_unique and not may_be_fold:
         raise ValueError(
             f"{name} is numbered in order and the rows of X are shuffled. Align it with "
             f"{name}.reindex(X.index), or give it that index if it is in the order of X"

@@ -25,6 +25,7 @@ from halfspaces._truth.directions import Directions
 from halfspaces._truth.evidence import PROBABILITY_FLOOR, Evidence, Standardiser
 from halfspaces._truth.odds import odds_factor, tilt
 from halfspaces._truth.sampling import SAMPLE_ROWS, Sample, stratified_sample
+from halfspaces._truth.source import direction_of_pick, without_direction
 from halfspaces._truth.tables import Rows, entries_at, likeliest, one_hot, softmax_rows
 from halfspaces._typing import Array
 
@@ -113,7 +114,9 @@ def learnt_classes(
 class _Model:
     """The regression's design matrix for the checked `rows`, and its predictions for any rows.
 
-    s measures likeness to `classes`, which has a class for each row of the sample.
+    s measures likeness to `classes`, which has a class for each row of the sample. Both s and D ignore
+    the direction in which the checked rows stand apart, such as the id of the first rows. Among
+    them it would serve as an offset, which would change its sign in other rows.
     """
 
     def __init__(
@@ -129,9 +132,13 @@ class _Model:
         features: Any = np.zeros((len(rows), 0))
         likeness = np.zeros((len(rows), len(evidence.noise)), np.float32)
         if directions is not None:
-            self._likeness = _Likeness(directions, sample, classes, len(evidence.noise))
             features = directions.take(rows)
-            likeness = self._likeness.of(rows, features @ self._likeness.sums)
+            sums = directions.sums(sample, classes, len(evidence.noise))
+            self._ignored = direction_of_pick(features, sums.sum(axis=1) / sample.weights.sum())
+            sums = without_direction(sums.T, self._ignored).T
+            self._likeness = _Likeness(directions, sample, classes, sums)
+            likeness = self._likeness.of(rows, features @ sums)
+            features = without_direction(features, self._ignored)
         self.design, self._columns = _design(_terms(evidence, likeness, rows), features)
 
     def chances(self, weights: Array, rows: Rows) -> Array:
@@ -145,6 +152,7 @@ class _Model:
             sums = self._likeness.sums
             of_features = np.zeros((len(sums), weights.shape[1]), np.float32)
             of_features[self._columns] = weights[n_terms:]
+            of_features = without_direction(of_features.T, self._ignored).T
             # One pass over X serves both s and D u.
             products = self._likeness.directions.times(np.hstack([sums, of_features]), rows)
             likeness = self._likeness.of(rows, products[:, :n_classes])
@@ -156,11 +164,10 @@ class _Model:
 class _Likeness:
     """s: the cosine between a row and the sum of the sample's other rows of each class."""
 
-    def __init__(
-        self, directions: Directions, sample: Sample, classes: Array, n_classes: int
-    ) -> None:
+    def __init__(self, directions: Directions, sample: Sample, classes: Array, sums: Array) -> None:
+        n_classes = sums.shape[1]
         self.directions = directions
-        self.sums = directions.sums(sample, classes, n_classes)
+        self.sums = sums
         self._lengths = np.sqrt(np.sum(self.sums**2, axis=0) + 1)
         # What each row of X adds to the sums, and to which of them.
         self._weights = np.zeros(directions.X.shape[0], np.float32)
@@ -218,6 +225,7 @@ def _design(terms: Array, features: Any) -> tuple[Any, Array]:
         return rows, np.arange(features.shape[1])
     columns = np.unique(features.indices)
     design: Any = sp.hstack([sp.csr_array(terms), features[:, columns]], "csr").astype(np.float32)
+    design.sort_indices()
     design.indices = design.indices.astype(np.int32)
     design.indptr = design.indptr.astype(np.int32)
     return design, columns

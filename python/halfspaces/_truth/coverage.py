@@ -22,6 +22,7 @@ from halfspaces._truth.odds import odds_factor, tilt
 from halfspaces._truth.pick import Pick
 from halfspaces._truth.sampling import uniform_sample
 from halfspaces._truth.selection import SYSTEMATIC_SHARE
+from halfspaces._truth.source import has_errors_of_its_own
 from halfspaces._truth.tables import Rows, entries_at, likeliest, take_rows
 from halfspaces._typing import Array
 from halfspaces._warn import warn
@@ -70,7 +71,7 @@ def spare_passed_over(
             spare(kinds, max(agreement, evidence.contradicted))
         else:
             groupings.append(kinds)
-    if is_other is not None:
+    if is_other is not None and has_errors_of_its_own(evidence, is_other):
         groupings.append(is_other.view(np.int8))
     return max(spare(groups, weight) for groups in groupings)
 
