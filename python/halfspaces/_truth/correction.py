@@ -114,9 +114,9 @@ def learnt_classes(
 class _Model:
     """The regression's design matrix for the checked `rows`, and its predictions for any rows.
 
-    s measures likeness to `classes`, which has a class for each row of the sample. Both s and D ignore
-    the direction in which the checked rows stand apart, such as the id of the first rows. Among
-    them it would serve as an offset, which would change its sign in other rows.
+    s measures likeness to `classes`, which has a class for each row of the sample. D ignores the
+    direction in which the checked rows stand apart, such as the id of the first rows, and s ignores
+    its columns. Among the checks it would serve as an offset, and change its sign in other rows.
     """
 
     def __init__(
@@ -135,7 +135,7 @@ class _Model:
             features = directions.take(rows)
             sums = directions.sums(sample, classes, len(evidence.noise))
             self._ignored = direction_of_pick(features, sums.sum(axis=1) / sample.weights.sum())
-            sums = without_direction(sums.T, self._ignored).T
+            sums[self._ignored != 0] *= 1 - self._ignored @ self._ignored
             self._likeness = _Likeness(directions, sample, classes, sums)
             likeness = self._likeness.of(rows, features @ sums)
             features = without_direction(features, self._ignored)
