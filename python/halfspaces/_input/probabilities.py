@@ -112,7 +112,7 @@ def _aligned(given: Any, index: Any, n_rows: int, name: str, strict: bool) -> An
         keys.dtype.kind in "iu" and keys.is_monotonic_increasing for keys in (index, given.index)
     )
     if not is_numbered(given, n_rows) and not may_be_fold and is_named.any():
-        if not is_named.all() or (aligned := in_order_of(index, given)) is None:
+        if (aligned := in_order_of(index, given)) is None:
             raise ValueError(
                 f"The index of {name} names some rows of X, but not each of them once. Correct "
                 f"it, or pass {name}.to_numpy() if it is in the order of X"

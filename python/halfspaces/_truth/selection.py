@@ -136,9 +136,8 @@ def selection_bias(
 
     # Only checks from outside `next_batch` can be complaints. The sample's size says how many.
     unexplained = n_outside_batches(in_sample)
-    logs[complaints][
-        n_rows * (observed_rate - rates[complaints]) / (1 - rates[complaints]) > unexplained
-    ] = -np.inf
+    n_complaints = n_rows * (observed_rate - rates[complaints]) / (1 - rates[complaints])
+    logs[complaints][n_complaints > unexplained] = -np.inf
     # A batch's high ranks hide any complaints. But these inflate `predicted`, and the sample then
     # has fewer errors than that. This gives a second posterior, and the more cautious one is used.
     shifts = logit(observed_rate) - logit(rates)
